@@ -1,0 +1,1 @@
+"""Preview and apply a repository of Pulumi stacks in order, side by side, behind gates."""

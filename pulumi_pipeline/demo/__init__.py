@@ -1,0 +1,1 @@
+"""The sample estate, and a tour that runs the tasks as a user would."""

@@ -1,0 +1,1 @@
+"""What exists: config, discovery, edges, changes and selection."""

@@ -1,0 +1,92 @@
+"""The keys of `.pulumi-pipeline.yaml`. These types also give its JSON Schema."""
+
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+from pulumi_pipeline.model.ids import matches
+
+CONFIG_FILE = ".pulumi-pipeline.yaml"
+
+# A title tells the reader which check a string gets.
+StepPattern = Annotated[str, Meta(title="step pattern", pattern="^.+/[^/]+$")]
+Duration = Annotated[str, Meta(title="duration", pattern=r"^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+)$")]
+PathGlob = Annotated[str, Meta(title="path glob", min_length=1)]
+Text = Annotated[str, Meta(min_length=1)]
+# Present but empty, a safety list would read as on and act as off.
+SafetyList = Annotated[tuple[StepPattern, ...], Meta(min_length=1)]
+
+
+class Settings(Struct, frozen=True, forbid_unknown_fields=True):
+    """How the steps that match a pattern are run."""
+
+    organization: Annotated[Text, Meta(description="The Pulumi organization that owns the stack.")] = ""
+    timeout: Annotated[Duration, Meta(description="The step's clock, unless --step-timeout is given.")] = ""
+    env: Annotated[dict[Text, str], Meta(description="Environment variables for the step.")] = {}
+
+
+class Input(Struct, frozen=True, forbid_unknown_fields=True):
+    """A file that is published elsewhere, and that a deploy must have the current copy of."""
+
+    name: Text
+    path: Annotated[Text, Meta(description="The local copy, from the repository root.")]
+    source: Annotated[Text, Meta(description="Where its descriptor is, as <scheme>:<location>.")]
+    max_age: Annotated[Duration, Meta(description="Refuse a publication older than this.")] = ""
+    stacks: Annotated[SafetyList, Meta(description="The steps that read it.")] = ("*/*",)
+
+
+class LeakCanary(Struct, frozen=True, forbid_unknown_fields=True):
+    """What the leak canary looks for, and what it lets pass."""
+
+    patterns: Annotated[dict[Text, Text], Meta(description="More rules: a name and its expression.")] = {}
+    disable: Annotated[tuple[Text, ...], Meta(description="Built-in rules to turn off.")] = ()
+    allow: Annotated[tuple[Text, ...], Meta(description="Expressions for values that are no leak.")] = ()
+    exclude: Annotated[tuple[PathGlob, ...], Meta(description="Paths that aren't scanned.")] = ()
+
+
+class Config(Struct, frozen=True, forbid_unknown_fields=True):
+    """The pulumi-pipeline config file."""
+
+    scopes_dir: Annotated[Text, Meta(description="The folder that holds the Pulumi projects.")] = ""
+    exclude: Annotated[tuple[StepPattern, ...], Meta(description="Stack files that aren't steps.")] = ()
+    needs: Annotated[
+        dict[StepPattern, tuple[StepPattern, ...]],
+        Meta(description="Declared edges, consumer to producers. {stack} is the consumer's stack."),
+    ] = {}
+    ignore_edges: Annotated[
+        dict[StepPattern, tuple[StepPattern, ...]],
+        Meta(description="Found edges to drop, consumer to producers."),
+    ] = {}
+    watch: Annotated[
+        dict[StepPattern, tuple[PathGlob, ...]],
+        Meta(description="More paths that count as a step's files, from the repository root."),
+    ] = {}
+    parallel: Annotated[int, Meta(ge=1, description="Steps at once.")] = 0
+    origin: Annotated[Text, Meta(description="The repository that mutations must come from.")] = ""
+    owned_stacks: Annotated[SafetyList, Meta(description="The only steps that may be mutated.")] = ()
+    protected_stacks: Annotated[SafetyList, Meta(description="Steps behind the strictest gates.")] = ()
+    sandbox_stacks: Annotated[
+        tuple[StepPattern, ...], Meta(description="Steps for which checkout and rollback only warn.")
+    ] = ()
+    settings: Annotated[
+        dict[StepPattern, Settings], Meta(description="Settings by step pattern; later entries win.")
+    ] = {}
+    replaceable_types: Annotated[
+        tuple[Text, ...], Meta(description="Resource types that a protected stack may delete or replace.")
+    ] = ()
+    promotion: Annotated[
+        dict[Text, Text], Meta(min_length=1, description="A stack, and the one of its scope that goes first.")
+    ] = {}
+    inputs: Annotated[tuple[Input, ...], Meta(min_length=1, description="External inputs to verify.")] = ()
+    leak_canary: LeakCanary = LeakCanary()
+
+    def settings_for(self, step: str) -> Settings:
+        merged = Settings()
+        for pattern, entry in self.settings.items():
+            if matches(pattern, step):
+                merged = Settings(
+                    entry.organization or merged.organization,
+                    entry.timeout or merged.timeout,
+                    merged.env | entry.env,
+                )
+        return merged

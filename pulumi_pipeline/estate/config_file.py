@@ -1,0 +1,121 @@
+"""Reads `.pulumi-pipeline.yaml` into a `Config`, with errors that give the line."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from msgspec import inspect
+
+from pulumi_pipeline.estate.config import CONFIG_FILE, Config
+from pulumi_pipeline.estate.documents import Document, KeyPath, read_document
+from pulumi_pipeline.estate.path_globs import PathGlobs
+from pulumi_pipeline.model.durations import parse_duration
+from pulumi_pipeline.model.errors import PipelineError, did_you_mean
+from pulumi_pipeline.model.ids import check_pattern
+
+_CHECKS: dict[str, Callable[[str], object]] = {
+    "step pattern": check_pattern,
+    "duration": parse_duration,
+    "path glob": lambda glob: PathGlobs([glob]),
+}
+
+
+def load_config(root: Path) -> Config:
+    """The repository's config; every default when it has no file."""
+    path = root / CONFIG_FILE
+    if not path.exists() and not path.is_symlink():
+        if path.with_suffix(".yml").exists():
+            raise PipelineError(
+                ".pulumi-pipeline.yml is not read, so its gates would be off.", f"Rename it to {CONFIG_FILE}."
+            )
+        return Config()
+    document = read_document(path, CONFIG_FILE)
+    for key, line in document.repeated:
+        if key == "---":
+            raise PipelineError(
+                f"{CONFIG_FILE}:{line}: a second YAML document starts here.", "Remove the ---."
+            )
+        raise PipelineError(f"{CONFIG_FILE}:{line}: the key {key} is repeated.", "Merge the two into one.")
+    config: Config = _Reader(document).read(inspect.type_info(Config), document.value, ())
+    return config
+
+
+class _Reader:
+    """Walks the document beside the types. msgspec's own errors know neither lines nor mapping keys."""
+
+    def __init__(self, document: Document) -> None:
+        self.lines = document.lines
+
+    def read(self, kind: inspect.Type, value: Any, path: KeyPath) -> Any:
+        title = ""
+        if isinstance(kind, inspect.Metadata):
+            title, kind = (kind.extra_json_schema or {}).get("title", ""), kind.type
+        if isinstance(kind, inspect.StructType):
+            return self._struct(kind, self._mapping(value, path), path)
+        if isinstance(kind, inspect.DictType):
+            entries = self._mapping(value, path)
+            self._check_filled(kind.min_length, entries, path)
+            return {
+                self.read(kind.key_type, key, (*path, key)): self.read(kind.value_type, item, (*path, key))
+                for key, item in entries.items()
+            }
+        if isinstance(kind, inspect.VarTupleType):
+            items = [] if value is None else [value] if isinstance(value, str) else value
+            if not isinstance(items, list):
+                raise self._error(
+                    path, "must be a list", "Write it as [one, two], or as lines that start with -."
+                )
+            self._check_filled(kind.min_length, items, path)
+            return tuple(self.read(kind.item_type, item, (*path, at)) for at, item in enumerate(items))
+        if isinstance(kind, inspect.IntType):
+            if not (isinstance(value, str) and value.isdecimal() and len(value) < 7 and int(value) >= 1):
+                raise self._error(path, "must be a whole number from 1 up", "Write it like 8.")
+            return int(value)
+        assert isinstance(kind, inspect.StrType)
+        return self._text(kind, title, value, path)
+
+    def _struct(self, kind: inspect.StructType, entries: dict[str, Any], path: KeyPath) -> Any:
+        fields = {field.name: field for field in kind.fields}
+        for key in entries:
+            if key not in fields:
+                raise self._error((*path, key), "is an unknown key", did_you_mean(key, fields, cutoff=0))
+        for field in kind.fields:
+            if field.required and field.name not in entries:
+                raise self._error(path, f"has no {field.name}", f"Add the key {field.name}.")
+        return kind.cls(
+            **{key: self.read(fields[key].type, item, (*path, key)) for key, item in entries.items()}
+        )
+
+    def _text(self, kind: inspect.StrType, title: str, value: Any, path: KeyPath) -> str:
+        if isinstance(value, dict | list):
+            raise self._error(path, "must be text", "Give one value, in quotes if it holds { or [.")
+        text: str = value or ""
+        if kind.min_length and not text.strip():
+            raise self._error(path, "is empty", "Give it a value, or remove it.")
+        if "\0" in text:
+            raise self._error(path, "holds a NUL character", "Remove it.")
+        try:
+            _CHECKS.get(title, str)(text)
+        except PipelineError as error:
+            raise PipelineError(f"{self._place(path)}: {error.message}", error.hint) from None
+        return text
+
+    def _mapping(self, value: Any, path: KeyPath) -> dict[str, Any]:
+        if value is not None and not isinstance(value, dict):
+            raise self._error(path, "must be a mapping", "Write it as lines of `key: value`.")
+        return value or {}
+
+    def _check_filled(self, min_length: int | None, items: Any, path: KeyPath) -> None:
+        if min_length and not items:
+            raise self._error(
+                path, "is empty, so it would read as on and act as off", "Add an entry, or remove the key."
+            )
+
+    def _place(self, path: KeyPath) -> str:
+        while path and path not in self.lines:
+            path = path[:-1]
+        return f"{CONFIG_FILE}:{self.lines.get(path, 1)}"
+
+    def _error(self, path: KeyPath, problem: str, hint: str) -> PipelineError:
+        name = ".".join(map(str, path)) or "the file"
+        return PipelineError(f"{self._place(path)}: {name} {problem}.", hint)

@@ -1,0 +1,104 @@
+"""Finds projects and their stack files, as Pulumi itself would."""
+
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from pulumi_pipeline.estate.documents import read_document
+from pulumi_pipeline.model.errors import PipelineError
+from pulumi_pipeline.model.layout import Project
+from pulumi_pipeline.repository.git import Git, find_root
+
+# In the order that Pulumi tries them.
+PROJECT_FILES = ("Pulumi.json", "Pulumi.yaml", "Pulumi.yml")
+STACK_FILE = re.compile(r"Pulumi\.(.+)(\.yaml|\.yml|\.json)", re.DOTALL)
+
+_STACK_NAME = re.compile(r"[A-Za-z0-9_.-]{1,100}")
+_NEVER_SCOPES = {".git", "node_modules", "__pycache__", "site-packages"}
+
+
+def find_project_files(root: Path, directory: Path) -> list[Path]:
+    """One file for each project at or below `directory`, leaving out what isn't this repository's own."""
+    ignored = _ignored(root, directory)
+    found = []
+    for folder, subfolders, files in os.walk(directory):
+        if folder != str(directory) and ("pyvenv.cfg" in files or ".git" in files or ".git" in subfolders):
+            subfolders.clear()
+            continue
+        subfolders[:] = [
+            name for name in subfolders if name not in _NEVER_SCOPES and f"{folder}/{name}/" not in ignored
+        ]
+        name = next((name for name in PROJECT_FILES if name in files), None)
+        if name and f"{folder}/{name}" not in ignored:
+            found.append(Path(folder, name))
+    return sorted(found)
+
+
+def _ignored(root: Path, directory: Path) -> set[str]:
+    if find_root(root) is None:
+        return set()
+    listed = Git(directory).fields(
+        "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"
+    )
+    return {f"{directory}/{path}" for path in listed}
+
+
+def read_project(file: Path, scope: str | None, label: str) -> Project:
+    """Read a project file. With no `scope`, the project's name is its scope."""
+    content = read_document(file, label).value
+    if not isinstance(content, dict) or not _text(content.get("name")):
+        raise PipelineError(
+            f"{label} gives no project name, so Pulumi can't use it.",
+            "Add `name:` and `runtime:`, or list its scope under `exclude`.",
+        )
+    runtime, backend, main = content.get("runtime"), content.get("backend"), _text(content.get("main"))
+    # Before `stackConfigDir`, a string under `config` did the same.
+    config_directory = _text(content.get("stackConfigDir")) or _text(content.get("config"))
+    return Project(
+        scope=scope or content["name"],
+        name=content["name"],
+        file=file,
+        runtime=_text(runtime.get("name") if isinstance(runtime, dict) else runtime),
+        config_directory=_beside(file, config_directory),
+        main=_beside(file, main) if main else None,
+        backend_url=_text(backend.get("url") if isinstance(backend, dict) else None) or None,
+    )
+
+
+def _text(value: Any) -> str:
+    return value if isinstance(value, str) and "\0" not in value else ""
+
+
+def _beside(file: Path, relative: str) -> Path:
+    return Path(os.path.normpath(file.parent / relative)) if relative else file.parent
+
+
+def stack_files(directory: Path) -> Iterator[tuple[str, str]]:
+    """The name and extension of each stack file in a folder, git-ignored ones too."""
+    try:
+        entries = sorted(entry.name for entry in os.scandir(directory) if not entry.is_dir())
+    except (FileNotFoundError, NotADirectoryError):
+        return
+    except OSError as error:
+        raise PipelineError(
+            f"{directory} can't be read: {error.strerror}.", "Check its permissions."
+        ) from None
+    for entry in entries:
+        found = STACK_FILE.fullmatch(entry)
+        # `Pulumi.<stack>.deploy.yaml` holds a stack's deployment settings.
+        if found and _STACK_NAME.fullmatch(found[1]) and not found[1].endswith(".deploy"):
+            yield found[1], found[2]
+
+
+def suggest_scopes_dir(root: Path) -> str | None:
+    """The deepest folder that holds every project of the repository."""
+    folders = [file.parent for file in find_project_files(root, root)]
+    with_stacks = [folder for folder in folders if any(stack_files(folder))] or folders
+    if not with_stacks:
+        return None
+    common = Path(os.path.commonpath(with_stacks))
+    if common != root and common in folders:
+        common = common.parent
+    return common.relative_to(root).as_posix()

@@ -1,0 +1,218 @@
+"""Reads the YAML and JSON files that people write, within stated limits."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+import yaml
+from msgspec import Struct
+
+from pulumi_pipeline.model.errors import PipelineError
+
+MAX_BYTES = 8 * 1024 * 1024
+MAX_DEPTH = 100
+MAX_VALUES = 1_000_000
+
+KeyPath = tuple[str | int, ...]
+
+_LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+_NULLS = {"", "~", "null", "Null", "NULL"}
+_BOOLEANS = {"true": True, "True": True, "TRUE": True, "false": False, "False": False, "FALSE": False}
+_INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,30})")
+_DECIMAL = re.compile(r"[-+]?[0-9]{1,30}\.[0-9]{1,30}")
+
+
+class Document(Struct, frozen=True):
+    """A file's value, the line of each key and item, and any key that was given twice."""
+
+    value: Any
+    lines: dict[KeyPath, int] = {}
+    repeated: list[tuple[str, int]] = []
+
+
+def read_bytes(path: Path, label: str, limit: int = MAX_BYTES) -> bytes:
+    try:
+        with path.open("rb") as file:
+            content = file.read(limit + 1)
+    except OSError as error:
+        raise PipelineError(
+            f"{label} can't be read: {error.strerror}.", "Check its path and permissions."
+        ) from None
+    if len(content) > limit:
+        raise PipelineError(f"{label} is larger than the limit of {limit >> 20} MB.", "Make it smaller.")
+    return content
+
+
+def read_document(path: Path, label: str | None = None, *, typed: bool = False) -> Document:
+    """Read a file, naming it `label` in errors. See `parse_document`."""
+    label = label or str(path)
+    return parse_document(read_bytes(path, label), label, typed=typed)
+
+
+def parse_document(content: bytes, label: str, *, typed: bool = False) -> Document:
+    """Parse the first document. Tags are ignored.
+
+    YAML scalars stay text, so that a stack named `on` or `1.10` keeps its name. With `typed`, unquoted
+    numbers, `true` and `false` become values.
+    """
+    if label.endswith(".json"):
+        return Document(parse_json(content, label) if content.strip() else None)
+    try:
+        return _Builder(label, typed).build(content)
+    except yaml.MarkedYAMLError as error:
+        line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise PipelineError(
+            f"{label}{line}: not valid YAML: {error.problem}.",
+            "Check the indentation and brackets there, and quote any value that starts with * or {.",
+        ) from None
+    except yaml.YAMLError:
+        raise _not_text(label) from None
+
+
+def parse_json(content: bytes, label: str) -> Any:
+    try:
+        value = json.loads(content)
+    except UnicodeDecodeError:
+        raise _not_text(label) from None
+    except json.JSONDecodeError as error:
+        raise PipelineError(
+            f"{label}:{error.lineno}: not valid JSON: {error.msg}.", "Mend it, or write it again."
+        ) from None
+    except ValueError as error:
+        raise PipelineError(f"{label}: not valid JSON: {error}.", "Mend it, or write it again.") from None
+    except RecursionError:
+        raise _too_deep(label) from None
+    level = [value]
+    for _ in range(MAX_DEPTH + 1):
+        children = (item.values() if isinstance(item, dict) else item for item in level if _nests(item))
+        level = [child for group in children for child in group if _nests(child)]
+        if not level:
+            return value
+    raise _too_deep(label)
+
+
+def _nests(value: object) -> bool:
+    return isinstance(value, dict | list)
+
+
+def _not_text(label: str) -> PipelineError:
+    return PipelineError(
+        f"{label} has bytes that are not text in UTF-8, or in UTF-16 with a byte order mark.",
+        "Save it with the UTF-8 encoding.",
+    )
+
+
+def _too_deep(label: str) -> PipelineError:
+    return PipelineError(f"{label} nests deeper than the limit of {MAX_DEPTH} levels.", "Flatten it.")
+
+
+class _Open(Struct):
+    """A mapping or list whose end hasn't been read yet."""
+
+    value: Any
+    path: KeyPath
+    anchor: str | None
+    values_before: int
+    key: str | None = None
+    height: int = 1
+    merges: list[Any] = []
+
+
+class _Builder:
+    """Builds values from the parser's events, since PyYAML's own builder recurses and counts nothing."""
+
+    def __init__(self, label: str, typed: bool) -> None:
+        self.label = label
+        self.typed = typed
+        self.open = [_Open([], (), None, 0)]
+        self.anchors: dict[str, tuple[Any, int, int]] = {}
+        self.values = 0
+        self.lines: dict[KeyPath, int] = {}
+        self.repeated: list[tuple[str, int]] = []
+
+    def build(self, content: bytes) -> Document:
+        for event in yaml.parse(content, Loader=_LOADER):
+            line = event.start_mark.line + 1 if event.start_mark else 1
+            if isinstance(event, yaml.ScalarEvent):
+                value = self._scalar(event)
+                if event.anchor:
+                    self.anchors[event.anchor] = (value, 1, 0)
+                self._add(value, line, 1, 0)
+            elif isinstance(event, yaml.CollectionStartEvent):
+                self._begin(event, line)
+            elif isinstance(event, yaml.CollectionEndEvent):
+                self._end(line)
+            elif isinstance(event, yaml.AliasEvent):
+                if event.anchor not in self.anchors:
+                    raise PipelineError(
+                        f"{self.label}:{line}: *{event.anchor} is read as a YAML alias, and has no anchor.",
+                        "Put quotes around a value that starts with *.",
+                    )
+                value, size, height = self.anchors[event.anchor]
+                self._add(value, line, size, height)
+            elif isinstance(event, yaml.DocumentStartEvent) and self.open[0].value:
+                self.repeated.append(("---", line))
+                break
+        return Document(next(iter(self.open[0].value), None), self.lines, self.repeated)
+
+    def _scalar(self, event: yaml.ScalarEvent) -> Any:
+        text, parent = event.value, self.open[-1]
+        if event.style or event.tag or (isinstance(parent.value, dict) and parent.key is None):
+            return text
+        if text in _NULLS:
+            return None
+        if self.typed and _INTEGER.fullmatch(text):
+            return int(text)
+        if self.typed and _DECIMAL.fullmatch(text):
+            return float(text)
+        return _BOOLEANS.get(text, text) if self.typed else text
+
+    def _next_path(self) -> KeyPath:
+        parent = self.open[-1]
+        if len(self.open) == 1:
+            return ()
+        return (*parent.path, len(parent.value) if isinstance(parent.value, list) else parent.key or "")
+
+    def _begin(self, event: yaml.CollectionStartEvent, line: int) -> None:
+        if len(self.open) > MAX_DEPTH:
+            raise _too_deep(self.label)
+        path = self._next_path()
+        self.lines.setdefault(path, line)
+        empty: Any = {} if isinstance(event, yaml.MappingStartEvent) else []
+        self.open.append(_Open(empty, path, event.anchor, self.values))
+
+    def _end(self, line: int) -> None:
+        done = self.open.pop()
+        for merged in done.merges:
+            for key, value in merged.items() if isinstance(merged, dict) else ():
+                done.value.setdefault(key, value)
+        if done.anchor:
+            self.anchors[done.anchor] = (done.value, self.values - done.values_before + 1, done.height)
+        self._add(done.value, line, 1, done.height)
+
+    def _add(self, value: Any, line: int, size: int, height: int) -> None:
+        self.values += size
+        if self.values > MAX_VALUES:
+            raise PipelineError(
+                f"{self.label} holds more than the limit of {MAX_VALUES:,} values, aliases expanded.",
+                "Use fewer nested aliases.",
+            )
+        if len(self.open) + height > MAX_DEPTH + 1:
+            raise _too_deep(self.label)
+        parent = self.open[-1]
+        parent.height = max(parent.height, height + 1)
+        if isinstance(parent.value, list):
+            self.lines.setdefault(self._next_path(), line)
+            parent.value.append(value)
+        elif parent.key is None:
+            parent.key = str(value)
+            if parent.key in parent.value:
+                self.repeated.append((parent.key, line))
+            self.lines[self._next_path()] = line
+        elif parent.key == "<<":
+            parent.merges.extend(value if isinstance(value, list) else [value])
+            parent.key = None
+        else:
+            parent.value[parent.key] = value
+            parent.key = None

@@ -1,0 +1,100 @@
+"""The estate: every project and stack under the scopes directory, with the config."""
+
+import os
+from pathlib import Path
+
+from msgspec import Struct
+
+from pulumi_pipeline.estate.config import CONFIG_FILE, Config
+from pulumi_pipeline.estate.config_file import load_config
+from pulumi_pipeline.estate.discovery import find_project_files, read_project, stack_files, suggest_scopes_dir
+from pulumi_pipeline.model.errors import PipelineError
+from pulumi_pipeline.model.ids import matches_any
+from pulumi_pipeline.model.layout import Project, Stack
+
+SCOPES_DIR_VARIABLE = "PULUMI_PIPELINE_SCOPES_DIR"
+
+
+class Estate(Struct, frozen=True):
+    root: Path
+    scopes_dir: Path
+    config: Config
+    projects: dict[str, Project]
+    stacks: dict[str, Stack]
+    warnings: tuple[str, ...] = ()
+
+    def relative(self, path: Path) -> str:
+        """A path as git and our messages give it."""
+        return _relative(self.root, path)
+
+
+def load_estate(root: Path, scopes_dir: str | None = None, default_scopes_dir: str | None = None) -> Estate:
+    """Discover the estate. `scopes_dir` is the flag; `default_scopes_dir` is `namespace(scopes_dir=)`."""
+    root = root.resolve()
+    config = load_config(root)
+    named = scopes_dir or os.environ.get(SCOPES_DIR_VARIABLE) or config.scopes_dir or default_scopes_dir
+    directory = _scopes_directory(root, named)
+    projects: dict[str, Project] = {}
+    stacks: dict[str, Stack] = {}
+    warnings: list[str] = []
+    for file in find_project_files(root, directory):
+        project = _project(root, directory, file, config)
+        if project is None:
+            continue
+        if project.scope in projects:
+            raise PipelineError(
+                f"{_relative(root, file)} and {_relative(root, projects[project.scope].file)} are both the "
+                f"scope {project.scope}: a project in the scopes directory itself takes its project name.",
+                "Set scopes_dir to the folder above, or rename the subfolder.",
+            )
+        projects[project.scope] = project
+        for name, extension in stack_files(project.config_directory):
+            step = f"{project.scope}/{name}"
+            if matches_any(config.exclude, step):
+                continue
+            if extension == file.suffix:
+                settings = config.settings_for(step)
+                stacks[step] = Stack(step, name, project, settings.organization or None, settings.env)
+            else:
+                stray = _relative(root, project.config_directory / f"Pulumi.{name}{extension}")
+                warnings.append(
+                    f"Pulumi won't read {stray}, since its project file is {file.name}. "
+                    f"Rename it to Pulumi.{name}{file.suffix}."
+                )
+    return Estate(root, directory, config, projects, dict(sorted(stacks.items())), tuple(warnings))
+
+
+def _project(root: Path, directory: Path, file: Path, config: Config) -> Project | None:
+    scope = None if file.parent == directory else _relative(directory, file.parent)
+    try:
+        return read_project(file, scope, _relative(root, file))
+    except PipelineError:
+        # A template needn't be valid, once everything in it is excluded.
+        names = [name for name, _ in stack_files(file.parent)] or ["*"]
+        if scope and all(matches_any(config.exclude, f"{scope}/{name}") for name in names):
+            return None
+        raise
+
+
+def _scopes_directory(root: Path, named: str | None) -> Path:
+    directory = Path(os.path.realpath(root / named)) if named else None
+    if directory and os.path.isdir(directory):
+        if directory.is_relative_to(root):
+            return directory
+        problem = f"The scopes directory {named} is outside the repository, where no gate can see it."
+    else:
+        problem = f"The scopes directory {named} does not exist." if named else "No scopes directory is set."
+    suggestion = suggest_scopes_dir(root)
+    if suggestion is None:
+        raise PipelineError(
+            problem, f"No Pulumi project was found under {root}. Is this the right repository?"
+        )
+    raise PipelineError(
+        problem, f"Put `scopes_dir: {suggestion}` in {CONFIG_FILE}, or run `pulumi-pipeline init`."
+    )
+
+
+def _relative(root: Path, path: Path) -> str:
+    # Path.relative_to costs ten times as much, which shows at 10,000 stacks.
+    prefix, text = f"{root}/", str(path)
+    return text[len(prefix) :] if text.startswith(prefix) else os.path.relpath(text, root)

@@ -1,0 +1,1 @@
+"""One file a gate: facts in, verdict out. None prints or exits."""

@@ -1,0 +1,1 @@
+"""The leak canary's rules and scanner."""

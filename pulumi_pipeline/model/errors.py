@@ -1,0 +1,40 @@
+"""Errors that a person can mend, and the exit codes."""
+
+from collections.abc import Iterable
+from enum import IntEnum
+
+
+class ExitCode(IntEnum):
+    DONE = 0
+    FAILED = 1
+    USAGE = 2
+    REFUSED = 3
+    INTERRUPTED = 130
+
+
+class PipelineError(Exception):
+    """Wrong usage, config or environment. Shown as a message and a hint, never as a traceback."""
+
+    def __init__(self, message: str, hint: str = "") -> None:
+        super().__init__(message, hint)
+        self.message = message
+        self.hint = hint
+
+    def __str__(self) -> str:
+        return f"{self.message}\n{self.hint}" if self.hint else self.message
+
+
+class StepFailed(PipelineError):
+    """One step failed. The run reports it, and other steps may go on."""
+
+
+class StepStopped(StepFailed):
+    """A step was interrupted before it finished."""
+
+
+def did_you_mean(word: str, known: Iterable[str], cutoff: float = 0.5) -> str:
+    """A sentence naming the nearest known word, or nothing when none is near."""
+    import difflib
+
+    nearest = difflib.get_close_matches(word[:200], list(known), n=1, cutoff=cutoff)
+    return f"Did you mean {nearest[0]}?" if nearest else ""

@@ -1,0 +1,63 @@
+"""Step ids, and the patterns that match them."""
+
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+
+from pulumi_pipeline.model.errors import PipelineError
+
+
+class StepId(str):
+    """A step's id, `<scope>/<stack>`. It is a string, and also gives its two halves."""
+
+    __slots__ = ()
+
+    @property
+    def id(self) -> str:
+        return str(self)
+
+    @property
+    def scope(self) -> str:
+        return scope_of(self)
+
+    @property
+    def stack(self) -> str:
+        return stack_of(self)
+
+
+def scope_of(step: str) -> str:
+    return step.rpartition("/")[0]
+
+
+def stack_of(step: str) -> str:
+    return step.rpartition("/")[2]
+
+
+def check_pattern(pattern: str) -> str:
+    scope, _, stack = pattern.rpartition("/")
+    if not scope or not stack:
+        word = pattern.strip("/") or "*"
+        raise PipelineError(
+            f"{pattern!r} is not a step pattern, which is <scope>/<stack>.",
+            f"Write '{word}/*' for a scope's stacks, or '*/{stack_of(word)}' for a stack in every scope.",
+        )
+    return pattern
+
+
+def matches(pattern: str, step: str) -> bool:
+    """Split both at the last `/`; each half is a glob, and `*` in the scope half crosses folders."""
+    scope_glob, _, stack_glob = pattern.rpartition("/")
+    scope, _, stack = step.rpartition("/")
+    return pattern == step or (fnmatchcase(stack, stack_glob) and fnmatchcase(scope, scope_glob))
+
+
+def matches_any(patterns: Iterable[str] | None, step: str) -> bool:
+    return any(matches(pattern, step) for pattern in patterns or ())
+
+
+def is_literal(pattern: str) -> bool:
+    return not any(character in pattern for character in "*?[")
+
+
+def literal_pattern(step: str) -> str:
+    """The pattern that matches this id and no other."""
+    return "".join(f"[{character}]" if character in "*?[" else character for character in step)

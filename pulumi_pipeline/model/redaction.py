@@ -1,0 +1,40 @@
+"""Keeps secrets and terminal control codes out of text that is shown or stored."""
+
+import re
+import threading
+
+SECRET = "[secret]"
+
+# Masking a shorter value, such as "true" or "5432", would garble text and give the value away.
+_SHORTEST_SECRET = 6
+_URL_USER = re.compile(r"(?<=://)[^/\s'\"]{1,4096}@")
+_URL_QUERY = re.compile(
+    r"([?&][\w.-]{0,40}(?:password|secret|token|sig|key|credential)[\w.-]{0,40}=)[^&\s'\"]+", re.IGNORECASE
+)
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+_known_secrets: tuple[str, ...] = ()
+_lock = threading.Lock()
+
+
+def remember_secret(value: str) -> None:
+    """Mask this value, and each line of it, in all later text of this process."""
+    global _known_secrets
+    parts = {part.strip() for part in (value, *value.splitlines())}
+    with _lock:
+        known = {*_known_secrets, *(part for part in parts if len(part) >= _SHORTEST_SECRET)}
+        _known_secrets = tuple(sorted(known, key=len, reverse=True))
+
+
+def redact(text: str) -> str:
+    """The text without any secret that this process has seen, or any credential in a URL."""
+    for secret in _known_secrets:
+        text = text.replace(secret, SECRET)
+    if "://" in text:
+        text = _URL_QUERY.sub(rf"\1{SECRET}", _URL_USER.sub(f"{SECRET}@", text))
+    return text
+
+
+def printable(text: str) -> str:
+    """The text with its control codes spelled out, so that a terminal shows them and doesn't obey them."""
+    return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text)

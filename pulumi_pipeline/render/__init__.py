@@ -1,0 +1,1 @@
+"""A report or a graph in, text out."""

@@ -1,0 +1,82 @@
+"""Runs git: never with a prompt, and over the network never without a time limit."""
+
+import os
+import signal
+import subprocess
+from contextlib import suppress
+from pathlib import Path
+
+from pulumi_pipeline.model.errors import PipelineError
+from pulumi_pipeline.model.redaction import redact
+
+NETWORK_TIMEOUT = 30.0
+
+_ENVIRONMENT = {"GIT_TERMINAL_PROMPT": "0", "GCM_INTERACTIVE": "never", "GIT_OPTIONAL_LOCKS": "0"}
+
+
+class GitError(PipelineError):
+    def __init__(self, message: str, hint: str = "", status: int | None = None) -> None:
+        super().__init__(message, hint)
+        self.status = status
+
+
+def find_root(start: Path) -> Path | None:
+    """The nearest folder, from `start` up, that is the top of a work tree."""
+    start = start.resolve()
+    return next((folder for folder in (start, *start.parents) if (folder / ".git").exists()), None)
+
+
+class Git:
+    def __init__(self, root: Path) -> None:
+        try:
+            import git
+        except ImportError:
+            raise GitError("git is not installed, or not on PATH.", "Install git 2.31 or newer.") from None
+        self.root = root
+        self._git = git.Git(root)
+
+    def start(self, *arguments: str, stdin: bool = False) -> "subprocess.Popen[bytes]":
+        """Git as a process with piped output, for reading more than should be held in memory."""
+        handle = self._git.execute(
+            ["git", *arguments],
+            as_process=True,
+            istream=subprocess.PIPE if stdin else subprocess.DEVNULL,
+            env=_ENVIRONMENT,
+            # With no terminal of its own, ssh can't prompt either.
+            start_new_session=True,
+        )
+        process = handle.proc
+        assert process is not None
+        # GitPython's handle would end the process when it is collected.
+        handle.proc = None
+        return process
+
+    def read(self, *arguments: str, stdin: bytes | None = None, timeout: float | None = None) -> bytes:
+        verb = next((word for word in arguments if word[:1] != "-" and "=" not in word), "")
+        with self.start(*arguments, stdin=stdin is not None) as process:
+            try:
+                output, errors = process.communicate(stdin, timeout)
+            except BaseException as error:
+                with suppress(OSError):
+                    os.killpg(process.pid, signal.SIGTERM)
+                if isinstance(error, subprocess.TimeoutExpired):
+                    raise GitError(f"git {verb} got no answer in {timeout:g}s.") from None
+                raise
+        if process.returncode:
+            cause = redact(errors.decode(errors="replace").strip())
+            raise GitError(f"git {verb} failed: {cause}", status=process.returncode)
+        return output
+
+    def run(self, *arguments: str, stdin: bytes | None = None, timeout: float | None = None) -> str:
+        return os.fsdecode(self.read(*arguments, stdin=stdin, timeout=timeout)).rstrip("\n")
+
+    def ask(self, *arguments: str) -> str | None:
+        """The output, or None when git says no."""
+        try:
+            return self.run(*arguments)
+        except GitError:
+            return None
+
+    def fields(self, *arguments: str) -> list[str]:
+        """The output of a command that was given `-z`."""
+        return [field for field in os.fsdecode(self.read(*arguments)).split("\0") if field]

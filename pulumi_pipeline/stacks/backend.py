@@ -1,0 +1,57 @@
+"""Which backend a stack lives in, worked out as Pulumi does."""
+
+import json
+import os
+from functools import cache
+from pathlib import Path
+
+from pulumi_pipeline.model.layout import Stack
+from pulumi_pipeline.model.redaction import redact
+
+_PULUMI_CLOUD = "https://api.pulumi.com"
+
+
+def setting(stack: Stack, variable: str) -> str:
+    """An environment variable, as the stack's Pulumi will see it."""
+    return stack.env.get(variable, os.environ.get(variable, ""))
+
+
+def backend_url(stack: Stack) -> str:
+    """The environment, else the project file, else the login. Empty when there is none."""
+    return (
+        setting(stack, "PULUMI_BACKEND_URL")
+        or stack.project.backend_url
+        or _current_login(
+            setting(stack, "PULUMI_CREDENTIALS_PATH")
+            or setting(stack, "PULUMI_HOME")
+            or os.path.expanduser("~/.pulumi")
+        )
+        or (_PULUMI_CLOUD if setting(stack, "PULUMI_ACCESS_TOKEN") else "")
+    )
+
+
+def backend_identity(stack: Stack) -> str:
+    """Equal for two stacks of one backend, however each spells a folder. Free of credentials."""
+    folder = backend_folder(stack)
+    return f"file://{folder}" if folder else redact(backend_url(stack)).rstrip("/")
+
+
+def backend_folder(stack: Stack) -> Path | None:
+    """The folder of a `file://` backend."""
+    url = backend_url(stack)
+    if not url.startswith("file://"):
+        return None
+    location = os.path.expanduser(url.removeprefix("file://").partition("?")[0])
+    return Path(os.path.normpath(stack.project.directory / location))
+
+
+def is_cloud(stack: Stack) -> bool:
+    return backend_url(stack).startswith(("https://", "http://"))
+
+
+@cache
+def _current_login(folder: str) -> str:
+    try:
+        return str(json.loads(Path(folder, "credentials.json").read_bytes()).get("current") or "")
+    except (OSError, ValueError, AttributeError):
+        return ""

@@ -1,0 +1,1 @@
+"""What a step does: the Pulumi step, and steps written in Python."""
