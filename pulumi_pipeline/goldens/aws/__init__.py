@@ -1,0 +1,1 @@
+"""Made-up but plausible answers from AWS."""

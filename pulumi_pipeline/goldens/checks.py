@@ -1,0 +1,103 @@
+"""The `goldens` fixture."""
+
+import glob
+from collections.abc import Sequence
+from pathlib import Path
+
+import pytest
+
+from pulumi_pipeline.estate.estate import Estate
+from pulumi_pipeline.goldens.answers import Answers
+from pulumi_pipeline.goldens.golden_file import read_golden
+from pulumi_pipeline.goldens.layouts import state_moves
+from pulumi_pipeline.goldens.plugin import AWS_ENDPOINT
+from pulumi_pipeline.goldens.recorder import Recorder
+from pulumi_pipeline.goldens.records import Recording
+from pulumi_pipeline.goldens.reporting import failing_plainly, golden_of, note
+from pulumi_pipeline.goldens.selection import as_list, estate_of, select
+from pulumi_pipeline.model.errors import PipelineError
+from pulumi_pipeline.model.layout import Stack
+
+
+class Goldens:
+    """What the `goldens` fixture gives. Paths are relative to the test's file."""
+
+    def __init__(self, request: pytest.FixtureRequest) -> None:
+        self._request = request
+
+    def run(self, step: str, *, answers: Answers | None = None) -> Recording:
+        """Run the program of the stack `<scope>/<stack>` under mocks, and return what it registered."""
+        with failing_plainly():
+            estate = self._estate()
+            return self._recorder(estate, answers).record(_one_stack(estate, step))
+
+    def check(
+        self,
+        step: str,
+        *,
+        answers: Answers | None = None,
+        inputs: bool | str | Sequence[str] = False,
+        directory: str | Path = "goldens",
+    ) -> Recording:
+        """Like `run`, and fail the test unless the result matches the stack's golden."""
+        with failing_plainly():
+            estate = self._estate()
+            stack = _one_stack(estate, step)
+            recording = self._recorder(estate, answers).record(stack)
+            note(self._request, golden_of(self._request, stack.id, directory).check(recording, inputs))
+        return recording
+
+    def check_layout(
+        self, *, before: str | Sequence[str], after: str | Sequence[str], answers: Answers | None = None
+    ) -> list[str]:
+        """Fail the test unless each resource of the `before` golden files is in exactly one `after` stack.
+
+        Returns the `pulumi state move` commands, which pytest's summary also shows.
+        """
+        with failing_plainly():
+            if not before or not after:
+                raise PipelineError("A layout needs both `before` and `after`.", "Name at least one of each.")
+            estate = self._estate()
+            stacks = [estate.stacks[step] for step in select(estate.stacks, as_list(after))]
+            old = self._old_layout(as_list(before), [*stacks, *estate.stacks.values()])
+            recorder = self._recorder(estate, answers)
+            new = {_full_name(each, each.project.name, each.name): recorder.record(each) for each in stacks}
+            commands = state_moves(old, new)
+        headline = f"{self._request.node.name}: no resource is lost or doubled"
+        note(self._request, "\n".join([f"{headline}{'. To move them:' if commands else '.'}", *commands]))
+        return commands
+
+    def _old_layout(self, patterns: list[str], stacks: list[Stack]) -> dict[str, Recording]:
+        folder = self._request.path.parent
+        layout: dict[str, Recording] = {}
+        for pattern in patterns:
+            files = sorted(glob.glob(pattern, root_dir=folder, recursive=True))
+            if not files:
+                raise PipelineError(
+                    f"No golden file matches {pattern} in {folder}.", "Copy the old layout's goldens there."
+                )
+            for file in files:
+                old = read_golden(folder / file, file)
+                # A golden has no organization: take the stack's own if it still exists, else a new one's.
+                same = (each for each in stacks if (each.project.name, each.name) == (old.project, old.stack))
+                name = _full_name(next(same, stacks[0]), old.project, old.stack)
+                if layout.setdefault(name, old) != old:
+                    raise PipelineError(f"{file} is a second, different golden of {name}.", "Name only one.")
+        return layout
+
+    def _estate(self) -> Estate:
+        return estate_of(self._request.path, self._request.config.rootpath)
+
+    def _recorder(self, estate: Estate, answers: Answers | None) -> Recorder:
+        return Recorder(estate, answers or Answers(), self._request.config.stash.get(AWS_ENDPOINT, None))
+
+
+def _one_stack(estate: Estate, step: str) -> Stack:
+    steps = [step] if step in estate.stacks else select(estate.stacks, [step])
+    if len(steps) > 1:
+        raise PipelineError(f"{step} matches {len(steps)} stacks.", "Name one, or use golden_tests().")
+    return estate.stacks[steps[0]]
+
+
+def _full_name(owner: Stack, project: str, stack: str) -> str:
+    return f"{owner.organization or 'organization'}/{project}/{stack}"

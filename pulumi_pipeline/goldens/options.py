@@ -1,0 +1,67 @@
+"""A registration's options, after what the engine does to them: inheritance, then transforms."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from pulumi.runtime.proto import resource_pb2
+
+from pulumi_pipeline.goldens.records import Resource
+from pulumi_pipeline.goldens.server import call_back
+from pulumi_pipeline.goldens.urns import AliasSpec
+
+
+def effective(request: Any, parent: Resource | None, transforms: Iterable[Any]) -> tuple[Any, Any]:
+    """The resource's inputs and options."""
+    given = {field.name for field, _ in request.ListFields()}
+    inherited = parent or Resource(urn="")
+    options = resource_pb2.TransformResourceOptions(
+        protect=request.protect if "protect" in given else inherited.protect,
+        retain_on_delete=request.retainOnDelete if "retainOnDelete" in given else inherited.retain_on_delete,
+        delete_before_replace=request.deleteBeforeReplace,
+        ignore_changes=request.ignoreChanges,
+        replace_on_changes=request.replaceOnChanges,
+        additional_secret_outputs=request.additionalSecretOutputs,
+        aliases=request.aliases,
+        depends_on=request.dependencies,
+        deleted_with=request.deletedWith,
+        provider=request.provider,
+        providers=request.providers,
+        version=request.version,
+    )
+    if hasattr(options, "import"):  # Older SDKs don't let a transform see it.
+        setattr(options, "import", request.importId)
+    inputs = request.object
+    for transform in transforms:
+        question = resource_pb2.TransformRequest(
+            type=request.type,
+            name=request.name,
+            custom=request.custom,
+            parent=request.parent,
+            properties=inputs,
+            options=options,
+        )
+        answer = resource_pb2.TransformResponse.FromString(call_back(transform, question))
+        inputs = answer.properties
+        if answer.HasField("options"):
+            options = answer.options
+    return inputs, options
+
+
+def transformed_lookup(request: Any, transforms: Iterable[Any]) -> tuple[Any, str]:
+    """A lookup's arguments, and the reference to its provider."""
+    arguments, options = request.args, resource_pb2.TransformInvokeOptions(provider=request.provider)
+    for transform in transforms:
+        question = resource_pb2.TransformInvokeRequest(token=request.tok, args=arguments, options=options)
+        answer = resource_pb2.TransformInvokeResponse.FromString(call_back(transform, question))
+        arguments = answer.args
+        if answer.HasField("options"):
+            options = answer.options
+    return arguments, options.provider
+
+
+def aliases_of(options: Any) -> list[str | AliasSpec]:
+    return [alias.urn or _spec(alias.spec) for alias in options.aliases]
+
+
+def _spec(spec: Any) -> AliasSpec:
+    return AliasSpec(spec.name, spec.type, spec.stack, spec.project, spec.parentUrn, spec.noParent)

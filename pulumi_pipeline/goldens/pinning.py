@@ -1,0 +1,71 @@
+"""Holds a recording against its golden file, or rewrites the file."""
+
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from pulumi_pipeline.goldens.comparison import Comparison, compare
+from pulumi_pipeline.goldens.golden_file import as_stored, read_golden, write_golden
+from pulumi_pipeline.goldens.plan_text import plan_text
+from pulumi_pipeline.goldens.records import Recording
+from pulumi_pipeline.model.errors import PipelineError
+
+
+@dataclass(frozen=True)
+class Golden:
+    """One golden file. Its checks raise a mismatch, and return a note when they change the file."""
+
+    path: Path
+    label: str
+    update: bool = False
+    may_drop: Sequence[str] = ()
+
+    def check(self, recording: Recording, inputs: bool | str | Sequence[str] = False) -> str | None:
+        current = as_stored(_with_inputs(recording, inputs))
+        if not self.path.exists():
+            if not self.update:
+                raise PipelineError(
+                    f"{self.label} does not exist.", "Write it with pytest --update-goldens, and commit it."
+                )
+            write_golden(self.path, current)
+            return f"Wrote {self.label}."
+        pinned = read_golden(self.path, self.label)
+        comparison = compare(pinned.resources, current.resources)
+        if not comparison:
+            if self.update and pinned != current:
+                write_golden(self.path, current)
+            return None
+        self._accept(comparison, f"The program no longer matches {self.label}.")
+        write_golden(self.path, current)
+        return f"Rewrote {self.label}.\n{plan_text(comparison)}"
+
+    def check_orphan(self) -> str:
+        """For a golden whose stack is gone."""
+        comparison = compare(read_golden(self.path, self.label).resources, ())
+        self._accept(comparison, f"{self.label} pins a stack that is no longer in the estate.")
+        self.path.unlink()
+        return f"Deleted {self.label}.\n{plan_text(comparison)}".strip()
+
+    def _accept(self, comparison: Comparison, headline: str) -> None:
+        barred = [
+            each for each in comparison.dropped_protected() if not {each.name, each.urn} & {*self.may_drop}
+        ]
+        if self.update and not barred:
+            return
+        flags = sorted({shlex.quote(f"--drop-protected={resource.name}") for resource in barred})
+        command = " ".join(["pytest --update-goldens", *flags])
+        hint = "This drops a protected resource. If you mean to" if barred else "If this is what you meant"
+        raise PipelineError(f"{headline}\n{plan_text(comparison)}".strip(), f"{hint}: {command}")
+
+
+def _with_inputs(recording: Recording, inputs: bool | str | Sequence[str]) -> Recording:
+    globs = ["*"] if inputs is True else [inputs] if isinstance(inputs, str) else inputs or []
+    resources = tuple(
+        resource
+        if any(fnmatchcase(resource.type, glob) for glob in globs)
+        else replace(resource, inputs=None)
+        for resource in recording.resources
+    )
+    return replace(recording, resources=resources)

@@ -1,0 +1,97 @@
+"""A comparison, worded as a plan."""
+
+import json
+from difflib import unified_diff
+from typing import Any
+
+from pulumi_pipeline.goldens.comparison import Comparison, Difference, Pair
+from pulumi_pipeline.goldens.records import Resource
+from pulumi_pipeline.goldens.urns import Urn
+from pulumi_pipeline.model.redaction import printable
+
+_WIDEST_VALUE = 300
+
+
+def plan_text(comparison: Comparison) -> str:
+    options, inputs = [], []
+    for resource, differences in comparison.changed:
+        of_inputs = [each for each in differences if each.key.startswith("inputs")]
+        options += _changes(resource, [each for each in differences if each not in of_inputs])
+        inputs += _changes(resource, of_inputs)
+    sections = {
+        "Removed": [f"- {label(resource)}{_fate(resource)}" for resource in comparison.removed],
+        "Renamed or re-parented without an alias (would be replaced)": [
+            line for pair in comparison.replaced for line in _replacement(pair)
+        ],
+        "Aliased to a resource that another one keeps (Pulumi refuses this)": [
+            f"! {label(pair.new)} claims {label(pair.old)}" for pair in comparison.contested
+        ],
+        "Added": [f"+ {label(resource)}{_origin(resource)}" for resource in comparison.added],
+        "Renamed with an alias (safe)": [f"= {_move(pair)}" for pair in comparison.aliased],
+        "Options changed": options,
+        "Inputs changed": inputs,
+    }
+    blocks = ["\n  ".join([f"{title}:", *lines]) for title, lines in sections.items() if lines]
+    return printable("\n".join(blocks))
+
+
+def label(resource: Resource) -> str:
+    """The URN without its stack and project."""
+    urn = Urn.parse(resource.urn)
+    return f"{urn.chain}::{urn.name}"
+
+
+def _move(pair: Pair) -> str:
+    if label(pair.old) == label(pair.new):
+        return f"{pair.old.urn} -> {pair.new.urn}"
+    return f"{label(pair.old)} -> {label(pair.new)}"
+
+
+def _fate(resource: Resource) -> str:
+    if resource.kind == "read":
+        return " (no longer read)"
+    notes = ["PROTECTED"] if resource.protect else []
+    if resource.kind in ("component", "provider"):
+        notes.append(f"a {resource.kind}")
+    else:
+        notes.append("would be left in the cloud" if resource.retain_on_delete else "would be deleted")
+    return f" ({', '.join(notes)})"
+
+
+def _origin(resource: Resource) -> str:
+    if resource.import_id:
+        return f" (imports {resource.import_id})"
+    return " (only read)" if resource.kind == "read" else ""
+
+
+def _replacement(pair: Pair) -> list[str]:
+    old, new = Urn.parse(pair.old.urn), Urn.parse(pair.new.urn)
+    # Unlike a URN, these two spellings hold for every stack of the program.
+    parts = [f"name={json.dumps(old.name)}"] if old.name != new.name else []
+    if old.chain != new.chain and pair.old.parent is None:
+        parts.append("parent=pulumi.ROOT_STACK_RESOURCE")
+    elif old.chain != new.chain:
+        parts = []
+    alias = f"pulumi.Alias({', '.join(parts)})" if parts and old[:2] == new[:2] else json.dumps(pair.old.urn)
+    return [
+        f"! {_move(pair)}{' (PROTECTED)' if pair.old.protect else ''}",
+        f"    to keep it: aliases=[{alias}]",
+    ]
+
+
+def _changes(resource: Resource, differences: list[Difference]) -> list[str]:
+    lines = [f"~ {label(resource)}"] if differences else []
+    for key, old, new in differences:
+        if key == "inputs":
+            lines.append(f"    inputs: {'now' if old is None else 'no longer'} pinned")
+        elif isinstance(old, str) and isinstance(new, str) and "\n" in old.strip():
+            changed = list(unified_diff(old.splitlines(), new.splitlines(), n=1, lineterm=""))[2:]
+            lines += [f"    {key}:", *(f"      {line}" for line in changed or ["(line endings)"])]
+        else:
+            lines.append(f"    {key}: {_shown(old)} -> {_shown(new)}")
+    return lines
+
+
+def _shown(value: Any) -> str:
+    text = "(none)" if value is None else json.dumps(value, ensure_ascii=False)
+    return text if len(text) <= _WIDEST_VALUE else f"{text[:_WIDEST_VALUE]}..."

@@ -1,0 +1,115 @@
+"""A stack's config, as Pulumi would hand it to the program."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pulumi_pipeline.estate.documents import read_document
+from pulumi_pipeline.goldens.answers import Secret
+from pulumi_pipeline.goldens.values import encode, holds_secret, reveal
+from pulumi_pipeline.model.errors import PipelineError
+from pulumi_pipeline.model.layout import Stack
+from pulumi_pipeline.model.redaction import SECRET
+
+# What stands for a `secure:` value, by the type that the project declares for it.
+_PLACEHOLDERS: dict[str, Any] = {"integer": 1, "boolean": True, "array": [], "object": {}}
+
+
+@dataclass(frozen=True)
+class StackConfig:
+    values: dict[str, Any]
+    """By full key, with each secret as a `Secret`."""
+    virtualenv: Path | None
+    uses_esc: bool
+
+    def texts(self) -> dict[str, str]:
+        return {key: _text(reveal(value)) for key, value in self.values.items()}
+
+    def secret_keys(self) -> list[str]:
+        return sorted(key for key, value in self.values.items() if holds_secret(value))
+
+
+def read_stack_config(stack: Stack, overrides: Mapping[str, Any]) -> StackConfig:
+    project = _mapping(read_document(stack.project.file, typed=True).value, stack.project.file, "the file")
+    content = _mapping(read_document(stack.file, typed=True).value, stack.file, "the file")
+    namespace = stack.project.name
+    # A string under `config` is the old spelling of `stackConfigDir`.
+    listed = None if isinstance(project.get("config"), str) else project.get("config")
+    declared = {
+        _full_key(key, namespace, stack.project.file): entry if isinstance(entry, dict) else {"value": entry}
+        for key, entry in _mapping(listed, stack.project.file, "config").items()
+    }
+    values = {}
+    for name, value in _mapping(content.get("config"), stack.file, "config").items():
+        key = _full_key(name, namespace, stack.file)
+        values[key] = _unsealed(value, _PLACEHOLDERS.get(str(declared.get(key, {}).get("type")), SECRET))
+    for name, value in overrides.items():
+        encode(value)  # Refuses what Pulumi can't carry.
+        key = _full_key(name, namespace, "Answers(config=...)")
+        secret = holds_secret(values.get(key)) or declared.get(key, {}).get("secret")
+        values[key] = Secret(value) if secret else value
+    uses_esc = bool(content.get("environment"))
+    missing = [key for key, entry in declared.items() if not _apply_default(values, key, entry)]
+    if missing := [key for key in missing if key.startswith(f"{namespace}:") and not uses_esc]:
+        raise PipelineError(
+            f"{stack.file} has no value for {', '.join(missing)}, which {stack.project.file.name} requires.",
+            "Set it with `pulumi config set`, or give it in Answers(config=...).",
+        )
+    return StackConfig(values, _virtualenv(stack, project.get("runtime")), uses_esc)
+
+
+def _mapping(value: Any, file: Path, what: str) -> dict[str, Any]:
+    if value is not None and not isinstance(value, dict):
+        raise PipelineError(f"{file}: {what} must be a mapping.", "Write it as lines of `key: value`.")
+    return value or {}
+
+
+def _full_key(key: str, project: str, source: Path | str) -> str:
+    match key.split(":"):
+        case [name]:
+            return f"{project}:{name}"
+        case [namespace, name] | [namespace, "config", name]:
+            return f"{namespace}:{name}"
+    raise PipelineError(f"{source}: {key} is not a config key.", "Write it as <namespace>:<name>.")
+
+
+def _unsealed(value: Any, placeholder: Any = SECRET) -> Any:
+    if isinstance(value, dict):
+        if list(value) == ["secure"] and isinstance(value["secure"], str):
+            return Secret(placeholder)
+        return {key: _unsealed(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_unsealed(item) for item in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def _apply_default(values: dict[str, Any], key: str, entry: dict[str, Any]) -> bool:
+    """Fill in the project's value, and say whether the key is set. Pulumi reads its dots as a path."""
+    namespace, _, name = key.partition(":")
+    first, *rest = name.split(".")
+    *parents, last = f"{namespace}:{first}", *rest
+    default = entry.get("default", entry.get("value"))
+    holder = values
+    for part in parents:
+        if not isinstance(holder.get(part, {}), dict):
+            return True
+        holder[part] = dict(holder.get(part, {}))
+        holder = holder[part]
+    if default is not None:
+        holder.setdefault(last, default)
+    return last in holder
+
+
+def _text(value: Any) -> str:
+    if value is None or isinstance(value, str):
+        return value or ""
+    return json.dumps(value, separators=(",", ":"), sort_keys=True, ensure_ascii=False)
+
+
+def _virtualenv(stack: Stack, runtime: Any) -> Path | None:
+    match runtime:
+        case {"options": {"virtualenv": str(folder)}}:
+            return stack.project.directory / folder
+    return None

@@ -1,0 +1,82 @@
+"""URNs and aliases, worked out as Pulumi's engine does. The SDK's own mocks cut a parent's chain short."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
+
+ROOT_TYPE = "pulumi:pulumi:Stack"
+
+_PREFIX = "urn:pulumi:"
+
+
+class Urn(NamedTuple):
+    stack: str
+    project: str
+    chain: str
+    """The types of its ancestors and its own, joined by `$`."""
+    name: str
+
+    @classmethod
+    def parse(cls, text: str) -> "Urn":
+        if not is_urn(text):
+            raise ValueError(f"{text!r} is not a URN")
+        return cls(*text.removeprefix(_PREFIX).split("::", 3))
+
+    @property
+    def type(self) -> str:
+        return self.chain.rpartition("$")[2]
+
+    def child(self, type_: str, name: str) -> "Urn":
+        return self._replace(chain=type_ if self.chain == ROOT_TYPE else f"{self.chain}${type_}", name=name)
+
+    def __str__(self) -> str:
+        return _PREFIX + "::".join(self)
+
+
+class AliasSpec(NamedTuple):
+    """A `pulumi.Alias`. What it leaves empty is as it is now."""
+
+    name: str = ""
+    type: str = ""
+    stack: str = ""
+    project: str = ""
+    parent: str = ""
+    no_parent: bool = False
+
+
+def is_urn(text: str) -> bool:
+    return text.startswith(_PREFIX) and text.count("::") >= 3
+
+
+def former_urns(
+    urn: Urn, parent: str | None, aliases: Iterable[str | AliasSpec], known: Mapping[str, Sequence[str]]
+) -> tuple[str, ...]:
+    """Every URN under which the engine would look for a resource. `known` holds those of earlier ones."""
+    own = [former for alias in aliases for former in _collapse(urn, parent, alias, known)]
+    found = set(own)
+    if parent:
+        parent_name = Urn.parse(parent).name
+        for former_parent in map(Urn.parse, known.get(parent, ())):
+            for child in (urn, *own):
+                # A child named after its parent is taken to have been named after the former parent.
+                name = child.name
+                if name.startswith(parent_name):
+                    name = former_parent.name + name.removeprefix(parent_name)
+                found.add(urn._replace(chain=former_parent.chain).child(child.type, name))
+    return tuple(sorted(map(str, found - {urn})))
+
+
+def _collapse(
+    urn: Urn, parent: str | None, alias: str | AliasSpec, known: Mapping[str, Sequence[str]]
+) -> list[Urn]:
+    if isinstance(alias, str):
+        # The engine accepts any text here, and finds nothing under one that is no URN.
+        return [Urn.parse(alias)] if is_urn(alias) else []
+    root = Urn(alias.stack or urn.stack, alias.project or urn.project, ROOT_TYPE, "")
+    if alias.parent:
+        parents = [Urn.parse(text) for text in (alias.parent, *known.get(alias.parent, ()))]
+    else:
+        parents = [Urn.parse(parent) if parent and not alias.no_parent else root]
+    return [
+        (root if former.chain == ROOT_TYPE else former).child(alias.type or urn.type, alias.name or urn.name)
+        for former in parents
+    ]
