@@ -44,9 +44,13 @@ def brace_places(text: str, language: str, *, is_entry: bool) -> list[Place]:
             before = [token.text for token in word.before()]
             if name == ("NewStackReference" if language == ".go" else "StackReference"):
                 if word.beside(1) == "()":
-                    places.append(place(word.line, partial(file.reference_name, word.siblings[word.index + 1])))
+                    places.append(
+                        place(word.line, partial(file.reference_name, word.siblings[word.index + 1]))
+                    )
                 elif [word.beside(offset) for offset in (2, 3, 4)] == ["=", "new", "()"]:
-                    places.append(place(word.line, partial(file.reference_name, word.siblings[word.index + 4])))
+                    places.append(
+                        place(word.line, partial(file.reference_name, word.siblings[word.index + 4]))
+                    )
                 elif word.beside(1) == "as" or "extends" in before:
                     places.append(Place(word.line))
             elif word.beside(1) == "()" and not {"func", "function"} & set(before[-1:]):

@@ -1,0 +1,98 @@
+"""The graph as a tree of text: each step under the steps that it needs."""
+
+import textwrap
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+
+from pulumi_pipeline.model.edges import Listing, LooseEnd
+from pulumi_pipeline.render.graph.shape import Shape
+
+_WIDTH = 80
+# A longer chain starts again at the margin, which leaves room for names.
+_MAX_DEPTH = 8
+
+
+def tree(listing: Listing) -> list[str]:
+    shape = Shape(listing)
+    if not shape.ids:
+        return ["No steps."]
+    return [*_branches(shape, listing.loose_ends), *_loose_ends(listing.loose_ends)]
+
+
+def _branches(shape: Shape, loose_ends: Sequence[LooseEnd]) -> Iterator[str]:
+    counts = Counter((end.consumer, end.kind) for end in loose_ends)
+    drawn: set[str] = set()
+    # Level 0 has the steps that need nothing, and one step of each cycle that nothing leads into.
+    roots = [step for step in reversed(shape.ids) if shape.levels[step] == 0]
+    while roots:
+        waiting: list[tuple[str | None, str, str, str]] = [(None, roots.pop(), "", "")]
+        while waiting:
+            producer, step, lead, indent = waiting.pop()
+            notes = shape.origins(producer, step) if producer else []
+            consumers = shape.consumers[step]
+            if producer and shape.closes_cycle(producer, step):
+                notes.append("cycle")
+                consumers = []
+            elif producer and step in drawn:
+                notes += ["see below" if step in roots else "see above"] if consumers else []
+                consumers = []
+            elif step in drawn:
+                notes.append("continued")
+            else:
+                drawn.add(step)
+                notes += [] if step in shape.listed else ["not selected"]
+                notes += [
+                    f"{counts[step, kind]} {kind}"
+                    for kind in ("external", "unresolved")
+                    if counts[step, kind]
+                ]
+                if consumers and len(indent) >= _MAX_DEPTH * 3:
+                    notes.append("continued below")
+                    roots.append(step)
+                    consumers = []
+            yield from _noted(lead + step, notes, indent + ("│  " if consumers else "   "))
+            for index, consumer in enumerate(reversed(consumers)):
+                fork, trunk = ("├─ ", "│  ") if index else ("└─ ", "   ")
+                waiting.append((step, consumer, indent + fork, indent + trunk))
+
+
+def _noted(line: str, notes: list[str], indent: str) -> list[str]:
+    if not notes:
+        return [line]
+    text = f"({', '.join(notes)})"
+    return [f"{line}  {text}"] if len(line) + 2 + len(text) <= _WIDTH else [line, *_wrap(text, indent)]
+
+
+def _loose_ends(loose_ends: Sequence[LooseEnd]) -> Iterator[str]:
+    """Grouped, since every stack of a project has the same places."""
+    for kind, title in (
+        ("external", "External: names that are no step's, or that several steps share"),
+        ("unresolved", "Unresolved: places where only running the program would give the name"),
+    ):
+        consumers: dict[tuple[str, str], set[str]] = defaultdict(set)
+        for end in loose_ends:
+            if end.kind == kind:
+                consumers[end.name, end.where].add(end.consumer)
+        lines: dict[tuple[str, str, tuple[str, ...]], list[int]] = defaultdict(list)
+        for (name, where), steps in consumers.items():
+            file, _, line = where.rpartition(":")
+            numbers = [int(line)] if file and line.isdecimal() else []
+            lines[name, file if numbers else where, tuple(sorted(steps))] += numbers
+        if lines:
+            yield from ("", title)
+        for (name, file, readers), numbers in sorted(lines.items()):
+            where = f"{file}:{', '.join(map(str, sorted(numbers)))}" if numbers else file
+            yield from _wrap(f"{name} at {where}" if name and where else name or where, "  ", "      ")
+            yield from _wrap(f"in {', '.join(readers)}", "    ", "       ")
+
+
+def _wrap(text: str, indent: str, hanging: str | None = None) -> list[str]:
+    # A name or path that is cut can't be searched for or clicked.
+    return textwrap.wrap(
+        text,
+        _WIDTH,
+        initial_indent=indent,
+        subsequent_indent=hanging or indent,
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
