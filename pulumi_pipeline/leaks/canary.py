@@ -1,0 +1,142 @@
+"""The canary's four scans: files, the index, a range of commits, and a push."""
+
+import errno
+import os
+import stat
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+
+from pulumi_pipeline.leaks.findings import LeakReport
+from pulumi_pipeline.leaks.policy import load_policy
+from pulumi_pipeline.leaks.scanner import Scanner, Source
+from pulumi_pipeline.model.errors import PipelineError
+from pulumi_pipeline.repository import published
+from pulumi_pipeline.repository.git import Git
+from pulumi_pipeline.repository.published import Change, Version
+from pulumi_pipeline.repository.published_objects import BLOCK, ObjectReader
+
+
+def scan_files(root: Path, names: Sequence[str] = ()) -> LeakReport:
+    """The named files and folders as they are on disk, or else every tracked file."""
+    scanner = Scanner(load_policy(root))
+    if not names:
+        _scan_tracked(scanner, root, ".")
+    top = os.path.realpath(root)
+    for location in dict.fromkeys(map(_locate, names)):
+        inside = os.path.commonpath([top, location]) == top
+        path = os.path.relpath(location, top) if inside else location
+        if not os.path.isdir(location) or os.path.islink(location):
+            scanner.scan_file(Source(path, partial(_read_file, location)))
+        elif not (inside and _is_repository(root) and _scan_tracked(scanner, root, path)):
+            for file in _walk(location, scanner):
+                scanner.scan_file(
+                    Source(os.path.relpath(file, top) if inside else file, partial(_read_file, file))
+                )
+    return scanner.report()
+
+
+def scan_staged(root: Path) -> LeakReport:
+    git, scanner = _open(root), Scanner(load_policy(root))
+    with closing(ObjectReader(git)) as new, closing(ObjectReader(git)) as old:
+        _scan_changes(scanner, published.staged_changes(git), new, old)
+    return scanner.report()
+
+
+def scan_range(root: Path, commit_range: str) -> LeakReport:
+    git = _open(root)
+    return _scan_commits(git, published.range_revisions(git, commit_range))
+
+
+def scan_push(root: Path, environment: Mapping[str, str]) -> LeakReport:
+    git = _open(root)
+    return _scan_commits(git, published.pushed_revisions(git, environment))
+
+
+def _scan_commits(git: Git, revisions: list[str]) -> LeakReport:
+    scanner = Scanner(load_policy(git.root))
+    with closing(ObjectReader(git)) as new, closing(ObjectReader(git)) as old:
+        for commit in published.read_commits(git, new, revisions):
+            scanner.scan_message(commit.message, commit.id)
+            _scan_changes(scanner, commit.changes, new, old, commit.id)
+    return scanner.report()
+
+
+def _scan_changes(
+    scanner: Scanner, changes: list[Change], new: ObjectReader, old: ObjectReader, commit: str | None = None
+) -> None:
+    """Takes two readers, because an old version is read while the new one is still open."""
+    for change in changes:
+        scanner.scan_file(_stored(change.now, new), [_stored(each, old) for each in change.before], commit)
+
+
+def _stored(version: Version, objects: ObjectReader) -> Source:
+    return Source(version.path, partial(objects.blocks, version.blob) if version.blob else None)
+
+
+def _scan_tracked(scanner: Scanner, root: Path, folder: str) -> bool:
+    """Scan the folder's tracked files, and say whether it has any."""
+    git = _open(root)
+    files = published.tracked_files(git, folder)
+    with closing(ObjectReader(git)) as objects:
+        for path, blob in files:
+            read = partial(_read_tracked, f"{root}/{path}", blob, objects) if blob else None
+            scanner.scan_file(Source(path, read))
+    return bool(files)
+
+
+def _read_tracked(location: str, blob: str, objects: ObjectReader) -> Iterator[bytes]:
+    try:
+        yield from _read_file(location)
+    except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+        # Deleted but not staged, or outside a sparse checkout: git still has it.
+        yield from objects.blocks(blob)
+
+
+def _read_file(location: str) -> Iterator[bytes]:
+    mode = os.lstat(location).st_mode
+    if stat.S_ISLNK(mode):
+        # Git publishes where a link points, not what is there.
+        yield os.fsencode(os.readlink(location))
+    elif stat.S_ISREG(mode) or stat.S_ISDIR(mode):
+        with open(location, "rb", buffering=0) as file:
+            yield from iter(partial(file.read, BLOCK), b"")
+    else:
+        raise OSError(errno.EINVAL, "it is not a regular file")
+
+
+def _locate(name: str) -> str:
+    """The absolute path, through linked folders but not through a linked file."""
+    if os.path.isdir(name):
+        return os.path.realpath(name)
+    if not name:
+        raise PipelineError(
+            "A FILE argument is empty.", "Name a file, or give none to scan all tracked files."
+        )
+    folder, file = os.path.split(name)
+    return os.path.join(os.path.realpath(folder), file)
+
+
+def _walk(top: str, scanner: Scanner) -> Iterator[str]:
+    def refuse(error: OSError) -> None:
+        raise PipelineError(
+            f"{scanner.mask(error.filename)} can't be listed: {error.strerror}.", "Check its permissions."
+        )
+
+    for folder, folders, files in os.walk(top, onerror=refuse):
+        folders[:] = sorted(name for name in folders if name != ".git")
+        yield from (os.path.join(folder, name) for name in sorted(files))
+
+
+def _is_repository(root: Path) -> bool:
+    return (root / ".git").exists()
+
+
+def _open(root: Path) -> Git:
+    if not _is_repository(root):
+        raise PipelineError(
+            f"{root} is not the top of a git repository.",
+            "Run this in one, or name what to scan: pulumi-pipeline leak-canary FILE...",
+        )
+    return Git(root)

@@ -1,0 +1,102 @@
+"""Judges files, changes and messages, and keeps the tally."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+from pulumi_pipeline.leaks.decoding import decode
+from pulumi_pipeline.leaks.findings import MASK, MESSAGE_PATH, MOST_FINDINGS_PER_FILE, Finding, LeakReport
+from pulumi_pipeline.leaks.matching import Match, Matcher
+from pulumi_pipeline.leaks.policy import Policy
+from pulumi_pipeline.model.errors import PipelineError
+
+# Bounds memory. Past it, an old finding counts as new.
+_MOST_OLD_FINDINGS = 250_000
+
+
+class Source(NamedTuple):
+    path: str
+    read: Callable[[], Iterator[bytes]] | None  # a submodule has only a name
+
+
+class Scanner:
+    def __init__(self, policy: Policy) -> None:
+        self._excludes = policy.excludes
+        self._matcher = Matcher(policy)
+        self._findings: list[Finding] = []
+        self._truncated: list[str] = []
+        self._counts: Counter[str] = Counter()
+
+    def scan_file(self, file: Source, before: Sequence[Source] = (), commit: str | None = None) -> None:
+        """Record what the file's name and content have that its earlier versions didn't.
+
+        Comparing findings, instead of reading git's diff, needs no help from git to see what is text, and
+        gives a rule the lines around an added one.
+        """
+        if self._excludes(file.path):
+            self._counts["excluded"] += 1
+            return
+        before = [version for version in before if not self._excludes(version.path)]
+        try:
+            old_names = (match for version in before for match in self._matcher.in_name(version.path))
+            matches = list(_added(self._matcher.in_name(file.path), old_names))
+            content = self._content(file)
+            if content is not None:
+                old_content = (match for version in before for match in self._content(version) or ())
+                matches += islice(_added(content, old_content), MOST_FINDINGS_PER_FILE + 1)
+        except OSError as error:
+            raise PipelineError(
+                f"{self.mask(file.path)} can't be read: {error.strerror}.",
+                "Check its path and permissions, or list it under leak_canary.exclude.",
+            ) from None
+        except PipelineError as error:
+            raise PipelineError(f"{self.mask(file.path)}: {error.message}", error.hint) from None
+        if file.read:
+            self._counts["binary" if content is None else "scanned"] += 1
+        if matches:
+            self._record(self._shown_path(file.path, matches), matches, "content", commit)
+
+    def scan_message(self, message: bytes, commit: str) -> None:
+        self._counts["commits"] += 1
+        matches = self._matcher.in_text([message.decode(errors="replace")], MESSAGE_PATH)
+        self._record(MESSAGE_PATH, list(islice(matches, MOST_FINDINGS_PER_FILE + 1)), "message", commit)
+
+    def mask(self, text: str) -> str:
+        return self._matcher.mask(text)
+
+    def report(self) -> LeakReport:
+        counts = (self._counts[name] for name in ("scanned", "binary", "excluded", "commits"))
+        scanned, binary, excluded, commits = counts
+        return LeakReport(tuple(self._findings), scanned, binary, excluded, commits, tuple(self._truncated))
+
+    def _content(self, file: Source) -> Iterator[Match] | None:
+        text = decode(file.read()) if file.read else None
+        return None if text is None else self._matcher.in_text(text, file.path)
+
+    def _shown_path(self, path: str, matches: list[Match]) -> str:
+        path = self.mask(path)
+        # A password has no shape of its own, but the content may have told what it is.
+        for match in matches:
+            if match.line and len(match.value) >= 8:
+                path = path.replace(match.value, MASK)
+        return path
+
+    def _record(self, path: str, matches: list[Match], where: str, commit: str | None) -> None:
+        if len(matches) > MOST_FINDINGS_PER_FILE:
+            self._truncated.append(path)
+        for rule, line, column, _, masked, _ in matches[:MOST_FINDINGS_PER_FILE]:
+            place = where if line else "name"
+            self._findings.append(Finding(path, line, column, rule.name, rule.summary, masked, place, commit))
+
+
+def _added(matches: Iterable[Match], old_matches: Iterator[Match]) -> Iterator[Match]:
+    """The matches beyond the old ones, which are only looked for once there is a match to explain."""
+    old: Counter[int] | None = None
+    for match in matches:
+        if old is None:
+            old = Counter(earlier.fingerprint for earlier in islice(old_matches, _MOST_OLD_FINDINGS))
+        if old[match.fingerprint]:
+            old[match.fingerprint] -= 1
+        else:
+            yield match
