@@ -3,13 +3,36 @@
 import os
 import signal
 import subprocess
+import time
 from contextlib import suppress
 from pathlib import Path
 
 from pulumi_pipeline.model.errors import PipelineError
+from pulumi_pipeline.model.interrupt import INTERRUPT
 from pulumi_pipeline.model.redaction import redact
 
 NETWORK_TIMEOUT = 30.0
+
+# Those of `git rev-parse --local-env-vars` that tie git to one repository. Git sets some for its hooks.
+LOCAL_VARIABLES = frozenset(
+    f"GIT_{name}"
+    for name in [
+        "ALTERNATE_OBJECT_DIRECTORIES",
+        "COMMON_DIR",
+        "CONFIG",
+        "DIR",
+        "GRAFT_FILE",
+        "IMPLICIT_WORK_TREE",
+        "INDEX_FILE",
+        "INTERNAL_SUPER_PREFIX",
+        "NO_REPLACE_OBJECTS",
+        "OBJECT_DIRECTORY",
+        "PREFIX",
+        "REPLACE_REF_BASE",
+        "SHALLOW_FILE",
+        "WORK_TREE",
+    ]
+)
 
 _ENVIRONMENT = {"GIT_TERMINAL_PROMPT": "0", "GCM_INTERACTIVE": "never", "GIT_OPTIONAL_LOCKS": "0"}
 
@@ -55,7 +78,7 @@ class Git:
         verb = next((word for word in arguments if word[:1] != "-" and "=" not in word), "")
         with self.start(*arguments, stdin=stdin is not None) as process:
             try:
-                output, errors = process.communicate(stdin, timeout)
+                output, errors = _communicate(process, stdin, timeout)
             except BaseException as error:
                 with suppress(OSError):
                     os.killpg(process.pid, signal.SIGTERM)
@@ -80,3 +103,20 @@ class Git:
     def fields(self, *arguments: str) -> list[str]:
         """The output of a command that was given `-z`."""
         return [field for field in os.fsdecode(self.read(*arguments)).split("\0") if field]
+
+
+def _communicate(
+    process: "subprocess.Popen[bytes]", stdin: bytes | None, timeout: float | None
+) -> tuple[bytes, bytes]:
+    """Only a call with a time limit can take long, so only that looks out for an interrupt."""
+    if timeout is None:
+        return process.communicate(stdin)
+    deadline = time.monotonic() + timeout
+    while True:
+        try:
+            return process.communicate(stdin, 0.1)
+        except subprocess.TimeoutExpired:
+            INTERRUPT.check()
+            if time.monotonic() > deadline:
+                raise
+            stdin = None

@@ -1,0 +1,38 @@
+"""The one place that turns an error into a message and an exit code."""
+
+import os
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+
+from pulumi_pipeline.model.errors import ExitCode, PipelineError, StepStopped
+from pulumi_pipeline.model.redaction import printable, redact
+
+
+def guarded(run: Callable[[], int]) -> int:
+    for stream in (sys.stdout, sys.stderr):
+        # Under a narrow locale a name is shown escaped, which beats a crash.
+        with suppress(AttributeError, ValueError, OSError):
+            stream.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    try:
+        code = run()
+        if sys.stdout:
+            sys.stdout.flush()
+        return code
+    except (KeyboardInterrupt, StepStopped):
+        _tell("Interrupted.")
+        return ExitCode.INTERRUPTED
+    except PipelineError as error:
+        _tell(f"error: {error}")
+        return ExitCode.USAGE
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        return ExitCode.FAILED
+    except OSError as error:
+        _tell(f"error: {error}")
+        return ExitCode.USAGE
+
+
+def _tell(message: str) -> None:
+    with suppress(OSError):
+        print(printable(redact(message)), file=sys.stderr, flush=True)

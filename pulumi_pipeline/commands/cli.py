@@ -1,0 +1,117 @@
+"""The `pulumi-pipeline` command: `[--root DIR] [--scopes-dir DIR] [SCOPE] VERB [STACK...] [flags]`."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, NoReturn
+
+from pulumi_pipeline.commands.boundary import guarded
+from pulumi_pipeline.commands.call import Call
+from pulumi_pipeline.commands.options import Options
+from pulumi_pipeline.commands.verbs import VERBS, Verb, carry_out
+from pulumi_pipeline.model.errors import PipelineError, did_you_mean
+from pulumi_pipeline.repository.git import find_root
+
+if TYPE_CHECKING:
+    from pulumi_pipeline.engine.pipeline import Pipeline
+
+_PROGRAM = "pulumi-pipeline"
+_SPELLINGS = {name: name for name in VERBS} | {"ls": "list"}
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise PipelineError(f"{message}.", f"See `{self.prog} --help`.")
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    return guarded(lambda: carry_out(_parse(list(sys.argv[1:] if arguments is None else arguments))))
+
+
+def _parse(arguments: list[str]) -> Call:
+    leading = _top_parser().parse_args(arguments)
+    if leading.version:
+        from importlib.metadata import version
+
+        print(_PROGRAM, version(_PROGRAM))
+        raise SystemExit(0)
+    scope, verb, rest = _split(leading.words)
+    given = vars(_verb_parser(verb, scope).parse_intermixed_args(rest))
+    words = tuple(given.pop("words", ()))
+    if verb.words == "STACK":
+        given["stack"], words = [*(given["stack"] or ()), *words], ()
+    start = Path(given.pop("root") or leading.root or ".")
+    if not start.is_dir():
+        raise PipelineError(f"--root {start} is not a folder.", "Give the top of the repository.")
+    root = find_root(start) or start.resolve()
+    options = Options(**given | {"scopes_dir": given["scopes_dir"] or leading.scopes_dir})
+
+    def load() -> "Pipeline":
+        from pulumi_pipeline.commands.tasks_file import load_pipeline
+
+        return load_pipeline(root, options.scopes_dir)
+
+    return Call(verb.name, root, options, load, scope, words)
+
+
+def _split(words: list[str]) -> tuple[str | None, Verb, list[str]]:
+    """A second word that is a verb makes the first a scope, so a scope called `list` stays reachable."""
+    if not words:
+        raise PipelineError("No command was given.", f"See `{_PROGRAM} --help`.")
+    first, second = words[0], words[1] if len(words) > 1 else ""
+    takes_files = first in VERBS and VERBS[first].words == "FILE" and Path(second).is_file()
+    if second in _SPELLINGS and not takes_files:
+        verb = VERBS[_SPELLINGS[second]]
+        if verb.words != "STACK":
+            raise PipelineError(f"{second} takes no scope.", f"Run `{_PROGRAM} {second}`.")
+        return first.rstrip("/"), verb, words[2:]
+    if first in _SPELLINGS:
+        return None, VERBS[_SPELLINGS[first]], words[1:]
+    raise PipelineError(
+        f"{' '.join(word for word in words[:2] if word[:1] != '-')!r} is not a command.",
+        did_you_mean(second, VERBS, 0.7) or did_you_mean(first, VERBS, 0.7) or f"See `{_PROGRAM} --help`.",
+    )
+
+
+def _add_places(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--root", metavar="DIR", help="The repository. Default: the one that you are in.")
+    parser.add_argument("--scopes-dir", metavar="DIR", help="The folder of Pulumi projects, from the root.")
+
+
+def _top_parser() -> _Parser:
+    verbs = "\n".join(f"  {verb.name:17}{verb.help.format(what='steps')}" for verb in VERBS.values())
+    parser = _Parser(
+        prog=_PROGRAM,
+        usage="%(prog)s [--root DIR] [--scopes-dir DIR] [SCOPE] VERB [STACK...] [flags]",
+        description="Preview and apply a repository's Pulumi stacks in order, behind gates.",
+        epilog=f"verbs:\n{verbs}\n\n`{_PROGRAM} VERB --help` lists a verb's flags.",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    _add_places(parser)
+    parser.add_argument("--version", action="store_true", help="Print the version.")
+    parser.add_argument("words", nargs=argparse.REMAINDER, help=argparse.SUPPRESS)
+    return parser
+
+
+def _verb_parser(verb: Verb, scope: str | None) -> _Parser:
+    parser = _Parser(
+        prog=" ".join(filter(None, (_PROGRAM, scope, verb.name))),
+        usage=f"%(prog)s {f'[{verb.words}...] ' if verb.words else ''}[flags]",
+        description=verb.help.format(what=f"the steps of {scope}" if scope else "steps").replace("%", "%%"),
+        allow_abbrev=False,
+    )
+    if verb.words:
+        parser.add_argument("words", nargs="*", metavar=verb.words, help=argparse.SUPPRESS)
+    for option in verb.options_at("scope" if scope else "estate"):
+        flags = [option.flag, f"-{option.short}"] if option.short else [option.flag]
+        if option.kind == "switch":
+            parser.add_argument(*flags, dest=option.name, action="store_true", help=option.help)
+        else:
+            action = "append" if option.kind == "many" else "store"
+            parser.add_argument(
+                *flags, dest=option.name, action=action, metavar=option.value, help=option.help
+            )
+    _add_places(parser)
+    return parser

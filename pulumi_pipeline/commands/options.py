@@ -1,0 +1,98 @@
+"""Every option, defined once for Invoke and the command line."""
+
+from typing import Any, Literal, NamedTuple
+
+
+class Option(NamedTuple):
+    name: str
+    help: str
+    kind: Literal["switch", "one", "many"] = "switch"
+    value: str = ""
+    short: str = ""
+
+    @property
+    def flag(self) -> str:
+        return "--" + self.name.replace("_", "-")
+
+
+STACK = Option("stack", "Take the stacks of this name. A glob; repeatable.", "many", "NAME")
+STEP = Option("step", "Take the steps that match <scope>/<stack>. Globs; repeatable.", "many", "PATTERN")
+ALL = Option("all", "Take every step at this level.")
+CHANGED = Option("changed", "Take the steps whose files differ from origin's default branch.")
+SINCE = Option("since", "Like --changed, from the merge base with this commit.", "one", "REF")
+PENDING = Option("pending", "Take the steps that aren't applied as their files now stand.")
+EXCLUSIVE = Option("exclusive", "Leave out declared prerequisites.", short="e")
+UPSTREAM = Option("upstream", "Add all producers.")
+DOWNSTREAM = Option("downstream", "Add consumers.")
+
+PARALLEL = Option("parallel", "How many steps run at once.", "one", "N")
+STEP_TIMEOUT = Option(
+    "step_timeout", "Each step's time limit, like 90s or 1h30m. 0 is off. Default: 30m.", "one", "D"
+)
+EXPECT_NO_CHANGES = Option("expect_no_changes", "Refuse any change, to outputs too.")
+DETAIL = Option("detail", "Show each property's old and new value.")
+SHOW_PROVIDERS = Option("show_providers", "Show changes that only bump a provider's version.")
+YES = Option("yes", "Don't ask. This waives no gate.")
+ALLOW = Option("allow", "Waive this gate, on the record. Repeatable.", "many", "GATE")
+ALLOW_STALE_CHECKOUT = Option("allow_stale_checkout", "The same as --allow checkout.")
+ALLOW_STALE_INPUTS = Option("allow_stale_inputs", "The same as --allow inputs.")
+JSON = Option("json", "Print JSON, alone, on stdout.")
+REPORT = Option("report", "Also write the report to this .json or .md file. Repeatable.", "many", "FILE")
+APPROVED = Option(
+    "approved", "Take this reviewed report's steps, and do no more than it showed.", "one", "FILE"
+)
+TARGET = Option("target", "Act on this resource alone, in one step. Repeatable.", "many", "URN")
+REMOVE = Option("remove", "Also remove the emptied stack from the backend. Its file stays.")
+DRY = Option("dry", "Stop after the plan, and change nothing.")
+
+OUTPUT = Option("output", "Write to this file.", "one", "FILE", short="o")
+DEPLOYED = Option("deployed", "Add the edges that the backend's states hold.")
+WHY = Option("why", "The reason, which everyone who is refused will read.", "one", "TEXT")
+UNTIL = Option("until", "Lift the hold by itself after this long, like 4h.", "one", "D")
+FORCE = Option("force", "Lift someone else's hold too.")
+STAGED = Option("staged", "Read what is staged for the next commit.")
+RANGE = Option("range", "Read what these commits add, messages included.", "one", "A..B")
+PUSH = Option("push", "Read the commits being pushed. For pre-commit's pre-push stage.")
+
+
+class Options:
+    """The values given. An option that the verb doesn't take reads as not given."""
+
+    scopes_dir: str | None = None
+    stack: tuple[str, ...] = ()
+    step: tuple[str, ...] = ()
+    all: bool = False
+    changed: bool = False
+    since: str | None = None
+    pending: bool = False
+    exclusive: bool = False
+    upstream: bool = False
+    downstream: bool = False
+    parallel: str | None = None
+    step_timeout: str | None = None
+    expect_no_changes: bool = False
+    detail: bool = False
+    show_providers: bool = False
+    yes: bool = False
+    allow: tuple[str, ...] = ()
+    allow_stale_checkout: bool = False
+    allow_stale_inputs: bool = False
+    json: bool = False
+    report: tuple[str, ...] = ()
+    approved: str | None = None
+    target: tuple[str, ...] = ()
+    remove: bool = False
+    dry: bool = False
+    output: str | None = None
+    deployed: bool = False
+    why: str | None = None
+    until: str | None = None
+    force: bool = False
+    staged: bool = False
+    range: str | None = None
+    push: bool = False
+
+    def __init__(self, **given: Any) -> None:
+        for name, value in given.items():
+            if value is not None:
+                setattr(self, name, tuple(value) if isinstance(value, list) else value)

@@ -1,0 +1,107 @@
+"""Every verb: where it is offered, what it takes, and the module that carries it out."""
+
+from importlib import import_module
+from typing import Literal, NamedTuple
+
+from pulumi_pipeline.commands import options as o
+from pulumi_pipeline.commands.boundary import guarded
+from pulumi_pipeline.commands.call import Call
+from pulumi_pipeline.commands.options import Option
+from pulumi_pipeline.model.errors import PipelineError
+
+Level = Literal["step", "scope", "estate"]
+
+
+class Verb(NamedTuple):
+    """`lowest` is the lowest level with a task for it; None for a verb of the command line alone."""
+
+    name: str
+    help: str
+    module: str
+    lowest: Level | None
+    options: tuple[Option, ...]
+    # What the words after it are, on the command line.
+    words: Literal["STACK", "FILE", ""] = "STACK"
+
+    def options_at(self, level: Level) -> tuple[Option, ...]:
+        decided = {"estate": (), "scope": (o.STEP,), "step": (o.STEP, o.STACK, o.ALL)}[level]
+        return tuple(option for option in self.options if option not in decided)
+
+    def is_at(self, level: Level) -> bool:
+        return level == "estate" or self.lowest in (level, "step")
+
+
+_NAMING = (o.STACK, o.STEP, o.ALL)
+_SELECTING = (*_NAMING, o.CHANGED, o.SINCE, o.PENDING, o.EXCLUSIVE, o.UPSTREAM, o.DOWNSTREAM)
+_REPORTING = (o.PARALLEL, o.STEP_TIMEOUT, o.DETAIL, o.SHOW_PROVIDERS, o.JSON, o.REPORT)
+_WAIVING = (o.ALLOW, o.ALLOW_STALE_CHECKOUT, o.ALLOW_STALE_INPUTS)
+_RUNNING = (*_SELECTING, *_REPORTING, *_WAIVING, o.YES, o.TARGET)
+
+VERBS = {
+    verb.name: verb
+    for verb in (
+        Verb("diff", "Preview {what}. Changes nothing.", "action", "step", (*_RUNNING, o.EXPECT_NO_CHANGES)),
+        Verb("deploy", "Plan, gate and apply {what}.", "action", "step", (*_RUNNING, o.APPROVED, o.DRY)),
+        Verb(
+            "refresh",
+            "Record in state what the cloud holds for {what}.",
+            "action",
+            "step",
+            (*_RUNNING, o.DRY),
+        ),
+        Verb("destroy", "Delete the resources of {what}.", "action", "step", (*_RUNNING, o.REMOVE, o.DRY)),
+        Verb("list", "List {what}, in the order of a run.", "listing", "scope", (*_SELECTING, o.JSON)),
+        Verb(
+            "graph",
+            "Draw the edges of {what}.",
+            "graph",
+            "scope",
+            (*_SELECTING, o.DEPLOYED, o.OUTPUT, o.JSON),
+        ),
+        Verb(
+            "drift",
+            "Find changes made outside Pulumi to {what}.",
+            "action",
+            "scope",
+            (*_SELECTING, *_REPORTING),
+        ),
+        Verb(
+            "doctor", "Check the tools, locks and states of {what}.", "doctor", "scope", (*_SELECTING, o.JSON)
+        ),
+        Verb("status", "Show where each step stands.", "status", "estate", (*_SELECTING, o.JSON)),
+        Verb(
+            "hold", "Stop others from changing steps.", "holds", "estate", (*_NAMING, o.WHY, o.UNTIL, o.DRY)
+        ),
+        Verb("release", "Lift holds.", "holds", "estate", (*_NAMING, o.FORCE, o.DRY)),
+        Verb(
+            "leak-canary",
+            "Look for credentials and estate particulars.",
+            "leak_canary",
+            "estate",
+            (o.STAGED, o.RANGE, o.PUSH, o.JSON),
+            "FILE",
+        ),
+        Verb(
+            "preview-changed",
+            "Preview what a push changes. For pre-commit's pre-push stage.",
+            "preview_changed",
+            None,
+            (*_RUNNING, o.EXPECT_NO_CHANGES),
+        ),
+        Verb("init", "Write the config file and tasks.py. Overwrites nothing.", "init", None, (), ""),
+    )
+}
+
+
+def carry_out(call: Call) -> int:
+    """Run a verb, and give its exit code."""
+
+    def run() -> int:
+        verb = VERBS[call.verb]
+        for option in verb.options:
+            value = getattr(call.options, option.name)
+            if value == "" or (isinstance(value, tuple) and "" in value):
+                raise PipelineError(f"{option.flag} needs a value.", f"Write {option.flag} {option.value}.")
+        return int(import_module(f"pulumi_pipeline.commands.{verb.module}").run(call))
+
+    return guarded(run)

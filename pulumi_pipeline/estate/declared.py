@@ -1,0 +1,83 @@
+"""What the config says about order: `needs`, `ignore_edges` and `promotion`."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator
+from fnmatch import fnmatchcase
+
+from pulumi_pipeline.estate.config import CONFIG_FILE, Config
+from pulumi_pipeline.model.edges import Edge
+from pulumi_pipeline.model.errors import PipelineError, did_you_mean
+from pulumi_pipeline.model.ids import is_literal, literal_pattern, matches, matches_any, scope_of, stack_of
+
+
+class StepIndex:
+    """Answers a pattern without trying every step, where the pattern allows."""
+
+    def __init__(self, steps: Iterable[str]) -> None:
+        self.steps = list(steps)
+        self._by_scope: dict[str, list[str]] = defaultdict(list)
+        self._found: dict[str, list[str]] = {}
+        for step in self.steps:
+            self._by_scope[scope_of(step)].append(step)
+
+    def matching(self, pattern: str) -> list[str]:
+        if pattern not in self._found:
+            scope = scope_of(pattern)
+            candidates = self._by_scope.get(scope, []) if is_literal(scope) else self.steps
+            self._found[pattern] = [step for step in candidates if matches(pattern, step)]
+        return self._found[pattern]
+
+
+def _for_consumer(pattern: str, consumer: str) -> str:
+    return pattern.replace("{stack}", literal_pattern(stack_of(consumer)))
+
+
+def declared_edges(config: Config, index: StepIndex) -> Iterator[Edge]:
+    """A pattern may miss for some consumers. One that matches for none is a slip, and drops an edge."""
+    for consumers, patterns in config.needs.items():
+        for pattern in patterns:
+            edges = [
+                Edge(consumer, producer, "config")
+                for consumer in index.matching(consumers)
+                for producer in index.matching(_for_consumer(pattern, consumer))
+            ]
+            if not edges:
+                unmatched = pattern if index.matching(consumers) else consumers
+                raise PipelineError(
+                    f"{CONFIG_FILE}: under needs, {unmatched} matches no step.",
+                    did_you_mean(unmatched, index.steps) or "Correct it, or remove it.",
+                )
+            yield from edges
+
+
+def is_ignored(config: Config, consumer: str, producer: str) -> bool:
+    return any(
+        matches(consumers, consumer)
+        and matches_any((_for_consumer(each, consumer) for each in producers), producer)
+        for consumers, producers in config.ignore_edges.items()
+    )
+
+
+def goes_first(config: Config, step: str) -> str | None:
+    """The step that must have applied this one's program. It may not exist. Later entries win."""
+    name = stack_of(step)
+    for later, first in reversed(config.promotion.items()):
+        found = re.fullmatch("(.*)".join(map(re.escape, later.split("*"))), name)
+        if found or fnmatchcase(name, later):
+            for part in found.groups() if found else ():
+                first = first.replace("*", part, 1)
+            return f"{scope_of(step)}/{first}" if first != name else None
+    return None
+
+
+def idle_patterns(config: Config, index: StepIndex) -> Iterator[str]:
+    """Warnings for safety patterns that guard nothing."""
+    guards: dict[str, Collection[str]] = {
+        "protected_stacks": config.protected_stacks,
+        "owned_stacks": config.owned_stacks,
+    }
+    for key, patterns in guards.items():
+        for pattern in patterns:
+            if not index.matching(pattern):
+                yield f"{CONFIG_FILE}: under {key}, {pattern} matches no step."

@@ -1,0 +1,135 @@
+"""Which files are a step's, and their digests."""
+
+import hashlib
+import os
+import posixpath
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from functools import cached_property
+
+from pulumi_pipeline.estate.declared import StepIndex
+from pulumi_pipeline.estate.discovery import STACK_FILE
+from pulumi_pipeline.estate.estate import Estate
+from pulumi_pipeline.estate.path_globs import PathGlobs
+from pulumi_pipeline.estate.stack_file import meaning, parse_stack_file, read_stack_file
+from pulumi_pipeline.model.errors import PipelineError
+from pulumi_pipeline.model.history import Digests
+from pulumi_pipeline.model.ids import matches
+from pulumi_pipeline.model.layout import Stack
+from pulumi_pipeline.repository.commits import blobs_at, blobs_in_work_tree, content_at
+from pulumi_pipeline.repository.git import Git
+
+
+class StepFiles:
+    """A step's files are its project and `main:`, its own stack file, and its `watch` paths.
+
+    Other stacks' files and nested projects are left out. So are our own reports and output files
+    (`is_ours`), unless watched: each run would otherwise change the program that it had just applied.
+    """
+
+    def __init__(self, estate: Estate, index: StepIndex, is_ours: Callable[[str], bool]) -> None:
+        self.estate = estate
+        self._index = index
+        self._is_ours = is_ours
+        self._projects: dict[str, str] = {}
+        self._mains: dict[str, list[str]] = defaultdict(list)
+        self._config_folders: dict[str, list[str]] = defaultdict(list)
+        self._steps_of: dict[str, list[str]] = defaultdict(list)
+        for scope, project in estate.projects.items():
+            self._projects[self._folder(project.directory)] = scope
+            self._config_folders[self._folder(project.config_directory)].append(scope)
+            if project.main:
+                self._mains[
+                    self._folder(project.main.parent if project.main.is_file() else project.main)
+                ].append(scope)
+        for stack in estate.stacks.values():
+            self._steps_of[stack.scope].append(stack.id)
+        self.watches = {pattern: PathGlobs(globs) for pattern, globs in estate.config.watch.items()}
+
+    def _folder(self, path: os.PathLike[str]) -> str:
+        relative = os.path.relpath(path, self.estate.root)
+        return "" if relative == "." else relative
+
+    def as_stack_file(self, path: str) -> list[str] | None:
+        """The steps, existing or not, whose stack file this would be. None if it is no stack file."""
+        folder, name = posixpath.split(path)
+        found = STACK_FILE.fullmatch(name) if folder in self._config_folders else None
+        if found is None:
+            return None
+        scopes = self._config_folders[folder]
+        return [
+            f"{scope}/{found[1]}" for scope in scopes if self.estate.projects[scope].file.suffix == found[2]
+        ]
+
+    def programs_of(self, path: str) -> list[str]:
+        """The scopes whose program holds this file."""
+        if self.as_stack_file(path) is not None:
+            return []
+        scopes: list[str] = []
+        folder = path
+        while folder and folder not in self._projects:
+            folder = posixpath.dirname(folder)
+            scopes += self._mains.get(folder, ())
+        if folder in self._projects:
+            scopes.append(self._projects[folder])
+        return scopes if scopes and not self._is_ours(path) else []
+
+    def owners(self, path: str) -> set[str]:
+        steps = {step for step in self.as_stack_file(path) or () if step in self.estate.stacks}
+        for scope in self.programs_of(path):
+            steps.update(self._steps_of[scope])
+        for pattern, globs in self.watches.items():
+            if globs.match(path):
+                steps.update(self._index.matching(pattern))
+        return steps
+
+
+class Tree:
+    """Digests of steps' files, as they are in a commit or, given none, in the work tree."""
+
+    def __init__(self, files: StepFiles, git: Git, commit: str | None = None) -> None:
+        self._files = files
+        self._git = git
+        self._commit = commit
+        self.blobs = blobs_at(git, commit) if commit else blobs_in_work_tree(git)
+        self._watched: dict[str, list[str]] = {}
+        self._programs: dict[tuple[str, ...], str] = {}
+
+    @cached_property
+    def _by_scope(self) -> Mapping[str, list[str]]:
+        found = defaultdict(list)
+        for path in self.blobs:
+            for scope in self._files.programs_of(path):
+                found[scope].append(path)
+        return found
+
+    def _watching(self, stack: Stack) -> list[str]:
+        return [pattern for pattern in self._files.watches if matches(pattern, stack.id)]
+
+    def program_paths(self, stack: Stack) -> list[str]:
+        paths = set(self._by_scope.get(stack.scope, ()))
+        for pattern in self._watching(stack):
+            if pattern not in self._watched:
+                self._watched[pattern] = list(filter(self._files.watches[pattern].match, self.blobs))
+            paths.update(self._watched[pattern])
+        return sorted(paths)
+
+    def digests(self, stack: Stack) -> Digests:
+        key = (stack.scope, *self._watching(stack))
+        if key not in self._programs:
+            self._programs[key] = _digest(f"{path}\0{self.blobs[path]}" for path in self.program_paths(stack))
+        return Digests(self._programs[key], _digest([self._stack_file(stack)]))
+
+    def _stack_file(self, stack: Stack) -> str:
+        estate = self._files.estate
+        if self._commit is None:
+            return meaning(read_stack_file(estate, stack))
+        path = estate.relative(stack.file)
+        try:
+            return meaning(parse_stack_file(content_at(self._git, self._commit, path), path))
+        except PipelineError:
+            return "absent or broken"
+
+
+def _digest(parts: Iterable[str]) -> str:
+    return hashlib.sha256(os.fsencode("\0".join(parts))).hexdigest()[:32]

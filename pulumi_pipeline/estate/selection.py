@@ -1,0 +1,49 @@
+"""Which steps the names in a selection mean, and how edges widen it."""
+
+from collections.abc import Collection, Iterable
+from fnmatch import fnmatchcase
+
+from pulumi_pipeline.estate.declared import StepIndex
+from pulumi_pipeline.model.errors import PipelineError, did_you_mean
+from pulumi_pipeline.model.ids import check_pattern, scope_of, stack_of
+from pulumi_pipeline.model.request import Selection
+from pulumi_pipeline.model.wording import some
+
+
+def named_steps(index: StepIndex, selection: Selection) -> list[str]:
+    """The steps at the selection's level that fit all of its names. A name that fits none is an error."""
+    if selection.all and (selection.stacks or selection.steps):
+        raise PipelineError("--all was given together with a name.", "Give one or the other.")
+    steps = [step for step in index.steps if selection.scope in (None, scope_of(step))]
+    where = f" in {selection.scope}" if selection.scope else ""
+    names = {stack_of(step) for step in steps}
+    for glob in selection.stacks:
+        if not any(_fits(name, [glob]) for name in names):
+            raise PipelineError(f"No stack{where} matches {glob!r}.", _nearest(glob, names))
+    for pattern in selection.steps:
+        if not index.matching(check_pattern(pattern)):
+            raise PipelineError(f"No step matches {pattern!r}.", _nearest(pattern, steps))
+    if selection.stacks:
+        steps = [step for step in steps if _fits(stack_of(step), selection.stacks)]
+    if selection.steps:
+        matched = {step for pattern in selection.steps for step in index.matching(pattern)}
+        steps = [step for step in steps if step in matched]
+        if not steps:
+            raise PipelineError(
+                "No step matches both --step and --stack.", "Each narrows the other. Drop one."
+            )
+    return steps
+
+
+def is_within(selection: Selection, step: str) -> bool:
+    return not selection.within or _fits(stack_of(step), selection.within)
+
+
+def _fits(name: str, globs: Iterable[str]) -> bool:
+    return any(name == glob or fnmatchcase(name, glob) for glob in globs)
+
+
+def _nearest(word: str, known: Collection[str]) -> str:
+    return did_you_mean(word, known) or (
+        f"There are: {some(sorted(known), 10)}." if known else "There are none."
+    )

@@ -1,0 +1,56 @@
+"""What a step would do, or did. Unlike a report, this may hold secrets, and stays in memory."""
+
+from typing import Any
+
+from msgspec import Struct
+
+from pulumi_pipeline.model.report import Drift, OutputChanges, ResourceChange
+from pulumi_pipeline.model.values import Values, has_sealed, has_unknown, same, shown
+
+
+class OutputPatch(Struct, frozen=True):
+    """Turns a producer's deployed outputs into its planned ones."""
+
+    values: Values = {}
+    removed: tuple[str, ...] = ()
+
+    def apply(self, outputs: Values) -> dict[str, Any]:
+        return {name: value for name, value in outputs.items() if name not in self.removed} | dict(
+            self.values
+        )
+
+
+class Plan(Struct, frozen=True):
+    resources: tuple[ResourceChange, ...] = ()
+    old_outputs: Values = {}
+    outputs: Values = {}
+    drift: Drift | None = None
+    # Resources may be missing from it: a program registers none inside the `apply` of an unknown value.
+    from_unknowns: bool = False
+
+    @property
+    def output_changes(self) -> OutputChanges:
+        old, new = self.old_outputs, self.outputs
+        kept = sorted(old.keys() & new.keys())
+        differing = {name for name in kept if not same(old[name], new[name])}
+        # Until it has been compared, a secret may have changed.
+        uncompared = {name for name in kept if has_sealed([old[name], new[name]])} - differing
+        added, removed = sorted(new.keys() - old.keys()), sorted(old.keys() - new.keys())
+        changed = sorted(differing | uncompared)
+        possible = {name for name in differing if has_unknown(new[name])} | uncompared
+        return OutputChanges(
+            tuple(added),
+            tuple(changed),
+            tuple(removed),
+            tuple(sorted(possible.union(removed if self.from_unknowns else ()))),
+            {name: shown(new[name]) for name in (*added, *changed)},
+        )
+
+    @property
+    def patch(self) -> OutputPatch:
+        changes = self.output_changes
+        return OutputPatch({name: self.outputs[name] for name in changes.values}, changes.removed)
+
+    @property
+    def has_changes(self) -> bool:
+        return bool(self.resources or self.output_changes.names)

@@ -1,0 +1,136 @@
+"""What a run reports. These types are the JSON report, and give its schema: only add to them."""
+
+from collections.abc import Iterator
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from pulumi_pipeline.model.errors import ExitCode
+
+REPORT_SCHEMA = 1
+# Opens a generated file that isn't JSON, so that `checkout` knows it for one of ours.
+REPORT_MARK = "pulumi-pipeline report"
+STACK_TYPE = "pulumi:pulumi:Stack"
+PROVIDER_TYPE_PREFIX = "pulumi:providers:"
+
+Action = Literal["diff", "deploy", "refresh", "destroy", "drift"]
+Operation = Literal["create", "import", "update", "replace", "delete"]
+Status = Literal["ok", "failed", "refused", "deferred", "skipped", "cancelled"]
+Verdict = Literal["passed", "warned", "waived", "refused"]
+
+
+class GateResult(Struct, frozen=True):
+    name: str
+    verdict: Verdict
+    reasons: tuple[str, ...] = ()
+
+
+class ResourceChange(Struct, frozen=True):
+    """One operation. In `values` and `before`, "[secret]" and "[unknown]" stand for such values."""
+
+    op: Operation
+    urn: str
+    type: str
+    name: str
+    properties: tuple[str, ...] = ()
+    values: dict[str, Any] = {}
+    before: dict[str, Any] = {}
+    # For a replace: the properties that force it, and whether the old one goes before the new exists.
+    forced_by: tuple[str, ...] = ()
+    delete_first: bool = False
+    # It follows only from a value that isn't known yet.
+    possible: bool = False
+    # It only bumps a provider's version.
+    version_only: bool = False
+
+    @property
+    def destructive(self) -> bool:
+        """The stack's own record and a provider are nothing in the cloud."""
+        bookkeeping = self.type == STACK_TYPE or self.type.startswith(PROVIDER_TYPE_PREFIX)
+        return self.op in ("delete", "replace") and not bookkeeping
+
+
+class OutputChanges(Struct, frozen=True):
+    """`possible` names those of `changed` and `removed` that may turn out the same."""
+
+    added: tuple[str, ...] = ()
+    changed: tuple[str, ...] = ()
+    removed: tuple[str, ...] = ()
+    possible: tuple[str, ...] = ()
+    values: dict[str, Any] = {}
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(sorted((*self.added, *self.changed, *self.removed)))
+
+
+class Cause(Struct, frozen=True):
+    """A producer whose changing outputs are why a step changes."""
+
+    producer: str
+    outputs: tuple[str, ...]
+
+
+class Drift(Struct, frozen=True):
+    """What was done outside Pulumi. Code that isn't applied yet is in the step's `resources`."""
+
+    changed: tuple[ResourceChange, ...] = ()
+    deleted: tuple[ResourceChange, ...] = ()
+
+
+class StepReport(Struct, frozen=True, kw_only=True):
+    """`resources` is what was done where the step was `applied`, and otherwise its plan."""
+
+    id: str
+    scope: str
+    stack: str
+    needs: tuple[str, ...] = ()
+    status: Status
+    started: float | None = None
+    seconds: float = 0
+    error: str | None = None
+    changes: dict[str, int] = {}
+    resources: tuple[ResourceChange, ...] = ()
+    outputs: OutputChanges = OutputChanges()
+    gates: tuple[GateResult, ...] = ()
+    applied: bool = False
+    # Why it is deferred, skipped or cancelled.
+    reason: str | None = None
+    because: tuple[Cause, ...] = ()
+    # What the apply did that its plan didn't show.
+    unplanned: tuple[ResourceChange, ...] = ()
+    drift: Drift | None = None
+    notes: tuple[str, ...] = ()
+    log: str | None = None
+
+    @property
+    def has_changes(self) -> bool:
+        return bool(self.resources or self.outputs.names)
+
+
+class Report(Struct, frozen=True, kw_only=True):
+    schema: int = REPORT_SCHEMA
+    action: Action
+    ok: bool
+    commit: str | None = None
+    seconds: float = 0
+    gates: tuple[GateResult, ...] = ()
+    steps: tuple[StepReport, ...] = ()
+    # A mutation that stopped after its plan.
+    dry: bool = False
+    interrupted: bool = False
+    notes: tuple[str, ...] = ()
+
+    def all_gates(self) -> Iterator[tuple[StepReport | None, GateResult]]:
+        yield from ((None, gate) for gate in self.gates)
+        yield from ((step, gate) for step in self.steps for gate in step.gates)
+
+    @property
+    def exit_code(self) -> ExitCode:
+        if self.interrupted:
+            return ExitCode.INTERRUPTED
+        if any(step.status == "failed" for step in self.steps):
+            return ExitCode.FAILED
+        drifted = any(step.drift and (step.drift.changed or step.drift.deleted) for step in self.steps)
+        refused = any(gate.verdict == "refused" for _, gate in self.all_gates())
+        return ExitCode.REFUSED if drifted or refused else ExitCode.DONE

@@ -1,0 +1,51 @@
+"""What a person asks of the engine."""
+
+from pathlib import Path
+
+from msgspec import Struct
+
+from pulumi_pipeline.model.report import Action, Report
+
+MUTATIONS = ("deploy", "refresh", "destroy")
+
+
+class Selection(Struct, frozen=True, kw_only=True):
+    # None at the estate's level.
+    scope: str | None = None
+    stacks: tuple[str, ...] = ()
+    steps: tuple[str, ...] = ()
+    all: bool = False
+    changed: bool = False
+    since: str | None = None
+    pending: bool = False
+    exclusive: bool = False
+    upstream: bool = False
+    downstream: bool = False
+    # The paths that a push changes, which `changed` then takes in place of the work tree's.
+    pushed_paths: tuple[str, ...] | None = None
+    # Globs of the only stack names that may be taken or read, however the selection widens.
+    within: tuple[str, ...] = ()
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.stacks or self.steps or self.all or self.changed or self.pending)
+
+
+class Request(Struct, frozen=True, kw_only=True):
+    action: Action
+    selection: Selection
+    parallel: int | None = None
+    step_timeout: float | None = None
+    expect_no_changes: bool = False
+    yes: bool = False
+    dry: bool = False
+    allow: frozenset[str] = frozenset()
+    approved: Report | None = None
+    targets: tuple[str, ...] = ()
+    remove: bool = False
+    # Reports that this run reads or writes, which `checkout` overlooks.
+    report_files: tuple[Path, ...] = ()
+
+    @property
+    def mutates(self) -> bool:
+        return self.action in MUTATIONS and not self.dry

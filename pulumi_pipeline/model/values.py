@@ -1,0 +1,131 @@
+"""Pulumi's property values: plain JSON, with secrets and unknowns anywhere inside."""
+
+import json
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from pulumi_pipeline.model.redaction import SECRET, remember_secret
+
+UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9"
+SHOWN_UNKNOWN = "[unknown]"
+
+_SIGNATURE = "4dabf18193072939515e22adb298388d"
+_SECRET_SIGNATURE = "1b47061264138c4ac30d75fd1eb44270"
+_OUTPUT_SIGNATURE = "d0e6a833031e9bbcd3f4e8bde6ca49a4"
+
+Values = Mapping[str, Any]
+
+
+class Secret:
+    """A secret, which never prints. It is `sealed` when Pulumi gave us only its mask or ciphertext."""
+
+    __slots__ = ("sealed", "value")
+
+    def __init__(self, value: Any = None, *, sealed: bool = False) -> None:
+        self.value = value
+        self.sealed = sealed
+
+    def __repr__(self) -> str:
+        return SECRET
+
+
+def from_wire(value: Any) -> Any:
+    """A value from an event, a state or the resource monitor, with each secret made a `Secret`."""
+    if isinstance(value, list):
+        return [from_wire(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if value.get(_SIGNATURE) == _OUTPUT_SIGNATURE:
+        inner = from_wire(value.get("value", UNKNOWN))
+        return _revealed(inner) if value.get("secret") else inner
+    if value.get(_SIGNATURE) != _SECRET_SIGNATURE:
+        return {key: from_wire(item) for key, item in value.items()}
+    if "plaintext" in value:
+        return _revealed(from_wire(json.loads(value["plaintext"])))
+    return _revealed(from_wire(value["value"])) if "value" in value else Secret(sealed=True)
+
+
+def _revealed(value: Any) -> Secret:
+    for leaf in _leaves(value):
+        if isinstance(leaf, str) and leaf != UNKNOWN:
+            remember_secret(leaf)
+    return Secret(value)
+
+
+def to_wire(value: Any) -> Any:
+    """A value for the resource monitor. A sealed secret can only be passed on as unknown."""
+
+    def convert(leaf: Any) -> Any:
+        if not isinstance(leaf, Secret):
+            return leaf
+        return UNKNOWN if leaf.sealed else {_SIGNATURE: _SECRET_SIGNATURE, "value": to_wire(leaf.value)}
+
+    return map_leaves(value, convert)
+
+
+def map_leaves(value: Any, convert: Callable[[Any], Any]) -> Any:
+    if isinstance(value, dict):
+        return {key: map_leaves(item, convert) for key, item in value.items()}
+    if isinstance(value, list):
+        return [map_leaves(item, convert) for item in value]
+    return convert(value)
+
+
+def _leaves(value: Any) -> Iterator[Any]:
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _leaves(item)
+    else:
+        yield value
+
+
+def has_secret(value: Any) -> bool:
+    return any(isinstance(leaf, Secret) for leaf in _leaves(value))
+
+
+def has_sealed(value: Any) -> bool:
+    """Pulumi also masks the text of a secret that a program pasted into a plain string."""
+    return any(
+        leaf.sealed if isinstance(leaf, Secret) else isinstance(leaf, str) and SECRET in leaf
+        for leaf in _leaves(value)
+    )
+
+
+def has_unknown(value: Any) -> bool:
+    return any(
+        has_unknown(leaf.value) if isinstance(leaf, Secret) else leaf in (UNKNOWN, SHOWN_UNKNOWN)
+        for leaf in _leaves(value)
+    )
+
+
+def shown(value: Any) -> Any:
+    """The value as a report may hold it."""
+
+    def convert(leaf: Any) -> Any:
+        if isinstance(leaf, Secret):
+            return SECRET
+        if isinstance(leaf, float) and leaf.is_integer():  # The resource monitor has only floats.
+            return int(leaf)
+        return SHOWN_UNKNOWN if leaf == UNKNOWN else leaf
+
+    return map_leaves(value, convert)
+
+
+def without_secrets(value: Any) -> Any:
+    """The value as a hook may see it. In a list a secret becomes None, so that positions hold."""
+    if isinstance(value, dict):
+        return {key: without_secrets(item) for key, item in value.items() if not isinstance(item, Secret)}
+    if isinstance(value, list):
+        return [without_secrets(item) for item in value]
+    return None if isinstance(value, Secret) else shown(value)
+
+
+def same(one: Any, other: Any) -> bool:
+    """Whether no difference can be seen. Sealed secrets look alike, and `true` is not `1`."""
+    if isinstance(one, Secret) and isinstance(other, Secret):
+        return one.sealed or other.sealed or same(one.value, other.value)
+    if isinstance(one, dict) and isinstance(other, dict):
+        return one.keys() == other.keys() and all(same(item, other[key]) for key, item in one.items())
+    if isinstance(one, list) and isinstance(other, list):
+        return len(one) == len(other) and all(map(same, one, other))
+    return isinstance(one, bool) == isinstance(other, bool) and bool(one == other)

@@ -1,0 +1,23 @@
+"""Small pieces of the sentences that several layers write."""
+
+import shlex
+from collections.abc import Iterable
+
+from pulumi_pipeline.model.ids import literal_pattern
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def some(names: Iterable[str], most: int = 5) -> str:
+    """`a, b, c and 7 more`."""
+    listed = list(names)
+    more = f" and {len(listed) - most:,} more" if len(listed) > most else ""
+    return ", ".join(listed[:most]) + more
+
+
+def command(verb: str, steps: Iterable[str], *flags: str) -> str:
+    """A command line for these steps, in the form that needs no `tasks.py`."""
+    selectors = [word for step in steps for word in ("--step", literal_pattern(step))]
+    return shlex.join(["pulumi-pipeline", verb, *selectors, *flags])

@@ -1,0 +1,93 @@
+"""Questions about commits, and the files in them."""
+
+import os
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from pulumi_pipeline.repository.git import Git
+
+
+def resolve(git: Git, name: str) -> str | None:
+    """The commit that a name or id stands for, if this clone has it."""
+    return git.ask("rev-parse", "--quiet", "--verify", "--end-of-options", f"{name}^{{commit}}")
+
+
+def current_branch(git: Git) -> str | None:
+    ref = git.ask("symbolic-ref", "--quiet", "HEAD")
+    return ref and ref.removeprefix("refs/heads/")
+
+
+def is_shallow(git: Git) -> bool:
+    return git.ask("rev-parse", "--is-shallow-repository") == "true"
+
+
+def is_ancestor(git: Git, older: str, newer: str) -> bool:
+    """True is certain. False is not, in a shallow clone or for a commit that this clone lacks."""
+    return git.ask("merge-base", "--is-ancestor", "--end-of-options", older, newer) is not None
+
+
+def merge_base(git: Git, one: str, other: str) -> str | None:
+    return git.ask("merge-base", "--end-of-options", one, other)
+
+
+def subject(git: Git) -> str:
+    return git.ask("log", "-1", "--no-show-signature", "--format=%s") or ""
+
+
+def paths_between(git: Git, old: str, new: str | None = None) -> list[str]:
+    """Paths that differ between two commits, or a commit and the work tree. A rename gives both."""
+    flags = ("-z", "--name-only", "--no-renames", "--no-ext-diff", "--no-relative")
+    return git.fields("diff", *flags, old, *([new] if new else []), "--")
+
+
+def commits_touching(git: Git, paths: Iterable[str], most: int) -> list[str]:
+    """HEAD's newest commits that change one of the paths."""
+    return git.run("--literal-pathspecs", "rev-list", f"-{most}", "HEAD", "--", *paths).split()
+
+
+def history_had(git: Git, path: str, blob: str | None) -> bool:
+    """Whether HEAD's history ever set this path to this content, or, for None, deleted it."""
+    flags = ("--format=", "--raw", "--no-abbrev", "--no-renames", "--full-history", "-m", "--root")
+    log = git.run("--literal-pathspecs", "log", "--no-show-signature", *flags, "HEAD", "--", path)
+    became = {line.split()[3] for line in log.split("\n") if line.startswith(":")}
+    return blob in became if blob else any(not each.strip("0") for each in became)
+
+
+def blobs_at(git: Git, commit: str) -> dict[str, str]:
+    entries = (entry.split("\t", 1) for entry in git.fields("ls-tree", "-r", "-z", commit))
+    return {path: about.split()[2] for about, path in entries}
+
+
+def content_at(git: Git, commit: str, path: str) -> bytes:
+    return git.read("cat-file", "blob", f"{commit}:{path}")
+
+
+class Uncommitted(NamedTuple):
+    path: str
+    untracked: bool
+
+
+def uncommitted(git: Git) -> list[Uncommitted]:
+    """The flags undo any config that would hide a file."""
+    flags = ("--porcelain", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules=none")
+    return [Uncommitted(entry[3:], entry[:2] == "??") for entry in git.fields("status", *flags)]
+
+
+def blobs_in_work_tree(git: Git) -> dict[str, str]:
+    """The id that each file would have if all were committed, so that digests compare with commits'."""
+    entries = (entry.split("\t", 1) for entry in git.fields("ls-files", "--stage", "-z"))
+    blobs = {path: about.split()[1] for about, path in entries}
+    to_hash = []
+    for path, _ in uncommitted(git):
+        file = git.root / path
+        blobs.pop(path, None)
+        if file.is_symlink():
+            blobs[path] = git.run("hash-object", "--stdin", stdin=os.fsencode(os.readlink(file)))
+        elif file.is_dir():
+            blobs[path] = "a submodule with changes"
+        elif file.is_file():
+            to_hash.append(path)
+    for start in range(0, len(to_hash), 200):
+        batch = to_hash[start : start + 200]
+        blobs.update(zip(batch, git.run("hash-object", "--", *batch).split(), strict=True))
+    return blobs

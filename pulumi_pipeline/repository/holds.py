@@ -1,0 +1,107 @@
+"""Holds, kept as refs on origin: a push with a lease is an atomic compare-and-swap."""
+
+import hashlib
+import os
+from collections.abc import Iterable, Mapping
+from datetime import UTC, datetime
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta, Struct
+
+from pulumi_pipeline.model.durations import format_duration
+from pulumi_pipeline.model.errors import PipelineError
+from pulumi_pipeline.repository.commits import resolve
+from pulumi_pipeline.repository.git import Git, GitError
+from pulumi_pipeline.repository.remote import ORIGIN, OUR_REFS, RemoteRefs, fetch, talk
+
+HOLD_VERSION = 1
+
+_Time = Annotated[datetime, Meta(tz=True)]
+_PUSH = ("-c", "core.hooksPath=/dev/null", "push", "--quiet", "--atomic", "--no-verify", "--no-follow-tags")
+
+
+def in_ci() -> bool:
+    return os.environ.get("CI") == "true"
+
+
+class Person(Struct, frozen=True):
+    name: str
+    email: str
+    # CI often commits under a person's name, but it isn't that person.
+    ci: bool = False
+
+    def is_same(self, other: "Person") -> bool:
+        return bool(self.email) and (self.email.lower(), self.ci) == (other.email.lower(), other.ci)
+
+    def __str__(self) -> str:
+        return f"{self.name} <{self.email}>" + " in CI" * self.ci if self.email else self.name
+
+
+class Hold(Struct, frozen=True, kw_only=True):
+    """Stored as JSON, in the message of a commit with no files. Only add to it."""
+
+    version: int = HOLD_VERSION
+    step: str
+    who: Person
+    why: str
+    since: _Time
+    until: _Time | None = None
+
+    @property
+    def expired(self) -> bool:
+        return self.until is not None and self.until <= datetime.now(UTC)
+
+    def __str__(self) -> str:
+        age = format_duration((datetime.now(UTC) - self.since).total_seconds())
+        until = f", until {_clock_time(self.until)}" if self.until else ""
+        return f"held by {self.who} since {_clock_time(self.since)} ({age} ago){until}: {self.why}"
+
+
+def _clock_time(moment: datetime) -> str:
+    return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+
+
+def hold_ref(step: str) -> str:
+    return f"{OUR_REFS}holds/{hashlib.sha256(os.fsencode(step)).hexdigest()}"
+
+
+def current_person(git: Git) -> Person:
+    email = os.environ.get("GIT_AUTHOR_EMAIL") or git.ask("config", "user.email") or ""
+    name = os.environ.get("GIT_AUTHOR_NAME") or git.ask("config", "user.name") or email
+    return Person(name, email, in_ci())
+
+
+def read_holds(git: Git, refs: RemoteRefs, steps: Iterable[str]) -> dict[str, Hold]:
+    """The holds in force on these steps."""
+    held = {step: refs.tips[hold_ref(step)] for step in steps if hold_ref(step) in refs.tips}
+    missing = [hold_ref(step) for step, commit in held.items() if resolve(git, commit) is None]
+    if missing:
+        fetch(git, ORIGIN, *missing)
+    holds = {step: _parse(git, step, commit) for step, commit in held.items()}
+    return {step: hold for step, hold in holds.items() if not hold.expired}
+
+
+def _parse(git: Git, step: str, commit: str) -> Hold:
+    message = git.read("cat-file", "commit", commit).partition(b"\n\n")[2]
+    try:
+        return msgspec.json.decode(message, type=Hold)
+    except (msgspec.MsgspecError, UnicodeDecodeError):
+        why = "its hold is in a format that this release can't read; upgrade pulumi-pipeline"
+        return Hold(step=step, who=Person("someone", ""), why=why, since=datetime.now(UTC))
+
+
+def swap_holds(git: Git, refs: RemoteRefs, holds: Mapping[str, Hold | None]) -> None:
+    """Set or lift holds: all or none, and only if origin still has what `refs` showed."""
+    leases = [f"--force-with-lease={hold_ref(step)}:{refs.tips.get(hold_ref(step), '')}" for step in holds]
+    updates = [f"{_commit(git, hold) if hold else ''}:{hold_ref(step)}" for step, hold in holds.items()]
+    talk(git, ORIGIN, *_PUSH, "--recurse-submodules=no", *leases, ORIGIN, *updates)
+
+
+def _commit(git: Git, hold: Hold) -> str:
+    tree = git.run("mktree", stdin=b"")
+    author = ("-c", f"user.name={hold.who.name}", "-c", f"user.email={hold.who.email}")
+    try:
+        return git.run(*author, "commit-tree", "--no-gpg-sign", tree, stdin=msgspec.json.encode(hold))
+    except (UnicodeEncodeError, GitError) as error:
+        raise PipelineError(f"The hold can't be written: {error}") from None

@@ -1,0 +1,67 @@
+"""Where HEAD stands against its upstream and origin's default branch, as the remotes have them now."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+from msgspec import Struct
+
+from pulumi_pipeline.repository.commits import current_branch, is_ancestor, is_shallow, resolve
+from pulumi_pipeline.repository.git import Git, GitError
+from pulumi_pipeline.repository.remote import ORIGIN, RemoteRefs, fetch, list_remote, remote_url
+
+
+class Position(Struct, frozen=True, kw_only=True):
+    # None when HEAD is detached.
+    branch: str | None = None
+    upstream: str | None = None
+    # Why the rest couldn't be found out.
+    unverifiable: str | None = None
+    behind: bool = False
+    ahead: bool = False
+    # None in a shallow clone, where git's count would be wrong.
+    commits_behind: int | None = None
+    default_branch: str | None = None
+    at_default_tip: bool = False
+    has_default_tip: bool = False
+
+
+def read_position(git: Git, origin_refs: Callable[[], RemoteRefs]) -> Position:
+    branch, head = current_branch(git), resolve(git, "HEAD")
+    if head is None:
+        return Position(branch=branch, unverifiable="it has no commit yet")
+    remote = git.ask("config", "--get", f"branch.{branch}.remote") if branch else ORIGIN
+    tracked = git.ask("config", "--get", f"branch.{branch}.merge") if branch else None
+    if branch and (remote in (None, ".") or tracked is None):
+        return Position(branch=branch)
+    assert remote is not None
+    upstream = tracked and f"{remote}/{tracked.removeprefix('refs/heads/')}"
+    if remote_url(git, remote) is None:
+        return Position(branch=branch, upstream=upstream, unverifiable=f"it has no remote named {remote}")
+    try:
+        refs = origin_refs() if remote == ORIGIN else list_remote(git, remote)
+        origin = origin_refs() if remote_url(git) else refs
+    except GitError as error:
+        return Position(branch=branch, upstream=upstream, unverifiable=error.message.rstrip("."))
+    default_tip = origin.branch_tip(origin.default_branch)
+    tip = refs.tips.get(tracked) if tracked else head
+    if tip is None:
+        return Position(branch=branch, upstream=upstream, unverifiable=f"{upstream} no longer exists")
+    behind = not is_ancestor(git, tip, head)
+    return Position(
+        branch=branch,
+        upstream=upstream,
+        behind=behind,
+        ahead=tip != head and not behind,
+        commits_behind=_count_behind(git, remote, tracked, tip) if behind and tracked else None,
+        default_branch=origin.default_branch,
+        at_default_tip=default_tip == head,
+        has_default_tip=default_tip is not None and is_ancestor(git, default_tip, head),
+    )
+
+
+def _count_behind(git: Git, remote: str, tracked: str, tip: str) -> int | None:
+    with suppress(GitError):
+        if not is_shallow(git):
+            fetch(git, remote, tracked)
+            return int(git.run("rev-list", "--count", f"HEAD..{tip}"))
+    return None

@@ -1,0 +1,73 @@
+"""What a remote holds right now. Its URL may carry a credential, so it is never put in a message."""
+
+import re
+from contextlib import suppress
+
+from msgspec import Struct
+
+from pulumi_pipeline.repository.git import NETWORK_TIMEOUT, Git, GitError
+
+ORIGIN = "origin"
+OUR_REFS = "refs/pulumi-pipeline/"
+
+_FETCH = ("-c", "gc.auto=0", "-c", "maintenance.auto=false", "-c", "core.hooksPath=/dev/null", "fetch")
+_QUIETLY = ("--quiet", "--no-tags", "--no-write-fetch-head", "--recurse-submodules=no")
+_ADDRESS = re.compile(r"""\b[a-z][a-z0-9+]{1,10}://[^\s'"]+|\b[\w.-]{1,64}@[\w.-]{1,255}:[^\s'"]+""")
+
+
+class RemoteRefs(Struct, frozen=True):
+    tips: dict[str, str]
+    default_branch: str | None
+
+    def branch_tip(self, branch: str | None) -> str | None:
+        return self.tips.get(f"refs/heads/{branch}")
+
+
+def remote_url(git: Git, remote: str = ORIGIN) -> str | None:
+    """As configured, before any `insteadOf`."""
+    return git.ask("config", "--get", f"remote.{remote}.url")
+
+
+def talk(git: Git, remote: str, *arguments: str, timeout: float = NETWORK_TIMEOUT) -> str:
+    try:
+        return git.run(*arguments, timeout=timeout)
+    except GitError as error:
+        message = _ADDRESS.sub(remote, error.message).replace(remote_url(git, remote) or remote, remote)
+        raise GitError(message.splitlines()[0], status=error.status) from None
+
+
+def list_remote(git: Git, remote: str = ORIGIN, timeout: float = NETWORK_TIMEOUT) -> RemoteRefs:
+    patterns = ("HEAD", "refs/heads/*", f"{OUR_REFS}*")
+    answer = talk(git, remote, "ls-remote", "--symref", "--", remote, *patterns, timeout=timeout)
+    tips, default = {}, None
+    for value, _, name in (line.partition("\t") for line in answer.split("\n") if line):
+        if not value.startswith("ref: "):
+            tips[name] = value
+        elif name == "HEAD":
+            default = value.removeprefix("ref: refs/heads/")
+    if f"refs/heads/{default}" not in tips:
+        # A bare repository's HEAD may name a branch that nobody ever pushed.
+        branches = [name.removeprefix("refs/heads/") for name in tips if name.startswith("refs/heads/")]
+        usual = (_noted_default(git), "main", "master", *branches[: len(branches) == 1])
+        default = next((name for name in usual if name in branches), None)
+    return RemoteRefs(tips, default)
+
+
+def fetch(git: Git, remote: str, *refs: str) -> None:
+    talk(git, remote, *_FETCH, *_QUIETLY, "--", remote, *refs)
+
+
+def _noted_default(git: Git) -> str | None:
+    noted = git.ask("symbolic-ref", "--quiet", f"refs/remotes/{ORIGIN}/HEAD")
+    return noted and noted.removeprefix(f"refs/remotes/{ORIGIN}/")
+
+
+def default_branch(git: Git) -> str | None:
+    """Origin's default branch: as the clone noted it, else as origin says, else by the usual names."""
+    noted = _noted_default(git)
+    if noted or remote_url(git) is None:
+        return noted
+    with suppress(GitError):
+        return list_remote(git).default_branch
+    usual = (name for name in ("main", "master") if git.ask("rev-parse", "--verify", f"{ORIGIN}/{name}"))
+    return next(usual, None)

@@ -1,0 +1,62 @@
+"""Files kept outside the work tree. Losing them, or not being able to write them, costs only time."""
+
+import hashlib
+import os
+import shutil
+import tempfile
+import time
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import TypeVar
+
+import msgspec
+
+T = TypeVar("T")
+
+_KEEP_RUNS_SECONDS = 14 * 86400
+
+
+@cache
+def cache_directory() -> Path:
+    from platformdirs import user_cache_path
+
+    usual = user_cache_path("pulumi-pipeline")
+    with suppress(OSError):
+        for folder in (usual, usual / "runs"):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=usual / "runs").close()
+        return usual
+    spare = Path(tempfile.mkdtemp(prefix="pulumi-pipeline-"))
+    (spare / "runs").mkdir()
+    return spare
+
+
+def new_run_directory() -> Path:
+    """A private folder for one run's logs. Those of runs over two weeks old are removed."""
+    runs = cache_directory() / "runs"
+    for old in os.scandir(runs):
+        with suppress(OSError):
+            if old.stat().st_mtime < time.time() - _KEEP_RUNS_SECONDS:
+                shutil.rmtree(old)
+    return Path(tempfile.mkdtemp(prefix=time.strftime("%m%d-%H%M%S-"), dir=runs))
+
+
+def recall(key: str, kind: type[T]) -> T | None:
+    try:
+        return msgspec.json.decode(_entry(key).read_bytes(), type=kind)
+    except (OSError, ValueError, RecursionError, msgspec.MsgspecError):
+        return None
+
+
+def store(key: str, value: object) -> None:
+    entry = _entry(key)
+    with suppress(OSError):
+        entry.parent.mkdir(exist_ok=True)
+        with tempfile.NamedTemporaryFile(dir=entry.parent, delete=False) as file:
+            file.write(msgspec.json.encode(value))
+        os.replace(file.name, entry)
+
+
+def _entry(key: str) -> Path:
+    return cache_directory() / "facts-1" / hashlib.sha256(os.fsencode(key)).hexdigest()

@@ -1,0 +1,75 @@
+"""Reads a stack's update history."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from itertools import count
+
+import msgspec
+from msgspec import Struct
+
+from pulumi_pipeline.model.errors import StepFailed
+from pulumi_pipeline.model.history import Update, read_stamp
+from pulumi_pipeline.model.layout import Stack
+from pulumi_pipeline.stacks.cli import NoSuchStack, ask, check_backend_has
+
+_PAGE_SIZE = 25
+
+
+class _Entry(Struct, rename="camel"):
+    kind: str
+    start_time: datetime
+    end_time: datetime | None = None
+    result: str = ""
+    message: str = ""
+    environment: dict[str, str] | None = None
+
+
+class History:
+    """A stack's updates, newest first. Pages are read as they are needed, and kept."""
+
+    def __init__(self, stack: Stack) -> None:
+        self._stack = stack
+        self._pages: dict[int, list[Update]] = {}
+
+    def __iter__(self) -> Iterator[Update]:
+        for number in count(1):
+            if number not in self._pages:
+                self._pages[number] = self._read_page(number)
+            yield from self._pages[number]
+            if len(self._pages[number]) != _PAGE_SIZE:
+                return
+
+    def changes(self) -> Iterator[Update]:
+        """Updates and destroys: a refresh applies no program."""
+        return (update for update in self if update.kind in ("update", "destroy"))
+
+    def last_change(self) -> Update | None:
+        return next(self.changes(), None)
+
+    def _read_page(self, number: int) -> list[Update]:
+        stack = self._stack
+        try:
+            check_backend_has(stack)
+            paging = f"--page-size={_PAGE_SIZE}", f"--page={number}"
+            answer = ask(stack, "stack", "history", "--json", f"--stack={stack.qualified_name}", *paging)
+            return [_update(entry) for entry in msgspec.json.decode(answer, type=list[_Entry] | None) or ()]
+        except NoSuchStack:
+            return []
+        except msgspec.MsgspecError as error:
+            raise StepFailed(f"The history of {stack.id} isn't in a form that we know: {error}") from None
+
+
+def _update(entry: _Entry) -> Update:
+    facts = entry.environment or {}
+    digests, targeted = read_stamp(entry.message)
+    return Update(
+        kind=entry.kind,
+        result=entry.result,
+        time=entry.end_time or entry.start_time,
+        commit=facts.get("git.head", ""),
+        branch=facts.get("git.headName", "").removeprefix("refs/heads/"),
+        author=facts.get("git.author", ""),
+        dirty=facts.get("git.dirty") == "true",
+        targeted=targeted or any(f"pulumi.flag.{flag}" in facts for flag in ("target", "exclude")),
+        digests=digests,
+    )

@@ -1,0 +1,164 @@
+"""Runs a step's child process under the step's clock, and stops it without losing state."""
+
+import os
+import signal
+import subprocess
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from pulumi_pipeline.model.durations import format_duration
+from pulumi_pipeline.model.errors import StepFailed, StepStopped
+from pulumi_pipeline.model.interrupt import INTERRUPT
+
+# How long a child has to end, after the one request to stop.
+GRACE_SECONDS = 30.0
+POLL_SECONDS = 0.05
+_LONGEST_START = 10.0
+
+
+class TimedOut(StepFailed):
+    """The step's clock ran out."""
+
+
+class Clock:
+    """A step's time limit, which runs only while the step is at work. A limit of 0 is none."""
+
+    def __init__(self, limit: float) -> None:
+        self.limit = limit
+        # The step's process outlasted its grace, and still writes its log.
+        self.left_running = False
+        self._spent = 0.0
+        self._since: float | None = None
+
+    @property
+    def elapsed(self) -> float:
+        since = self._since
+        return self._spent + (time.monotonic() - since if since is not None else 0)
+
+    @property
+    def should_stop(self) -> bool:
+        return INTERRUPT.requested or 0 < self.limit <= self.elapsed
+
+    def check(self) -> None:
+        if self.should_stop:
+            raise self.stopped()
+
+    def stopped(self, outcome: str = "") -> StepFailed:
+        if INTERRUPT.requested:
+            return StepStopped(f"Interrupted. {outcome}".strip())
+        return TimedOut(
+            f"Timed out after {format_duration(self.limit)}. {outcome}".strip(),
+            "If it only needs longer, raise --step-timeout.",
+        )
+
+    @contextmanager
+    def ticking(self, on: bool = True) -> Iterator[None]:
+        """Run the clock for a block; with `on=False`, pause it."""
+        was_on = self._since is not None
+        self._spent, self._since = self.elapsed, time.monotonic() if on else None
+        try:
+            yield
+        finally:
+            self._spent, self._since = self.elapsed, time.monotonic() if was_on else None
+
+
+def supervise(
+    command: Sequence[str],
+    *,
+    cwd: Path,
+    env: Mapping[str, str],
+    output: Path,
+    clock: Clock,
+    mutates: bool,
+    poll: Callable[[], bool],
+) -> int:
+    """Run a command to its end and give its exit status, or raise what `clock.stopped` gives.
+
+    `poll` is called while it runs, and says whether the child is far enough along to stop cleanly.
+    """
+    clock.check()
+    # A file outlives us where a pipe wouldn't, and in its own session the terminal's Ctrl-C can't
+    # reach the child and double our signal.
+    with output.open("ab") as file:
+        try:
+            child = subprocess.Popen(
+                command,
+                cwd=cwd,
+                env=env,
+                stdin=subprocess.DEVNULL,
+                stdout=file,
+                stderr=file,
+                start_new_session=True,
+            )
+        except (OSError, ValueError) as error:
+            raise StepFailed(f"Couldn't start {command[0]}: {error}") from None
+    started, asked = time.monotonic(), None
+    while not _ends_soon(child):
+        ready = poll() or not mutates or time.monotonic() - started > _LONGEST_START
+        if INTERRUPT.forced:
+            kill_tree(child)
+            raise clock.stopped("It was killed.")
+        if asked is None and ready and clock.should_stop:
+            asked = time.monotonic()
+            child.send_signal(signal.SIGINT)
+        elif asked is not None and time.monotonic() - asked > GRACE_SECONDS:
+            if mutates:
+                clock.left_running = True
+                raise clock.stopped(
+                    f"It was asked to stop, and is left running as pid {child.pid} to finish its operation, "
+                    f"since killing it would lose state. Wait for it to end. It logs to {output}"
+                )
+            kill_tree(child)
+            raise clock.stopped("It didn't stop when asked, and was killed.")
+    poll()
+    if asked is not None or child.returncode < 0:
+        kill_tree(child)
+    if asked is not None and child.returncode:
+        raise clock.stopped("It stopped when asked.")
+    return child.returncode
+
+
+def _ends_soon(child: "subprocess.Popen[bytes]") -> bool:
+    try:
+        child.wait(POLL_SECONDS)
+    except subprocess.TimeoutExpired:
+        return False
+    return True
+
+
+def kill_tree(child: "subprocess.Popen[bytes]") -> None:
+    """Plugins have process groups of their own and outlive Pulumi, but they stay in its session."""
+    import psutil
+
+    doomed = set()
+    for process in psutil.process_iter():
+        with suppress(OSError, psutil.Error):
+            if os.getsid(process.pid) == child.pid:
+                doomed |= {process, *process.children(recursive=True)}
+    for process in doomed:
+        with suppress(psutil.Error):
+            process.kill()
+    child.wait()
+
+
+class Tail:
+    """The whole lines that are added to a file."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._position = path.stat().st_size if path.exists() else 0
+        self._partial = b""
+
+    def lines(self, *, last: bool = False) -> Iterator[bytes]:
+        with suppress(FileNotFoundError), self._path.open("rb") as file:
+            file.seek(self._position)
+            for line in file:
+                self._position += len(line)
+                self._partial += line
+                if line.endswith(b"\n"):
+                    whole, self._partial = self._partial, b""
+                    yield whole
+        if last and self._partial:
+            yield self._partial

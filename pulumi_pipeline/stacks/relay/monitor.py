@@ -1,0 +1,68 @@
+"""What the relay changes: the outputs that a StackReference gets. It also keeps the stack's own."""
+
+from collections.abc import Callable
+from typing import Any
+
+from google.protobuf.json_format import MessageToDict
+from msgspec import Struct
+
+from pulumi_pipeline.model.errors import PipelineError
+from pulumi_pipeline.model.plan import OutputPatch
+from pulumi_pipeline.model.report import STACK_TYPE
+from pulumi_pipeline.model.values import UNKNOWN, Values, from_wire, has_secret, to_wire
+from pulumi_pipeline.stacks.events import REFERENCE_TYPE
+from pulumi_pipeline.stacks.relay.proxy import Forward, Interceptor
+
+# isort: split
+# After the proxy, which sets gRPC up before its first import.
+from pulumi.runtime.proto import resource_pb2
+
+
+class Answer(Struct, frozen=True):
+    """How to answer a reference. With `deployed` given, the backend isn't asked for the outputs."""
+
+    patch: OutputPatch
+    deployed: Values | None = None
+
+
+class Monitor:
+    def __init__(self, answer: Callable[[str], Answer | None]) -> None:
+        self._answer = answer
+        # The stack's planned outputs, secrets included, which events would mask.
+        self.outputs: dict[str, Any] | None = None
+        self.error: PipelineError | None = None
+
+    def interceptors(self) -> dict[str, Interceptor]:
+        service = "/pulumirpc.ResourceMonitor"
+        return {f"{service}/ReadResource": self._read, f"{service}/RegisterResourceOutputs": self._register}
+
+    def _read(self, sent: bytes, forward: Forward) -> bytes:
+        request = resource_pb2.ReadResourceRequest.FromString(sent)
+        name = request.id
+        try:
+            answer = self._answer(name) if request.type == REFERENCE_TYPE and name != UNKNOWN else None
+        except PipelineError as error:
+            self.error, answer = error, None
+        if answer is None:
+            return forward(sent)
+        if answer.deployed is not None:
+            # With an unknown id the engine registers the reference, but doesn't look the stack up.
+            request.id = UNKNOWN
+            request.properties["name"] = name
+        response = resource_pb2.ReadResourceResponse.FromString(forward(request.SerializeToString()))
+        deployed = answer.deployed
+        if deployed is None:
+            deployed = from_wire(MessageToDict(response.properties)).get("outputs") or {}
+        outputs = answer.patch.apply(deployed)
+        secret_names = sorted(key for key, value in outputs.items() if has_secret(value))
+        response.properties.Clear()
+        response.properties.update(
+            {"name": name, "outputs": to_wire(outputs), "secretOutputNames": secret_names}
+        )
+        return response.SerializeToString()
+
+    def _register(self, sent: bytes, forward: Forward) -> bytes:
+        request = resource_pb2.RegisterResourceOutputsRequest.FromString(sent)
+        if request.urn.split("::")[2:3] == [STACK_TYPE]:
+            self.outputs = from_wire(MessageToDict(request.outputs))
+        return forward(sent)

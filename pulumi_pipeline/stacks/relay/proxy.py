@@ -1,0 +1,81 @@
+"""A gRPC proxy on loopback that passes calls on as bytes, so it needn't know a release's messages."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any
+
+# gRPC's fork handlers would log to the terminal, and stall, each time another step starts a process.
+os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
+
+import grpc
+
+Forward = Callable[[bytes], bytes]
+Interceptor = Callable[[bytes, Forward], bytes]
+
+_OPTIONS = [
+    ("grpc.max_receive_message_length", -1),
+    ("grpc.max_send_message_length", -1),
+    ("grpc.max_metadata_size", 1 << 24),
+    ("grpc.enable_http_proxy", 0),
+    ("grpc.so_reuseport", 0),
+]
+# A program waits on many registrations at once. Threads are only started as they are needed.
+_MOST_CALLS = 4096
+# One request and one answer, so these need no second thread each.
+_UNARY = ("/RegisterResource", "/RegisterResourceOutputs", "/ReadResource", "/Invoke")
+
+
+class Proxy(grpc.GenericRpcHandler):
+    """Serves on `port` what `target` serves. An interceptor, by full method name, may change a call."""
+
+    def __init__(self, target: str, interceptors: Mapping[str, Interceptor]) -> None:
+        self._interceptors = interceptors
+        self._channel = grpc.insecure_channel(target, _OPTIONS)
+        self._pool = ThreadPoolExecutor(_MOST_CALLS)
+        self._server = grpc.server(self._pool, [self], options=_OPTIONS)
+        self.port = self._server.add_insecure_port("127.0.0.1:0")
+        self._server.start()
+
+    def close(self) -> None:
+        self._server.stop(None).wait()
+        self._channel.close()
+        self._pool.shutdown(wait=False)
+
+    def service(self, details: grpc.HandlerCallDetails) -> "grpc.RpcMethodHandler[Any, Any]":
+        method = details.method
+        metadata: Any = [pair for pair in details.invocation_metadata if pair[0] != "user-agent"]
+
+        def unary(request: bytes, context: grpc.ServicerContext) -> bytes:
+            def forward(sent: bytes) -> bytes:
+                call: Any = self._channel.unary_unary(method).future(sent, metadata=metadata)
+                context.add_callback(call.cancel)
+                return bytes(call.result())
+
+            with _same_status(context):
+                intercept = self._interceptors.get(method)
+                return intercept(request, forward) if intercept else forward(request)
+
+        def streaming(requests: Iterator[bytes], context: grpc.ServicerContext) -> Iterator[bytes]:
+            call: Any = self._channel.stream_stream(method)(requests, metadata=metadata)
+            context.add_callback(call.cancel)
+            with _same_status(context):
+                yield from call
+
+        if method in self._interceptors or method.endswith(_UNARY):
+            return grpc.unary_unary_rpc_method_handler(unary)
+        return grpc.stream_stream_rpc_method_handler(streaming)
+
+
+@contextmanager
+def _same_status(context: grpc.ServicerContext) -> Iterator[None]:
+    """Callers act on the status: UNIMPLEMENTED is how they learn what a release can do."""
+    try:
+        yield
+    except grpc.RpcError as error:
+        failure: Any = error
+        context.set_trailing_metadata(tuple(failure.trailing_metadata() or ()))
+        context.abort(failure.code(), failure.details() or "")
+    except grpc.FutureCancelledError:
+        context.abort(grpc.StatusCode.CANCELLED, "cancelled")

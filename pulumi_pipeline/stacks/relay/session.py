@@ -1,0 +1,85 @@
+"""Puts the relay in the way of one preview.
+
+Pulumi takes its language host from PATH. Our stand-in there has Pulumi talk to the real host through a
+proxy, which changes one thing: the address of the resource monitor, to that of a second proxy.
+"""
+
+import os
+import shlex
+import shutil
+import socket
+import sys
+import tempfile
+import threading
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+from pulumi_pipeline.stacks.relay.monitor import Answer, Monitor
+from pulumi_pipeline.stacks.relay.proxy import Forward, Proxy
+
+# isort: split
+from pulumi.runtime.proto import language_pb2
+
+
+def find_host(pulumi: str, runtime: str, path: str) -> str | None:
+    """The real language host: on PATH, else beside the CLI."""
+    beside = os.path.dirname(os.path.realpath(pulumi))
+    return shutil.which(f"pulumi-language-{runtime}", path=os.pathsep.join([path, beside]))
+
+
+class Relay(ExitStack):
+    """Listens on loopback until it is closed. Run the preview with `env`."""
+
+    def __init__(
+        self,
+        host: str,
+        env: Mapping[str, str],
+        scratch: Path,
+        answer: Callable[[str], Answer | None],
+        organization: str | None,
+    ) -> None:
+        super().__init__()
+        self.monitor = Monitor(answer)
+        # Whether the program really ran through us.
+        self.engaged = False
+        self._organization = organization
+        self._door = self.enter_context(socket.create_server(("127.0.0.1", 0)))
+        self.callback(self._shut_door)
+        folder = self.enter_context(tempfile.TemporaryDirectory(prefix="relay-", dir=scratch))
+        script = str(Path(__file__).with_name("stand_in.py"))
+        command = shlex.join([sys.executable, "-I", "-S", script, str(self._door.getsockname()[1]), host])
+        stand_in = Path(folder, os.path.basename(host))
+        # The program gets PATH as it was, so that a Pulumi that it starts doesn't find the stand-in.
+        stand_in.write_bytes(os.fsencode(f'#!/bin/sh\nPATH="${{PATH#*:}}"\nexec {command} "$@"\n'))
+        stand_in.chmod(0o700)
+        self.env = {**env, "PATH": f"{folder}:{env.get('PATH', '')}"}
+        threading.Thread(target=self._admit_hosts, daemon=True).start()
+
+    def _shut_door(self) -> None:
+        with suppress(OSError):
+            self._door.shutdown(socket.SHUT_RDWR)
+
+    def _admit_hosts(self) -> None:
+        """Each stand-in tells us its host's port, and gets a proxy's in return."""
+        while True:
+            try:
+                connection, _ = self._door.accept()
+            except OSError:
+                return
+            with connection, suppress(OSError, ValueError):
+                connection.settimeout(5)
+                proxy = Proxy(
+                    f"127.0.0.1:{int(connection.recv(16))}", {"/pulumirpc.LanguageRuntime/Run": self._run}
+                )
+                self.callback(proxy.close)
+                connection.sendall(b"%d\n" % proxy.port)
+
+    def _run(self, sent: bytes, forward: Forward) -> bytes:
+        request = language_pb2.RunRequest.FromString(sent)
+        proxy = Proxy(request.monitor_address, self.monitor.interceptors())
+        self.callback(proxy.close)
+        request.monitor_address = f"127.0.0.1:{proxy.port}"
+        request.organization = self._organization or request.organization
+        self.engaged = True
+        return forward(request.SerializeToString())

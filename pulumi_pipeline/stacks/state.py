@@ -1,0 +1,137 @@
+"""Reads a stack's deployed state, always through the CLI."""
+
+import hashlib
+import json
+from typing import Any
+
+import msgspec
+from msgspec import Raw, Struct
+
+from pulumi_pipeline.model.errors import PipelineError, StepFailed, StepStopped
+from pulumi_pipeline.model.layout import Stack
+from pulumi_pipeline.model.report import STACK_TYPE
+from pulumi_pipeline.model.values import from_wire, has_secret, shown
+from pulumi_pipeline.stacks.cli import NoSuchStack, ask, check_backend_has
+from pulumi_pipeline.stacks.events import REFERENCE_TYPE, name_in
+
+_EMPTY = Raw(b"{}")
+
+
+class Resource(Struct, frozen=True, rename="camel"):
+    """Properties stay unparsed until asked for, since a large state has megabytes of them."""
+
+    urn: str
+    type: str
+    id: str = ""
+    custom: bool = False
+    external: bool = False
+    protect: bool = False
+    delete: bool = False
+    provider: str = ""
+    inputs: Raw = _EMPTY
+    outputs: Raw = _EMPTY
+
+
+def properties(raw: Raw) -> dict[str, Any]:
+    return {name: from_wire(value) for name, value in (msgspec.json.decode(raw) or {}).items()}
+
+
+class _PendingOperation(Struct, frozen=True):
+    resource: Resource
+    type: str
+
+
+class _Manifest(Struct, frozen=True):
+    time: str = ""
+
+
+class Deployment(Struct, frozen=True):
+    manifest: _Manifest = _Manifest()
+    resources: list[Resource] | None = None
+    pending_operations: list[_PendingOperation] | None = None
+
+    @property
+    def outputs(self) -> dict[str, Any]:
+        root = next((each for each in self.resources or () if each.type == STACK_TYPE), None)
+        return properties(root.outputs) if root else {}
+
+    @property
+    def references(self) -> dict[str, dict[str, Any]]:
+        """Each stack that it reads, with the snapshot that it holds of that stack's outputs."""
+        return {
+            each.id: properties(each.outputs).get("outputs") or {}
+            for each in self.resources or ()
+            if each.type == REFERENCE_TYPE
+        }
+
+    @property
+    def unfinished(self) -> tuple[str, ...]:
+        return tuple(f"{each.type} {name_in(each.resource.urn)}" for each in self.pending_operations or ())
+
+
+class _Export(Struct):
+    deployment: Deployment | None = None
+
+
+def export(stack: Stack, *, reveal: bool = False, name: str | None = None) -> Deployment | None:
+    """The state of this stack, or of the one called `name` in its backend. None when there is no such."""
+    try:
+        check_backend_has(stack)
+        flags = ["--show-secrets"] * reveal
+        answer = ask(stack, "stack", "export", f"--stack={name or stack.qualified_name}", *flags)
+        return msgspec.json.decode(answer, type=_Export).deployment or Deployment()
+    except NoSuchStack:
+        return None
+    except msgspec.MsgspecError as error:
+        raise StepFailed(f"The state of {name or stack.id} isn't in a form that we know: {error}") from None
+
+
+def read_outputs(stack: Stack, name: str | None = None) -> dict[str, Any] | None:
+    """Deployed outputs, with their secrets revealed where we hold the key, and sealed where we don't."""
+    try:
+        deployment = export(stack, reveal=True, name=name)
+    except StepStopped:
+        raise
+    except PipelineError:
+        deployment = export(stack, name=name)
+    return deployment and deployment.outputs
+
+
+# A digest of each output, with its secrets masked. It ends in `*` where there were any.
+Fingerprints = dict[str, str]
+
+
+class Summary(Struct, frozen=True):
+    """What the graph needs of a state. It holds no value, so it may be cached."""
+
+    exists: bool = False
+    resources: int = 0
+    written: str = ""
+    outputs: Fingerprints = {}
+    references: dict[str, Fingerprints] = {}
+    unfinished: tuple[str, ...] = ()
+
+    @property
+    def has_secret_outputs(self) -> bool:
+        return any(digest.endswith("*") for digest in self.outputs.values())
+
+
+def summarize(deployment: Deployment | None) -> Summary:
+    if deployment is None:
+        return Summary()
+    return Summary(
+        exists=True,
+        resources=len(deployment.resources or ()),
+        written=deployment.manifest.time,
+        outputs=_fingerprints(deployment.outputs),
+        references={name: _fingerprints(held) for name, held in deployment.references.items()},
+        unfinished=deployment.unfinished,
+    )
+
+
+def _fingerprints(outputs: dict[str, Any]) -> Fingerprints:
+    return {
+        name: hashlib.sha256(json.dumps(shown(value), sort_keys=True).encode()).hexdigest()[:24]
+        + "*" * has_secret(value)
+        for name, value in outputs.items()
+    }
