@@ -40,7 +40,7 @@ def scan_files(root: Path, names: Sequence[str] = ()) -> LeakReport:
 def scan_staged(root: Path) -> LeakReport:
     git, scanner = _open(root), Scanner(load_policy(root))
     with closing(ObjectReader(git)) as new, closing(ObjectReader(git)) as old:
-        _scan_changes(scanner, published.staged_changes(git), new, old)
+        _scan_changes(scanner, published.staged_changes(git, os.environ), new, old)
     return scanner.report()
 
 

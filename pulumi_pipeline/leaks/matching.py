@@ -44,16 +44,16 @@ class _Hit(NamedTuple):
 class Matcher:
     def __init__(self, policy: Policy) -> None:
         self._policy = policy
-        self._rules = [rule for rule in policy.rules if rule.name not in policy.disabled]
+        rules = [rule for rule in policy.rules if rule.name not in policy.disabled]
+        self._general_rules = [rule for rule in rules if not rule.only_in]
+        self._path_rules = [rule for rule in rules if rule.only_in]
         self._name_rules = [
-            rule
-            for rule in (*self._rules, STATE_FOLDER)
-            if not rule.only_in and rule.name not in policy.disabled
+            rule for rule in (*rules, STATE_FOLDER) if not rule.only_in and rule.name not in policy.disabled
         ]
 
     def in_text(self, blocks: Iterable[str], path: str) -> Iterator[Match]:
         """The matches in a file's content, in order."""
-        rules = [rule for rule in self._rules if not rule.only_in or _compiled(rule.only_in).search(path)]
+        rules = self._general_rules + [rule for rule in self._path_rules if re.search(rule.only_in, path)]
         line, column = 1, 1
         for text, first, last in _windows(blocks):
             at = first

@@ -42,13 +42,16 @@ def tracked_files(git: Git, folder: str = ".") -> list[Version]:
     return list(versions.values())
 
 
-def staged_changes(git: Git) -> list[Change]:
+def staged_changes(git: Git, environment: Mapping[str, str]) -> list[Change]:
     """What the next commit adds. While merging, that leaves out what the other side brings."""
     head, merge_head = _head_and_merge_file(git)
     parents = [head]
     if os.path.exists(merge_head):
         with open(merge_head, encoding="ascii") as file:
             parents += file.read().split()
+    else:
+        # Git runs the pre-merge-commit hook before it writes that file, but names each side in a variable.
+        parents += [name.removeprefix("GITHEAD_") for name in environment if name.startswith("GITHEAD_")]
     compare = (AS_STORED, "diff-index", "--cached", "--ita-invisible-in-index", *_RAW_DIFF)
     return _new_to_all([next(_diffs(git.fields(*compare, parent, "--")), {}) for parent in parents])
 

@@ -1,0 +1,47 @@
+"""`leak-canary`: looks for secrets and an estate's particulars in what git publishes."""
+
+import os
+import sys
+from typing import TextIO
+
+from pulumi_pipeline.commands.call import Call
+from pulumi_pipeline.leaks import canary
+from pulumi_pipeline.leaks.findings import LeakReport
+from pulumi_pipeline.model.errors import ExitCode, PipelineError
+from pulumi_pipeline.render.leaks import leaks_as_json, leaks_as_text, leaks_summary
+
+
+def run(call: Call) -> ExitCode:
+    report = _scan(call)
+    if call.options.json:
+        _show(leaks_as_json(report), sys.stdout)
+        _show(leaks_summary(report), sys.stderr)
+    else:
+        _show(leaks_as_text(report), sys.stdout)
+    return ExitCode.FAILED if report.findings else ExitCode.DONE
+
+
+def _scan(call: Call) -> LeakReport:
+    options = call.options
+    choices = {
+        "FILE": bool(call.words),
+        "--staged": options.staged,
+        "--range": options.range is not None,
+        "--push": options.push,
+    }
+    chosen = [name for name, given in choices.items() if given]
+    if len(chosen) > 1:
+        raise PipelineError(f"{' and '.join(chosen)} each say what to scan.", "Give one of them.")
+    if options.staged:
+        return canary.scan_staged(call.root)
+    if options.range is not None:
+        return canary.scan_range(call.root, options.range)
+    if options.push:
+        return canary.scan_push(call.root, os.environ)
+    return canary.scan_files(call.root, call.words)
+
+
+def _show(text: str, stream: TextIO) -> None:
+    # A file's name may hold letters that the locale can't write.
+    encoding = stream.encoding or "utf-8"
+    print(text.encode(encoding, "backslashreplace").decode(encoding), file=stream)
