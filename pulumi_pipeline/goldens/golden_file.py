@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import asdict
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ import yaml
 
 from pulumi_pipeline.estate.documents import Document, KeyPath, parse_document, read_bytes
 from pulumi_pipeline.goldens.records import Recording, Resource
-from pulumi_pipeline.goldens.urns import is_urn
+from pulumi_pipeline.goldens.urns import Urn, is_urn
 from pulumi_pipeline.model.errors import PipelineError, did_you_mean
 
 VERSION = 1
@@ -47,8 +48,13 @@ class _Dumper(yaml.SafeDumper):
         style = '"' if quoted else "|" if "\n" in data else None
         return self.represent_scalar("tag:yaml.org,2002:str", data, style)
 
+    def represent_float(self, data: float) -> yaml.ScalarNode:
+        # Our reader takes a number with an exponent for text.
+        return self.represent_scalar("tag:yaml.org,2002:float", format(Decimal(repr(data)), "f"))
+
 
 _Dumper.add_representer(str, _Dumper.represent_str)
+_Dumper.add_representer(float, _Dumper.represent_float)
 
 
 def render_golden(recording: Recording) -> str:
@@ -118,6 +124,8 @@ class _Reader:
         resources: dict[str, Resource] = {}
         for index, entry in enumerate(content["resources"]):
             resource = self._resource(entry, ("resources", index))
+            if Urn.parse(resource.urn)[:2] != (content["stack"], content["project"]):
+                raise self._error(("resources", index), "this URN is not of the file's `project` and `stack`")
             if resources.setdefault(resource.urn, resource) is not resource:
                 raise self._error(("resources", index), f"{resource.urn} is listed twice")
         ordered = tuple(resources[urn] for urn in sorted(resources))

@@ -1,0 +1,67 @@
+"""A small estate on disk, and two ways to run it: through pytest, or straight through the recorder."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+from textwrap import dedent
+
+import pytest
+
+from pulumi_pipeline.estate.estate import load_estate
+from pulumi_pipeline.goldens import Answers, Recording
+from pulumi_pipeline.goldens.recorder import Recorder
+
+# `Thing` stands in for a provider SDK's generated class.
+PRELUDE = """\
+import pulumi
+from pulumi import Alias, ComponentResource, Output, ResourceOptions
+
+def Thing(type_, name, props=None, **options):
+    return pulumi.CustomResource(type_, name, props or {}, ResourceOptions(**options))
+
+"""
+
+
+class GoldenRepo:
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.write(".pulumi-pipeline.yaml", "scopes_dir: deploy\n")
+        self.write("pytest.ini", "[pytest]\n")
+
+    def write(self, path: str, text: str) -> Path:
+        file = self.root / path
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(dedent(text))
+        return file
+
+    def add_scope(self, scope, program="", *, config="", project="", runtime="python", stacks=("dev",)):
+        name = scope.rpartition("/")[2]
+        self.write(f"deploy/{scope}/Pulumi.yaml", f"name: {name}\nruntime: {runtime}\n{dedent(project)}")
+        self.write(f"deploy/{scope}/__main__.py", PRELUDE + dedent(program))
+        for stack in stacks:
+            self.write(f"deploy/{scope}/Pulumi.{stack}.yaml", config)
+
+    def stack(self, step):
+        return load_estate(self.root).stacks[step]
+
+    def record(self, step, aws_endpoint=None, **answers) -> Recording:
+        estate = load_estate(self.root)
+        return Recorder(estate, Answers(**answers), aws_endpoint).record(estate.stacks[step])
+
+    def pytest(self, *arguments, **env) -> subprocess.CompletedProcess[str]:
+        inherited = {name: value for name, value in os.environ.items() if not name.startswith("PYTEST_")}
+        return subprocess.run(
+            [sys.executable, "-m", "pytest", "-q", "-rsf", "-p", "pulumi_goldens", *arguments],
+            cwd=self.root,
+            env={**inherited, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "UPDATE_GOLDEN": "", **env},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        )
+
+
+@pytest.fixture
+def repo(tmp_path, monkeypatch) -> GoldenRepo:
+    monkeypatch.delenv("PULUMI_PIPELINE_SCOPES_DIR", raising=False)
+    return GoldenRepo(tmp_path.resolve() / "repo")
