@@ -95,13 +95,16 @@ def _read_tracked(location: str, blob: str, objects: ObjectReader) -> Iterator[b
 
 
 def _read_file(location: str) -> Iterator[bytes]:
-    mode = os.lstat(location).st_mode
+    status = os.lstat(location)
+    mode = status.st_mode
     if stat.S_ISLNK(mode):
         # Git publishes where a link points, not what is there.
         yield os.fsencode(os.readlink(location))
     elif stat.S_ISREG(mode) or stat.S_ISDIR(mode):
+        # Asking for a whole block allocates one, which for most files costs more than reading them.
+        size = min(BLOCK, status.st_size + 4096)
         with open(location, "rb", buffering=0) as file:
-            yield from iter(partial(file.read, BLOCK), b"")
+            yield from iter(partial(file.read, size), b"")
     else:
         raise OSError(errno.EINVAL, "it is not a regular file")
 

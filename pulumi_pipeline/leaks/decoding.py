@@ -3,7 +3,7 @@
 import codecs
 import re
 from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, islice
 
 _SAMPLE = 64 * 1024
 # UTF-32 first: its little-endian mark starts with UTF-16's.
@@ -55,4 +55,6 @@ def _encoding(sample: bytes) -> str | None:
 
 
 def _is_text(text: str) -> bool:
-    return bool(text) and len(re.findall(_NOT_TEXT, text)) * 100 <= len(text)
+    """Whether at most one character in a hundred is undecodable or a control code."""
+    beyond_allowance = islice(re.finditer(_NOT_TEXT, text), len(text) // 100, None)
+    return bool(text) and not any(beyond_allowance)

@@ -21,7 +21,7 @@ PATTERN_SECONDS = 10.0
 _OVERLAP = 8192
 # How far along its line a match looks. Without a bound, one comment would exempt a whole minified file.
 _REACH = 2048
-_ANY_HINT = "|".join(sorted({hint for rule in BUILT_IN_RULES for hint in rule.hints}))
+_ANY_HINT = "|".join(sorted({hint for rule in (*BUILT_IN_RULES, STATE_FOLDER) for hint in rule.hints}))
 _DIGITS_AS_ZEROS = bytes(ord("0") if chr(byte) in "0123456789" else ord(" ") for byte in range(256))
 
 

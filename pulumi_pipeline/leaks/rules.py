@@ -23,11 +23,10 @@ class Rule(NamedTuple):
 
 
 # Each hint costs one pass over the text, which is quick only when the hint starts with a literal.
-# So rules share hints wherever their first letters allow it.
+# So rules share hints wherever they have a letter in common, such as the A of PRIVATE KEY.
 TWELVE_DIGITS = r"[0-9]{12}"
-_A = r"A(?:[KS]IA|ccountKey|CCESS_KEY|ccessKey)"
+_A = r"A(?:[KS]IA|ccountKey|CCESS_KEY|ccessKey|TE KEY|SSPHRASE)"
 _G = r"g(?:h[pousr]_|ithub_pat_|l[a-z]{2,5}-)"
-_P = r"P(?:RIVATE KEY|ULUMI_CONFIG_PASSPHRASE)"
 _X = r"x(?:ox[a-z]|app)-"
 _SECRET = r"secrets?(?:[\w-]{0,40}+/|_access_key|manager:)"
 _COLON = r":(?://(?:[^/@:\s]{0,256}+:[^/@\s]{1,256}+@|hooks\.slack|(?<=op://))|(?<=ssm:)|(?<=ssm-secure:))"
@@ -145,7 +144,7 @@ BUILT_IN_RULES = (
         "gcp-service-account-key",
         "a GCP service-account key",
         rf"""private_key\\?"[ \t]{{0,8}}:[ \t]{{0,8}}\\?"(?P<value>{_KEY_HEADER}{_KEY_BODY})""",
-        (_P,),
+        (_A,),
     ),
     Rule(
         "private-key",
@@ -153,7 +152,7 @@ BUILT_IN_RULES = (
         # A quoted header with no key after it is code that parses keys. One before a gap is a template.
         rf"(?P<value>{_KEY_HEADER}{_KEY_BODY}"
         rf"|(?<!\S){_KEY_HEADER}(?=\r?$)(?!\s{{0,80}}+(?:[.<$%(\[{{]|-----END)))",
-        (_P,),
+        (_A,),
         lines=10,
     ),
     Rule(
@@ -180,7 +179,7 @@ BUILT_IN_RULES = (
         r"""PULUMI_CONFIG_PASSPHRASE(?:\\?["']?\]?[ \t]{0,40}+(?::-|[:=])[ \t]{0,40}+["']"""
         r"""|["'], ?["'](?!PULUMI_|AWS_)|=|:[ \t]{1,40}+(?=[^\s"']{1,256}+[ \t]{0,40}+(?:#|\r?$)))"""
         r"""(?P<value>(?<=["'])[^\s"'][^"'\n]{0,255}+(?=["'])|(?<!["'])[^\s"'`\\;,()\[]{1,256}+(?![,()\[]))""",
-        (_P,),
+        (_A,),
         placeholders.is_real_password,
     ),
     Rule(
@@ -206,5 +205,8 @@ BUILT_IN_RULES = (
 
 # Read on a file's path only.
 STATE_FOLDER = Rule(
-    "pulumi-state", "a file of Pulumi's state folder", r"(?P<value>\.pulumi/)(?<![^/]\.pulumi/)"
+    "pulumi-state",
+    "a file of Pulumi's state folder",
+    r"(?P<value>\.pulumi/)(?<![^/]\.pulumi/)",
+    (r"\.pulumi/",),
 )

@@ -13,6 +13,8 @@ BYTES = 21_000_000
 ROUNDS = 9
 
 _CANARY = [str(Path(sys.executable).with_name("pulumi-pipeline")), "leak-canary"]
+# An installed package has its bytecode.
+_AS_INSTALLED = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
 _EIGHT_PATTERNS = (
     r"\b[0-9]{12}\b",
     r"arn:aws[a-z-]*:[a-z0-9-]+:[a-z0-9-]*:[0-9]{12}",
@@ -54,7 +56,9 @@ def _race(ours: list[str], baseline: list[str], folder: Path) -> tuple[float, fl
 
 def _seconds(command: list[str], folder: Path) -> float:
     start = time.perf_counter()
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
+    done = subprocess.run(
+        command, cwd=folder, env=_AS_INSTALLED, capture_output=True, text=True, errors="replace"
+    )
     seconds = time.perf_counter() - start
     # Exit 1 is a finding for the canary, and none for grep. A crash exits 1 too, but not silently.
     if done.returncode > 1 or done.stderr:
