@@ -115,6 +115,7 @@ class _Open(Struct):
     anchor: str | None
     values_before: int
     key: str | None = None
+    merging: bool = False
     height: int = 1
     merges: list[Any] = []
 
@@ -158,7 +159,10 @@ class _Builder:
 
     def _scalar(self, event: yaml.ScalarEvent) -> Any:
         text, parent = event.value, self.open[-1]
-        if event.style or event.tag or (isinstance(parent.value, dict) and parent.key is None):
+        if isinstance(parent.value, dict) and parent.key is None:
+            parent.merging = not event.style  # In quotes, << is a key like any other.
+            return text
+        if event.style or event.tag:
             return text
         if text in _NULLS:
             return None
@@ -210,7 +214,7 @@ class _Builder:
             if parent.key in parent.value:
                 self.repeated.append((parent.key, line))
             self.lines[self._next_path()] = line
-        elif parent.key == "<<":
+        elif parent.key == "<<" and parent.merging:
             parent.merges.extend(value if isinstance(value, list) else [value])
             parent.key = None
         else:

@@ -12,6 +12,8 @@ Waits = Mapping[str, Collection[str]]
 
 
 class Graph:
+    """A thread may add edges while another reads, so each reader copies the set that it walks."""
+
     def __init__(self, edges: Iterable[Edge] = ()) -> None:
         self._into: dict[str, set[Edge]] = defaultdict(set)
         self._out_of: dict[str, set[Edge]] = defaultdict(set)
@@ -33,13 +35,13 @@ class Graph:
         return sorted(self._into.get(consumer, ()))
 
     def producers(self, consumer: str) -> set[str]:
-        return {edge.producer for edge in self._into.get(consumer, ())}
+        return {edge.producer for edge in tuple(self._into.get(consumer, ()))}
 
     def consumers(self, producer: str) -> set[str]:
-        return {edge.consumer for edge in self._out_of.get(producer, ())}
+        return {edge.consumer for edge in tuple(self._out_of.get(producer, ()))}
 
     def declared_producers(self, consumer: str) -> set[str]:
-        return {edge.producer for edge in self._into.get(consumer, ()) if edge.declared}
+        return {edge.producer for edge in tuple(self._into.get(consumer, ())) if edge.declared}
 
     def waits(self, selected: Collection[str]) -> dict[str, set[str]]:
         """Each selected step's nearest selected producers: order holds through steps that aren't."""

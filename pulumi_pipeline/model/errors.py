@@ -1,7 +1,10 @@
 """Errors that a person can mend, and the exit codes."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from enum import IntEnum
+from typing import TypeVar
+
+T = TypeVar("T")
 
 
 class ExitCode(IntEnum):
@@ -30,6 +33,16 @@ class StepFailed(PipelineError):
 
 class StepStopped(StepFailed):
     """A step was interrupted before it finished."""
+
+
+def attempt(read: Callable[[], T]) -> T | PipelineError:
+    """The answer, or the error as a value. An interrupt still raises."""
+    try:
+        return read()
+    except StepStopped:
+        raise
+    except PipelineError as error:
+        return error
 
 
 def did_you_mean(word: str, known: Iterable[str], cutoff: float = 0.5) -> str:

@@ -2,6 +2,7 @@
 
 import signal
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
@@ -11,9 +12,23 @@ from pulumi_pipeline.model.errors import StepStopped
 
 class Interrupt:
     def __init__(self) -> None:
-        self.requested = False
         self.forced = False
+        self._requested = False
         self._seen_ctrl_c = False
+        self._thread = threading.local()
+
+    @property
+    def requested(self) -> bool:
+        return self._requested and time.monotonic() > getattr(self._thread, "until", 0)
+
+    @contextmanager
+    def held_off(self, seconds: float) -> Iterator[None]:
+        """Give this thread a little longer, for work that must not be cut short."""
+        self._thread.until = time.monotonic() + seconds
+        try:
+            yield
+        finally:
+            self._thread.until = 0
 
     def check(self) -> None:
         if self.requested:
@@ -24,12 +39,12 @@ class Interrupt:
         if number == signal.SIGINT:
             self.forced = self._seen_ctrl_c
             self._seen_ctrl_c = True
-        self.requested = True
+        self._requested = True
 
     @contextmanager
     def listening(self) -> Iterator[None]:
         """Turn Ctrl-C, SIGTERM and a hang-up into a request to stop."""
-        self.requested = self.forced = self._seen_ctrl_c = False
+        self._requested = self.forced = self._seen_ctrl_c = False
         numbers = [signal.SIGINT, signal.SIGTERM]
         if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # Under nohup it stays ignored.
             numbers.append(signal.SIGHUP)
@@ -41,7 +56,7 @@ class Interrupt:
         finally:
             for number, handler in previous.items():
                 signal.signal(number, handler)
-            self.requested = self.forced = False
+            self._requested = self.forced = False
 
 
 INTERRUPT = Interrupt()

@@ -13,6 +13,12 @@ class OutputPatch(Struct, frozen=True):
 
     values: Values = {}
     removed: tuple[str, ...] = ()
+    # The producer isn't in the backend yet, so there is nothing to look up.
+    new_stack: bool = False
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(sorted((*self.values, *self.removed)))
 
     def apply(self, outputs: Values) -> dict[str, Any]:
         return {name: value for name, value in outputs.items() if name not in self.removed} | dict(
@@ -25,8 +31,6 @@ class Plan(Struct, frozen=True):
     old_outputs: Values = {}
     outputs: Values = {}
     drift: Drift | None = None
-    # Resources may be missing from it: a program registers none inside the `apply` of an unknown value.
-    from_unknowns: bool = False
 
     @property
     def output_changes(self) -> OutputChanges:
@@ -42,14 +46,13 @@ class Plan(Struct, frozen=True):
             tuple(added),
             tuple(changed),
             tuple(removed),
-            tuple(sorted(possible.union(removed if self.from_unknowns else ()))),
+            tuple(sorted(possible)),
             {name: shown(new[name]) for name in (*added, *changed)},
         )
 
-    @property
-    def patch(self) -> OutputPatch:
+    def patch(self, *, new_stack: bool = False) -> OutputPatch:
         changes = self.output_changes
-        return OutputPatch({name: self.outputs[name] for name in changes.values}, changes.removed)
+        return OutputPatch({name: self.outputs[name] for name in changes.values}, changes.removed, new_stack)
 
     @property
     def has_changes(self) -> bool:

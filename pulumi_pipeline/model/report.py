@@ -51,7 +51,7 @@ class ResourceChange(Struct, frozen=True):
 
 
 class OutputChanges(Struct, frozen=True):
-    """`possible` names those of `changed` and `removed` that may turn out the same."""
+    """`possible` names those of `changed` that may turn out the same."""
 
     added: tuple[str, ...] = ()
     changed: tuple[str, ...] = ()
@@ -94,6 +94,10 @@ class StepReport(Struct, frozen=True, kw_only=True):
     outputs: OutputChanges = OutputChanges()
     gates: tuple[GateResult, ...] = ()
     applied: bool = False
+    # False for a step with no plan, such as a Python step that has no `diff`.
+    previewed: bool = False
+    # The backend that the stack is, or would be, created in.
+    new_stack_in: str | None = None
     # Why it is deferred, skipped or cancelled.
     reason: str | None = None
     because: tuple[Cause, ...] = ()

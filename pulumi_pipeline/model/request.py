@@ -45,6 +45,8 @@ class Request(Struct, frozen=True, kw_only=True):
     remove: bool = False
     # Reports that this run reads or writes, which `checkout` overlooks.
     report_files: tuple[Path, ...] = ()
+    # Where this run prints. If that is a file, `checkout` overlooks it too.
+    output_descriptors: tuple[int, ...] = (1, 2)
 
     @property
     def mutates(self) -> bool:

@@ -98,6 +98,17 @@ def has_unknown(value: Any) -> bool:
     )
 
 
+def unmask(masked: Any, real: Any) -> Any:
+    """A value from an event, with the real secrets put in where it had masks. They stay secrets."""
+    if isinstance(masked, dict) and isinstance(real, dict):
+        return {key: unmask(item, real[key]) if key in real else item for key, item in masked.items()}
+    if isinstance(masked, list) and isinstance(real, list) and len(masked) == len(real):
+        return list(map(unmask, masked, real))
+    if not has_sealed(masked):
+        return masked
+    return real if isinstance(real, Secret) else _revealed(real)
+
+
 def shown(value: Any) -> Any:
     """The value as a report may hold it."""
 

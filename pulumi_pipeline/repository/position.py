@@ -25,7 +25,7 @@ class Position(Struct, frozen=True, kw_only=True):
     has_default_tip: bool = False
 
 
-def read_position(git: Git, origin_refs: Callable[[], RemoteRefs]) -> Position:
+def read_position(git: Git) -> Position:
     branch, head = current_branch(git), resolve(git, "HEAD")
     if head is None:
         return Position(branch=branch, unverifiable="it has no commit yet")
@@ -38,8 +38,8 @@ def read_position(git: Git, origin_refs: Callable[[], RemoteRefs]) -> Position:
     if remote_url(git, remote) is None:
         return Position(branch=branch, upstream=upstream, unverifiable=f"it has no remote named {remote}")
     try:
-        refs = origin_refs() if remote == ORIGIN else list_remote(git, remote)
-        origin = origin_refs() if remote_url(git) else refs
+        refs = list_remote(git, remote)
+        origin = list_remote(git) if remote != ORIGIN and remote_url(git) else refs
     except GitError as error:
         return Position(branch=branch, upstream=upstream, unverifiable=error.message.rstrip("."))
     default_tip = origin.branch_tip(origin.default_branch)

@@ -75,6 +75,10 @@ def name_in(urn: str) -> str:
     return urn.split("::", 3)[-1]
 
 
+def is_default_provider(kind: str, urn: str) -> bool:
+    return kind.startswith(PROVIDER_TYPE_PREFIX) and name_in(urn).partition("_")[0] == "default"
+
+
 class Events:
     """The Automation API's event classes would do, but importing them costs a third of a preview."""
 
@@ -149,7 +153,7 @@ class Events:
             if step.op != "refresh":
                 self._old_outputs = _values(step.old and step.old.outputs)
                 self._outputs = _values(step.new and step.new.outputs) if done else self._old_outputs
-        elif step.type.startswith(PROVIDER_TYPE_PREFIX) and name_in(step.urn).partition("_")[0] == "default":
+        elif is_default_provider(step.type, step.urn):
             return  # Only newer releases report default providers, and none counts them.
         else:
             self._track(step, done)

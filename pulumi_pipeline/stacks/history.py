@@ -39,6 +39,9 @@ class History:
             if len(self._pages[number]) != _PAGE_SIZE:
                 return
 
+    def newest(self) -> Update | None:
+        return next(iter(self), None)
+
     def changes(self) -> Iterator[Update]:
         """Updates and destroys: a refresh applies no program."""
         return (update for update in self if update.kind in ("update", "destroy"))

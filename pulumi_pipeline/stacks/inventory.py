@@ -8,7 +8,7 @@ from typing import TypeVar
 import msgspec
 from msgspec import Struct
 
-from pulumi_pipeline.model.errors import PipelineError, StepFailed, StepStopped
+from pulumi_pipeline.model.errors import PipelineError, StepFailed, attempt
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.stacks.backend import backend_identity
 from pulumi_pipeline.stacks.cache import recall, store
@@ -40,17 +40,8 @@ class _Cached(Struct):
 
 def side_by_side(read: Callable[[T], R], items: Iterable[T]) -> list[R | PipelineError]:
     """Each item's answer or its error, so that one that can't be read doesn't hide the rest."""
-
-    def attempt(item: T) -> R | PipelineError:
-        try:
-            return read(item)
-        except StepStopped:
-            raise
-        except PipelineError as error:
-            return error
-
     with ThreadPoolExecutor(_READERS) as pool:
-        return list(pool.map(attempt, items))
+        return list(pool.map(lambda item: attempt(lambda: read(item)), items))
 
 
 def by_backend(stacks: Iterable[Stack]) -> list[list[Stack]]:

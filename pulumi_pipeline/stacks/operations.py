@@ -25,6 +25,8 @@ class Workplace(Struct, frozen=True):
     scratch: Path
     say: Callable[[str], None]
     working_on: Callable[[str], None]
+    # What the step's earlier operations printed.
+    heard: set[str] = set()
 
 
 class Outcome(Struct, frozen=True):
@@ -61,7 +63,15 @@ def operate(
     command += [f"--event-log={event_log}", f"--config-file={config_file}", *flags]
     if verb != "preview":
         command += ["--yes", "--skip-preview"]
-    events = Events(place.say, place.working_on, preview=verb == "preview")
+    repeats = frozenset(place.heard)
+
+    def say(text: str) -> None:
+        # A program runs several times in a deploy, and says the same each time.
+        if text not in repeats:
+            place.heard.add(text)
+            place.say(text)
+
+    events = Events(say, place.working_on, preview=verb == "preview")
     event_tail, log_tail = Tail(event_log), Tail(place.log)
 
     def poll() -> bool:

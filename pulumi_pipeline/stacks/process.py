@@ -41,6 +41,9 @@ class Clock:
     def should_stop(self) -> bool:
         return INTERRUPT.requested or 0 < self.limit <= self.elapsed
 
+    def expire(self) -> None:
+        self.limit = self._spent = max(self.elapsed, POLL_SECONDS)
+
     def check(self) -> None:
         if self.should_stop:
             raise self.stopped()

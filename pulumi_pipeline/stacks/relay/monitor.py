@@ -4,12 +4,11 @@ from collections.abc import Callable
 from typing import Any
 
 from google.protobuf.json_format import MessageToDict
-from msgspec import Struct
 
 from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.model.plan import OutputPatch
 from pulumi_pipeline.model.report import STACK_TYPE
-from pulumi_pipeline.model.values import UNKNOWN, Values, from_wire, has_secret, to_wire
+from pulumi_pipeline.model.values import UNKNOWN, from_wire, has_secret, to_wire
 from pulumi_pipeline.stacks.events import REFERENCE_TYPE
 from pulumi_pipeline.stacks.relay.proxy import Forward, Interceptor
 
@@ -18,15 +17,11 @@ from pulumi_pipeline.stacks.relay.proxy import Forward, Interceptor
 from pulumi.runtime.proto import resource_pb2
 
 
-class Answer(Struct, frozen=True):
-    """How to answer a reference. With `deployed` given, the backend isn't asked for the outputs."""
-
-    patch: OutputPatch
-    deployed: Values | None = None
+Answers = Callable[[str], OutputPatch | None]
 
 
 class Monitor:
-    def __init__(self, answer: Callable[[str], Answer | None]) -> None:
+    def __init__(self, answer: Answers) -> None:
         self._answer = answer
         # The stack's planned outputs, secrets included, which events would mask.
         self.outputs: dict[str, Any] | None = None
@@ -45,15 +40,12 @@ class Monitor:
             self.error, answer = error, None
         if answer is None:
             return forward(sent)
-        if answer.deployed is not None:
+        if answer.new_stack:
             # With an unknown id the engine registers the reference, but doesn't look the stack up.
             request.id = UNKNOWN
             request.properties["name"] = name
         response = resource_pb2.ReadResourceResponse.FromString(forward(request.SerializeToString()))
-        deployed = answer.deployed
-        if deployed is None:
-            deployed = from_wire(MessageToDict(response.properties)).get("outputs") or {}
-        outputs = answer.patch.apply(deployed)
+        outputs = answer.apply(from_wire(MessageToDict(response.properties)).get("outputs") or {})
         secret_names = sorted(key for key, value in outputs.items() if has_secret(value))
         response.properties.Clear()
         response.properties.update(

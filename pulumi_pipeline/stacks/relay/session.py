@@ -11,11 +11,11 @@ import socket
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from pulumi_pipeline.stacks.relay.monitor import Answer, Monitor
+from pulumi_pipeline.stacks.relay.monitor import Answers, Monitor
 from pulumi_pipeline.stacks.relay.proxy import Forward, Proxy
 
 # isort: split
@@ -36,7 +36,7 @@ class Relay(ExitStack):
         host: str,
         env: Mapping[str, str],
         scratch: Path,
-        answer: Callable[[str], Answer | None],
+        answer: Answers,
         organization: str | None,
     ) -> None:
         super().__init__()

@@ -1,0 +1,83 @@
+"""What deployed states say about edges: who reads whom, and who holds old outputs."""
+
+from collections.abc import Collection, Iterable
+
+from pulumi_pipeline.engine.pipeline import Pipeline
+from pulumi_pipeline.estate.graph import Graph
+from pulumi_pipeline.model.errors import PipelineError, StepFailed
+from pulumi_pipeline.model.layout import Stack
+from pulumi_pipeline.model.values import same
+from pulumi_pipeline.stacks.inventory import Inventory
+from pulumi_pipeline.stacks.state import export
+
+
+class Deployed:
+    def __init__(self, pipeline: Pipeline, inventory: Inventory) -> None:
+        self._pipeline = pipeline
+        self._inventory = inventory
+        self._learnt: set[str] = set()
+
+    def add_edges(self, graph: Graph, steps: Iterable[str]) -> None:
+        """Add these steps' deployed edges to the graph. A state that can't be read is an error."""
+        stacks = [self._pipeline.stacks[step] for step in steps if step in self._pipeline.stacks]
+        stacks = [stack for stack in stacks if stack.id not in self._learnt]
+        self._inventory.load(stacks)
+        for stack in stacks:
+            try:
+                references = self._inventory.summary(stack).references
+            except StepFailed as error:
+                raise PipelineError(
+                    f"The state of {stack.id} can't be read, so its edges are unknown: {error.message}",
+                    "Mend access to it. If it is out of your reach for good, list it under `exclude`.",
+                ) from None
+            graph.add(self._pipeline.found_edges(stack, references, "state"))
+            self._learnt.add(stack.id)
+
+    def consumers(self, producer: str, among: Collection[Stack]) -> dict[str, PipelineError | None]:
+        """The stacks that read this one, `ignore_edges` or not; and those whose state can't be read."""
+        others = [stack for stack in among if stack.id != producer]
+        self._inventory.load(others)
+        found: dict[str, PipelineError | None] = {}
+        for stack in others:
+            try:
+                names = self._inventory.summary(stack).references
+            except PipelineError as error:
+                found[stack.id] = error
+                continue
+            candidates = (each.id for name in names for each in self._pipeline.references.candidates(stack, name))
+            if producer in candidates:
+                found[stack.id] = None
+        return found
+
+    def behind(self, consumer: Stack) -> list[str]:
+        """The producers whose outputs have changed since this stack read them."""
+        found = []
+        for name, held in self._inventory.summary(consumer).references.items():
+            step = self._pipeline.references.resolve(consumer, name)
+            if step is None or step == consumer.id:
+                continue
+            producer = self._pipeline.stacks[step]
+            current = self._inventory.summary(producer)
+            if current.resources and (held != current.outputs or self._is_quietly_behind(consumer, producer, name)):
+                found.append(step)
+        return sorted(set(found))
+
+    def _is_quietly_behind(self, consumer: Stack, producer: Stack, name: str) -> bool:
+        """A snapshot hides two things: a rotated secret, and a refresh that renewed it with no apply."""
+        history = self._inventory.history(consumer)
+        applied = history.last_change()
+        if applied is None:
+            return False
+        refreshed = history.newest() != applied
+        if not refreshed and not self._inventory.summary(producer).has_secret_outputs:
+            return False
+        produced = self._inventory.history(producer).last_change()
+        if produced is None or produced.time < applied.time:
+            return False
+        if refreshed:
+            return True
+        try:
+            holder, source = export(consumer, reveal=True), export(producer, reveal=True)
+        except PipelineError:
+            return True  # Until they have been compared, they may differ.
+        return not (holder and source and same(holder.references.get(name), source.outputs))

@@ -1,0 +1,37 @@
+"""How the engine tells what is happening. Any method may be called from any thread."""
+
+from collections.abc import Callable
+
+from pulumi_pipeline.model.report import GateResult, Report, StepReport
+
+
+class Listener:
+    """This one hears everything and shows nothing, and has nobody to ask."""
+
+    # Whether a person is there to answer.
+    attended = False
+
+    def phase(self, step: str, phase: str | None, elapsed: Callable[[], float]) -> None:
+        """A step began a phase, such as "previewing"; or, with None, is no longer at work."""
+
+    def working_on(self, step: str, resource: str) -> None:
+        """The operation in progress. Empty when there is none."""
+
+    def say(self, step: str, text: str) -> None:
+        """Something that a step printed."""
+
+    def step_ended(self, step: StepReport) -> None:
+        """An apply ended, well or not."""
+
+    def refused_early(self, gate: GateResult) -> None:
+        """The run will be refused. It still plans, so that all refusals are reported together."""
+
+    def stopping(self) -> None:
+        """An interrupt arrived, and running steps have been asked to stop."""
+
+    def planned(self, plan: Report) -> None:
+        """What is about to be applied."""
+
+    def confirm(self, question: str, answers: tuple[str, ...]) -> bool:
+        """Whether the person types one of the answers."""
+        return False

@@ -1,0 +1,238 @@
+"""One step's turn: look again at what may have moved, apply, check that it settled, call the hooks."""
+
+import threading
+from collections.abc import Callable, Collection
+from typing import Literal
+
+from msgspec.structs import replace
+
+from pulumi_pipeline.engine.forecast import not_deployed, undeployed_producers
+from pulumi_pipeline.engine.job import Job
+from pulumi_pipeline.engine.judging import Judge
+from pulumi_pipeline.engine.python_calls import call_hook, call_step
+from pulumi_pipeline.engine.state import RunState
+from pulumi_pipeline.gates.approved import beyond
+from pulumi_pipeline.model.errors import StepFailed, StepStopped
+from pulumi_pipeline.model.ids import StepId
+from pulumi_pipeline.model.interrupt import INTERRUPT
+from pulumi_pipeline.model.plan import Plan
+from pulumi_pipeline.model.report import StepReport
+from pulumi_pipeline.model.values import has_sealed, same, without_secrets
+from pulumi_pipeline.repository.commits import subject
+from pulumi_pipeline.steps.previews import Preview
+from pulumi_pipeline.steps.pulumi_step import PulumiStep
+
+
+class NotItsTurn(Exception):
+    """The step turned out to read a producer that is still to be applied."""
+
+    def __init__(self, preview: Preview) -> None:
+        self.preview = preview
+
+
+class Turn:
+    def __init__(self, run: RunState, judge: Judge) -> None:
+        self._run = run
+        self._judge = judge
+        self._action = run.request.action
+        self._one_hook_at_a_time = threading.Lock()
+
+    def take(self, job: Job, ended: Collection[str]) -> None:
+        if job.conditional and not self._wake(job):
+            return
+        if not self._passes_again(job, ended):
+            job.end("refused")
+            return
+        INTERRUPT.check()
+        job.end("ok")
+        job.started = self._run.now()
+        if job.pulumi is None:
+            with self._run.phase(job, "running"), self._judge.work_tree.overlooking_writes():
+                job.done = Plan()
+                job.done = call_step(self._run, job, self._action)
+        elif self._action == "deploy":
+            self._deploy(job, job.pulumi)
+        elif self._action == "refresh":
+            self._mutate(job, job.pulumi, "refresh", "refreshing")
+        else:
+            self._destroy(job, job.pulumi)
+
+    def _wake(self, job: Job) -> bool:
+        """Whether a step that `--downstream` brought in has cause to run, now that its producers have."""
+        run = self._run
+        declared = run.graph.declared_producers(job.id)
+        applied = [(each.id, each.done) for each in run.producers(job) if each.done]
+        if not any(step in declared or done.output_changes.names for step, done in applied):
+            job.dormant, job.plan, job.because = True, None, ()
+            job.end("skipped", "The outputs that it reads didn't change.")
+            return False
+        if job.python and self._action not in job.python.actions:
+            return False
+        if job.dormant:
+            job.dormant = False
+            job.end("deferred", "Its producers' outputs changed, which their plans didn't show.")
+            job.gates |= self._judge.judge_run([job.id])
+            self._judge.admit(job)
+            self._judge.judge_rollback(job)
+        return True
+
+    def _passes_again(self, job: Job, ended: Collection[str]) -> bool:
+        """Time has passed since the plan, and other steps and people have been at work."""
+        run, judge = self._run, self._judge
+        with run.phase(job, "checking"):
+            judge.judge_hold(job, afresh=True)
+            judge.judge_inputs(job)
+            moved = not job.refused and self._has_moved(job)
+            if not job.refused:
+                judge.judge_promotion(job, at_turn=True)
+        if job.refused:
+            return False
+        if not (moved or job.status == "deferred" or self._producers_surprised(job)):
+            return True
+        shown = run.step_report(job)
+        with run.phase(job, "previewing"):
+            self._plan_again(job, ended)
+        job.status, job.reason = None, None
+        judge.judge_plan(job)
+        if not job.refused:
+            self._ask_again(job, shown)
+        return not job.refused
+
+    def _has_moved(self, job: Job) -> bool:
+        """Whether the step's files were edited, or its stack was updated, since it was planned."""
+        if job.pulumi is None:
+            return False
+        stack, knowledge = job.pulumi.stack, self._run.knowledge
+        job.pulumi.check_unlocked()
+        seen = knowledge.inventory.history(stack).newest()
+        knowledge.inventory.forget(stack)
+        updated = knowledge.inventory.history(stack).newest() != seen
+        planned_digests = job.digests
+        if self._action == "deploy" and self._run.pipeline.git:
+            job.digests = knowledge.lineage.digests(stack, afresh=True)
+        edited = planned_digests != job.digests
+        if edited:
+            self._judge.judge_edits(job)
+        if updated:
+            job.pulumi.absent = job.is_new = False
+            self._judge.judge_rollback(job)
+        return (updated or edited) and self._action != "refresh"
+
+    def _producers_surprised(self, job: Job) -> bool:
+        """Whether a producer did something that this step's plan didn't have before it."""
+        if self._action != "deploy" or (job.python and "diff" not in job.python.actions):
+            return False
+        declared = self._run.graph.declared_producers(job.id)
+        for producer in self._run.producers(job):
+            done, planned = producer.done, job.basis.get(producer.id)
+            if done is None:
+                continue
+            # Through a declared edge it may have changed anything that this step looks up.
+            if producer.id in declared and (producer.python or done.has_changes):
+                return True
+            expected = dict(planned.apply(done.old_outputs) if planned else done.old_outputs)
+            if has_sealed(dict(done.outputs)) or not same(expected, dict(done.outputs)):
+                return True
+        return False
+
+    def _plan_again(self, job: Job, ended: Collection[str]) -> None:
+        run, pulumi = self._run, job.pulumi
+        if pulumi is None:
+            assert job.python is not None
+            job.plan = call_step(run, job, "diff") if "diff" in job.python.actions else None
+            return
+        if self._action == "destroy":
+            job.plan = pulumi.plan_destroy()
+            return
+        preview = pulumi.preview()
+        job.is_new |= pulumi.absent
+        if pulumi.absent and preview.error and (preview.relay_problem or pulumi.needs_service):
+            # No scratch backend will do, and `new-stack` has had its say.
+            self._create(job, pulumi)
+            preview = pulumi.preview()
+        edges = run.pipeline.found_edges(pulumi.stack, preview.reads, "plan")
+        if any(edge.producer in run.jobs and edge.producer not in ended for edge in edges):
+            raise NotItsTurn(preview)
+        run.graph.add(edges)
+        undeployed = undeployed_producers(run, job, preview)
+        if undeployed:
+            raise not_deployed(undeployed, preview.error)
+        if preview.error:
+            raise preview.error
+        job.plan = preview.plan
+
+    def _ask_again(self, job: Job, shown: StepReport) -> None:
+        run = self._run
+        if not any(beyond(shown, run.step_report(job))):
+            return
+        run.listener.planned(run.report([job]))
+        question = f"{job.id} now does more than its plan showed. Apply it?"
+        if run.listener.attended and not run.request.yes and not run.listener.confirm(question, ("y", "yes")):
+            run.declined = True
+            raise StepStopped("Its new plan was declined.")
+
+    def _create(self, job: Job, pulumi: PulumiStep) -> None:
+        with INTERRUPT.held_off(10):
+            if pulumi.create():
+                path = self._run.pipeline.estate.relative(pulumi.stack.file)
+                job.notes.append(f"Creating the stack added its salt or key to {path}. Commit that file.")
+
+    def _mutate(
+        self, job: Job, pulumi: PulumiStep, verb: Literal["up", "refresh", "destroy"], phase: str, message: str = ""
+    ) -> None:
+        with self._run.phase(job, phase):
+            outcome = pulumi.mutate(verb, message)
+        self._run.knowledge.inventory.forget(pulumi.stack)
+        job.done = outcome.plan
+        if verb != "refresh":
+            planned = {(change.urn, change.op) for change in (job.plan or Plan()).resources}
+            job.unplanned = tuple(
+                change
+                for change in job.done.resources
+                if (change.urn, change.op) not in planned and (change.op, (change.urn, "replace") in planned) != ("update", True)
+            )
+        if outcome.error:
+            raise outcome.error
+
+    def _deploy(self, job: Job, pulumi: PulumiStep) -> None:
+        run = self._run
+        if pulumi.absent:
+            self._create(job, pulumi)
+        git = run.pipeline.git
+        stamp = job.digests.stamp(targeted=bool(pulumi.targets)) if job.digests else ""
+        # Never skipped for an empty plan: a change to `protect` or `retainOnDelete` previews as nothing.
+        self._mutate(job, pulumi, "up", "applying", f"{subject(git)} {stamp}".strip() if git else "")
+        assert job.done is not None
+        done = job.done
+        with run.phase(job, "settling"):
+            if has_sealed(dict(done.outputs)) and job.plan:
+                job.done = replace(done, old_outputs=job.plan.old_outputs, outputs=pulumi.revealed(done.outputs))
+            check = pulumi.plain("--refresh")
+        stopped = check.error if check.error and type(check.error) is not StepFailed else None
+        self._judge.judge_settled(job, check.error or check.plan)
+        if job.refused:
+            job.end("refused")
+        if stopped:
+            raise stopped
+        if hook := run.pipeline.extensions.on_outputs:
+            outputs = without_secrets(dict(job.done.outputs))
+            self._call(job, "on_outputs", lambda: hook(StepId(job.id), outputs))
+
+    def _destroy(self, job: Job, pulumi: PulumiStep) -> None:
+        if pulumi.absent:
+            job.done = Plan()
+            job.notes.append("It is not in the backend, so there was nothing to destroy.")
+            return
+        self._mutate(job, pulumi, "destroy", "destroying")
+        assert job.done is not None and job.plan is not None
+        job.done = replace(job.done, old_outputs=job.plan.old_outputs, outputs=job.plan.outputs)
+        if self._run.request.remove:
+            pulumi.remove()
+            path = self._run.pipeline.estate.relative(pulumi.stack.file)
+            job.notes.append(f"Removed from the backend. Delete {path} too, or --pending will take it for a new stack.")
+        if (hook := self._run.pipeline.extensions.on_destroy) and not pulumi.targets:
+            self._call(job, "on_destroy", lambda: hook(StepId(job.id)))
+
+    def _call(self, job: Job, name: str, hook: Callable[[], object]) -> None:
+        with self._one_hook_at_a_time, self._run.phase(job, name), self._judge.work_tree.overlooking_writes():
+            call_hook(self._run, job, name, hook)

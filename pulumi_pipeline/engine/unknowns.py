@@ -1,0 +1,85 @@
+"""Plans made against outputs that aren't known yet: what is certain, and what only may happen.
+
+The SDKs treat every output of a reference as unknown as soon as one is. So a second preview, with a
+made-up string in each unknown's place, shows which changes don't come from the unknown ones at all.
+"""
+
+from collections.abc import Iterable
+from typing import Any
+
+from msgspec.structs import replace
+
+from pulumi_pipeline.model.plan import OutputPatch, Plan
+from pulumi_pipeline.model.values import UNKNOWN, Secret, Values, has_sealed, has_unknown, map_leaves, same
+
+_PLACEHOLDER = "not-known-until-applied"
+
+
+def holds_unknown(patch: OutputPatch) -> bool:
+    return has_unknown(dict(patch.values)) or has_sealed(dict(patch.values))
+
+
+def with_placeholders(patch: OutputPatch) -> OutputPatch:
+    def convert(leaf: Any) -> Any:
+        if isinstance(leaf, Secret):
+            return Secret(_PLACEHOLDER if leaf.sealed else map_leaves(leaf.value, convert))
+        return _PLACEHOLDER if leaf == UNKNOWN else leaf
+
+    return replace(patch, values=map_leaves(dict(patch.values), convert))
+
+
+def spreads(producers: Iterable[Plan]) -> bool:
+    """Whether unknown outputs take known ones with them, and strings can stand in for the unknown."""
+    found = False
+    for plan in producers:
+        unknown = {name for name, value in plan.outputs.items() if has_unknown(value)}
+        olds = (plan.old_outputs.get(name, "") for name in unknown if plan.outputs[name] == UNKNOWN)
+        if not all(isinstance(old, str | Secret) for old in olds):
+            return False
+        found |= 0 < len(unknown) < len(plan.outputs)
+    return found
+
+
+def doubt_new_deletes(plan: Plan, baseline: Plan | None) -> Plan:
+    """A program registers nothing inside the `apply` of an unknown value, which previews as a delete."""
+    certain = {change.urn for change in baseline.resources if change.op == "delete"} if baseline else set()
+    resources = (
+        replace(change, possible=True) if change.op == "delete" and change.urn not in certain else change
+        for change in plan.resources
+    )
+    return replace(plan, resources=tuple(resources))
+
+
+def is_doubtful(plan: Plan) -> bool:
+    return any(change.possible for change in plan.resources) or bool(plan.output_changes.possible)
+
+
+def narrow(plan: Plan, probe: Plan) -> Plan:
+    """Drop the possible changes that not even a made-up value brings about."""
+    provoked = {change.urn: change for change in probe.resources}
+    resources = []
+    for change in plan.resources:
+        seen = provoked.pop(change.urn, None)
+        if not change.possible:
+            resources.append(change)
+        elif seen and seen.op != change.op:
+            # Another of its properties is what changes, so the operation is the probe's.
+            values = {name: change.values[name] for name in seen.properties if name in change.values}
+            resources.append(replace(seen, values=values, possible=True))
+        elif seen:
+            resources.append(change)
+    outputs: Values = {
+        name: plan.old_outputs[name] if _is_untouched(name, plan, probe) else value
+        for name, value in plan.outputs.items()
+    }
+    return replace(plan, resources=tuple(resources), outputs=outputs)
+
+
+def _is_untouched(name: str, plan: Plan, probe: Plan) -> bool:
+    return (
+        has_unknown(plan.outputs[name])
+        and name in plan.old_outputs
+        and name in probe.outputs
+        and not has_sealed(probe.outputs[name])
+        and same(plan.old_outputs[name], probe.outputs[name])
+    )

@@ -1,0 +1,61 @@
+"""The uncommitted files that `checkout` cares about."""
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from pulumi_pipeline.engine.pipeline import Pipeline
+from pulumi_pipeline.estate.documents import read_bytes
+from pulumi_pipeline.estate.stack_file import only_gained_a_key, parse_stack_file
+from pulumi_pipeline.model.errors import PipelineError
+from pulumi_pipeline.model.request import Request
+from pulumi_pipeline.repository.commits import Uncommitted, content_at, uncommitted
+
+
+class WorkTree:
+    def __init__(self, pipeline: Pipeline, request: Request) -> None:
+        self._pipeline = pipeline
+        self._outputs = request.output_descriptors
+        self._lock = threading.Lock()
+        self._overlooked = {pipeline.estate.relative(file.resolve()) for file in request.report_files}
+        self._overlooked |= {os.path.normpath(declared.path) for declared in pipeline.config.inputs}
+        self._overlooked |= {step.writes for step in pipeline.python.values() if step.writes}
+
+    def uncommitted(self) -> list[Uncommitted]:
+        git = self._pipeline.git
+        return [entry for entry in (uncommitted(git) if git else ()) if not self._is_overlooked(entry)]
+
+    @contextmanager
+    def overlooking_writes(self) -> Iterator[None]:
+        """What a hook or Python step writes is the run's own doing, and must not stop its later steps."""
+        before = set(self.uncommitted())
+        try:
+            yield
+        finally:
+            written = {entry.path for entry in set(self.uncommitted()) - before}
+            with self._lock:
+                self._overlooked |= written
+
+    def _is_overlooked(self, entry: Uncommitted) -> bool:
+        path = entry.path
+        return (
+            path in self._overlooked
+            or self._pipeline.is_ours(path)
+            or (self._is_our_output(path) if entry.untracked else self._only_gained_a_key(path))
+        )
+
+    def _is_our_output(self, path: str) -> bool:
+        """As in `inv deploy --json > report.json`, where the shell makes the file before we start."""
+        with suppress(OSError):
+            status = os.stat(self._pipeline.estate.root / path)
+            return any(os.path.samestat(status, os.fstat(number)) for number in self._outputs)
+        return False
+
+    def _only_gained_a_key(self, path: str) -> bool:
+        git = self._pipeline.git
+        if git and self._pipeline.files.as_stack_file(path):
+            with suppress(PipelineError):
+                old = parse_stack_file(content_at(git, "HEAD", path), path)
+                return only_gained_a_key(old, parse_stack_file(read_bytes(git.root / path, path), path))
+        return False

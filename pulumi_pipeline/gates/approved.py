@@ -1,0 +1,80 @@
+"""`approved`: do no more than was reviewed."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from pulumi_pipeline.gates.verdicts import Objection
+from pulumi_pipeline.model.redaction import SECRET
+from pulumi_pipeline.model.report import OutputChanges, ResourceChange, StepReport
+from pulumi_pipeline.model.values import SHOWN_UNKNOWN, same
+
+_LESSER = {"replace": ("update",), "create": ("update",), "import": ("update",)}
+_REVIEW_AGAIN = "Review it again: pulumi-pipeline diff with the same selection and --report, then --approved."
+_UNSET = object()
+
+
+def objections(reviewed: StepReport, now: StepReport) -> Iterator[Objection]:
+    if reviewed.status in ("deferred", "failed", "cancelled"):
+        yield Objection(f"{now.id} was {reviewed.status} at review, so nobody has seen its plan. {_REVIEW_AGAIN}")
+        return
+    found = list(beyond(reviewed, now))
+    if now.new_stack_in and not reviewed.new_stack_in:
+        found.append("the stack would be created")
+    yield from (Objection(f"Not reviewed: {each}.") for each in found)
+    if found:
+        yield Objection(f"The code, the state or a producer has moved since the review. {_REVIEW_AGAIN}")
+
+
+def beyond(reviewed: StepReport, now: StepReport) -> Iterator[str]:
+    """Each way in which one plan does more than another."""
+    for change, excess in excesses(reviewed.resources, now.resources):
+        yield f"{change.op} {change.name} ({change.type}){excess}"
+    yield from _outputs_beyond(reviewed.outputs, now.outputs)
+
+
+def excesses(
+    reviewed: Iterable[ResourceChange], now: Iterable[ResourceChange]
+) -> Iterator[tuple[ResourceChange, str]]:
+    """The changes that no reviewed one covers, each with how."""
+    by_urn = defaultdict(list)
+    for change in reviewed:
+        by_urn[change.urn].append(change)
+    for change in now:
+        found = [_excess(earlier, change) for earlier in by_urn[change.urn]]
+        if None not in found:
+            yield change, next(filter(None, found), "")
+
+
+def _excess(reviewed: ResourceChange, now: ResourceChange) -> str | None:
+    if now.op != reviewed.op and now.op not in _LESSER.get(reviewed.op, ()):
+        return f", where the review showed {reviewed.op}"
+    if now.delete_first and not reviewed.delete_first:
+        return ", now deleted before its replacement exists"
+    for name in now.properties:
+        if name not in reviewed.properties:
+            return f", which also changes {name}"
+        if not _admits(reviewed.values.get(name, _UNSET), now.values.get(name, _UNSET)):
+            return f", with another value of {name}"
+    return None
+
+
+def _outputs_beyond(reviewed: OutputChanges, now: OutputChanges) -> Iterator[str]:
+    for name in now.removed:
+        if name not in reviewed.removed and reviewed.values.get(name) != SHOWN_UNKNOWN:
+            yield f"the output {name} is removed"
+    for name in (*now.added, *now.changed):
+        if name not in (*reviewed.added, *reviewed.changed):
+            yield f"the output {name} is {'added' if name in now.added else 'changed'}"
+        elif not _admits(reviewed.values.get(name), now.values.get(name)):
+            yield f"the output {name} has another value"
+
+
+def _admits(reviewed: Any, now: Any) -> bool:
+    if reviewed in (SECRET, SHOWN_UNKNOWN):
+        return True
+    if isinstance(reviewed, dict) and isinstance(now, dict):
+        return all(_admits(reviewed.get(key, _UNSET), now.get(key, _UNSET)) for key in reviewed.keys() | now.keys())
+    if isinstance(reviewed, list) and isinstance(now, list):
+        return len(reviewed) == len(now) and all(map(_admits, reviewed, now))
+    return same(reviewed, now)

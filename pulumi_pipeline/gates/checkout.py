@@ -1,0 +1,73 @@
+"""`checkout`: apply only what the team can see, and nothing older than what it has."""
+
+import shlex
+from collections.abc import Iterator, Sequence
+
+from pulumi_pipeline.gates.verdicts import Objection, warning
+from pulumi_pipeline.model.wording import count, some
+from pulumi_pipeline.repository.commits import Uncommitted
+from pulumi_pipeline.repository.position import Position
+
+SKIPPED_IN_CI = warning("CI=true, so the checkout was not compared with origin.")
+
+
+def tree_objections(uncommitted: Sequence[Uncommitted]) -> Iterator[Objection]:
+    edited = [entry.path for entry in uncommitted if not entry.untracked]
+    untracked = [entry.path for entry in uncommitted if entry.untracked]
+    if edited:
+        yield Objection(
+            f"The tree has uncommitted changes: {some(edited)}. What is applied would be in no commit, and "
+            "the next deploy would undo it. Commit and push them, or run: git stash"
+        )
+    if untracked:
+        yield Objection(
+            f"The tree has untracked files: {some(untracked)}. A program may read them, and nobody else has "
+            "them. Commit or ignore them, or run: git stash --include-untracked"
+        )
+
+
+def position_objections(position: Position, protected: Sequence[str], must_be_pushed: bool) -> Iterator[Objection]:
+    branch, default = position.branch, position.default_branch
+    if position.unverifiable:
+        yield Objection(
+            f"The checkout can't be verified: {position.unverifiable}. It may lack a teammate's work, which "
+            "applying it would undo. Mend that, and check with: git fetch"
+        )
+    elif branch is None:
+        if not position.at_default_tip:
+            yield Objection(
+                f"HEAD is detached, away from the tip of origin/{default or 'HEAD'}. It may be an old commit, "
+                f"which would undo later work. Run: git switch {shlex.quote(default or 'main')} && git pull"
+            )
+    elif position.upstream is None:
+        yield Objection(
+            f"The branch {branch} has no upstream, so there is no telling whether it lacks a teammate's work. "
+            f"Run: git push --set-upstream origin {shlex.quote(branch)}"
+        )
+    else:
+        yield from _branch_objections(position, protected, must_be_pushed)
+
+
+def _branch_objections(position: Position, protected: Sequence[str], must_be_pushed: bool) -> Iterator[Objection]:
+    default = position.default_branch
+    if position.behind:
+        distance = f"{count(position.commits_behind, 'commit')} " if position.commits_behind else ""
+        yield Objection(
+            f"{position.branch} is {distance}behind {position.upstream}. Applying it would undo what was "
+            "pushed since. Run: git pull"
+        )
+    if position.ahead and must_be_pushed:
+        yield Objection(
+            f"{position.branch} is ahead of {position.upstream}, so the team can't see what would be applied. "
+            "Run: git push"
+        )
+    if protected and default is None:
+        yield Objection(
+            f"Origin's default branch can't be told, and {some(protected)} may only be changed from it. "
+            "Run: git remote set-head origin BRANCH"
+        )
+    elif protected and (position.branch != default or not (position.has_default_tip or position.behind)):
+        yield Objection(
+            f"This is {position.branch}, not the tip of origin/{default}. {some(protected)} is protected, and takes "
+            f"only what was merged. Run: git switch {shlex.quote(default or '')} && git pull"
+        )

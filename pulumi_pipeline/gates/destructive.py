@@ -1,0 +1,30 @@
+"""`destructive`: delete or replace nothing in a protected stack unawares."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from fnmatch import fnmatchcase
+
+from pulumi_pipeline.gates.verdicts import Objection
+from pulumi_pipeline.model.report import ResourceChange
+
+
+def objections(step: str, changes: Iterable[ResourceChange], replaceable: Sequence[str]) -> Iterator[Objection]:
+    found = [
+        change
+        for change in changes
+        if change.destructive and not any(fnmatchcase(change.type, glob) for glob in replaceable)
+    ]
+    yield from (Objection(_describe(change)) for change in found)
+    if found:
+        yield Objection(
+            f"{step} is protected, and what a deleted resource held doesn't come back. If this is meant, deploy "
+            "a reviewed plan with --approved, or pass: --allow destructive"
+        )
+
+
+def _describe(change: ResourceChange) -> str:
+    resource = f"{change.name} ({change.type}) {'may' if change.possible else 'would'} be"
+    if change.op == "delete":
+        return f"{resource} deleted."
+    forced = f" because of {', '.join(change.forced_by)}" if change.forced_by else ""
+    order = "deleted before its replacement exists" if change.delete_first else "deleted once its replacement exists"
+    return f"{resource} replaced{forced}, and {order}."

@@ -1,0 +1,35 @@
+"""`origin`: mutate only from a clone of the repository that owns the estate."""
+
+import re
+from collections.abc import Iterator
+
+from pulumi_pipeline.gates.verdicts import Objection
+
+_URL = re.compile(r"[a-z][a-z0-9+.-]*://(?:[^/]*@)?([^/:]*)(?::\d*)?(/[^?#]*)", re.IGNORECASE)
+_SCP = re.compile(r"(?:[^/]*@)?([^/:]+):(.*)")
+
+
+def _host_and_path(address: str) -> tuple[str, str]:
+    found = _URL.match(address) or _SCP.fullmatch(address)
+    host, path = found.groups() if found else ("", address)
+    return host.lower(), path.strip("/").lower().removesuffix(".git")
+
+
+def _is_same(expected: str, url: str) -> bool:
+    wanted_host, wanted = _host_and_path(expected)
+    host, path = _host_and_path(url)
+    if wanted_host:
+        return (wanted_host, wanted) == (host, path)
+    # A host's path must match whole: `fork/acme/infra` is another repository. A folder's only ends so.
+    return wanted in (path, f"{host}/{path}") or (not host and path.endswith(f"/{wanted}"))
+
+
+def objections(expected: str, url: str | None) -> Iterator[Objection]:
+    """The URL stays out of the reason, since it may carry a credential."""
+    if url is None or not _is_same(expected, url):
+        found = "has no remote named origin" if url is None else "has another repository as its origin"
+        yield Objection(
+            f"This clone {found}, and the config allows changes only from {_host_and_path(expected)[1]}. A fork "
+            "or copy would overwrite the real estate with its own programs. Run this from a clone of that "
+            "repository; to see this one's, run: git remote get-url origin"
+        )

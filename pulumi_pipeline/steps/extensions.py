@@ -1,0 +1,19 @@
+"""What `tasks.py` adds to the estate: Python steps and hooks."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from msgspec import Struct
+
+from pulumi_pipeline.model.ids import StepId
+from pulumi_pipeline.steps.inputs import Published
+from pulumi_pipeline.steps.python_step import Outputs, Step
+
+
+class Extensions(Struct, frozen=True, kw_only=True):
+    scopes_dir: str | None = None
+    steps: Sequence[Step[Any]] = ()
+    on_outputs: Callable[[StepId, Outputs], object] | None = None
+    on_destroy: Callable[[StepId], object] | None = None
+    before_run: Callable[[str, Sequence[StepId]], object] | None = None
+    input_resolvers: Mapping[str, Callable[[str], Published]] = {}

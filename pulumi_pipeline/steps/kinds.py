@@ -1,0 +1,92 @@
+"""Ready-made Python steps: run a command, ask for confirmation, generate a file."""
+
+import difflib
+import os
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeVar, overload
+
+from pulumi_pipeline.model.errors import StepFailed
+from pulumi_pipeline.steps.context import StepContext
+from pulumi_pipeline.steps.outputs_file import current_text, write_atomically
+from pulumi_pipeline.steps.python_step import Actions, Others, Step, Value, definition_of
+
+A = TypeVar("A")
+
+
+def command_step(
+    scope: str,
+    name: str,
+    command: str | Sequence[str],
+    *,
+    cwd: str = ".",
+    env: Mapping[str, str] | None = None,
+    actions: Actions = "deploy",
+    needs: Others = (),
+    before: Others = (),
+) -> Step[None]:
+    """A step that runs a command, with no shell. `cwd` is from the repository root."""
+
+    def run(context: StepContext) -> None:
+        context.run(command, cwd=cwd, env=env)
+
+    return Step(f"{scope}/{name}", run, (), actions, needs, before)
+
+
+def confirm_step(
+    scope: str, name: str, question: str, *, actions: Actions = "deploy", needs: Others = (), before: Others = ()
+) -> Step[None]:
+    """A step that fails unless a person says yes, or the run has `--yes`."""
+
+    def ask(context: StepContext) -> None:
+        if not context.confirm(question):
+            raise StepFailed(f"Not confirmed: {question}", "Answer yes at a terminal, or pass --yes.")
+
+    return Step(f"{scope}/{name}", ask, (), actions, needs, before)
+
+
+@overload
+def file_step(
+    scope: str, name: str, path: str, render: Callable[[], str], /, *, needs: Others = ..., before: Others = ...
+) -> Step[Path]: ...
+@overload
+def file_step(
+    scope: str,
+    name: str,
+    path: str,
+    render: Callable[[A], str],
+    takes: Value[A],
+    /,
+    *,
+    needs: Others = ...,
+    before: Others = ...,
+) -> Step[Path]: ...
+def file_step(
+    scope: str,
+    name: str,
+    path: str,
+    render: Callable[..., str],
+    /,
+    *takes: Value[Any],
+    needs: Others = (),
+    before: Others = (),
+) -> Step[Path]:
+    """A step that keeps the file at `path` equal to what `render` returns. Its diff shows the change."""
+
+    def generate(context: StepContext, *values: object) -> Path:
+        file = context.root / path
+        old, new = current_text(file), render(*values)
+        if not isinstance(new, str):
+            raise StepFailed(f"The function for {path} returned {type(new).__name__}, and must return text.")
+        if old != new:
+            context.report_change(path, "create" if old is None else "update")
+            if context.action == "diff":
+                lines = difflib.unified_diff((old or "").splitlines(), new.splitlines(), path, path, lineterm="")
+                context.log("\n".join(lines))
+            else:
+                write_atomically(file, new)
+        return file
+
+    made = Step(f"{scope}/{name}", generate, takes, ("diff", "deploy"), needs, before)
+    definition_of(made).writes = os.path.normpath(path)
+    return made

@@ -1,0 +1,130 @@
+"""The step that a stack file makes: what each action does to the stack."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Literal
+
+from msgspec.structs import replace
+
+from pulumi_pipeline.model.errors import PipelineError, StepFailed
+from pulumi_pipeline.model.interrupt import INTERRUPT
+from pulumi_pipeline.model.plan import Plan
+from pulumi_pipeline.model.report import Drift, ResourceChange
+from pulumi_pipeline.model.values import has_sealed
+from pulumi_pipeline.model.wording import some
+from pulumi_pipeline.stacks.cli import NoSuchStack, environment
+from pulumi_pipeline.stacks.creation import create_stack, remove_stack
+from pulumi_pipeline.stacks.events import is_default_provider, name_in
+from pulumi_pipeline.stacks.locks import read_locks, unfinished_advice, unlock_advice
+from pulumi_pipeline.stacks.operations import Outcome, operate
+from pulumi_pipeline.stacks.state import Resource, export
+from pulumi_pipeline.steps.previews import Previewer
+
+_LAST_LOOK_SECONDS = 10
+
+
+class PulumiStep(Previewer):
+    def check_unlocked(self) -> None:
+        """So that a lock stops the run at its plan, and not halfway through."""
+        locks = read_locks(self.stack)
+        if locks:
+            raise StepFailed(f"{self.stack.id} is {' and '.join(map(str, locks))}.", unlock_advice(self.stack))
+
+    def plan_destroy(self) -> Plan:
+        """From the state: `destroy --preview-only` takes the lock, and could fail a teammate's deploy."""
+        deployment = export(self.stack)
+        self.absent = deployment is None
+        if deployment is None:
+            return Plan()
+        doomed = [each for each in deployment.resources or () if _is_counted(each) and self._is_targeted(each)]
+        protected = [name_in(each.urn) for each in doomed if each.protect]
+        if protected:
+            raise StepFailed(
+                f"Pulumi would refuse to delete {some(protected)}, which the program marks `protect`.",
+                "Take `protect` off and deploy, then destroy.",
+            )
+        changes = tuple(ResourceChange("delete", each.urn, each.type, name_in(each.urn)) for each in doomed)
+        return Plan(changes, deployment.outputs, deployment.outputs if self.targets else {})
+
+    def _is_targeted(self, resource: Resource) -> bool:
+        patterns = (re.escape(urn).replace(r"\*\*", ".*").replace(r"\*", "[^:]*") for urn in self.targets)
+        return not self.targets or any(re.fullmatch(pattern, resource.urn) for pattern in patterns)
+
+    def plan_refresh(self) -> Plan:
+        """From `preview --refresh`, which takes no lock."""
+        outcome = self._refresh_preview()
+        # A broken program is no reason not to refresh, and the reads come before it runs.
+        if type(outcome.error) is StepFailed:
+            self.place.say("warning: the preview failed, so the refresh may find more than its plan shows.")
+        elif outcome.error:
+            raise outcome.error
+        return _as_refresh(outcome.plan)
+
+    def find_drift(self) -> Outcome:
+        """Its plan is the code that isn't applied yet, and that plan's `drift` is what was done outside."""
+        refreshed = self._refresh_preview()
+        drift = refreshed.plan.drift or Drift()
+        if refreshed.error:
+            return replace(refreshed, plan=Plan(drift=drift))
+        unapplied = self.plain() if refreshed.plan.has_changes or drift != Drift() else refreshed
+        seen = {change.urn for change in (*drift.changed, *drift.deleted, *unapplied.plan.resources)}
+        # A secret that was changed outside looks the same in events, but the program wants it back.
+        hidden = [
+            ResourceChange("update", change.urn, change.type, change.name, change.properties)
+            for change in refreshed.plan.resources
+            if change.urn not in seen and not change.possible and has_sealed(change.values)
+        ]
+        drift = replace(drift, changed=(*drift.changed, *hidden))
+        plan = unapplied.plan
+        comparable = {name: value for name, value in plan.outputs.items() if not has_sealed(value)}
+        old = {name: value for name, value in plan.old_outputs.items() if name in comparable or name not in plan.outputs}
+        return replace(unapplied, plan=Plan(plan.resources, old, comparable, drift))
+
+    def _refresh_preview(self) -> Outcome:
+        outcome = self.plain("--refresh")
+        self.absent = isinstance(outcome.error, NoSuchStack)
+        return Outcome(Plan(), {}, None) if self.absent else outcome
+
+    def create(self) -> bool:
+        """Create the stack in its backend, and say whether that changed its file."""
+        before = self.stack.file.read_bytes()
+        create_stack(self.stack, self.secrets_provider)
+        self.absent = False
+        return self.stack.file.read_bytes() != before
+
+    def remove(self) -> None:
+        remove_stack(self.stack, self.place.scratch / "removal")
+
+    def mutate(self, verb: Literal["up", "refresh", "destroy"], message: str | None = None) -> Outcome:
+        flags: Sequence[str] = [*self.flags, f"--message={message}"] if message else self.flags
+        outcome = operate(self.stack, verb, flags, environment(self.stack), self.place)
+        if outcome.error:
+            error = type(outcome.error)(outcome.error.message, self._what_is_left() or outcome.error.hint)
+            # The outputs are only saved when the program ends.
+            outcome = replace(outcome, error=error, plan=Plan(outcome.plan.resources, drift=outcome.plan.drift))
+        return replace(outcome, plan=_as_refresh(outcome.plan)) if verb == "refresh" else outcome
+
+    def _what_is_left(self) -> str:
+        if self.place.clock.left_running:
+            return ""
+        said = []
+        locks = read_locks(self.stack)
+        if locks:
+            said.append(f"The stack is left {' and '.join(map(str, locks))}. {unlock_advice(self.stack)}")
+        with suppress(PipelineError), INTERRUPT.held_off(_LAST_LOOK_SECONDS):
+            deployment = export(self.stack)
+            if deployment and deployment.unfinished:
+                said.append(f"Pending operations: {some(deployment.unfinished)}. {unfinished_advice(self.stack)}")
+                if locks is None:
+                    said.append(f"The stack may still be locked. {unlock_advice(self.stack)}")
+        return "\n".join(said)
+
+
+def _is_counted(resource: Resource) -> bool:
+    return not resource.external and not is_default_provider(resource.type, resource.urn)
+
+
+def _as_refresh(plan: Plan) -> Plan:
+    drift = plan.drift or Drift()
+    return Plan((*drift.changed, *drift.deleted))
