@@ -1,1 +1,48 @@
 """Preview and apply a repository of Pulumi stacks in order, side by side, behind gates."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from pulumi_pipeline.commands.namespace import namespace
+    from pulumi_pipeline.model.ids import StepId
+    from pulumi_pipeline.steps.context import StepContext
+    from pulumi_pipeline.steps.inputs import Published
+    from pulumi_pipeline.steps.kinds import command_step, confirm_step, file_step
+    from pulumi_pipeline.steps.outputs_file import write_outputs
+    from pulumi_pipeline.steps.python_step import Outputs, Step, Value, stack_outputs, step
+
+__all__ = [
+    "Outputs",
+    "Published",
+    "Step",
+    "StepContext",
+    "StepId",
+    "Value",
+    "command_step",
+    "confirm_step",
+    "file_step",
+    "namespace",
+    "stack_outputs",
+    "step",
+    "write_outputs",
+]
+
+# Each name is imported when first used: a commit hook or a pytest run needs none of them.
+_HOMES = {
+    "commands.namespace": ("namespace",),
+    "model.ids": ("StepId",),
+    "steps.context": ("StepContext",),
+    "steps.inputs": ("Published",),
+    "steps.kinds": ("command_step", "confirm_step", "file_step"),
+    "steps.outputs_file": ("write_outputs",),
+    "steps.python_step": ("Outputs", "Step", "Value", "stack_outputs", "step"),
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        for module, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(f"{__name__}.{module}"), name)
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

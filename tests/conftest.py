@@ -1,11 +1,14 @@
 import fcntl
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
+
+from tests.support.sandbox import Sandbox
 
 CHECKOUT = Path(__file__).parent.parent
 
@@ -40,3 +43,34 @@ def published_hooks(shared):
             (folder / "rev").write_text(rev)
         hooks.rev = (folder / "rev").read_text()
     return hooks
+
+
+@pytest.fixture
+def estate(tmp_path):
+    """An empty estate, committed and pushed."""
+    box = Sandbox.create(tmp_path / "estate")
+    yield box
+    box.cloud.mend()  # So that no stalled provider outlives a failed test.
+
+
+@pytest.fixture
+def prepared(shared, tmp_path):
+    """`prepared(build)` gives a copy of the estate that `build(estate)` makes, which is built once a run."""
+    copies = []
+
+    def copy(build):
+        original = shared / f"{build.__module__}.{build.__name__}"
+        with open(f"{original}.lock", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            if not (original / "built").exists():
+                shutil.rmtree(original, ignore_errors=True)
+                build(Sandbox.create(original))
+                (original / "built").touch()
+        leave_out = shutil.ignore_patterns("cache", "report-*.json")
+        copies.append(Sandbox(shutil.copytree(original, tmp_path / build.__name__, ignore=leave_out)))
+        copies[-1].cloud.forget_calls()
+        return copies[-1]
+
+    yield copy
+    for box in copies:
+        box.cloud.mend()

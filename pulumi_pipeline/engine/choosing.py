@@ -30,7 +30,9 @@ class Choice(Struct):
 
 
 class Chooser:
-    def __init__(self, knowledge: Knowledge, selection: Selection, graph: Graph, find_edges: FindEdges) -> None:
+    def __init__(
+        self, knowledge: Knowledge, selection: Selection, graph: Graph, find_edges: FindEdges
+    ) -> None:
         self._knowledge = knowledge
         self._pipeline = knowledge.pipeline
         self._selection = selection
@@ -68,7 +70,9 @@ class Chooser:
         if paths is None:
             base, name = find_base(git, selection.since)
             paths = [path for path in paths_since(git, base) if not self._pipeline.is_ours(path)]
-            on_default = current_branch(git) in (None, name.partition("/")[2]) and base == resolve(git, "HEAD")
+            on_default = current_branch(git) in (None, name.partition("/")[2]) and base == resolve(
+                git, "HEAD"
+            )
             if verb == "deploy" and on_default and not (paths or selection.since or selection.pending):
                 raise PipelineError(
                     "On a clean default branch, --changed can only ever find nothing.",
@@ -81,7 +85,8 @@ class Chooser:
         self._choice.notes += changes.warnings
         if changes.unowned and not self._choice.why:
             self._choice.notes.append(
-                f"Changed, but part of no step: {some(changes.unowned, 10)}. If a program reads one, `watch` it."
+                f"Changed, but part of no step: {some(changes.unowned, 10)}. If a program reads one, `watch` "
+                "it."
             )
 
     def _add_pending(self, named: list[str]) -> None:
@@ -91,7 +96,9 @@ class Chooser:
         pending = set()
         for stack, reasons in zip(stacks, side_by_side(self._knowledge.why_pending, stacks), strict=True):
             if isinstance(reasons, PipelineError):
-                raise PipelineError(f"Whether {stack.id} is pending can't be told: {reasons.message}", reasons.hint)
+                raise PipelineError(
+                    f"Whether {stack.id} is pending can't be told: {reasons.message}", reasons.hint
+                )
             if reasons:
                 self._choice.why.setdefault(stack.id, []).extend(reasons)
                 pending.add(stack.id)
@@ -111,7 +118,10 @@ class Chooser:
             added = self._reach(named, graph.consumers)
             choice.add(added, lambda step: f"consumer of {some(sorted(graph.producers(step) & added))}")
             certain = self._reach(
-                named, lambda step: [each for each in graph.consumers(step) if step in graph.declared_producers(each)]
+                named,
+                lambda step: [
+                    each for each in graph.consumers(step) if step in graph.declared_producers(each)
+                ],
             )
         if selection.upstream:
             learn_upstream(graph, certain, self._find_edges)
@@ -127,7 +137,10 @@ class Chooser:
             return self._selection.pending and stack is not None and self._knowledge.was_destroyed(stack)
 
         return reach(
-            start, lambda step: [each for each in neighbours(step) if self._may_take(each) and not stays_destroyed(each)]
+            start,
+            lambda step: [
+                each for each in neighbours(step) if self._may_take(each) and not stays_destroyed(each)
+            ],
         )
 
     def _may_take(self, step: str) -> bool:

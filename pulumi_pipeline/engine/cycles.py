@@ -17,7 +17,9 @@ def cycle_error(graph: Graph, selected: Collection[str]) -> PipelineError | None
     message = f"These steps need each other, in a cycle: {' -> '.join(path)}"
     found = [(one, other) for one, other in pairwise(path) if other not in graph.declared_producers(one)]
     if not found:
-        return PipelineError(message, f"Remove one of these edges from `needs` in {CONFIG_FILE}, or from tasks.py.")
+        return PipelineError(
+            message, f"Remove one of these edges from `needs` in {CONFIG_FILE}, or from tasks.py."
+        )
     consumer, producer = (json.dumps(literal_pattern(step), ensure_ascii=False) for step in found[0])
     return PipelineError(
         message,

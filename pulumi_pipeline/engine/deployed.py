@@ -44,7 +44,9 @@ class Deployed:
             except PipelineError as error:
                 found[stack.id] = error
                 continue
-            candidates = (each.id for name in names for each in self._pipeline.references.candidates(stack, name))
+            candidates = (
+                each.id for name in names for each in self._pipeline.references.candidates(stack, name)
+            )
             if producer in candidates:
                 found[stack.id] = None
         return found
@@ -58,7 +60,9 @@ class Deployed:
                 continue
             producer = self._pipeline.stacks[step]
             current = self._inventory.summary(producer)
-            if current.resources and (held != current.outputs or self._is_quietly_behind(consumer, producer, name)):
+            if current.resources and (
+                held != current.outputs or self._is_quietly_behind(consumer, producer, name)
+            ):
                 found.append(step)
         return sorted(set(found))
 

@@ -21,7 +21,13 @@ def note_what_is_behind(run: RunState) -> None:
                     (unread if problem else behind).add(step)
     if behind:
         steps = sorted(behind)
-        mend = command("deploy", steps, "--downstream") if len(steps) <= 8 else command("deploy", (), "--pending")
+        mend = (
+            command("deploy", steps, "--downstream")
+            if len(steps) <= 8
+            else command("deploy", (), "--pending")
+        )
         run.notes.append(f"Now behind, with outputs that this run changed: {some(steps, 8)}. Run: {mend}")
     if unread:
-        run.notes.append(f"Outputs changed, and these may be behind, but can't be read: {some(sorted(unread))}.")
+        run.notes.append(
+            f"Outputs changed, and these may be behind, but can't be read: {some(sorted(unread))}."
+        )

@@ -6,10 +6,10 @@ That shows what it reads. It is previewed again only if one of those turns out t
 
 from collections.abc import Callable
 
-
 from pulumi_pipeline.engine import unknowns
 from pulumi_pipeline.engine.job import Job
 from pulumi_pipeline.engine.state import RunState
+from pulumi_pipeline.model.edges import Origin
 from pulumi_pipeline.model.errors import PipelineError, StepFailed
 from pulumi_pipeline.model.plan import OutputPatch, Plan
 from pulumi_pipeline.model.report import Cause
@@ -58,33 +58,29 @@ class Forecast:
         """The producers whose plans bear on this one."""
         assert self._latest is not None
         edges = self._run.graph.edges_into(self._job.id)
-        bearing = {edge.producer for edge in edges if edge.origin in ("plan", "environment") or self._latest.error}
+        bearing = {
+            edge.producer for edge in edges if edge.origin in ("plan", "environment") or self._latest.error
+        }
         return [job for job in self._run.producers(self._job) if job.id in bearing]
 
     def conclude(self) -> Work | None:
         """Once those are planned: give the job its plan or status, or return the preview to make first."""
         job, latest = self._job, self._latest
         assert latest is not None
-        edges = self._run.graph.edges_into(job.id)
-        read = [each for each in self.awaited() if any(e.producer == each.id and e.origin == "plan" for e in edges)]
-        by_environment = {edge.producer for edge in edges if edge.origin == "environment"}
-        for producer in (each for each in self.awaited() if each in read or each.id in by_environment):
-            if producer.plan is None and not producer.dormant:
-                return self._defer(f"It reads {producer.id}, which has no plan.")
-            if producer.id in by_environment and _patch_of(producer):
-                return self._defer(f"It reads {producer.id} through an ESC environment, which the relay can't serve.")
+        read = self._producers_by("plan")
         needed = {producer.id: patch for producer in read if (patch := _patch_of(producer))}
-        unserved = {
-            producer
-            for name in latest.reads.keys() - latest.served.keys()
-            if (producer := self._run.pipeline.producer_of(self._pulumi.stack, name)) in needed
+        names = latest.reads.keys() - latest.served.keys()
+        unserved = needed.keys() & {
+            self._run.pipeline.producer_of(self._pulumi.stack, name) for name in names
         }
-        if unserved - self._offered and not latest.relay_problem:
+        obstacle = self._obstacle(read)
+        if not obstacle and unserved - self._offered and not latest.relay_problem:
             self._offered |= unserved
             return lambda: self._keep(self._pulumi.preview(self._patch_for))
-        if unserved:
+        if obstacle or unserved:
             problem = latest.relay_problem or "a packaged component reads it, out of the relay's sight"
-            return self._defer(f"The outputs of {some(sorted(map(str, unserved)))} change, but {problem}.")
+            self._defer(obstacle or f"The outputs of {some(sorted(unserved))} change, but {problem}.")
+            return None
         job.basis = needed
         guessed = any(map(unknowns.holds_unknown, needed.values()))
         if guessed and self._probe is None and self._is_worth_probing(latest):
@@ -97,9 +93,25 @@ class Forecast:
             self._conclude_plan(latest.plan, guessed)
         return None
 
+    def _producers_by(self, origin: Origin) -> list[Job]:
+        found = {edge.producer for edge in self._run.graph.edges_into(self._job.id) if edge.origin == origin}
+        return [job for job in self._run.producers(self._job) if job.id in found]
+
+    def _obstacle(self, read: list[Job]) -> str | None:
+        """Why no preview could be against the producers' planned outputs."""
+        through_esc = self._producers_by("environment")
+        for producer in (*read, *through_esc):
+            if producer.plan is None and not producer.dormant:
+                return f"It reads {producer.id}, which has no plan."
+            if producer in through_esc and _patch_of(producer):
+                return f"It reads {producer.id} through an ESC environment, which the relay can't serve."
+        return None
+
     def _is_worth_probing(self, latest: Preview) -> bool:
         plans = [plan for step in self._job.basis if (plan := self._run.jobs[step].plan)]
-        return bool(latest.error) or (unknowns.is_doubtful(self._doubted(latest.plan)) and unknowns.spreads(plans))
+        return bool(latest.error) or (
+            unknowns.is_doubtful(self._doubted(latest.plan)) and unknowns.spreads(plans)
+        )
 
     def _make_probe(self) -> None:
         def placeholders(name: str) -> OutputPatch | None:
@@ -133,13 +145,17 @@ class Forecast:
         if removed and not fails_anyway:
             self._defer(f"It fails without {some(removed)}: {cause}")
         elif guessed and not (self._probe and self._probe.error and last_line(self._probe.error) == cause):
-            self._defer(f"It can't be previewed while outputs of {some(sorted(job.basis))} are unknown: {cause}")
+            self._defer(
+                f"It can't be previewed while outputs of {some(sorted(job.basis))} are unknown: {cause}"
+            )
         elif declared:
             self._defer(f"It can't be previewed until {some(declared)} is applied: {cause}")
         elif job.is_new and (relay_problem and self._latest and self._latest.reads):
             self._defer(f"A new stack can read others only through the relay, and {relay_problem}.")
         elif job.is_new and self._pulumi.needs_service:
-            self._defer(f"It uses ESC or the service's secrets, so it can't be previewed until it exists: {cause}")
+            self._defer(
+                f"It uses ESC or the service's secrets, so it can't be previewed until it exists: {cause}"
+            )
         else:
             job.fail(error)
 

@@ -21,7 +21,9 @@ def take(git: Git | None, steps: Sequence[str], why: str, seconds: float, *, dry
     git = _with_origin(git)
     me = current_person(git)
     if not me.email:
-        raise PipelineError("A hold says who took it, and git doesn't know you.", "Run: git config user.email YOU")
+        raise PipelineError(
+            "A hold says who took it, and git doesn't know you.", "Run: git config user.email YOU"
+        )
     now = datetime.now(UTC).replace(microsecond=0)
     until = now + timedelta(seconds=seconds) if seconds else None
     wanted = {step: Hold(step=step, who=me, why=why, since=now, until=until) for step in steps}
@@ -33,10 +35,14 @@ def lift(git: Git | None, steps: Sequence[str], *, force: bool, dry: bool) -> tu
     git = _with_origin(git)
     refs = list_remote(git)
     held = list(read_holds(git, refs, steps).values())
-    return held, _swap(git, refs, {step: None for step in steps if hold_ref(step) in refs.tips}, force=force, dry=dry)
+    return held, _swap(
+        git, refs, {step: None for step in steps if hold_ref(step) in refs.tips}, force=force, dry=dry
+    )
 
 
-def _swap(git: Git, refs: RemoteRefs, wanted: dict[str, Hold | None], *, force: bool, dry: bool) -> list[Hold]:
+def _swap(
+    git: Git, refs: RemoteRefs, wanted: dict[str, Hold | None], *, force: bool, dry: bool
+) -> list[Hold]:
     def others(seen: RemoteRefs) -> list[Hold]:
         me = current_person(git)
         return [hold for hold in read_holds(git, seen, wanted).values() if not hold.who.is_same(me)]

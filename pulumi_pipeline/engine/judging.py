@@ -39,7 +39,6 @@ from pulumi_pipeline.repository.position import Position, read_position
 from pulumi_pipeline.repository.remote import remote_url
 from pulumi_pipeline.steps.inputs import check_scheme, local_digest, resolve
 
-
 # A diff only mentions holds, so it doesn't wait long for them.
 _MENTION_TIMEOUT = 5.0
 
@@ -55,7 +54,9 @@ class Judge:
         resolvers = pipeline.extensions.input_resolvers
         for declared in self._config.inputs:
             check_scheme(declared, resolvers)
-        self._published = cache(lambda declared: attempt(lambda: resolve(pipeline.estate.root, declared, resolvers)))
+        self._published = cache(
+            lambda declared: attempt(lambda: resolve(pipeline.estate.root, declared, resolvers))
+        )
         # Origin is asked while the previews run.
         self._holds: Future[dict[str, Hold] | PipelineError] = Future()
         if request.action != "drift":
@@ -71,7 +72,9 @@ class Judge:
     def _verdict(self, name: str, objections: Iterable[Objection], *, only_warn: bool = False) -> GateResult:
         return judge(name, objections, self._request.allow, only_warn=only_warn or not self._request.mutates)
 
-    def _record(self, job: Job, name: str, objections: Iterable[Objection], *, only_warn: bool = False) -> None:
+    def _record(
+        self, job: Job, name: str, objections: Iterable[Objection], *, only_warn: bool = False
+    ) -> None:
         job.gates[name] = self._verdict(name, objections, only_warn=only_warn)
 
     def _is_sandbox(self, step: str) -> bool:
@@ -107,7 +110,9 @@ class Judge:
 
     def judge_edits(self, job: Job) -> None:
         """For a step whose files were edited after the run began."""
-        edits = [entry for entry in self.work_tree.uncommitted() if job.id in self._pipeline.owners(entry.path)]
+        edits = [
+            entry for entry in self.work_tree.uncommitted() if job.id in self._pipeline.owners(entry.path)
+        ]
         if edits:
             job.gates["checkout"] = self._checkout([job.id], checkout.tree_objections(edits))
 
@@ -167,8 +172,14 @@ class Judge:
         ahead = self._run.jobs.get(first or "")
         if first and (at_turn or ahead is None or ahead.dormant):
             stack = self._pipeline.stacks.get(first)
-            applied = attempt(lambda: self._run.knowledge.lineage.has_applied_program(stack)) if stack else None
-            self._record(job, "promotion", promotion.objections(job.id, first, applied, self._pipeline.is_protected(job.id)))
+            applied = (
+                attempt(lambda: self._run.knowledge.lineage.has_applied_program(stack)) if stack else None
+            )
+            self._record(
+                job,
+                "promotion",
+                promotion.objections(job.id, first, applied, self._pipeline.is_protected(job.id)),
+            )
 
     def judge_plan(self, job: Job) -> None:
         """The gates on what a step would do."""
@@ -177,15 +188,24 @@ class Judge:
             return
         now, reviewed = self._run.step_report(job), self._reviewed.get(job.id)
         if reviewed:
-            job.gates["approved"] = judge("approved", approved.objections(reviewed, now), only_warn=self._request.dry)
+            job.gates["approved"] = judge(
+                "approved", approved.objections(reviewed, now), only_warn=self._request.dry
+            )
         if self._request.expect_no_changes and (job.plan or job.status == "deferred"):
             job.gates["no-changes"] = judge("no-changes", no_changes.objections(now, protected))
         if now.new_stack_in:
             shown = reviewed is not None and reviewed.new_stack_in == now.new_stack_in
-            self._record(job, "new-stack", new_stack.objections(job.id, now.new_stack_in, protected and not shown))
+            self._record(
+                job, "new-stack", new_stack.objections(job.id, now.new_stack_in, protected and not shown)
+            )
         if job.plan and protected:
-            unreviewed = [change for change, _ in approved.excesses(reviewed.resources if reviewed else (), now.resources)]
-            self._record(job, "destructive", destructive.objections(job.id, unreviewed, self._config.replaceable_types))
+            unreviewed = [
+                change
+                for change, _ in approved.excesses(reviewed.resources if reviewed else (), now.resources)
+            ]
+            self._record(
+                job, "destructive", destructive.objections(job.id, unreviewed, self._config.replaceable_types)
+            )
         if job.plan and job.pulumi:
             self._judge_output_use(job, now)
 
@@ -199,7 +219,11 @@ class Judge:
                     if destroys
                     else output_use.uses_of_outputs(self._run, job, now.outputs.removed)
                 )
-            self._record(job, "output-in-use", output_in_use.objections(job.id, uses, self._pipeline.is_protected(job.id)))
+            self._record(
+                job,
+                "output-in-use",
+                output_in_use.objections(job.id, uses, self._pipeline.is_protected(job.id)),
+            )
 
     def judge_settled(self, job: Job, plan: Plan | PipelineError) -> None:
         self._record(job, "settled", settled.objections(job.id, plan, self._pipeline.is_protected(job.id)))

@@ -34,6 +34,10 @@ class Knowledge:
         if summary.unfinished:
             return ["an update was cut short"]
         changed = self.lineage.files_changed(stack)
-        reasons = {True: ["its files changed since its last apply"], False: [], None: ["no whole apply of its files is on record"]}[changed]
+        reasons = {
+            True: ["its files changed since its last apply"],
+            False: [],
+            None: ["no whole apply of its files is on record"],
+        }[changed]
         behind = self.deployed.behind(stack)
         return reasons + [f"behind {some(behind)}"] * bool(behind)

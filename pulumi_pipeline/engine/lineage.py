@@ -31,7 +31,9 @@ class Lineage:
     @property
     def _git(self) -> Git:
         if self._pipeline.git is None:
-            raise PipelineError(f"{self._pipeline.estate.root} is not a git repository.", "Run `git init` there.")
+            raise PipelineError(
+                f"{self._pipeline.estate.root} is not a git repository.", "Run `git init` there."
+            )
         return self._pipeline.git
 
     def digests(self, stack: Stack, *, afresh: bool = False) -> Digests:
@@ -92,7 +94,9 @@ class Lineage:
         elif update.digests is None and not clean:
             doubt = "bare Pulumi applied it, from files that this clone doesn't have. Ask its author."
         elif found is None and not clean:
-            doubt = f"its files aren't in the last {_MOST_COMMITS_SEARCHED} commits of this step. Ask its author."
+            doubt = (
+                f"its files aren't in the last {_MOST_COMMITS_SEARCHED} commits of this step. Ask its author."
+            )
         if commit is None or older:
             return Unseen(update, doubt=doubt)
         on_default = bool(default_tip) and not shallow and commits.is_ancestor(git, commit, str(default_tip))

@@ -27,7 +27,9 @@ class View:
 
     def _find_edges(self, graph: Graph, steps: Iterable[str]) -> None:
         pipeline = self._pipeline
-        stacks = [pipeline.stacks[step] for step in steps if step in pipeline.stacks and step not in self._read]
+        stacks = [
+            pipeline.stacks[step] for step in steps if step in pipeline.stacks and step not in self._read
+        ]
         self._read.update(stack.id for stack in stacks)
         edges, loose_ends = read_source_edges(pipeline.estate, stacks)
         graph.add(pipeline.keep(edges))

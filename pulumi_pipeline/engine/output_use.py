@@ -35,14 +35,18 @@ def uses_of_step(run: RunState, job: Job) -> Iterator[Use]:
             consumers[step] = None
     for step, problem in sorted(consumers.items()):
         if step not in going:
-            yield Use(step, "unknown", problem=last_line(problem)) if problem else Use(step, "reads the stack")
+            yield (
+                Use(step, "unknown", problem=last_line(problem)) if problem else Use(step, "reads the stack")
+            )
 
 
 def uses_of_outputs(run: RunState, job: Job, removed: tuple[str, ...]) -> Iterator[Use]:
     consumers = deployed_consumers(run, job)
     readable = [run.pipeline.stacks[step] for step, problem in consumers.items() if problem is None]
     tried = side_by_side(lambda stack: _try_without(run, job, stack, removed), readable)
-    for step, found in sorted((consumers | dict(zip((stack.id for stack in readable), tried, strict=True))).items()):
+    for step, found in sorted(
+        (consumers | dict(zip((stack.id for stack in readable), tried, strict=True))).items()
+    ):
         if isinstance(found, PipelineError):
             yield Use(step, "unknown", removed, last_line(found))
         elif found:
@@ -76,7 +80,9 @@ def _try_without(run: RunState, producer: Job, stack: Stack, removed: tuple[str,
 
         def is_needed(names: tuple[str, ...]) -> bool:
             plan = plan_without(names)
-            return plan is None or differ(baseline, plan) or not same(dict(baseline.outputs), dict(plan.outputs))
+            return (
+                plan is None or differ(baseline, plan) or not same(dict(baseline.outputs), dict(plan.outputs))
+            )
 
         if not is_needed(removed):
             return None

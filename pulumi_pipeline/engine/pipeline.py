@@ -66,7 +66,9 @@ class Pipeline:
     def producer_of(self, consumer: Stack, name: str) -> str | None:
         """The step that a reference leads to, unless `ignore_edges` drops that edge."""
         producer = self.references.resolve(consumer, name)
-        dropped = producer is None or producer == consumer.id or is_ignored(self.config, consumer.id, producer)
+        dropped = (
+            producer is None or producer == consumer.id or is_ignored(self.config, consumer.id, producer)
+        )
         return None if dropped else producer
 
     def found_edges(self, consumer: Stack, names: Iterable[str], origin: Origin) -> list[Edge]:
@@ -129,7 +131,8 @@ def _definitions(estate: Estate, steps: Iterable[object]) -> dict[str, Definitio
     for step in steps:
         if not isinstance(step, Step):
             raise PipelineError(
-                f"`namespace(steps=...)` was given {step!r}, which is not a step.", "Decorate it with @step(...)."
+                f"`namespace(steps=...)` was given {step!r}, which is not a step.",
+                "Decorate it with @step(...).",
             )
         made = definition_of(step)
         if not _STEP_ID.fullmatch(made.id):
@@ -138,7 +141,8 @@ def _definitions(estate: Estate, steps: Iterable[object]) -> dict[str, Definitio
             raise PipelineError(f"Two steps are called {made.id}.", "Give the Python step another name.")
         if not made.actions or not made.actions <= set(get_args(StepAction)):
             raise PipelineError(
-                f"{made.id} has the actions {sorted(made.actions)}.", f"Choose from {', '.join(get_args(StepAction))}."
+                f"{made.id} has the actions {sorted(made.actions)}.",
+                f"Choose from {', '.join(get_args(StepAction))}.",
             )
         if not all(isinstance(value, Value) for value in made.takes):
             raise PipelineError(

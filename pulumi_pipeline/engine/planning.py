@@ -84,7 +84,9 @@ class Planner:
 
         def awaited(step: str) -> list[str]:
             forecast = self._forecasts.get(step)
-            known = forecast.awaited() if forecast and forecast.has_previewed and step not in self._work else ()
+            known = (
+                forecast.awaited() if forecast and forecast.has_previewed and step not in self._work else ()
+            )
             return [each.id for each in known if not each.planned]
 
         above = reach(awaited(job.id), awaited)
@@ -102,7 +104,11 @@ class Planner:
         job.planned = True
         self._forecasts.pop(job.id, None)
         self._failed |= job.status == "failed"
-        return [self._run.jobs[step] for step in sorted(self._run.graph.consumers(job.id)) if step in self._run.jobs]
+        return [
+            self._run.jobs[step]
+            for step in sorted(self._run.graph.consumers(job.id))
+            if step in self._run.jobs
+        ]
 
     def _advance(self, jobs: list[Job]) -> None:
         for job in jobs:  # It grows as jobs settle.
@@ -165,7 +171,9 @@ class Planner:
             job.end("skipped", "It is not in the backend.")
         summary = run.knowledge.inventory.known(pulumi.stack)
         if summary and summary.unfinished and run.request.action != "refresh":
-            job.notes.append(f"Pending operations: {some(summary.unfinished)}. {unfinished_advice(pulumi.stack)}")
+            job.notes.append(
+                f"Pending operations: {some(summary.unfinished)}. {unfinished_advice(pulumi.stack)}"
+            )
 
 
 def _may_affect(run: RunState, producer: Job, consumer: Job) -> bool:

@@ -28,10 +28,16 @@ def check_values_can_be_had(run: RunState) -> None:
             producer = run.pipeline.python.get(value.id)
             if producer is None or producer.fallback:
                 continue
-            if value.id not in run.jobs or action == "destroy" or not {action, _ahead(action)} & producer.actions:
+            if (
+                value.id not in run.jobs
+                or action == "destroy"
+                or not {action, _ahead(action)} & producer.actions
+            ):
                 raise PipelineError(
-                    f"{step.id} takes the value of {value.id}, which won't {action} before it and has no fallback.",
-                    f"Take {value.id} into the run (leave out --exclusive), or give it one with `@its_step.fallback`.",
+                    f"{step.id} takes the value of {value.id}, which won't {action} before it and has no "
+                    "fallback.",
+                    f"Take {value.id} into the run (leave out --exclusive), or give it one with "
+                    "`@its_step.fallback`.",
                 )
 
 
@@ -83,9 +89,13 @@ def _outputs(run: RunState, step: str, job: Job | None) -> Any:
     if job and run.request.action in ("diff", "deploy"):
         plan = job.done or job.plan
         if plan is None or has_unknown(without_secrets(dict(plan.outputs))):
-            raise NotKnownYet(f"It takes the outputs of {step}, which aren't all known before that is applied.")
+            raise NotKnownYet(
+                f"It takes the outputs of {step}, which aren't all known before that is applied."
+            )
         return without_secrets(dict(plan.outputs))
     deployment = export(run.pipeline.stacks[step])
     if deployment is None or not deployment.resources:
-        raise StepFailed(f"It takes the outputs of {step}, which isn't deployed.", f"Run: {command('deploy', [step])}")
+        raise StepFailed(
+            f"It takes the outputs of {step}, which isn't deployed.", f"Run: {command('deploy', [step])}"
+        )
     return without_secrets(deployment.outputs)

@@ -175,4 +175,7 @@ def _close_unstarted(run: RunState, reason: str) -> None:
     for job in run.jobs.values():
         unfinished = not job.planned or (run.request.mutates and job.done is None)
         if unfinished and job.status in (None, "deferred", "ok"):
-            job.end("cancelled" if stopped else "skipped", "The run was interrupted." if INTERRUPT.requested else reason)
+            job.end(
+                "cancelled" if stopped else "skipped",
+                "The run was interrupted." if INTERRUPT.requested else reason,
+            )

@@ -77,9 +77,13 @@ class Schedule:
         self._rank = {step: number for number, step in enumerate(priority)}
         self._after = reverse(waits)
         self._waiting = {
-            step: set(earlier) - self.ended for step, earlier in waits.items() if step not in self.ended and step not in self._out
+            step: set(earlier) - self.ended
+            for step, earlier in waits.items()
+            if step not in self.ended and step not in self._out
         }
-        self._ready = sorted((self._rank[step], step) for step, earlier in self._waiting.items() if not earlier)
+        self._ready = sorted(
+            (self._rank[step], step) for step, earlier in self._waiting.items() if not earlier
+        )
 
     def take(self) -> str | None:
         busy = {self._lanes[step] for step in self._out if step in self._lanes}

@@ -86,7 +86,9 @@ class RunState:
 
     def active(self) -> list[Job]:
         """The jobs that would be acted on, as things stand."""
-        return [job for job in self.jobs.values() if not (job.dormant or job.set_aside or job.status == "skipped")]
+        return [
+            job for job in self.jobs.values() if not (job.dormant or job.set_aside or job.status == "skipped")
+        ]
 
     @contextmanager
     def phase(self, job: Job, name: str) -> Iterator[None]:

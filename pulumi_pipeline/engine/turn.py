@@ -178,7 +178,12 @@ class Turn:
                 job.notes.append(f"Creating the stack added its salt or key to {path}. Commit that file.")
 
     def _mutate(
-        self, job: Job, pulumi: PulumiStep, verb: Literal["up", "refresh", "destroy"], phase: str, message: str = ""
+        self,
+        job: Job,
+        pulumi: PulumiStep,
+        verb: Literal["up", "refresh", "destroy"],
+        phase: str,
+        message: str = "",
     ) -> None:
         with self._run.phase(job, phase):
             outcome = pulumi.mutate(verb, message)
@@ -189,7 +194,8 @@ class Turn:
             job.unplanned = tuple(
                 change
                 for change in job.done.resources
-                if (change.urn, change.op) not in planned and (change.op, (change.urn, "replace") in planned) != ("update", True)
+                if (change.urn, change.op) not in planned
+                and (change.op, (change.urn, "replace") in planned) != ("update", True)
             )
         if outcome.error:
             raise outcome.error
@@ -206,7 +212,9 @@ class Turn:
         done = job.done
         with run.phase(job, "settling"):
             if has_sealed(dict(done.outputs)) and job.plan:
-                job.done = replace(done, old_outputs=job.plan.old_outputs, outputs=pulumi.revealed(done.outputs))
+                job.done = replace(
+                    done, old_outputs=job.plan.old_outputs, outputs=pulumi.revealed(done.outputs)
+                )
             check = pulumi.plain("--refresh")
         stopped = check.error if check.error and type(check.error) is not StepFailed else None
         self._judge.judge_settled(job, check.error or check.plan)
@@ -229,7 +237,9 @@ class Turn:
         if self._run.request.remove:
             pulumi.remove()
             path = self._run.pipeline.estate.relative(pulumi.stack.file)
-            job.notes.append(f"Removed from the backend. Delete {path} too, or --pending will take it for a new stack.")
+            job.notes.append(
+                f"Removed from the backend. Delete {path} too, or --pending will take it for a new stack."
+            )
         if (hook := self._run.pipeline.extensions.on_destroy) and not pulumi.targets:
             self._call(job, "on_destroy", lambda: hook(StepId(job.id)))
 

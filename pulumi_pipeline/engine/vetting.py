@@ -17,13 +17,19 @@ def check_request(request: Request, *, attended: bool) -> None:
             f"Nothing is selected to {request.action}.", "Give --stack NAME, --all, --changed or --pending."
         )
     for gate in sorted(request.allow - set(WAIVABLE)):
-        problem = f"The {gate} gate can't be waived." if gate in NOT_WAIVABLE else f"There is no gate {gate!r}."
+        problem = (
+            f"The {gate} gate can't be waived." if gate in NOT_WAIVABLE else f"There is no gate {gate!r}."
+        )
         guess = "" if gate in NOT_WAIVABLE else did_you_mean(gate, WAIVABLE)
         raise PipelineError(problem, guess or f"--allow takes: {', '.join(WAIVABLE)}.")
     if request.approved and (selection.upstream or selection.downstream):
-        raise PipelineError("--approved takes the reviewed steps, and no others.", "Drop --upstream and --downstream.")
+        raise PipelineError(
+            "--approved takes the reviewed steps, and no others.", "Drop --upstream and --downstream."
+        )
     if request.remove and request.targets:
-        raise PipelineError("--remove needs an empty stack, which --target doesn't leave.", "Drop one of them.")
+        raise PipelineError(
+            "--remove needs an empty stack, which --target doesn't leave.", "Drop one of them."
+        )
     if request.action == "destroy" and request.mutates and not (attended or request.yes):
         raise PipelineError("destroy needs a typed confirmation, and this is not a terminal.", "Pass --yes.")
 
@@ -40,7 +46,9 @@ def reviewed_steps(pipeline: Pipeline, request: Request) -> set[str] | None:
     steps = {step.id for step in report.steps}
     gone = steps - set(pipeline.index.steps)
     if gone:
-        raise PipelineError(f"The reviewed plan has {some(sorted(gone))}, which is no step now.", "Review it again.")
+        raise PipelineError(
+            f"The reviewed plan has {some(sorted(gone))}, which is no step now.", "Review it again."
+        )
     return steps
 
 
@@ -49,7 +57,8 @@ def check_steps(pipeline: Pipeline, request: Request, steps: Collection[str]) ->
     stacks = [pipeline.stacks[step] for step in sorted(steps) if step in pipeline.stacks]
     if request.targets and (len(steps), len(stacks)) != (1, 1):
         raise PipelineError(
-            f"--target is for one stack, and the selection has {count(len(steps), 'step')}.", "Name one stack."
+            f"--target is for one stack, and the selection has {count(len(steps), 'step')}.",
+            "Name one stack.",
         )
     warnings = []
     for stack in stacks:

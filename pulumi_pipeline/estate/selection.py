@@ -15,6 +15,11 @@ def named_steps(index: StepIndex, selection: Selection) -> list[str]:
     if selection.all and (selection.stacks or selection.steps):
         raise PipelineError("--all was given together with a name.", "Give one or the other.")
     steps = [step for step in index.steps if selection.scope in (None, scope_of(step))]
+    if selection.scope and not steps:
+        scopes = {scope_of(step) for step in index.steps}
+        raise PipelineError(
+            f"There is no scope {selection.scope!r} with steps.", _nearest(selection.scope, scopes)
+        )
     where = f" in {selection.scope}" if selection.scope else ""
     names = {stack_of(step) for step in steps}
     for glob in selection.stacks:

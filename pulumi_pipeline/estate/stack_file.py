@@ -1,6 +1,7 @@
 """What a stack file says, apart from the key that Pulumi keeps in it."""
 
 import json
+from collections.abc import Mapping
 from typing import Any
 
 from pulumi_pipeline.estate.documents import parse_document, read_bytes
@@ -26,7 +27,7 @@ def read_stack_file(estate: Estate, stack: Stack) -> dict[str, Any]:
     return parse_stack_file(read_bytes(stack.file, label), label)
 
 
-def secrets_provider(content: dict[str, Any]) -> str | None:
+def secrets_provider(content: Mapping[str, Any]) -> str | None:
     named = content.get("secretsprovider")
     return str(named) if named else "passphrase" if content.get("encryptionsalt") else None
 

@@ -16,7 +16,9 @@ _UNSET = object()
 
 def objections(reviewed: StepReport, now: StepReport) -> Iterator[Objection]:
     if reviewed.status in ("deferred", "failed", "cancelled"):
-        yield Objection(f"{now.id} was {reviewed.status} at review, so nobody has seen its plan. {_REVIEW_AGAIN}")
+        yield Objection(
+            f"{now.id} was {reviewed.status} at review, so nobody has seen its plan. {_REVIEW_AGAIN}"
+        )
         return
     found = list(beyond(reviewed, now))
     if now.new_stack_in and not reviewed.new_stack_in:
@@ -74,7 +76,9 @@ def _admits(reviewed: Any, now: Any) -> bool:
     if reviewed in (SECRET, SHOWN_UNKNOWN):
         return True
     if isinstance(reviewed, dict) and isinstance(now, dict):
-        return all(_admits(reviewed.get(key, _UNSET), now.get(key, _UNSET)) for key in reviewed.keys() | now.keys())
+        return all(
+            _admits(reviewed.get(key, _UNSET), now.get(key, _UNSET)) for key in reviewed.keys() | now.keys()
+        )
     if isinstance(reviewed, list) and isinstance(now, list):
         return len(reviewed) == len(now) and all(map(_admits, reviewed, now))
     return same(reviewed, now)

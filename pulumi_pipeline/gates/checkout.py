@@ -26,7 +26,9 @@ def tree_objections(uncommitted: Sequence[Uncommitted]) -> Iterator[Objection]:
         )
 
 
-def position_objections(position: Position, protected: Sequence[str], must_be_pushed: bool) -> Iterator[Objection]:
+def position_objections(
+    position: Position, protected: Sequence[str], must_be_pushed: bool
+) -> Iterator[Objection]:
     branch, default = position.branch, position.default_branch
     if position.unverifiable:
         yield Objection(
@@ -36,19 +38,22 @@ def position_objections(position: Position, protected: Sequence[str], must_be_pu
     elif branch is None:
         if not position.at_default_tip:
             yield Objection(
-                f"HEAD is detached, away from the tip of origin/{default or 'HEAD'}. It may be an old commit, "
-                f"which would undo later work. Run: git switch {shlex.quote(default or 'main')} && git pull"
+                f"HEAD is detached, away from the tip of origin/{default or 'HEAD'}. It may be an old "
+                f"commit, which would undo later work. Run: git switch {shlex.quote(default or 'main')} && "
+                "git pull"
             )
     elif position.upstream is None:
         yield Objection(
-            f"The branch {branch} has no upstream, so there is no telling whether it lacks a teammate's work. "
-            f"Run: git push --set-upstream origin {shlex.quote(branch)}"
+            f"The branch {branch} has no upstream, so there is no telling whether it lacks a teammate's "
+            f"work. Run: git push --set-upstream origin {shlex.quote(branch)}"
         )
     else:
         yield from _branch_objections(position, protected, must_be_pushed)
 
 
-def _branch_objections(position: Position, protected: Sequence[str], must_be_pushed: bool) -> Iterator[Objection]:
+def _branch_objections(
+    position: Position, protected: Sequence[str], must_be_pushed: bool
+) -> Iterator[Objection]:
     default = position.default_branch
     if position.behind:
         distance = f"{count(position.commits_behind, 'commit')} " if position.commits_behind else ""
@@ -58,8 +63,8 @@ def _branch_objections(position: Position, protected: Sequence[str], must_be_pus
         )
     if position.ahead and must_be_pushed:
         yield Objection(
-            f"{position.branch} is ahead of {position.upstream}, so the team can't see what would be applied. "
-            "Run: git push"
+            f"{position.branch} is ahead of {position.upstream}, so the team can't see what would be "
+            "applied. Run: git push"
         )
     if protected and default is None:
         yield Objection(
@@ -68,6 +73,6 @@ def _branch_objections(position: Position, protected: Sequence[str], must_be_pus
         )
     elif protected and (position.branch != default or not (position.has_default_tip or position.behind)):
         yield Objection(
-            f"This is {position.branch}, not the tip of origin/{default}. {some(protected)} is protected, and takes "
-            f"only what was merged. Run: git switch {shlex.quote(default or '')} && git pull"
+            f"This is {position.branch}, not the tip of origin/{default}. {some(protected)} is protected, "
+            f"and takes only what was merged. Run: git switch {shlex.quote(default or '')} && git pull"
         )

@@ -7,7 +7,9 @@ from pulumi_pipeline.gates.verdicts import Objection
 from pulumi_pipeline.model.report import ResourceChange
 
 
-def objections(step: str, changes: Iterable[ResourceChange], replaceable: Sequence[str]) -> Iterator[Objection]:
+def objections(
+    step: str, changes: Iterable[ResourceChange], replaceable: Sequence[str]
+) -> Iterator[Objection]:
     found = [
         change
         for change in changes
@@ -16,8 +18,8 @@ def objections(step: str, changes: Iterable[ResourceChange], replaceable: Sequen
     yield from (Objection(_describe(change)) for change in found)
     if found:
         yield Objection(
-            f"{step} is protected, and what a deleted resource held doesn't come back. If this is meant, deploy "
-            "a reviewed plan with --approved, or pass: --allow destructive"
+            f"{step} is protected, and what a deleted resource held doesn't come back. If this is meant, "
+            "deploy a reviewed plan with --approved, or pass: --allow destructive"
         )
 
 
@@ -26,5 +28,9 @@ def _describe(change: ResourceChange) -> str:
     if change.op == "delete":
         return f"{resource} deleted."
     forced = f" because of {', '.join(change.forced_by)}" if change.forced_by else ""
-    order = "deleted before its replacement exists" if change.delete_first else "deleted once its replacement exists"
+    order = (
+        "deleted before its replacement exists"
+        if change.delete_first
+        else "deleted once its replacement exists"
+    )
     return f"{resource} replaced{forced}, and {order}."

@@ -18,5 +18,6 @@ def objections(step: str, hold: Hold | PipelineError | None, me: Person) -> Iter
         yield warning(f"{step} is {hold}. That is you. When you are done, run: {command('release', [step])}")
     elif hold:
         yield Objection(
-            f"{step} is {hold}. A change now could undo their work. Ask them to run: {command('release', [step])}"
+            f"{step} is {hold}. A change now could undo their work. Ask them to run: "
+            f"{command('release', [step])}"
         )

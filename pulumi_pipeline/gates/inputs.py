@@ -17,21 +17,26 @@ def objections(
     if local is None:
         yield Objection(f"{name} can't be read at {declared.path}. Fetch its published copy.", waivable=False)
     if isinstance(published, PipelineError):
-        reason = f"{name} can't be verified: {published.message.rstrip('.')}. It may be stale. Mend its source."
+        reason = (
+            f"{name} can't be verified: {published.message.rstrip('.')}. It may be stale. Mend its source."
+        )
         yield Objection(reason, refuses=protected, waivable=False)
         return
     revision = f" (revision {published.revision})" if published.revision else ""
     if local and local != published.digest:
         yield Objection(
-            f"{name} at {declared.path} is {local[:19]}, but {published.digest[:19]} is published{revision}. A stale "
-            f"copy would remove what was added since. Fetch the copy that {declared.source} describes.",
+            f"{name} at {declared.path} is {local[:19]}, but {published.digest[:19]} is published{revision}. "
+            f"A stale copy would remove what was added since. Fetch the copy that {declared.source} "
+            "describes.",
             waivable=False,
         )
     limit = parse_duration(declared.max_age or "0")
     if limit and published.published_at is None:
-        yield Objection(f"{name} has a max_age, but {declared.source} gives no published_at.", refuses=protected)
+        yield Objection(
+            f"{name} has a max_age, but {declared.source} gives no published_at.", refuses=protected
+        )
     elif limit and published.published_at and (age := (now - published.published_at).total_seconds()) > limit:
         yield Objection(
-            f"{name} was published {format_duration(age)} ago{revision}, over its max_age of {declared.max_age}. "
-            "Its publisher may have stopped. Publish it again, or pass: --allow inputs"
+            f"{name} was published {format_duration(age)} ago{revision}, over its max_age of "
+            f"{declared.max_age}. Its publisher may have stopped. Publish it again, or pass: --allow inputs"
         )

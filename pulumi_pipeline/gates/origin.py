@@ -29,7 +29,7 @@ def objections(expected: str, url: str | None) -> Iterator[Objection]:
     if url is None or not _is_same(expected, url):
         found = "has no remote named origin" if url is None else "has another repository as its origin"
         yield Objection(
-            f"This clone {found}, and the config allows changes only from {_host_and_path(expected)[1]}. A fork "
-            "or copy would overwrite the real estate with its own programs. Run this from a clone of that "
-            "repository; to see this one's, run: git remote get-url origin"
+            f"This clone {found}, and the config allows changes only from {_host_and_path(expected)[1]}. A "
+            "fork or copy would overwrite the real estate with its own programs. Run this from a clone of "
+            "that repository; to see this one's, run: git remote get-url origin"
         )

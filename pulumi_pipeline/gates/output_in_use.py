@@ -34,8 +34,10 @@ def objections(step: str, uses: Iterable[Use], protected: bool) -> Iterator[Obje
             yield Objection(f"{use.consumer} still uses {names}, and would break without it. {two_steps}")
         elif use.finding == "has changed":
             yield Objection(
-                f"{use.consumer} reads {step}, and its files differ from its last apply, so no preview can show "
-                f"that what is deployed does without {names}. {two_steps}"
+                f"{use.consumer} reads {step}, and its files differ from its last apply, so no preview can "
+                f"show that what is deployed does without {names}. {two_steps}"
             )
         else:
-            yield cannot_check(f"Whether {use.consumer} needs {names or step} can't be told: {use.problem}", protected)
+            yield cannot_check(
+                f"Whether {use.consumer} needs {names or step} can't be told: {use.problem}", protected
+            )

@@ -7,7 +7,9 @@ from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.model.wording import command
 
 
-def objections(step: str, first: str, applied: bool | PipelineError | None, protected: bool) -> Iterator[Objection]:
+def objections(
+    step: str, first: str, applied: bool | PipelineError | None, protected: bool
+) -> Iterator[Objection]:
     """`applied` is None when the scope has no such stack."""
     if applied is None:
         yield warning(f"There is no {first} to go first, so nothing has tried this program before {step}.")

@@ -33,6 +33,8 @@ def objections(step: str, unseen: Unseen | None, protected: bool) -> Iterator[Ob
     elif unseen.doubt:
         yield cannot_check(f"{seen}. Whether this deploy undoes it can't be told: {unseen.doubt}", protected)
     elif protected:
-        yield Objection(f"{undone} It may be a hotfix. Merge it first; to undo it on purpose, pass: --allow rollback")
+        yield Objection(
+            f"{undone} It may be a hotfix. Merge it first; to undo it on purpose, pass: --allow rollback"
+        )
     else:
         yield warning(undone)

@@ -10,18 +10,20 @@ from pulumi_pipeline.model.wording import command, some
 
 def objections(step: str, plan: Plan | PipelineError, protected: bool) -> Iterator[Objection]:
     if isinstance(plan, PipelineError):
-        yield cannot_check(f"{step} was applied, but the preview that checks it failed: {plan.message}", protected)
+        yield cannot_check(
+            f"{step} was applied, but the preview that checks it failed: {plan.message}", protected
+        )
         return
     unsettled = [f"{change.op} {change.name}" for change in plan.resources if change.op != "update"]
     if unsettled:
         yield Objection(
-            f"{step} was applied, yet a refreshed preview wants to {some(unsettled)}. The cloud doesn't hold what "
-            "was asked for, or the program differs on each run, so the next deploy would do that unasked. "
-            f"Look into it with: {command('drift', [step])}"
+            f"{step} was applied, yet a refreshed preview wants to {some(unsettled)}. The cloud doesn't hold "
+            "what was asked for, or the program differs on each run, so the next deploy would do that "
+            f"unasked. Look into it with: {command('drift', [step])}"
         )
     for change in plan.resources:
         if change.op == "update":
             yield warning(
-                f"{change.name} still wants to update {some(change.properties) or 'itself'} after the apply: a "
-                "perpetual diff. Match the value that the cloud keeps, or list it in ignore_changes."
+                f"{change.name} still wants to update {some(change.properties) or 'itself'} after the apply: "
+                "a perpetual diff. Match the value that the cloud keeps, or list it in ignore_changes."
             )

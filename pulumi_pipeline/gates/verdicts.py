@@ -7,7 +7,17 @@ from msgspec import Struct
 from pulumi_pipeline.model.redaction import redact
 from pulumi_pipeline.model.report import GateResult, Verdict
 
-WAIVABLE = ("checkout", "inputs", "hold", "rollback", "promotion", "destructive", "new-stack", "output-in-use", "settled")
+WAIVABLE = (
+    "checkout",
+    "inputs",
+    "hold",
+    "rollback",
+    "promotion",
+    "destructive",
+    "new-stack",
+    "output-in-use",
+    "settled",
+)
 NOT_WAIVABLE = ("origin", "ownership", "approved", "no-changes")
 
 

@@ -1,13 +1,12 @@
 """Where HEAD stands against its upstream and origin's default branch, as the remotes have them now."""
 
-from collections.abc import Callable
 from contextlib import suppress
 
 from msgspec import Struct
 
 from pulumi_pipeline.repository.commits import current_branch, is_ancestor, is_shallow, resolve
 from pulumi_pipeline.repository.git import Git, GitError
-from pulumi_pipeline.repository.remote import ORIGIN, RemoteRefs, fetch, list_remote, remote_url
+from pulumi_pipeline.repository.remote import ORIGIN, fetch, list_remote, remote_url
 
 
 class Position(Struct, frozen=True, kw_only=True):

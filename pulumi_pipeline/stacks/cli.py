@@ -73,7 +73,10 @@ def environment(stack: Stack) -> dict[str, str]:
     result = {name: value for name, value in os.environ.items() if name not in LOCAL_VARIABLES}
     result |= stack.env
     result |= {"PULUMI_DEBUG_COMMANDS": "true", "PULUMI_SKIP_UPDATE_CHECK": "true"}
-    result.setdefault("PYTHONPYCACHEPREFIX", str(cache_directory() / "bytecode"))
+    # Keeps `__pycache__` out of the tree. A Python that writes no bytecode would find the folder empty
+    # for ever, and compile the whole SDK on each start.
+    if not result.get("PYTHONDONTWRITEBYTECODE"):
+        result.setdefault("PYTHONPYCACHEPREFIX", str(cache_directory() / "bytecode"))
     chosen = result.get("PULUMI_PYTHON_CMD") or result.get("PRE_COMMIT")
     if stack.project.runtime == "python" and not chosen and _lacks_pulumi(result.get("PATH", "")):
         result["PULUMI_PYTHON_CMD"] = sys.executable

@@ -89,6 +89,7 @@ class Events:
         self._changes: dict[str, ResourceChange] = {}
         self._refreshed: dict[str, ResourceChange] = {}
         self._refreshing: set[str] = set()
+        self._has_refreshed = False
         self._only_read: set[str] = set()
         self._in_flight: dict[str, str] = {}
         self._old_outputs: Values = {}
@@ -130,7 +131,10 @@ class Events:
             *(tuple(change for change in drifted if change.op == op) for op in ("update", "delete"))
         )
         return Plan(
-            tuple(sorted(self._changes.values(), key=_by_urn)), self._old_outputs, self._outputs, drift
+            tuple(sorted(self._changes.values(), key=_by_urn)),
+            self._old_outputs,
+            self._outputs,
+            drift if self._has_refreshed else None,
         )
 
     def _diagnostic(self, event: _Diagnostic) -> None:
@@ -165,6 +169,7 @@ class Events:
                 self.reads[name if isinstance(name, str) else step.new.id] = bool(outputs)
         elif step.op == "refresh" and not done:
             self._refreshing.add(step.urn)
+            self._has_refreshed = True
         elif done and step.urn in self._refreshing:
             # Outside a preview, a refresh ends under the name of what it found.
             self._refreshing.remove(step.urn)

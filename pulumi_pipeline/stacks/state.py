@@ -94,7 +94,7 @@ def read_outputs(stack: Stack, name: str | None = None) -> dict[str, Any] | None
         raise
     except PipelineError:
         deployment = export(stack, name=name)
-    return deployment and deployment.outputs
+    return deployment.outputs if deployment else None
 
 
 # A digest of each output, with its secrets masked. It ends in `*` where there were any.

@@ -17,3 +17,5 @@ class Extensions(Struct, frozen=True, kw_only=True):
     on_destroy: Callable[[StepId], object] | None = None
     before_run: Callable[[str, Sequence[StepId]], object] | None = None
     input_resolvers: Mapping[str, Callable[[str], Published]] = {}
+    # The names of the user's own tasks, which no scope's collection may take.
+    own_tasks: frozenset[str] = frozenset()

@@ -28,7 +28,8 @@ def check_scheme(declared: Input, resolvers: Resolvers) -> None:
     scheme = declared.source.partition(":")[0]
     if scheme != "file" and scheme not in resolvers:
         raise PipelineError(
-            f"{CONFIG_FILE}: the source of the input {declared.name} has the scheme {scheme}, which has no resolver.",
+            f"{CONFIG_FILE}: the source of the input {declared.name} has the scheme {scheme}, which has no "
+            "resolver.",
             "Use file:<path>, or add it to `namespace(input_resolvers=...)` in tasks.py.",
         )
 
@@ -36,7 +37,9 @@ def check_scheme(declared: Input, resolvers: Resolvers) -> None:
 def resolve(root: Path, declared: Input, resolvers: Resolvers) -> Published:
     scheme, _, location = declared.source.partition(":")
     try:
-        found = resolvers[scheme](declared.source) if scheme in resolvers else _read_descriptor(root, location)
+        found = (
+            resolvers[scheme](declared.source) if scheme in resolvers else _read_descriptor(root, location)
+        )
     except PipelineError:
         raise
     except Exception as error:
@@ -44,7 +47,9 @@ def resolve(root: Path, declared: Input, resolvers: Resolvers) -> Published:
     if not isinstance(found, Published) or not re.fullmatch("sha256:[0-9a-fA-F]{64}", str(found.digest)):
         raise PipelineError(f"{declared.source} gives no digest of the form sha256:<hex>")
     moment = found.published_at
-    return Published(found.digest.lower(), moment and moment.replace(tzinfo=moment.tzinfo or UTC), found.revision)
+    return Published(
+        found.digest.lower(), moment and moment.replace(tzinfo=moment.tzinfo or UTC), found.revision
+    )
 
 
 def _read_descriptor(root: Path, location: str) -> Published:

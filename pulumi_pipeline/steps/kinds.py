@@ -34,7 +34,13 @@ def command_step(
 
 
 def confirm_step(
-    scope: str, name: str, question: str, *, actions: Actions = "deploy", needs: Others = (), before: Others = ()
+    scope: str,
+    name: str,
+    question: str,
+    *,
+    actions: Actions = "deploy",
+    needs: Others = (),
+    before: Others = (),
 ) -> Step[None]:
     """A step that fails unless a person says yes, or the run has `--yes`."""
 
@@ -47,7 +53,14 @@ def confirm_step(
 
 @overload
 def file_step(
-    scope: str, name: str, path: str, render: Callable[[], str], /, *, needs: Others = ..., before: Others = ...
+    scope: str,
+    name: str,
+    path: str,
+    render: Callable[[], str],
+    /,
+    *,
+    needs: Others = ...,
+    before: Others = ...,
 ) -> Step[Path]: ...
 @overload
 def file_step(
@@ -81,7 +94,9 @@ def file_step(
         if old != new:
             context.report_change(path, "create" if old is None else "update")
             if context.action == "diff":
-                lines = difflib.unified_diff((old or "").splitlines(), new.splitlines(), path, path, lineterm="")
+                lines = difflib.unified_diff(
+                    (old or "").splitlines(), new.splitlines(), path, path, lineterm=""
+                )
                 context.log("\n".join(lines))
             else:
                 write_atomically(file, new)

@@ -22,14 +22,19 @@ class OutputsFile:
         self._template = template
 
     def path_for(self, step: str) -> str:
-        return os.path.normpath(self._template.replace("{scope}", scope_of(step)).replace("{stack}", stack_of(step)))
+        return os.path.normpath(
+            self._template.replace("{scope}", scope_of(step)).replace("{stack}", stack_of(step))
+        )
 
     def check(self, steps: list[str]) -> None:
         if not self._template.endswith((".yaml", ".yml", ".json")):
-            raise PipelineError(f"write_outputs({self._template!r}) names no format.", "End it in .yaml or .json.")
+            raise PipelineError(
+                f"write_outputs({self._template!r}) names no format.", "End it in .yaml or .json."
+            )
         if len({self.path_for(step) for step in steps}) < len(steps):
             raise PipelineError(
-                f"write_outputs({self._template!r}) gives several stacks one file, so each would overwrite the last.",
+                f"write_outputs({self._template!r}) gives several stacks one file, so each would overwrite "
+                "the last.",
                 "Put {scope} and {stack} in the path.",
             )
 

@@ -2,18 +2,18 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
-from pulumi_pipeline.estate.stack_file import secrets_provider
-from pulumi_pipeline.stacks.backend import is_cloud
 from functools import cached_property
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from pulumi_pipeline.estate.stack_file import secrets_provider
 from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.plan import OutputPatch, Plan
 from pulumi_pipeline.model.values import Values, has_sealed, unmask
+from pulumi_pipeline.stacks.backend import is_cloud
 from pulumi_pipeline.stacks.cache import recall, store
 from pulumi_pipeline.stacks.cli import NoSuchStack, check_backend_has, environment, find_pulumi
 from pulumi_pipeline.stacks.creation import ScratchStack, create_scratch_stack, default_organization
@@ -88,7 +88,9 @@ class Previewer:
             return self.relayed(patches or if_new)
         if not preview.error:
             store(cache_key("secret outputs", self.stack), has_sealed(preview.plan.old_outputs))
-            preview = replace(preview, plan=replace(preview.plan, old_outputs=self.revealed(preview.plan.old_outputs)))
+            preview = replace(
+                preview, plan=replace(preview.plan, old_outputs=self.revealed(preview.plan.old_outputs))
+            )
         return preview
 
     def revealed(self, deployed: Values) -> Values:
@@ -113,7 +115,9 @@ class Previewer:
         """One preview through the relay; or, where that can't be had, one without it that says why."""
         from pulumi_pipeline.stacks.relay.session import Relay, find_host
 
-        stack, config_file = (self._scratch.stack, self._scratch.config_file) if self.absent else (self.stack, None)
+        stack, config_file = (
+            (self._scratch.stack, self._scratch.config_file) if self.absent else (self.stack, None)
+        )
         env = environment(stack)
         served: dict[str, OutputPatch] = {}
 
@@ -125,7 +129,9 @@ class Previewer:
                 return patch
             # The scratch backend holds no other stack, so all that is deployed must come from us.
             deployed = read_outputs(self.stack, name)
-            return None if deployed is None else OutputPatch((patch or OutputPatch()).apply(deployed), (), True)
+            return (
+                None if deployed is None else OutputPatch((patch or OutputPatch()).apply(deployed), (), True)
+            )
 
         runtime = stack.project.runtime
         host = find_host(find_pulumi(stack), runtime, env.get("PATH", ""))
@@ -136,8 +142,12 @@ class Previewer:
             with Relay(host, env, self.place.scratch, answer, organization) as relay:
                 outcome = operate(stack, "preview", self.flags, relay.env, self.place, config_file)
             if relay.engaged:
-                plan = replace(outcome.plan, outputs=unmask(outcome.plan.outputs, relay.monitor.outputs or {}))
-                return Preview(plan, outcome.reads, outcome.error and (relay.monitor.error or outcome.error), served)
+                plan = replace(
+                    outcome.plan, outputs=unmask(outcome.plan.outputs, relay.monitor.outputs or {})
+                )
+                return Preview(
+                    plan, outcome.reads, outcome.error and (relay.monitor.error or outcome.error), served
+                )
         if outcome is None or (outcome.error and not self.place.clock.should_stop):
             outcome = operate(stack, "preview", self.flags, env, self.place, config_file)
         problem = (

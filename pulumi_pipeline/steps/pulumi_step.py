@@ -29,7 +29,9 @@ class PulumiStep(Previewer):
         """So that a lock stops the run at its plan, and not halfway through."""
         locks = read_locks(self.stack)
         if locks:
-            raise StepFailed(f"{self.stack.id} is {' and '.join(map(str, locks))}.", unlock_advice(self.stack))
+            raise StepFailed(
+                f"{self.stack.id} is {' and '.join(map(str, locks))}.", unlock_advice(self.stack)
+            )
 
     def plan_destroy(self) -> Plan:
         """From the state: `destroy --preview-only` takes the lock, and could fail a teammate's deploy."""
@@ -37,7 +39,9 @@ class PulumiStep(Previewer):
         self.absent = deployment is None
         if deployment is None:
             return Plan()
-        doomed = [each for each in deployment.resources or () if _is_counted(each) and self._is_targeted(each)]
+        doomed = [
+            each for each in deployment.resources or () if _is_counted(each) and self._is_targeted(each)
+        ]
         protected = [name_in(each.urn) for each in doomed if each.protect]
         if protected:
             raise StepFailed(
@@ -78,7 +82,11 @@ class PulumiStep(Previewer):
         drift = replace(drift, changed=(*drift.changed, *hidden))
         plan = unapplied.plan
         comparable = {name: value for name, value in plan.outputs.items() if not has_sealed(value)}
-        old = {name: value for name, value in plan.old_outputs.items() if name in comparable or name not in plan.outputs}
+        old = {
+            name: value
+            for name, value in plan.old_outputs.items()
+            if name in comparable or name not in plan.outputs
+        }
         return replace(unapplied, plan=Plan(plan.resources, old, comparable, drift))
 
     def _refresh_preview(self) -> Outcome:
@@ -102,7 +110,9 @@ class PulumiStep(Previewer):
         if outcome.error:
             error = type(outcome.error)(outcome.error.message, self._what_is_left() or outcome.error.hint)
             # The outputs are only saved when the program ends.
-            outcome = replace(outcome, error=error, plan=Plan(outcome.plan.resources, drift=outcome.plan.drift))
+            outcome = replace(
+                outcome, error=error, plan=Plan(outcome.plan.resources, drift=outcome.plan.drift)
+            )
         return replace(outcome, plan=_as_refresh(outcome.plan)) if verb == "refresh" else outcome
 
     def _what_is_left(self) -> str:
@@ -115,7 +125,9 @@ class PulumiStep(Previewer):
         with suppress(PipelineError), INTERRUPT.held_off(_LAST_LOOK_SECONDS):
             deployment = export(self.stack)
             if deployment and deployment.unfinished:
-                said.append(f"Pending operations: {some(deployment.unfinished)}. {unfinished_advice(self.stack)}")
+                said.append(
+                    f"Pending operations: {some(deployment.unfinished)}. {unfinished_advice(self.stack)}"
+                )
                 if locks is None:
                     said.append(f"The stack may still be locked. {unlock_advice(self.stack)}")
         return "\n".join(said)

@@ -61,7 +61,9 @@ class Step(Value[T]):
     ) -> None:
         super().__init__(step)
         supported = frozenset([actions] if isinstance(actions, str) else actions)
-        self._definition = Definition(step, function, tuple(takes), supported, _patterns(needs), _patterns(before), _callers_file())
+        self._definition = Definition(
+            step, function, tuple(takes), supported, _patterns(needs), _patterns(before), _callers_file()
+        )
 
     def fallback(self, function: Callable[[], T]) -> Callable[[], T]:
         """Decorates the function that gives this step's value when the step isn't in the run."""
@@ -76,7 +78,9 @@ def definition_of(step: Step[Any]) -> Definition:
 def _callers_file() -> str:
     """The file that is making a step: the nearest one outside this package."""
     frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
-    return next(frame for frame in frames if frame.f_globals.get("__package__") != __package__).f_code.co_filename
+    return next(
+        frame for frame in frames if frame.f_globals.get("__package__") != __package__
+    ).f_code.co_filename
 
 
 def _patterns(others: Others) -> tuple[str, ...]:

@@ -16,7 +16,6 @@ from pulumi_pipeline.stacks.relay.proxy import Forward, Interceptor
 # After the proxy, which sets gRPC up before its first import.
 from pulumi.runtime.proto import resource_pb2
 
-
 Answers = Callable[[str], OutputPatch | None]
 
 

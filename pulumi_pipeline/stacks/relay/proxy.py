@@ -32,7 +32,7 @@ class Proxy(grpc.GenericRpcHandler):
 
     def __init__(self, target: str, interceptors: Mapping[str, Interceptor]) -> None:
         self._interceptors = interceptors
-        self._channel = grpc.insecure_channel(target, _OPTIONS)
+        self._channel: Any = grpc.insecure_channel(target, _OPTIONS)
         self._pool = ThreadPoolExecutor(_MOST_CALLS)
         self._server = grpc.server(self._pool, [self], options=_OPTIONS)
         self.port = self._server.add_insecure_port("127.0.0.1:0")
@@ -49,7 +49,7 @@ class Proxy(grpc.GenericRpcHandler):
 
         def unary(request: bytes, context: grpc.ServicerContext) -> bytes:
             def forward(sent: bytes) -> bytes:
-                call: Any = self._channel.unary_unary(method).future(sent, metadata=metadata)
+                call = self._channel.unary_unary(method).future(sent, metadata=metadata)
                 context.add_callback(call.cancel)
                 return bytes(call.result())
 
@@ -58,7 +58,7 @@ class Proxy(grpc.GenericRpcHandler):
                 return intercept(request, forward) if intercept else forward(request)
 
         def streaming(requests: Iterator[bytes], context: grpc.ServicerContext) -> Iterator[bytes]:
-            call: Any = self._channel.stream_stream(method)(requests, metadata=metadata)
+            call = self._channel.stream_stream(method)(requests, metadata=metadata)
             context.add_callback(call.cancel)
             with _same_status(context):
                 yield from call

@@ -1,0 +1,104 @@
+"""`diff`, `deploy`, `refresh`, `destroy` and `drift`: one run of the engine, shown as it goes."""
+
+import os
+import shlex
+import sys
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, redirect_stdout, suppress
+
+from msgspec.structs import replace
+
+from pulumi_pipeline.commands.call import Call
+from pulumi_pipeline.commands.report_files import check_writable, print_json, write_reports
+from pulumi_pipeline.commands.requests import request_of
+from pulumi_pipeline.engine.pipeline import Pipeline
+from pulumi_pipeline.engine.run import run as run_engine
+from pulumi_pipeline.model.errors import ExitCode, PipelineError
+from pulumi_pipeline.model.ids import literal_pattern
+from pulumi_pipeline.model.report import Report
+from pulumi_pipeline.model.request import Request
+from pulumi_pipeline.render.progress import Progress
+from pulumi_pipeline.render.report import ReportView
+from pulumi_pipeline.render.screen import Screen
+
+_MOST_STEPS_NAMED = 6
+
+
+def run(call: Call) -> ExitCode:
+    return perform(call, request_of(call, call.verb))
+
+
+def perform(call: Call, request: Request) -> ExitCode:
+    options = call.options
+    for name in options.report:
+        check_writable(name, "--report", (".json", ".md"))
+    with ExitStack() as stack:
+        if options.json:
+            request = replace(request, output_descriptors=(stack.enter_context(_stdout_set_aside()), 2))
+        pipeline = call.load()
+        screen = Screen(sys.stdout)
+        view = ReportView(screen.width, detail=options.detail, show_providers=options.show_providers)
+        with closing(_progress(screen, view)) as progress:
+            report = run_engine(pipeline, request, progress)
+        screen.show(view.ending(report))
+        if request.mutates and report.action == "deploy" and report.exit_code == ExitCode.FAILED:
+            for line in _ways_to_take_up(call, pipeline, report):
+                screen.say(line)
+    if options.json:
+        print_json(report)
+    try:
+        write_reports(report, options.report)
+    except PipelineError as error:
+        # Exit 2 would say that nothing was changed.
+        Screen(sys.stderr).say(f"error: {error}")
+        return report.exit_code or ExitCode.FAILED
+    return report.exit_code
+
+
+def _progress(screen: Screen, view: ReportView) -> Progress:
+    if screen.is_terminal and os.environ.get("TERM") != "dumb":
+        from pulumi_pipeline.render.live import LiveProgress
+
+        return LiveProgress(screen, view)
+    return Progress(screen, view)
+
+
+@contextmanager
+def _stdout_set_aside() -> Iterator[int]:
+    """Until the report, all goes to stderr: also what a Python step's own child processes print."""
+    with suppress(OSError, AttributeError):
+        sys.stdout.flush()
+    try:
+        kept = os.dup(1)
+    except OSError:
+        raise PipelineError(
+            "--json prints to stdout, which is closed.", "Use --report FILE instead."
+        ) from None
+    try:
+        os.dup2(2, 1)
+        with redirect_stdout(sys.stderr):
+            yield kept
+    finally:
+        os.dup2(kept, 1)
+        os.close(kept)
+
+
+def _ways_to_take_up(call: Call, pipeline: Pipeline, report: Report) -> Iterator[str]:
+    options = call.options
+    left = [step.id for step in report.steps if step.status != "ok" or not step.applied]
+    names = [word for step in left for word in ("--step", literal_pattern(step))]
+    if len(left) > _MOST_STEPS_NAMED and not (options.changed or options.since or options.approved):
+        patterns = [f"{literal_pattern(call.scope)}/*"] if call.scope else options.step
+        names = [word for name in options.stack for word in ("--stack", name)]
+        names += [word for pattern in patterns for word in ("--step", pattern)]
+        names += ["--upstream"] * options.upstream + ["--downstream"] * options.downstream
+    start = [*call.program.split(), "deploy"]
+    for step in report.steps:
+        # No history records a Python step, or a hook, so --pending can't know that one failed.
+        if step.status == "failed" and (
+            step.id in pipeline.python or (step.error or "").startswith("The on_outputs")
+        ):
+            again = shlex.join([*start, "--step", literal_pattern(step.id), "--exclusive"])
+            yield f"Once it is mended, run {step.id} again: {again}"
+    exclusive = ["--exclusive"] * options.exclusive
+    yield f"To take up what is left: {shlex.join([*start, '--pending', *names, *exclusive])}"

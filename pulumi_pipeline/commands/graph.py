@@ -1,0 +1,30 @@
+"""`graph`: the edges as a tree, or in a file."""
+
+import sys
+from pathlib import Path
+
+from pulumi_pipeline.commands.call import Call
+from pulumi_pipeline.commands.listing import listing_of, show_warnings
+from pulumi_pipeline.commands.report_files import check_writable, print_json, write_file
+from pulumi_pipeline.model.errors import ExitCode
+from pulumi_pipeline.model.wording import count
+from pulumi_pipeline.render.graph import dot, mermaid, page, tree
+from pulumi_pipeline.render.screen import Screen
+
+_FORMATS = {".html": page, ".dot": dot, ".mmd": mermaid}
+
+
+def run(call: Call) -> ExitCode:
+    output = call.options.output
+    if output:
+        check_writable(output, "--output", tuple(_FORMATS))
+    listing = listing_of(call)
+    if output:
+        write_file(output, _FORMATS[Path(output).suffix](listing))
+        Screen(sys.stderr).say(f"Wrote {count(len(listing.steps), 'step')} to {output}.")
+    if call.options.json:
+        print_json(listing)
+    elif not output:
+        Screen(sys.stdout).show(tree(listing))
+    show_warnings(listing)
+    return ExitCode.DONE

@@ -1,0 +1,118 @@
+"""`init`: writes the config file and `tasks.py` for a repository, and overwrites nothing."""
+
+import json
+import os
+import sys
+from importlib import metadata
+from pathlib import Path
+
+from pulumi_pipeline.commands.call import Call
+from pulumi_pipeline.estate.config import CONFIG_FILE
+from pulumi_pipeline.estate.config_file import load_config
+from pulumi_pipeline.estate.discovery import suggest_scopes_dir
+from pulumi_pipeline.estate.estate import SCOPES_DIR_VARIABLE, Estate, load_estate
+from pulumi_pipeline.estate.shared_files import propose_watch
+from pulumi_pipeline.model.errors import ExitCode, PipelineError
+from pulumi_pipeline.model.redaction import redact
+from pulumi_pipeline.model.wording import count
+from pulumi_pipeline.render.screen import Screen
+
+_TASKS = "from pulumi_pipeline import namespace\n\nns = namespace()\n"
+_KEEPING_TASKS = """\
+    from pulumi_pipeline import namespace
+
+    ns = namespace()
+    ns.add_task(my_task)  # One line for each of your own: Invoke now reads only `ns`.
+
+  If it has an `ns` already, add to that: ns.add_collection(namespace(), "infra")"""
+_HOOKS = """\
+    repos:
+      - repo: {repo}
+        rev: {rev}
+        hooks:
+          - id: leak-canary
+          - id: leak-canary-push
+          - id: preview-changed
+
+  and run: pre-commit install --hook-type pre-commit --hook-type pre-push"""
+
+
+def run(call: Call) -> ExitCode:
+    root = call.root
+    named = call.options.scopes_dir or os.environ.get(SCOPES_DIR_VARIABLE) or load_config(root).scopes_dir
+    scopes_dir = named or suggest_scopes_dir(root)
+    if scopes_dir is None:
+        raise PipelineError(
+            f"No Pulumi project was found under {root}.", "Run this in the repository that holds them."
+        )
+    estate = load_estate(root, scopes_dir)
+    place = estate.relative(estate.scopes_dir)
+    said = [
+        f"Found {count(len(estate.stacks), 'stack')} in {count(len(estate.projects), 'project')} under "
+        f"{place}."
+    ]
+    said += [*_write_config(estate), *_write_tasks(root)]
+    said += [
+        "",
+        "For the git hooks, add this to .pre-commit-config.yaml:",
+        "",
+        _HOOKS.format(**_our_source()),
+    ]
+    said += ["", "Next, see the steps: inv list"]
+    Screen(sys.stdout).show("\n".join(said).split("\n"))
+    return ExitCode.DONE
+
+
+def _write_config(estate: Estate) -> list[str]:
+    place = f"scopes_dir: {_quoted(estate.relative(estate.scopes_dir))}"
+    proposed = {} if estate.config.watch else propose_watch(estate)
+    watch = [f"  {_quoted(pattern)}: {_quoted(globs)}" for pattern, globs in proposed.items()]
+    lines = [place]
+    if watch:
+        lines += [
+            "",
+            "# Proposed: shared code and lock files. A change to one counts as a change to these steps.",
+        ]
+        lines += ["watch:", *watch]
+    lines += ["", "# Steps behind the strictest gates.", '# protected_stacks: ["*/<stack>"]']
+    if _create(estate.root / CONFIG_FILE, "\n".join(lines) + "\n"):
+        return [f"Wrote {CONFIG_FILE}.{' Look over the `watch` paths that it proposes.' * bool(watch)}"]
+    missing = [place] * (not estate.config.scopes_dir) + ["watch:", *watch] * bool(watch)
+    return [f"Kept {CONFIG_FILE}.{' Consider adding:' * bool(missing)}", *(f"    {line}" for line in missing)]
+
+
+def _write_tasks(root: Path) -> list[str]:
+    package = root / "tasks/__init__.py"
+    file = package if package.is_file() else root / "tasks.py"
+    if _create(file, _TASKS):
+        return ["Wrote tasks.py."]
+    kept = f"Kept {file.relative_to(root)}."
+    if file.is_file() and b"pulumi_pipeline" in file.read_bytes():
+        return [kept]
+    return [f"{kept} To get the tasks and keep your own, end it with:", "", _KEEPING_TASKS]
+
+
+def _create(file: Path, text: str) -> bool:
+    try:
+        with file.open("x", encoding="utf-8") as new:
+            new.write(text)
+    except FileExistsError:
+        return False
+    return True
+
+
+def _quoted(value: object) -> str:
+    """JSON is YAML, and keeps any name a name."""
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _our_source() -> dict[str, str]:
+    """Where this installation came from, if that was a git URL."""
+    source = json.loads(metadata.distribution("pulumi-pipeline").read_text("direct_url.json") or "{}")
+    commit = source.get("vcs_info", {}).get("commit_id")
+    if commit:
+        return {
+            "repo": redact(source["url"]).replace("[secret]@", "git@" * source["url"].startswith("ssh")),
+            "rev": commit,
+        }
+    return {"repo": "<the git URL of pulumi-pipeline>", "rev": "<a tag or commit>"}

@@ -1,0 +1,37 @@
+"""`list`: the steps that a run would take, in order."""
+
+import sys
+
+from pulumi_pipeline.commands.call import Call
+from pulumi_pipeline.commands.report_files import print_json
+from pulumi_pipeline.commands.requests import selection_of
+from pulumi_pipeline.commands.task_names import TaskNames
+from pulumi_pipeline.engine.knowledge import Knowledge
+from pulumi_pipeline.engine.listing import View
+from pulumi_pipeline.model.edges import Listing
+from pulumi_pipeline.model.errors import ExitCode
+from pulumi_pipeline.render.listing import listing_lines
+from pulumi_pipeline.render.screen import Screen
+
+
+def run(call: Call) -> ExitCode:
+    listing = listing_of(call)
+    if call.options.json:
+        print_json(listing)
+    else:
+        screen = Screen(sys.stdout)
+        screen.show(listing_lines(listing, screen.width))
+    show_warnings(listing)
+    return ExitCode.DONE
+
+
+def listing_of(call: Call) -> Listing:
+    pipeline = call.load()
+    view = View(Knowledge(pipeline), selection_of(call), deployed=call.options.deployed)
+    return view.listing(TaskNames(pipeline.index.steps, pipeline.extensions.own_tasks).of_step)
+
+
+def show_warnings(listing: Listing) -> None:
+    screen = Screen(sys.stderr)
+    for warning in listing.warnings:
+        screen.say(f"warning: {warning}", "yellow")

@@ -1,0 +1,65 @@
+"""Turns options into the values that the engine takes."""
+
+from pathlib import Path
+from typing import cast
+
+from pulumi_pipeline.commands.call import Call
+from pulumi_pipeline.commands.report_files import read_report
+from pulumi_pipeline.model.durations import parse_duration
+from pulumi_pipeline.model.errors import PipelineError
+from pulumi_pipeline.model.report import Action
+from pulumi_pipeline.model.request import Request, Selection
+
+_MOST_PARALLEL = 1000
+
+
+def selection_of(call: Call) -> Selection:
+    options = call.options
+    return Selection(
+        scope=call.scope,
+        stacks=options.stack,
+        steps=options.step,
+        all=options.all,
+        changed=options.changed or options.since is not None,
+        since=options.since,
+        pending=options.pending,
+        exclusive=options.exclusive or bool(options.target),
+        upstream=options.upstream,
+        downstream=options.downstream,
+    )
+
+
+def request_of(call: Call, action: str) -> Request:
+    options = call.options
+    spelt_out = ["checkout"] * options.allow_stale_checkout + ["inputs"] * options.allow_stale_inputs
+    return Request(
+        action=cast(Action, action),
+        selection=selection_of(call),
+        parallel=None if options.parallel is None else _parallel(options.parallel),
+        step_timeout=None
+        if options.step_timeout is None
+        else seconds_of("--step-timeout", options.step_timeout),
+        expect_no_changes=options.expect_no_changes,
+        yes=options.yes,
+        dry=options.dry,
+        allow=frozenset([*options.allow, *spelt_out]),
+        approved=read_report(options.approved) if options.approved else None,
+        targets=options.target,
+        remove=options.remove,
+        report_files=tuple(Path(name) for name in (*options.report, options.approved) if name),
+    )
+
+
+def seconds_of(flag: str, text: str) -> float:
+    try:
+        return parse_duration(text)
+    except PipelineError as error:
+        raise PipelineError(f"{flag}: {error.message}", error.hint) from None
+
+
+def _parallel(text: str) -> int:
+    if not (text.isdecimal() and len(text) < 6 and 1 <= int(text) <= _MOST_PARALLEL):
+        raise PipelineError(
+            f"--parallel {text} is not a number from 1 to {_MOST_PARALLEL}.", "Write it like 8."
+        )
+    return int(text)

@@ -1,0 +1,62 @@
+"""Lines of styled text, which need no terminal to make. A style is one of Rich's."""
+
+import re
+import textwrap
+from collections.abc import Iterator, Sequence
+
+from pulumi_pipeline.model.redaction import printable, redact
+
+Part = str | tuple[str, str]
+Line = str | Sequence[Part]
+
+# A sentence that ends in a command gives it a line of its own, so that it can be copied whole.
+_COMMAND = re.compile(r"(?<=:) (?=(?:git|inv|pulumi|pulumi-pipeline|--allow) \S)")
+
+
+def parts(line: Line) -> list[tuple[str, str]]:
+    """Each piece with its style, and with nothing in it that is secret or that a terminal would obey."""
+    pieces = (
+        part if isinstance(part, tuple) else (part, "")
+        for part in ([line] if isinstance(line, str) else line)
+    )
+    return [(printable(redact(text)).replace("\n", "\\n"), style) for text, style in pieces]
+
+
+def plain(line: Line) -> str:
+    return "".join(text for text, _ in parts(line))
+
+
+def paragraph(text: str, width: int | None, indent: str = "", style: str = "") -> Iterator[Line]:
+    """Prose, wrapped between words. With no width, as in a pipe, each of its lines stays whole."""
+    for line in text.split("\n"):
+        if width is None or len(indent + line) <= width:
+            yield [indent, (line, style)]
+            continue
+        prose, *command = _COMMAND.split(line, maxsplit=1)
+        pieces = textwrap.wrap(
+            prose, max(20, width - len(indent)), break_long_words=False, break_on_hyphens=False
+        )
+        for piece in pieces:
+            yield [indent, (piece, style)]
+        if command:
+            yield [f"{indent}  ", (command[0], "bold")]
+
+
+def table(rows: Sequence[Sequence[Part]], indent: str = "") -> Iterator[Line]:
+    """Rows in columns, two spaces apart. A row may be short, and its last cell sets no width."""
+    cells = [parts(row) for row in rows]
+    for row in cells:
+        while row and not row[-1][0]:
+            row.pop()
+    widths: dict[int, int] = {}
+    for row in cells:
+        for column, (text, _) in enumerate(row[:-1]):
+            widths[column] = max(widths.get(column, 0), len(text))
+    for row in cells:
+        line: list[Part] = [indent]
+        for column, (text, style) in enumerate(row):
+            padding = (
+                " " * (widths[column] - len(text) + 2) if column < len(row) - 1 and widths[column] else ""
+            )
+            line += [(text, style), padding]
+        yield line

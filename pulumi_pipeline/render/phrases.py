@@ -1,0 +1,102 @@
+"""What a report comes to in words, for the terminal and for Markdown alike."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from pulumi_pipeline.model.durations import format_duration
+from pulumi_pipeline.model.report import Operation, Report, ResourceChange, StepReport, Verdict
+from pulumi_pipeline.model.wording import count, some
+
+# The gravest first.
+OPERATIONS: tuple[Operation, ...] = ("delete", "replace", "update", "import", "create")
+
+
+def gravest_first(changes: Iterable[ResourceChange]) -> list[ResourceChange]:
+    return sorted(changes, key=lambda change: OPERATIONS.index(change.op))
+
+
+def tally(changes: Iterable[ResourceChange]) -> list[tuple[Operation, str]]:
+    """Phrases such as "2 deletes" and "1 possible update", each with its operation."""
+    counts = Counter((change.op, change.possible) for change in changes)
+    return [
+        (op, count(counts[op, possible], "possible " * possible + op))
+        for op in OPERATIONS
+        for possible in (False, True)
+        if counts[op, possible]
+    ]
+
+
+def because(step: StepReport) -> str:
+    """ "because network/dev changes `vpc_id`", or nothing."""
+    causes = (
+        f"{cause.producer} changes {some(f'`{name}`' for name in cause.outputs)}" for cause in step.because
+    )
+    return f"because {' and '.join(causes)}" if step.because else ""
+
+
+def particulars(change: ResourceChange) -> str:
+    """What there is to know of a change, beyond its operation and its resource."""
+    said = []
+    if change.forced_by:
+        said.append(f"forced by {some(change.forced_by)}")
+    elif change.op in ("update", "replace"):
+        said.append(some(change.properties))
+    if change.delete_first:
+        said.append("deleted before its replacement exists")
+    if change.possible:
+        said.append("possible: depends on an unknown value")
+    return "; ".join(filter(None, said))
+
+
+class Finding(NamedTuple):
+    """All that one gate said with one verdict, across the run."""
+
+    verdict: Verdict
+    gate: str
+    reasons: list[str]
+
+
+def findings(report: Report) -> list[Finding]:
+    """Refusals, then waivers, then warnings. A reason that several steps share is given once."""
+    grouped: dict[tuple[Verdict, str], dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    for step, gate in report.all_gates():
+        for reason in gate.reasons:
+            grouped[gate.verdict, gate.name][reason] += [step.id] if step and step.id not in reason else []
+    return [
+        Finding(
+            verdict,
+            name,
+            [f"{some(steps)}: {reason}" if steps else reason for reason, steps in reasons.items()],
+        )
+        for wanted in ("refused", "waived", "warned")
+        for (verdict, name), reasons in grouped.items()
+        if verdict == wanted
+    ]
+
+
+def has_drifted(step: StepReport) -> bool:
+    return bool(step.drift and (step.drift.changed or step.drift.deleted))
+
+
+def outcome(report: Report) -> str:
+    """The closing sentence: how the run ended, and how its steps did."""
+    statuses = Counter(step.status for step in report.steps)
+    refusing = sorted({gate.name for _, gate in report.all_gates() if gate.verdict == "refused"})
+    title = f"{report.action.capitalize()}{' (dry run)' * report.dry}"
+    if report.interrupted:
+        ending = "was stopped"
+    elif statuses["failed"]:
+        ending = "failed"
+    elif refusing:
+        ending = f"was refused by {', '.join(refusing)}"
+    elif any(map(has_drifted, report.steps)):
+        ending = f"was found in {count(sum(map(has_drifted, report.steps)), 'step')}"
+    else:
+        title, ending = ("No drift", "was found") if report.action == "drift" else (title, "done")
+    if not report.steps:
+        return f"{title} {ending}." if report.interrupted else f"No step to {report.action}."
+    steps = ", ".join(f"{number} {status}" for status, number in statuses.most_common())
+    mutation = report.action in ("deploy", "refresh", "destroy")
+    untouched = " Nothing was changed." if mutation and not any(step.applied for step in report.steps) else ""
+    return f"{title} {ending}: {steps}, in {format_duration(report.seconds)}.{untouched}"

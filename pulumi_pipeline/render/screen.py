@@ -1,0 +1,67 @@
+"""Where lines are shown: in colour at a terminal, and plain anywhere else."""
+
+import os
+import threading
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING, TextIO
+
+from pulumi_pipeline.render.lines import Line, paragraph, parts, plain
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+
+class Screen:
+    """Nobody reading is no reason to stop an apply, so a write that fails is dropped."""
+
+    def __init__(self, stream: TextIO | None) -> None:
+        self._stream = stream
+        self.lock = threading.RLock()
+        self.is_terminal = is_terminal(stream)
+
+    @cached_property
+    def console(self) -> "Console":
+        from rich.console import Console
+
+        colours = None if os.environ.get("NO_COLOR") else "auto"
+        return Console(file=self._stream, color_system=colours, markup=False, highlight=False, emoji=False)  # type: ignore[arg-type]
+
+    @property
+    def width(self) -> int | None:
+        return self.console.width if self.is_terminal else None
+
+    def show(self, lines: Iterable[Line]) -> None:
+        if self.is_terminal:
+            from rich.text import Text
+
+            styled = [Text.assemble(*parts(line)) for line in lines]
+            with self.lock, suppress(OSError, ValueError):
+                if styled:
+                    self.console.print(Text("\n").join(styled), soft_wrap=True)
+        else:
+            self.write("".join(f"{plain(line)}\n" for line in lines))
+
+    def say(self, text: str, style: str = "") -> None:
+        self.show(paragraph(text, self.width, style=style))
+
+    def write(self, text: str) -> None:
+        """Text as it is: a report, or a CI system's own markers."""
+        with self.lock:
+            try:
+                if self._stream:
+                    self._stream.write(text)
+                    self._stream.flush()
+            except (OSError, ValueError):
+                # Otherwise Python tries the same write again as it exits, and changes the exit code.
+                with suppress(OSError, ValueError):
+                    if self._stream:
+                        os.dup2(os.open(os.devnull, os.O_WRONLY), self._stream.fileno())
+
+
+def is_terminal(stream: TextIO | None) -> bool:
+    try:
+        return stream is not None and stream.isatty()
+    except ValueError:
+        return False
