@@ -1,10 +1,19 @@
-"""After a deploy: which consumers now hold old outputs."""
+"""After a deploy: what is left for a person to do."""
 
+import shlex
 from contextlib import suppress
 
 from pulumi_pipeline.engine.state import RunState
 from pulumi_pipeline.model.errors import StepStopped
-from pulumi_pipeline.model.wording import command, some
+from pulumi_pipeline.model.wording import command, count, some
+
+
+def note_files_to_commit(run: RunState) -> None:
+    if run.keyed_files:
+        run.notes.append(
+            f"Creating {count(len(run.keyed_files), 'stack')} added a salt or key to each one's file. "
+            f"Commit it: {shlex.join(['git', 'add', *sorted(run.keyed_files)])}"
+        )
 
 
 def note_what_is_behind(run: RunState) -> None:

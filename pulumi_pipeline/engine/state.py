@@ -53,6 +53,8 @@ class RunState:
         self.gates: dict[str, GateResult] = {}
         self.notes: list[str] = []
         self.declined = False
+        # The stack files that gained a salt or key as their stacks were created.
+        self.keyed_files: list[str] = []
         self.parallel_is_set = bool(request.parallel or pipeline.config.parallel)
         self.parallel = request.parallel or pipeline.config.parallel or default_parallel()
         self._began = time.monotonic()

@@ -148,7 +148,7 @@ class Turn:
         job.is_new |= pulumi.absent
         if pulumi.absent and preview.error and (preview.relay_problem or pulumi.needs_service):
             # No scratch backend will do, and `new-stack` has had its say.
-            self._create(job, pulumi)
+            self._create(pulumi)
             preview = pulumi.preview()
         edges = run.pipeline.found_edges(pulumi.stack, preview.reads, "plan")
         if any(edge.producer in run.jobs and edge.producer not in ended for edge in edges):
@@ -171,11 +171,10 @@ class Turn:
             run.declined = True
             raise StepStopped("Its new plan was declined.")
 
-    def _create(self, job: Job, pulumi: PulumiStep) -> None:
+    def _create(self, pulumi: PulumiStep) -> None:
         with INTERRUPT.held_off(10):
             if pulumi.create():
-                path = self._run.pipeline.estate.relative(pulumi.stack.file)
-                job.notes.append(f"Creating the stack added its salt or key to {path}. Commit that file.")
+                self._run.keyed_files.append(self._run.pipeline.estate.relative(pulumi.stack.file))
 
     def _mutate(
         self,
@@ -203,7 +202,7 @@ class Turn:
     def _deploy(self, job: Job, pulumi: PulumiStep) -> None:
         run = self._run
         if pulumi.absent:
-            self._create(job, pulumi)
+            self._create(pulumi)
         git = run.pipeline.git
         stamp = job.digests.stamp(targeted=bool(pulumi.targets)) if job.digests else ""
         # Never skipped for an empty plan: a change to `protect` or `retainOnDelete` previews as nothing.

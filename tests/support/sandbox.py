@@ -15,6 +15,7 @@ import yaml
 from tests.support.cloud import Cloud
 
 BIN = Path(sys.executable).parent
+PROGRAMS = Path(__file__).with_name("programs")
 TASKS = "from pulumi_pipeline import namespace\n\nns = namespace()\n"
 PRELUDE = "import pulumi\nfrom pulumi import export\nfrom folder_cloud import Group, Thing, reads\n\n"
 ACTIONS = {"diff", "deploy", "refresh", "destroy", "drift"}
@@ -36,7 +37,7 @@ class Run:
             self.process.kill()
         self.code = self.process.returncode
         self.text = (self.stdout or "") + (self.stderr or "")
-        print(f"$ {shlex.join(map(str, self.process.args))}\n{self.text[-6000:]}[exit {self.code}]")
+        print(f"$ {shlex.join(map(str, self.process.args))}\n{self.text[-4000:]}[exit {self.code}]")
         assert "Traceback" not in (self.stderr or "") or "--json" in self.process.args
         return self
 
@@ -68,7 +69,8 @@ class Run:
 
     def operations(self, step):
         """What a step would do or did, as `{name: op}`, less the stack's own record."""
-        return {each["name"]: each["op"] for each in self.steps[step]["resources"]}
+        resources = self.steps[step]["resources"]
+        return {each["name"]: each["op"] for each in resources if each["type"] != "pulumi:pulumi:Stack"}
 
 
 class Sandbox:
@@ -86,7 +88,7 @@ class Sandbox:
             "HOME": str(base / "home"),
             "XDG_CACHE_HOME": str(self.cache),
             "CLOUD": str(self.cloud.folder),
-            "PYTHONPATH": str(Path(__file__).with_name("programs")),
+            "PYTHONPATH": f"{PROGRAMS}{os.pathsep}{PROGRAMS.with_name('quick_pip')}",
             "PYTHONDONTWRITEBYTECODE": "1",
             "PULUMI_BACKEND_URL": f"file://{self.backend}",
             "PULUMI_CONFIG_PASSPHRASE": "-".join(["for", "tests"]),
