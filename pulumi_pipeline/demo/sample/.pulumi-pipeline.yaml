@@ -1,0 +1,5 @@
+# No edges are declared here. The pipeline finds them by previewing.
+scopes_dir: deploy
+watch: {"*/*": ["lib/**"]}
+protected_stacks: ["*/prod"]
+promotion: {prod: dev}

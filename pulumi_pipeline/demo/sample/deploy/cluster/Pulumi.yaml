@@ -1,0 +1,2 @@
+name: cluster
+runtime: python

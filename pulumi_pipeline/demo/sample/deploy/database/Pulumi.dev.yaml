@@ -1,0 +1,3 @@
+encryptionsalt: v1:PG4p2RVsrlo=:v1:nEsUQb2hJlBw1OAQ:Vc90bL40hJ6skz2k7ypcES5aHYlk5Q==
+config:
+  database:size: small

@@ -1,0 +1,10 @@
+import pulumi
+from cloud import Database
+
+stack = pulumi.get_stack()
+network = pulumi.StackReference(f"organization/network/{stack}")
+
+zone = network.require_output("data_zone")
+Database("orders", zone=zone, size=pulumi.Config().require("size"))
+
+pulumi.export("host", pulumi.Output.concat("orders.", zone, f".{stack}.example.com"))

@@ -1,0 +1,11 @@
+import pulumi
+from cloud import Network, Subnet
+
+DATA_ZONE = "east"
+
+cidr = pulumi.Config().require("cidr")
+network = Network("main", cidr=cidr)
+Subnet("data", network=network.id, zone=DATA_ZONE)
+
+pulumi.export("cidr", cidr)
+pulumi.export("data_zone", DATA_ZONE)

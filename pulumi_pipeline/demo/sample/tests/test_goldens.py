@@ -1,0 +1,3 @@
+from pulumi_pipeline.goldens import golden_tests
+
+test_goldens = golden_tests()
