@@ -1,0 +1,68 @@
+"""Puts any text into Markdown so that it stays text."""
+
+import html
+import re
+
+from pulumi_pipeline.model.redaction import printable, redact
+
+# An escape doesn't stop a host from making a mention, a link or an emoji of a word. A code span does.
+_PLAIN_WORD = re.compile(r"\(?(?!www\.)[^\W_]+(?:[-/'.,][^\W_]+)*[).,;:?]*", re.IGNORECASE)
+_WORDS = re.compile(r"(?<!\S)`([^`]+)`([.,;:]?)(?!\S)|\S+")
+_COMMAND = re.compile(r"(?<=:) (?=(?:git|inv|pulumi|pulumi-pipeline|--allow) \S)")
+_LIST_NUMBER = re.compile(r"\d+[.)]")
+
+
+def one_line(text: str) -> str:
+    return printable(redact(text)).replace("\n", "\\n").replace("\t", "\\t")
+
+
+def clip(text: str, most: int) -> str:
+    text = redact(text)  # First, since half a secret would no longer be known for one.
+    return text if len(text) <= most else f"{text[: most - 1]}…"
+
+
+def code(text: str) -> str:
+    text = one_line(text) or " "
+    ticks = "`" * (_longest_ticks(text) + 1)
+    padding = " " * bool(text.strip(" ") and {text[0], text[-1]} & {"`", " "})
+    return f"{ticks}{padding}{text}{padding}{ticks}"
+
+
+def prose(text: str) -> str:
+    """Sentences on one line. A word that could be taken for anything else becomes code."""
+
+    def word(found: re.Match[str]) -> str:
+        if found[1]:
+            return code(found[1]) + found[2]
+        opens_list = found.start() == 0 and _LIST_NUMBER.fullmatch(found[0])
+        return found[0] if _PLAIN_WORD.fullmatch(found[0]) and not opens_list else code(found[0])
+
+    said = []
+    for line in filter(str.strip, redact(text).split("\n")):
+        sentences, *command = _COMMAND.split(one_line(line).strip(), maxsplit=1)
+        said += [_WORDS.sub(word, sentences), *map(code, command)]
+    return " ".join(said)
+
+
+def fenced(text: str, language: str = "text") -> str:
+    # GitLab takes a comment's line that starts with a slash for a command.
+    text = re.sub(r"(?m)^/", " /", printable(redact(text)).rstrip("\n"))
+    ticks = "`" * max(3, _longest_ticks(text) + 1)
+    return f"{ticks}{language}\n{text}\n{ticks}"
+
+
+def table(heads: list[str], rows: list[list[str]]) -> str:
+    """Cells are Markdown. A column with nothing in it is left out."""
+    kept = [at for at in range(len(heads)) if any(row[at] for row in rows)]
+    lines = ([row[at].replace("|", "\\|") for at in kept] for row in (heads, ["---"] * len(heads), *rows))
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in lines) if rows else ""
+
+
+def folded(summary: str, body: str, name: str = "") -> str:
+    """`summary` is our own words, and `name` anyone's."""
+    named = f"<code>{html.escape(one_line(name))}</code>: " if name else ""
+    return f"<details><summary>{named}{summary}</summary>\n\n{body}\n\n</details>"
+
+
+def _longest_ticks(text: str) -> int:
+    return max(map(len, re.findall("`+", text)), default=0)
