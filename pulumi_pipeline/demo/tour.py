@@ -1,0 +1,124 @@
+"""Runs the tasks in the sample estate as a person would, and checks what each one did."""
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+from typing import Any
+
+from pulumi_pipeline.demo.estate import DemoEstate, write_shell
+from pulumi_pipeline.model.errors import ExitCode, PipelineError
+from pulumi_pipeline.render.lines import table
+from pulumi_pipeline.render.screen import Screen
+
+_NETWORK = "deploy/network/__main__.py"
+_OLD_LINE, _NEW_LINE = 'DATA_ZONE = "east"', 'DATA_ZONE = "west"'
+_THINGS_TO_TRY = (
+    ('git commit -am "Move west" && git push', "publish the edit"),
+    ("inv deploy --pending --stack dev", "apply what it changed"),
+    ("inv status", "see what is deployed, and from where"),
+    ("inv drift --stack dev", "after editing a file in ../cloud"),
+    ("pytest", "check the resource goldens"),
+    ("inv --list", "see every task"),
+)
+
+
+class Surprise(PipelineError):
+    """A command didn't do what the tour said it would."""
+
+
+class Tour:
+    def __init__(self, estate: DemoEstate, screen: Screen) -> None:
+        self._estate = estate
+        self._screen = screen
+
+    def run(self) -> None:
+        shell = write_shell(self._estate)
+        self._screen.say(
+            "This is a scratch repository of four Pulumi projects, whose cloud is a folder. "
+            "It needs no account, and uses none of your logins."
+        )
+        self._deploy_dev()
+        self._see_a_change_downstream()
+        self._be_refused()
+        self._heading("Your turn", "Dev is deployed, and the edit is not yet committed. Things to try:")
+        self._screen.show(table([[(line, "bold"), (why, "dim")] for line, why in _THINGS_TO_TRY], "  "))
+        self._screen.show([""])
+        self._screen.say("This opens a shell in the estate, and `exit` leaves it:")
+        self._screen.show(["", ["  ", (shlex.quote(str(shell)), "bold green")]])
+
+    def _deploy_dev(self) -> None:
+        self._heading(
+            "1. Deploy dev from nothing",
+            "The projects read each other's outputs, and no order is declared. The previews reveal it.",
+        )
+        steps = self._inv("deploy --stack dev --yes", ExitCode.OK)["steps"]
+        order = [step["scope"] for step in sorted(steps, key=lambda step: step["started"])]
+        _expect(order[0] == "network" and order[-2:] == ["app", "smoke"], "producers to go first")
+        _expect(len(self._cloud()) == 5, "five objects in the cloud")
+        _expect((self._estate.root / "outputs/app/dev.yaml").exists(), "the app's outputs in a file")
+
+    def _see_a_change_downstream(self) -> None:
+        self._heading(
+            "2. Change one line of the network",
+            "Each consumer is previewed against what its producer is about to export, so the "
+            "effect on the database and the app shows before anything is applied.",
+        )
+        program = self._estate.root / _NETWORK
+        program.write_text(program.read_text().replace(_OLD_LINE, _NEW_LINE))
+        self._screen.show([_NETWORK, [(f"- {_OLD_LINE}", "red")], [(f"+ {_NEW_LINE}", "green")], ""])
+        before = self._cloud()
+        steps = self._inv("network.dev.diff --downstream --detail", ExitCode.OK)["steps"]
+        planned = {(step["id"], each["name"], each["op"]) for step in steps for each in step["resources"]}
+        _expect(("database/dev", "orders", "replace") in planned, "the database to be replaced")
+        _expect(("app/dev", "shop", "update") in planned, "the app to be updated")
+        _expect(self._cloud() == before, "a diff to change nothing")
+
+    def _be_refused(self) -> None:
+        self._heading(
+            "3. Try to take it straight to prod",
+            "The edit isn't committed, dev has never run it, and prod isn't in this backend.",
+        )
+        before = self._cloud()
+        report = self._inv("network.prod.deploy --yes", ExitCode.REFUSED)
+        gates = [gate for holder in (report, *report["steps"]) for gate in holder["gates"]]
+        refused = {gate["name"] for gate in gates if gate["verdict"] == "refused"}
+        _expect(
+            refused == {"checkout", "promotion", "new-stack"}, "checkout, promotion and new-stack to refuse"
+        )
+        _expect(self._cloud() == before, "a refused deploy to change nothing")
+
+    def _heading(self, title: str, text: str) -> None:
+        self._screen.show(["", [(title, "bold cyan")]])
+        self._screen.say(text)
+        self._screen.show([""])
+
+    def _inv(self, line: str, expected: ExitCode) -> Any:
+        """Run a task on this terminal, and give its report."""
+        self._screen.show([[("$ ", "dim"), (f"inv {line}", "bold")]])
+        report = self._estate.root.with_name("report.json")
+        command = [sys.executable, "-m", "invoke", *line.split(), "--report", os.fspath(report)]
+        child = subprocess.Popen(command, cwd=self._estate.root, env=self._estate.environment())
+        code = _wait(child)
+        if code == ExitCode.INTERRUPTED:
+            raise KeyboardInterrupt
+        _expect(code == expected, f"exit status {expected:d}, not {code}")
+        return json.loads(report.read_text(encoding="utf-8"))
+
+    def _cloud(self) -> dict[str, bytes]:
+        return {file.name: file.read_bytes() for file in self._estate.cloud.iterdir()}
+
+
+def _wait(child: "subprocess.Popen[bytes]") -> int:
+    """Ctrl-C reaches the task too, and it must be left to stop Pulumi cleanly."""
+    while True:
+        try:
+            return child.wait()
+        except KeyboardInterrupt:
+            continue
+
+
+def _expect(happened: bool, what: str) -> None:
+    if not happened:
+        raise Surprise(f"The tour expected {what}.")
