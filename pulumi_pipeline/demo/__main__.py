@@ -29,7 +29,7 @@ def main() -> ExitCode:
         return ExitCode.USAGE
     except KeyboardInterrupt:
         return ExitCode.INTERRUPTED
-    return ExitCode.OK
+    return ExitCode.DONE
 
 
 if __name__ == "__main__":

@@ -53,7 +53,7 @@ class Tour:
             "1. Deploy dev from nothing",
             "The projects read each other's outputs, and no order is declared. The previews reveal it.",
         )
-        steps = self._inv("deploy --stack dev --yes", ExitCode.OK)["steps"]
+        steps = self._inv("deploy --stack dev --yes", ExitCode.DONE)["steps"]
         order = [step["scope"] for step in sorted(steps, key=lambda step: step["started"])]
         _expect(order[0] == "network" and order[-2:] == ["app", "smoke"], "producers to go first")
         _expect(len(self._cloud()) == 5, "five objects in the cloud")
@@ -69,7 +69,7 @@ class Tour:
         program.write_text(program.read_text().replace(_OLD_LINE, _NEW_LINE))
         self._screen.show([_NETWORK, [(f"- {_OLD_LINE}", "red")], [(f"+ {_NEW_LINE}", "green")], ""])
         before = self._cloud()
-        steps = self._inv("network.dev.diff --downstream --detail", ExitCode.OK)["steps"]
+        steps = self._inv("network.dev.diff --downstream --detail", ExitCode.DONE)["steps"]
         planned = {(step["id"], each["name"], each["op"]) for step in steps for each in step["resources"]}
         _expect(("database/dev", "orders", "replace") in planned, "the database to be replaced")
         _expect(("app/dev", "shop", "update") in planned, "the app to be updated")
