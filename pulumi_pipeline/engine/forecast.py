@@ -123,7 +123,7 @@ class Forecast:
 
     def _doubted(self, plan: Plan) -> Plan:
         baseline = self._baseline
-        return unknowns.doubt_new_deletes(plan, baseline.plan if baseline and not baseline.error else None)
+        return unknowns.doubt(plan, baseline.plan if baseline and not baseline.error else None)
 
     def _conclude_plan(self, plan: Plan, guessed: bool) -> None:
         if guessed:

@@ -10,7 +10,17 @@ from typing import Any
 from msgspec.structs import replace
 
 from pulumi_pipeline.model.plan import OutputPatch, Plan
-from pulumi_pipeline.model.values import UNKNOWN, Secret, Values, has_sealed, has_unknown, map_leaves, same
+from pulumi_pipeline.model.report import ResourceChange
+from pulumi_pipeline.model.values import (
+    UNKNOWN,
+    Secret,
+    Values,
+    admits,
+    has_sealed,
+    has_unknown,
+    map_leaves,
+    same,
+)
 
 _PLACEHOLDER = "not-known-until-applied"
 
@@ -40,14 +50,25 @@ def spreads(producers: Iterable[Plan]) -> bool:
     return found
 
 
-def doubt_new_deletes(plan: Plan, baseline: Plan | None) -> Plan:
-    """A program registers nothing inside the `apply` of an unknown value, which previews as a delete."""
-    certain = {change.urn for change in baseline.resources if change.op == "delete"} if baseline else set()
+def doubt(plan: Plan, baseline: Plan | None) -> Plan:
+    """Mark what may only come from an unknown, unless the stack does it against deployed outputs too."""
+    certain = {(change.urn, change.op) for change in baseline.resources} if baseline else set()
     resources = (
-        replace(change, possible=True) if change.op == "delete" and change.urn not in certain else change
+        replace(change, possible=True)
+        if (change.urn, change.op) not in certain and _may_be_so(change)
+        else change
         for change in plan.resources
     )
     return replace(plan, resources=tuple(resources))
+
+
+def _may_be_so(change: ResourceChange) -> bool:
+    # A program registers nothing inside the `apply` of an unknown value, which previews as a delete.
+    if change.op not in ("update", "replace"):
+        return change.op == "delete"
+    # Events mask a secret, and with it that it is unknown.
+    names = [name for name in change.forced_by or change.properties if name in change.values]
+    return bool(names) and all(admits(change.values[name], change.before.get(name)) for name in names)
 
 
 def is_doubtful(plan: Plan) -> bool:

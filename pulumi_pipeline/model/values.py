@@ -131,6 +131,19 @@ def without_secrets(value: Any) -> Any:
     return None if isinstance(value, Secret) else shown(value)
 
 
+def admits(pattern: Any, value: Any) -> bool:
+    """Whether a shown value could turn out to be another: a secret or unknown part of it may be anything."""
+    if pattern in (SECRET, SHOWN_UNKNOWN):
+        return True
+    if isinstance(pattern, dict) and isinstance(value, dict):
+        return all(
+            admits(pattern.get(key, ...), value.get(key, ...)) for key in pattern.keys() | value.keys()
+        )
+    if isinstance(pattern, list) and isinstance(value, list):
+        return len(pattern) == len(value) and all(map(admits, pattern, value))
+    return same(pattern, value)
+
+
 def same(one: Any, other: Any) -> bool:
     """Whether no difference can be seen. Sealed secrets look alike, and `true` is not `1`."""
     if isinstance(one, Secret) and isinstance(other, Secret):

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from pulumi_pipeline.model.plan import Plan
 from pulumi_pipeline.model.report import PROVIDER_TYPE_PREFIX, STACK_TYPE, Drift, Operation, ResourceChange
-from pulumi_pipeline.model.values import Values, from_wire, has_secret, has_unknown, same, shown
+from pulumi_pipeline.model.values import Values, admits, from_wire, has_secret, has_unknown, same, shown
 
 REFERENCE_TYPE = "pulumi:pulumi:StackReference"
 
@@ -265,12 +265,4 @@ def _changed_properties(step: _Step, old: Values, new: Values) -> tuple[str, ...
 
 def _only_unknown(old: Any, new: Any) -> bool:
     """Whether two values differ only where the new one isn't known yet."""
-
-    def agree(one: Any, other: Any) -> bool:
-        if isinstance(one, dict) and isinstance(other, dict):
-            return all(agree(one.get(key), other.get(key)) for key in one.keys() | other.keys())
-        if isinstance(one, list) and isinstance(other, list):
-            return len(one) == len(other) and all(map(agree, one, other))
-        return same(one, other) or (not isinstance(other, dict | list) and has_unknown(other))
-
-    return has_unknown(new) and agree(old, new)
+    return has_unknown(new) and admits(shown(new), shown(old))

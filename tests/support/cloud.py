@@ -13,7 +13,7 @@ def wait_until(condition, what, seconds=120):
 
 
 class Cloud:
-    """A key is `<project>/<stack>/<name>`, and a call is an operation and a key: `create network/dev/main`."""
+    """A key is `<project>/<stack>/<name>`. A call is an operation and a key: `create network/dev/main`."""
 
     def __init__(self, folder):
         self.folder = folder

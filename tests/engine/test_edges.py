@@ -1,0 +1,89 @@
+"""Edges that nobody declared, and cycles."""
+
+from tests.support.estates import two_levels
+
+
+def test_a_consumer_of_an_undeployed_stack_names_it(estate):
+    estate.add_scope("network", 'export("cidr", "10.0")')
+    estate.add_scope("apps", 'export("range", reads("network").require_output("cidr"))')
+
+    run = estate.inv("apps.diff --stack dev")
+
+    assert (run.code, run.statuses) == (1, {"apps/dev": "failed"})
+    assert "pulumi-pipeline deploy --step network/dev" in run.steps["apps/dev"]["error"]
+    assert estate.inv("apps.diff --stack dev --upstream").statuses == {"network/dev": "ok", "apps/dev": "ok"}
+
+
+def test_a_hidden_cycle_ends_with_its_path_and_the_line_that_breaks_it(prepared):
+    estate = prepared(two_levels)
+    estate.set_program("network", 'reads("apps")\nexport("cidr", "10.0")\nexport("spare", "x")')
+    before = estate.snapshot(estate.backend)
+
+    run = estate.inv("deploy --all")
+
+    assert run.code == 2
+    assert "apps/dev -> network/dev -> apps/dev" in run.stderr
+    assert estate.snapshot(estate.backend) == before
+    assert estate.inv("network.dev.diff").code == 0
+
+    line = next(line for line in run.stderr.splitlines() if "ignore_edges:" in line)
+    estate.write(".pulumi-pipeline.yaml", f"scopes_dir: deploy\n{line.strip()}\n")
+    assert estate.inv("diff --all").code == 0
+
+
+def test_a_declared_cycle_is_an_error_before_pulumi_is_needed(estate):
+    for scope in "abc":
+        estate.add_scope(scope)
+    estate.configure(needs={"a/*": ["b/{stack}"], "b/*": ["c/{stack}"], "c/*": ["a/{stack}"]})
+
+    run = estate.inv("deploy --all")
+
+    assert run.code == 2
+    assert "a/dev -> b/dev -> c/dev -> a/dev" in run.stderr
+    assert list(estate.backend.iterdir()) == []
+
+
+def test_a_reference_found_only_at_its_turn_still_orders_the_run(estate):
+    """The name of the second reference is an output that no preview can know."""
+    estate.add_scope(
+        "a-first", 'export("next", Thing("main").uid.apply(lambda _: "organization/z-last/dev"))'
+    )
+    estate.add_scope("z-last", 'reads("a-first")\nexport("value", "found")')
+    estate.add_scope(
+        "b-reader",
+        'second = pulumi.StackReference("second", reads("a-first").require_output("next"))\n'
+        'export("value", second.require_output("value"))',
+    )
+
+    run = estate.inv("deploy --all --parallel 1")
+
+    assert run.code == 0
+    assert sorted(run.steps, key=lambda step: run.steps[step]["started"]) == [
+        "a-first/dev",
+        "z-last/dev",
+        "b-reader/dev",
+    ]
+    assert run.steps["b-reader/dev"]["outputs"]["values"] == {"value": "found"}
+
+
+def test_a_state_that_cannot_be_read_is_not_taken_for_no_edges(prepared):
+    estate = prepared(two_levels)
+    assert estate.inv("graph --deployed --json").steps["apps/dev"]["needs"] == ["network/dev"]
+    (estate.backend / ".pulumi/stacks/apps/dev.json").write_text("{ torn")
+
+    run = estate.inv("destroy --all --yes")
+
+    assert run.code == 2
+    assert "The state of apps/dev can't be read" in run.stderr
+
+
+def test_a_step_that_needs_its_declared_producer_applied_is_planned_at_its_turn(estate):
+    estate.add_scope("network")
+    estate.add_scope("apps", 'import os\nassert os.listdir(os.environ["CLOUD"] + "/objects")\nGroup("web")')
+    estate.configure(needs={"apps/*": ["network/{stack}"]})
+
+    run = estate.inv("apps.deploy --stack dev")
+
+    assert "apps/dev: deferred" in run.stdout
+    assert (run.code, run.statuses) == (0, {"network/dev": "ok", "apps/dev": "ok"})
+    assert run.operations("apps/dev") == {"web": "create"}
