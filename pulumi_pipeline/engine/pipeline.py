@@ -39,6 +39,7 @@ class Pipeline:
         self.index = StepIndex(sorted([*self.stacks, *self.python]))
         self.declared = [*declared_edges(self.config, self.index), *self._python_edges()]
         self.warnings = (*estate.warnings, *idle_patterns(self.config, self.index))
+        _check_hooks(extensions)
         hook = extensions.on_outputs
         self._output_files: set[str] = set()
         if isinstance(hook, OutputsFile):
@@ -124,6 +125,17 @@ class Pipeline:
                     did_you_mean(pattern, self.index.steps),
                 )
             yield from found
+
+
+def _check_hooks(extensions: Extensions) -> None:
+    """Now, since a hook is first called after its stack is applied."""
+    for name in ("on_outputs", "on_destroy", "before_run"):
+        hook = getattr(extensions, name)
+        if hook is not None and not callable(hook):
+            raise PipelineError(
+                f"`namespace({name}=...)` was given {hook!r}, which is not a function.",
+                "Pass one function. It may call several.",
+            )
 
 
 def _definitions(estate: Estate, steps: Iterable[object]) -> dict[str, Definition]:

@@ -11,7 +11,7 @@ from pulumi_pipeline.model.report import Action
 from pulumi_pipeline.model.values import has_unknown, without_secrets
 from pulumi_pipeline.model.wording import command
 from pulumi_pipeline.stacks.state import export
-from pulumi_pipeline.steps.context import StepContext, call_under_clock
+from pulumi_pipeline.steps.context import StepContext, call_under_clock, check_it_ran
 
 T = TypeVar("T")
 
@@ -20,25 +20,30 @@ class NotKnownYet(StepFailed):
     """A value that a diff takes will only exist once its producer is applied."""
 
 
+class _NotDeployed(StepFailed):
+    """A stack whose outputs a step takes has none."""
+
+
 def check_values_can_be_had(run: RunState) -> None:
     """Before anything runs: each Python value has its producer ahead of it in the run, or a fallback."""
     action = run.request.action
-    for step in (run.pipeline.python[each] for each in run.jobs.keys() & run.pipeline.python.keys()):
+    for step in (run.pipeline.python[each] for each in sorted(run.jobs.keys() & run.pipeline.python.keys())):
         for value in step.takes if action in step.actions else ():
             producer = run.pipeline.python.get(value.id)
             if producer is None or producer.fallback:
                 continue
-            if (
-                value.id not in run.jobs
-                or action == "destroy"
-                or not {action, _ahead(action)} & producer.actions
-            ):
-                raise PipelineError(
-                    f"{step.id} takes the value of {value.id}, which won't {action} before it and has no "
-                    "fallback.",
-                    f"Take {value.id} into the run (leave out --exclusive), or give it one with "
-                    "`@its_step.fallback`.",
-                )
+            if action == "destroy":
+                cause, mend = "comes after it in a destroy", ""
+            elif not {action, _ahead(action)} & producer.actions:
+                cause, mend = f"has no {action} action", ""
+            elif value.id not in run.jobs:
+                cause, mend = "is not in this run", " Or leave out --exclusive."
+            else:
+                continue
+            raise PipelineError(
+                f"{step.id} takes the value of {value.id}, which {cause} and has no fallback.",
+                f"Give {value.id} one, with its `.fallback` decorator.{mend}",
+            )
 
 
 def _ahead(action: Action) -> Action:
@@ -49,9 +54,16 @@ def call_step(run: RunState, job: Job, action: Action) -> Plan:
     step = job.python
     assert step is not None
     context = _context(run, job, action)
-    job.value, changes = call_under_clock(
-        context, lambda: step.function(context, *(_value(run, taken.id, action) for taken in step.takes))
-    )
+    try:
+        job.value, changes = call_under_clock(
+            context, lambda: step.function(context, *(_value(run, taken.id, action) for taken in step.takes))
+        )
+    except _NotDeployed as error:
+        if action != "destroy":
+            raise
+        # As for a stack, destroying what is already gone succeeds.
+        job.end("skipped", error.message)
+        return Plan()
     return Plan(changes)
 
 
@@ -79,7 +91,7 @@ def _value(run: RunState, step: str, action: Action) -> Any:
         return job.value
     fallback = run.pipeline.python[step].fallback
     if fallback:
-        return fallback()
+        return check_it_ran(fallback())
     if action == "diff":
         raise NotKnownYet(f"It takes the value of {step}, which has none before it runs.")
     raise StepFailed(f"It takes the value of {step}, which didn't run and has no fallback.")
@@ -95,7 +107,7 @@ def _outputs(run: RunState, step: str, job: Job | None) -> Any:
         return without_secrets(dict(plan.outputs))
     deployment = export(run.pipeline.stacks[step])
     if deployment is None or not deployment.resources:
-        raise StepFailed(
+        raise _NotDeployed(
             f"It takes the outputs of {step}, which isn't deployed.", f"Run: {command('deploy', [step])}"
         )
     return without_secrets(deployment.outputs)

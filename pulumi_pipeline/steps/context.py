@@ -1,7 +1,9 @@
 """What a step written in Python can do, and how users' code is run under a step's clock."""
 
+import inspect
 import io
 import os
+import re
 import shlex
 import sys
 import threading
@@ -30,6 +32,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _ACTIVE: ContextVar["StepContext | None"] = ContextVar("active step", default=None)
+_QUOTED = re.compile(r"""\\.|"(?:\\.|[^"\\])*"|'[^']*'""")
+_SHELL_SYNTAX = re.compile(r"[|&;<>`]+|\$[\w{(]+")
 
 
 class StepContext:
@@ -61,13 +65,13 @@ class StepContext:
         """Put a change in the plan (during `diff`) or the report. The gates judge it as a resource's."""
         if op not in ("create", "import", "update", "replace", "delete"):
             raise StepFailed(f"{op!r} is not an operation.", "Give create, update, replace or delete.")
-        self._changes.append(ResourceChange(op, f"urn:step:{self.step}::{name}", "step", name))
+        self._changes.append(ResourceChange(op, f"urn:step:{self.step}::{name}", "step", str(name)))
 
     def run(
         self, command: str | Sequence[str], *, cwd: str | Path = ".", env: Mapping[str, str] | None = None
     ) -> None:
         """Run a command, with no shell, from the repository root. The step fails if it does."""
-        words = shlex.split(command) if isinstance(command, str) else [str(word) for word in command]
+        words = _words(command)
         inherited = {name: value for name, value in os.environ.items() if name not in LOCAL_VARIABLES}
         tail = process.Tail(self._place.log)
         last_lines: list[str] = []
@@ -113,6 +117,19 @@ class StepContext:
             self.log(whole)
 
 
+def _words(command: str | Sequence[str]) -> list[str]:
+    words = shlex.split(command) if isinstance(command, str) else [str(word) for word in command]
+    if not words:
+        raise StepFailed("The command is empty.")
+    # Passed on as an argument, `> file` or `&& next` would be dropped, and the step might still pass.
+    unquoted = _QUOTED.sub("_", command) if isinstance(command, str) else ""
+    if found := _SHELL_SYNTAX.search(unquoted):
+        raise StepFailed(
+            f"{command!r} has {found[0]}, but no shell runs it.", 'Quote it, or write ["sh", "-c", "..."].'
+        )
+    return words
+
+
 def active_context() -> StepContext | None:
     return _ACTIVE.get()
 
@@ -129,7 +146,7 @@ def call_under_clock(context: StepContext, function: Callable[[], T]) -> tuple[T
     def call() -> None:
         _ACTIVE.set(context)
         try:
-            results.append(function())
+            results.append(check_it_ran(function()))
         except BaseException as error:
             errors.append(error)
         if context._unfinished_line:
@@ -151,9 +168,33 @@ def call_under_clock(context: StepContext, function: Callable[[], T]) -> tuple[T
         raise clock.stopped("Its function didn't return, and ends with this run.")
     if errors:
         context._keep("".join(traceback.format_exception(errors[0])))
-        raise StepFailed(f"{type(errors[0]).__name__}: {errors[0]}")
+        cause = describe(errors[0], context.root)
+        raise clock.stopped(cause) if clock.should_stop else StepFailed(cause)
     clock.check()
     return results[0], tuple(context._changes)
+
+
+def check_it_ran(value: T) -> T:
+    """Calling an `async def` or a generator runs none of its body, which must not pass for success."""
+    if inspect.iscoroutine(value) or inspect.isgenerator(value) or inspect.isasyncgen(value):
+        if inspect.iscoroutine(value):
+            value.close()
+        raise StepFailed(
+            "Its function is async or a generator, so calling it ran nothing.",
+            "Make it a plain function. That may call asyncio.run().",
+        )
+    return value
+
+
+def describe(error: BaseException, root: Path) -> str:
+    """The error, and the last line of the repository's own code that it passed through."""
+    places = [
+        f" ({os.path.relpath(frame.filename, root)}:{frame.lineno})"
+        for frame in traceback.extract_tb(error.__traceback__)
+        if Path(frame.filename).is_relative_to(root)
+        and not {"site-packages", "pulumi_pipeline"} & set(Path(frame.filename).relative_to(root).parts)
+    ]
+    return f"{type(error).__name__}{''.join(places[-1:])}: {error}".removesuffix(": ")
 
 
 class _Routed(io.TextIOBase):
@@ -169,6 +210,13 @@ class _Routed(io.TextIOBase):
 
     def flush(self) -> None:
         self._stream.flush()
+
+    @property
+    def encoding(self) -> str:  # type: ignore[override]
+        return "utf-8"
+
+    def writable(self) -> bool:
+        return True
 
     def fileno(self) -> int:
         return self._stream.fileno()

@@ -4,14 +4,12 @@ import difflib
 import os
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypeVar, overload
+from typing import Any, overload
 
 from pulumi_pipeline.model.errors import StepFailed
 from pulumi_pipeline.steps.context import StepContext
 from pulumi_pipeline.steps.outputs_file import current_text, write_atomically
-from pulumi_pipeline.steps.python_step import Actions, Others, Step, Value, definition_of
-
-A = TypeVar("A")
+from pulumi_pipeline.steps.python_step import A, Actions, B, C, D, Others, Step, Value, definition_of
 
 
 def command_step(
@@ -51,29 +49,28 @@ def confirm_step(
     return Step(f"{scope}/{name}", ask, (), actions, needs, before)
 
 
+# fmt: off
 @overload
-def file_step(
-    scope: str,
-    name: str,
-    path: str,
-    render: Callable[[], str],
-    /,
-    *,
-    needs: Others = ...,
-    before: Others = ...,
-) -> Step[Path]: ...
+def file_step(scope: str, name: str, path: str, render: Callable[[], str],
+              /, *,
+              needs: Others = ..., before: Others = ...) -> Step[Path]: ...
 @overload
-def file_step(
-    scope: str,
-    name: str,
-    path: str,
-    render: Callable[[A], str],
-    takes: Value[A],
-    /,
-    *,
-    needs: Others = ...,
-    before: Others = ...,
-) -> Step[Path]: ...
+def file_step(scope: str, name: str, path: str, render: Callable[[A], str],
+              a: Value[A], /, *,
+              needs: Others = ..., before: Others = ...) -> Step[Path]: ...
+@overload
+def file_step(scope: str, name: str, path: str, render: Callable[[A, B], str],
+              a: Value[A], b: Value[B], /, *,
+              needs: Others = ..., before: Others = ...) -> Step[Path]: ...
+@overload
+def file_step(scope: str, name: str, path: str, render: Callable[[A, B, C], str],
+              a: Value[A], b: Value[B], c: Value[C], /, *,
+              needs: Others = ..., before: Others = ...) -> Step[Path]: ...
+@overload
+def file_step(scope: str, name: str, path: str, render: Callable[[A, B, C, D], str],
+              a: Value[A], b: Value[B], c: Value[C], d: Value[D], /, *,
+              needs: Others = ..., before: Others = ...) -> Step[Path]: ...
+# fmt: on
 def file_step(
     scope: str,
     name: str,

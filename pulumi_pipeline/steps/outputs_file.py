@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import uuid
 from collections.abc import Callable
 from pathlib import Path
@@ -10,6 +11,11 @@ from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.model.ids import StepId, scope_of, stack_of
 from pulumi_pipeline.steps.context import active_context
 from pulumi_pipeline.steps.python_step import Outputs
+
+# Such as an id with a leading zero, or the short hash 1234e56.
+_READS_AS_ANOTHER_TYPE = re.compile(
+    r"([-+]?([0-9][0-9_]*\.?[0-9_]*|\.[0-9]+)([eE][-+]?[0-9]+)?|0o[0-7]+|[yYnN])$"
+)
 
 
 def write_outputs(path: str) -> Callable[[StepId, Outputs], None]:
@@ -31,6 +37,11 @@ class OutputsFile:
             raise PipelineError(
                 f"write_outputs({self._template!r}) names no format.", "End it in .yaml or .json."
             )
+        if unknown := re.search(r"\{(?!scope\}|stack\})[^{}]*\}", self._template):
+            raise PipelineError(
+                f"write_outputs({self._template!r}) has {unknown[0]}, which stands for nothing.",
+                "Use {scope} and {stack}.",
+            )
         if len({self.path_for(step) for step in steps}) < len(steps):
             raise PipelineError(
                 f"write_outputs({self._template!r}) gives several stacks one file, so each would overwrite "
@@ -44,11 +55,19 @@ class OutputsFile:
         if file.suffix == ".json":
             text = json.dumps(outputs, indent=2, sort_keys=True, ensure_ascii=False) + "\n"
         else:
-            import yaml
-
-            text = yaml.safe_dump(outputs, sort_keys=True, allow_unicode=True)
+            text = _as_yaml(outputs)
         if current_text(file) != text:
             write_atomically(file, text)
+
+
+def _as_yaml(outputs: Outputs) -> str:
+    import yaml
+
+    class Dumper(yaml.SafeDumper):
+        """Also quotes the text that only other YAML readers take for a number or a boolean."""
+
+    Dumper.add_implicit_resolver("tag:yaml.org,2002:float", _READS_AS_ANOTHER_TYPE, None)
+    return yaml.dump(outputs, Dumper=Dumper, sort_keys=True, allow_unicode=True)
 
 
 def current_text(file: Path) -> str | None:

@@ -2,7 +2,7 @@
 
 import sys
 import traceback
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Generic, Literal, TypeVar, TypeVarTuple, overload
 
 from msgspec import Struct
@@ -25,7 +25,7 @@ class Value(Generic[T_co]):
     """What a step gives to the steps that take it as an argument."""
 
     def __init__(self, step: str) -> None:
-        self.id = step
+        self.id = str(step)
 
 
 Others = str | Value[object] | Sequence[str | Value[object]]
@@ -84,8 +84,8 @@ def _callers_file() -> str:
 
 
 def _patterns(others: Others) -> tuple[str, ...]:
-    listed = [others] if isinstance(others, str | Value) else others
-    return tuple(other.id if isinstance(other, Value) else other for other in listed)
+    listed = others if isinstance(others, Iterable) and not isinstance(others, str) else [others]
+    return tuple(str(other.id if isinstance(other, Value) else other) for other in listed)
 
 
 def stack_outputs(step: str) -> Value[Outputs]:
