@@ -48,8 +48,9 @@ class Planner:
     def _do(self, job: Job) -> PipelineError | None:
         if not self._run.request.mutates:
             job.started = self._run.now()
+        again = job.id in self._forecasts and self._forecasts[job.id].has_previewed
         try:
-            with self._run.phase(job, "previewing"):
+            with self._run.phase(job, "previewing with planned outputs" if again else "previewing"):
                 self._work[job.id]()
         except PipelineError as error:
             return error

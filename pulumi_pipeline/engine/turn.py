@@ -90,7 +90,7 @@ class Turn:
         if not (moved or job.status == "deferred" or self._producers_surprised(job)):
             return True
         shown = run.step_report(job)
-        with run.phase(job, "previewing"):
+        with run.phase(job, "previewing at its turn"):
             self._plan_again(job, ended)
         job.status, job.reason = None, None
         judge.judge_plan(job)
@@ -209,7 +209,7 @@ class Turn:
         self._mutate(job, pulumi, "up", "applying", f"{subject(git)} {stamp}".strip() if git else "")
         assert job.done is not None
         done = job.done
-        with run.phase(job, "settling"):
+        with run.phase(job, "checking that it settled"):
             if has_sealed(dict(done.outputs)) and job.plan:
                 job.done = replace(
                     done, old_outputs=job.plan.old_outputs, outputs=pulumi.revealed(done.outputs)
@@ -243,5 +243,9 @@ class Turn:
             self._call(job, "on_destroy", lambda: hook(StepId(job.id)))
 
     def _call(self, job: Job, name: str, hook: Callable[[], object]) -> None:
-        with self._one_hook_at_a_time, self._run.phase(job, name), self._judge.work_tree.overlooking_writes():
+        with (
+            self._one_hook_at_a_time,
+            self._run.phase(job, f"calling {name}"),
+            self._judge.work_tree.overlooking_writes(),
+        ):
             call_hook(self._run, job, name, hook)

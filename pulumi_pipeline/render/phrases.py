@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from pulumi_pipeline.model.durations import format_duration
-from pulumi_pipeline.model.report import Operation, Report, ResourceChange, StepReport, Verdict
+from pulumi_pipeline.model.report import STACK_TYPE, Operation, Report, ResourceChange, StepReport, Verdict
 from pulumi_pipeline.model.wording import count, some
 
 # The gravest first.
@@ -13,7 +13,7 @@ OPERATIONS: tuple[Operation, ...] = ("delete", "replace", "update", "import", "c
 
 
 def gravest_first(changes: Iterable[ResourceChange]) -> list[ResourceChange]:
-    return sorted(changes, key=lambda change: OPERATIONS.index(change.op))
+    return sorted(changes, key=lambda change: (OPERATIONS.index(change.op), change.type != STACK_TYPE))
 
 
 def tally(changes: Iterable[ResourceChange]) -> list[tuple[Operation, str]]:
@@ -58,21 +58,28 @@ class Finding(NamedTuple):
 
 
 def findings(report: Report) -> list[Finding]:
-    """Refusals, then waivers, then warnings. A reason that several steps share is given once."""
+    """Refusals, then waivers, then warnings. What several steps share is said once."""
     grouped: dict[tuple[Verdict, str], dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
     for step, gate in report.all_gates():
         for reason in gate.reasons:
-            grouped[gate.verdict, gate.name][reason] += [step.id] if step and step.id not in reason else []
+            shared = reason.removeprefix(step.id) if step and reason.startswith(f"{step.id} ") else reason
+            steps = grouped[gate.verdict, gate.name][shared]
+            if step and (shared != reason or step.id not in reason):
+                steps.append(step.id)
     return [
-        Finding(
-            verdict,
-            name,
-            [f"{some(steps)}: {reason}" if steps else reason for reason, steps in reasons.items()],
-        )
+        Finding(verdict, name, [_attributed(reason, steps) for reason, steps in reasons.items()])
         for wanted in ("refused", "waived", "warned")
         for (verdict, name), reasons in grouped.items()
         if verdict == wanted
     ]
+
+
+def _attributed(reason: str, steps: list[str]) -> str:
+    """A reason that starts with a space had its step's id there."""
+    names = some(steps, 20)
+    if reason.startswith(" "):
+        return f"{'Each of ' * (len(steps) > 1)}{names}{reason}"
+    return f"{names}: {reason}" if steps else reason
 
 
 def has_drifted(step: StepReport) -> bool:

@@ -19,6 +19,7 @@ class Progress(Listener):
     def __init__(self, screen: Screen, view: ReportView) -> None:
         self.screen = screen
         self._view = view
+        self._last_phase: dict[str, str] = {}
         self._one_question = threading.Lock()
         self._asking_on = screen if screen.is_terminal else Screen(sys.stderr)
         # Some CI systems give a job a terminal, with nobody at it.
@@ -27,7 +28,8 @@ class Progress(Listener):
         )
 
     def phase(self, step: str, phase: str | None, elapsed: Callable[[], float]) -> None:
-        if phase and phase != "checking":
+        if phase and phase != "checking" and self._last_phase.get(step) != phase:
+            self._last_phase[step] = phase
             self.say(step, phase)
 
     def say(self, step: str, text: str) -> None:

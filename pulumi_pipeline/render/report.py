@@ -34,10 +34,10 @@ _VERDICTS = {
     "waived": ("WAIVED: {}", "bold magenta"),
     "warned": ("Warning from {}", "yellow"),
 }
-# Past these, the rest are counted. A delete, a replace and a refusal are always shown.
+# Past these, the rest are counted. A delete and a replace are always shown.
 _MOST_HARMLESS_CHANGES = 20
-_MOST_WARNINGS = 12
 _MOST_QUIET_STEPS = 12
+_WIDEST_NAME_COLUMN = 24
 
 
 class ReportView:
@@ -113,7 +113,9 @@ class ReportView:
 
     def _changes(self, changes: Iterable[ResourceChange]) -> Iterator[Line]:
         harmless = bumps = left_out = 0
-        for change in gravest_first(changes):
+        listed = gravest_first(changes)
+        column = min(_WIDEST_NAME_COLUMN, max((len(change.name) for change in listed), default=0))
+        for change in listed:
             if change.version_only and not self._show_providers:
                 bumps += 1
                 continue
@@ -121,7 +123,7 @@ class ReportView:
             if harmless > _MOST_HARMLESS_CHANGES and not self._detail:
                 left_out += 1
                 continue
-            yield from self._change(change)
+            yield from self._change(change, column)
         if left_out:
             yield [(f"  and {left_out:,} more, none a delete or replace (--detail shows them)", "dim")]
         if bumps:
@@ -132,13 +134,13 @@ class ReportView:
                 )
             ]
 
-    def _change(self, change: ResourceChange) -> Iterator[Line]:
+    def _change(self, change: ResourceChange, column: int = 0) -> Iterator[Line]:
         grave = change.op in ("delete", "replace")
         # In capitals, so that it stands out without colour too.
         word = change.op.upper() if grave else change.op
         style = _STYLES[change.op]
         line: list[Part] = ["  ", (f"{_SIGNS[change.op]} {word:7}", style), " ", (change.name, style * grave)]
-        line += ["  ", (change.type, "dim")]
+        line += [" " * max(0, column - len(change.name)), "  ", (change.type, "dim")]
         said = particulars(change)
         if said and len(f"{plain(line)}  {said}") <= (self._width or 1 << 30):
             line, said = [*line, f"  {said}"], ""
@@ -198,8 +200,6 @@ class ReportView:
             if verdict == "warned":
                 reasons = [reason for reason in reasons if reason not in self._warned]
                 self._warned.update(reasons)
-                if len(reasons) > _MOST_WARNINGS and gate in ("new-stack", "promotion"):
-                    reasons[_MOST_WARNINGS:] = [f"And {len(reasons) - _MOST_WARNINGS:,} more."]
             if reasons:
                 title, style = _VERDICTS[verdict]
                 yield ""

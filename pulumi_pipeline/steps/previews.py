@@ -75,6 +75,8 @@ class Previewer:
     def preview(self, patches: Patches | None = None, *, if_new: Patches | None = None) -> Preview:
         """Plan the stack, with its secret outputs compared. `if_new` serves only a stack that is absent."""
         wants_secrets = not self.absent and self._had_secret_outputs()
+        # Before the program runs, so that they are masked even if it prints them.
+        secrets = read_outputs(self.stack) if wants_secrets else None
         if not self.absent:
             if patches or wants_secrets:
                 preview = self.relayed(patches)
@@ -88,14 +90,17 @@ class Previewer:
             return self.relayed(patches or if_new)
         if not preview.error:
             store(cache_key("secret outputs", self.stack), has_sealed(preview.plan.old_outputs))
-            preview = replace(
-                preview, plan=replace(preview.plan, old_outputs=self.revealed(preview.plan.old_outputs))
-            )
+            old_outputs = self.revealed(preview.plan.old_outputs, secrets)
+            preview = replace(preview, plan=replace(preview.plan, old_outputs=old_outputs))
         return preview
 
-    def revealed(self, deployed: Values) -> Values:
+    def revealed(self, deployed: Values, known: Values | None = None) -> Values:
         """Deployed outputs as events gave them, with their secrets read from the backend."""
-        return dict(unmask(deployed, read_outputs(self.stack) or {})) if has_sealed(deployed) else deployed
+        return (
+            dict(unmask(deployed, known or read_outputs(self.stack) or {}))
+            if has_sealed(deployed)
+            else deployed
+        )
 
     def _had_secret_outputs(self) -> bool:
         """A guess, to save a second preview. It also finds out an absent stack, where it reads the state."""

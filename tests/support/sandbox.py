@@ -10,6 +10,7 @@ import textwrap
 from itertools import count
 from pathlib import Path
 
+import psutil
 import yaml
 
 from tests.support.cloud import Cloud
@@ -17,9 +18,12 @@ from tests.support.cloud import Cloud
 BIN = Path(sys.executable).parent
 PROGRAMS = Path(__file__).with_name("programs")
 TASKS = "from pulumi_pipeline import namespace\n\nns = namespace()\n"
-PRELUDE = "import pulumi\nfrom pulumi import export\nfrom folder_cloud import Group, Thing, reads\n\n"
+PRELUDE = (
+    "import pulumi\nfrom pulumi import export\nfrom folder_cloud import Group, Thing, previewing, reads\n\n"
+)
 ACTIONS = {"diff", "deploy", "refresh", "destroy", "drift"}
 _INHERITED = ("PATH", "LANG", "TMPDIR", "LD_LIBRARY_PATH", "SSL_CERT_FILE")
+_PHRASE = "for-tests"
 _numbers = count()
 
 
@@ -91,7 +95,7 @@ class Sandbox:
             "PYTHONPATH": f"{PROGRAMS}{os.pathsep}{PROGRAMS.with_name('quick_pip')}",
             "PYTHONDONTWRITEBYTECODE": "1",
             "PULUMI_BACKEND_URL": f"file://{self.backend}",
-            "PULUMI_CONFIG_PASSPHRASE": "-".join(["for", "tests"]),
+            "PULUMI_CONFIG_PASSPHRASE": _PHRASE,
             "PULUMI_SKIP_UPDATE_CHECK": "true",
             "GIT_CONFIG_NOSYSTEM": "1",
         }
@@ -226,6 +230,16 @@ class Sandbox:
         """Each file's bytes, in the work tree and the backend unless others are named."""
         files = (file for folder in folders or (self.root, self.backend) for file in folder.rglob("*"))
         return {file: file.read_bytes() for file in files if file.is_file() and ".git" not in file.parts}
+
+    @property
+    def processes(self):
+        """Every process that was started for this estate, and still runs."""
+        found = psutil.process_iter(["environ", "cmdline"])
+        return [
+            each.info["cmdline"]
+            for each in found
+            if (each.info["environ"] or {}).get("CLOUD") == self.env["CLOUD"]
+        ]
 
     @property
     def locks(self):

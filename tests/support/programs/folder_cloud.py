@@ -21,11 +21,15 @@ def _file(identity):
     return _folder() / "objects" / quote(identity, safe="")
 
 
+def _wait():
+    time.sleep(float(os.environ.get("CLOUD_WAIT", 0)))
+
+
 def _call(operation, key):
     """Notes the call, then waits or fails as the test has arranged."""
     with (_folder() / "calls").open("a") as calls:
         calls.write(f"{operation} {key}\n")
-    time.sleep(float(os.environ.get("CLOUD_WAIT", 0)))
+    _wait()
     name = quote(f"{operation} {key}", safe="")
     while (_folder() / "stalled" / name).exists():
         time.sleep(0.05)
@@ -48,6 +52,7 @@ class Provider(dynamic.ResourceProvider):
         return dynamic.CreateResult(identity, {**props, "uid": uid})
 
     def diff(self, identity, old, new):
+        _wait()
         old, new = _settings(old), _settings(new)
         changed = {name for name in old.keys() | new.keys() if old.get(name) != new.get(name)}
         replaces = sorted(changed & FORCES_REPLACEMENT)
@@ -85,6 +90,12 @@ class Thing(dynamic.Resource, module="cloud", name="Thing"):
 def Group(name):
     """A resource that starts no provider, for tests that only need something to be there."""
     return pulumi.ComponentResource("cloud:index:Group", name)
+
+
+def previewing():
+    """A call that a preview makes, so that a test can stall one."""
+    if pulumi.runtime.is_dry_run():
+        _call("read", "in a preview")
 
 
 def reads(project, stack=None):
