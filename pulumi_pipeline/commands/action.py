@@ -3,13 +3,18 @@
 import os
 import shlex
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, redirect_stdout, suppress
 
 from msgspec.structs import replace
 
 from pulumi_pipeline.commands.call import Call
-from pulumi_pipeline.commands.report_files import check_writable, print_json, write_reports
+from pulumi_pipeline.commands.report_files import (
+    add_to_step_summary,
+    check_writable,
+    print_json,
+    write_reports,
+)
 from pulumi_pipeline.commands.requests import request_of
 from pulumi_pipeline.engine.pipeline import Pipeline
 from pulumi_pipeline.engine.run import run as run_engine
@@ -17,6 +22,15 @@ from pulumi_pipeline.model.errors import ExitCode, PipelineError
 from pulumi_pipeline.model.ids import literal_pattern
 from pulumi_pipeline.model.report import Report
 from pulumi_pipeline.model.request import Request
+from pulumi_pipeline.render.ci_logs import (
+    GitHubProgress,
+    GitLabProgress,
+    annotate,
+    annotating_errors,
+    in_github,
+    in_gitlab,
+    screen_for,
+)
 from pulumi_pipeline.render.progress import Progress
 from pulumi_pipeline.render.report import ReportView
 from pulumi_pipeline.render.screen import Screen
@@ -28,26 +42,37 @@ def run(call: Call) -> ExitCode:
     return perform(call, request_of(call, call.verb))
 
 
-def perform(call: Call, request: Request) -> ExitCode:
+def perform(
+    call: Call, request: Request, amend: Callable[[Report], Report] = lambda report: report
+) -> ExitCode:
+    """`amend` lets a front add to the report before it is shown or written."""
     options = call.options
     for name in options.report:
         check_writable(name, "--report", (".json", ".md"))
     with ExitStack() as stack:
         if options.json:
-            request = replace(request, output_descriptors=(stack.enter_context(_stdout_set_aside()), 2))
+            request = replace(request, output_descriptors=(stack.enter_context(stdout_set_aside()), 2))
+        screen = screen_for(sys.stdout)
+        stack.enter_context(annotating_errors(screen))
         pipeline = call.load()
-        screen = Screen(sys.stdout)
         view = ReportView(screen.width, detail=options.detail, show_providers=options.show_providers)
-        with closing(_progress(screen, view)) as progress:
-            report = run_engine(pipeline, request, progress)
+        with closing(progress_for(screen, view)) as progress:
+            report = amend(run_engine(pipeline, request, progress))
         screen.show(view.ending(report))
         if request.mutates and report.action == "deploy" and report.exit_code == ExitCode.FAILED:
             for line in _ways_to_take_up(call, pipeline, report):
                 screen.say(line)
-    if options.json:
+        annotate(screen, report)
+    return publish(call, report)
+
+
+def publish(call: Call, report: Report) -> ExitCode:
+    """Give the report to stdout, the files and the CI system, as asked."""
+    if call.options.json:
         print_json(report)
+    add_to_step_summary(report)
     try:
-        write_reports(report, options.report)
+        write_reports(report, call.options.report)
     except PipelineError as error:
         # Exit 2 would say that nothing was changed.
         Screen(sys.stderr).say(f"error: {error}")
@@ -55,7 +80,11 @@ def perform(call: Call, request: Request) -> ExitCode:
     return report.exit_code
 
 
-def _progress(screen: Screen, view: ReportView) -> Progress:
+def progress_for(screen: Screen, view: ReportView) -> Progress:
+    if in_github():
+        return GitHubProgress(screen, view)
+    if in_gitlab():
+        return GitLabProgress(screen, view)
     if screen.is_terminal and os.environ.get("TERM") != "dumb":
         from pulumi_pipeline.render.live import LiveProgress
 
@@ -64,7 +93,7 @@ def _progress(screen: Screen, view: ReportView) -> Progress:
 
 
 @contextmanager
-def _stdout_set_aside() -> Iterator[int]:
+def stdout_set_aside() -> Iterator[int]:
     """Until the report, all goes to stderr: also what a Python step's own child processes print."""
     with suppress(OSError, AttributeError):
         sys.stdout.flush()

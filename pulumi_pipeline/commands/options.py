@@ -12,7 +12,7 @@ class Option(NamedTuple):
 
     @property
     def flag(self) -> str:
-        return "--" + self.name.replace("_", "-")
+        return "--" + self.name.rstrip("_").replace("_", "-")
 
 
 STACK = Option("stack", "Take the stacks of this name. A glob; repeatable.", "many", "NAME")
@@ -54,6 +54,11 @@ STAGED = Option("staged", "Read what is staged for the next commit.")
 RANGE = Option("range", "Read what these commits add, messages included.", "one", "A..B")
 PUSH = Option("push", "Read the commits being pushed. For pre-commit's pre-push stage.")
 
+FOR = Option("for_", "The CI system: github or gitlab.", "one", "SYSTEM")
+NO_PREVIEW = Option("no_preview", "Take edges from state and source alone. Quicker, and may miss some.")
+WAVES = Option("waves", "How many waves the GitHub workflow has. Default: 10.", "one", "N")
+MERGE = Option("merge", "Merge this job report, or this folder of them. Repeatable.", "many", "PATH")
+
 
 class Options:
     """The values given. An option that the verb doesn't take reads as not given."""
@@ -91,6 +96,10 @@ class Options:
     staged: bool = False
     range: str | None = None
     push: bool = False
+    for_: str | None = None
+    no_preview: bool = False
+    waves: str | None = None
+    merge: tuple[str, ...] = ()
 
     def __init__(self, **given: Any) -> None:
         for name, value in given.items():

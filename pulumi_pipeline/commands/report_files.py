@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -11,17 +12,21 @@ import msgspec
 from pulumi_pipeline.estate.documents import parse_json, read_bytes
 from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.model.report import REPORT_SCHEMA, Report
+from pulumi_pipeline.model.wording import some
+from pulumi_pipeline.render.ci_logs import in_github
 from pulumi_pipeline.render.screen import Screen
 from pulumi_pipeline.steps.outputs_file import write_atomically
 
 MAX_REPORT_BYTES = 256 * 1024 * 1024
+# What GitHub takes from one step of a job.
+_SUMMARY_BYTES = 1024 * 1024
 
 _MAKE_ONE = "Make one with: pulumi-pipeline diff --report plan.json, and a selection."
 
 
 def as_json(value: object) -> str:
-    """In ASCII, so that it means the same under any locale."""
-    return json.dumps(msgspec.to_builtins(value), indent=2) + "\n"
+    """In ASCII, so that it means the same under any locale. GitHub obeys a `##[` anywhere in a log."""
+    return json.dumps(msgspec.to_builtins(value), indent=2).replace("##[", "#\\u0023[") + "\n"
 
 
 def print_json(value: object) -> None:
@@ -29,6 +34,8 @@ def print_json(value: object) -> None:
 
 
 def read_report(name: str) -> Report:
+    if name.endswith(".md"):
+        raise PipelineError(f"{name} is a report for people to read. Only a JSON one can be used.", _MAKE_ONE)
     content = parse_json(read_bytes(Path(name), name, MAX_REPORT_BYTES), name)
     schema = content.get("schema") if isinstance(content, dict) else None
     if isinstance(schema, int) and schema > REPORT_SCHEMA:
@@ -36,11 +43,15 @@ def read_report(name: str) -> Report:
             f"{name} is a report of schema {schema}, from a newer release.", "Upgrade pulumi-pipeline."
         )
     try:
-        if schema is None:
-            raise msgspec.ValidationError("it has no `schema`")
-        return msgspec.convert(content, Report)
-    except msgspec.ValidationError as error:
+        if schema != REPORT_SCHEMA or "steps" not in content:
+            raise ValueError(f"it needs `schema: {REPORT_SCHEMA}` and `steps`")
+        report = msgspec.convert(content, Report)
+        twice = [step for step, times in Counter(step.id for step in report.steps).items() if times > 1]
+        if twice:
+            raise ValueError(f"it has {some(twice)} more than once")
+    except (msgspec.ValidationError, ValueError) as error:
         raise PipelineError(f"{name} is not a report of a run: {error}.", _MAKE_ONE) from None
+    return report
 
 
 def check_writable(name: str, flag: str, endings: tuple[str, ...]) -> None:
@@ -74,3 +85,17 @@ def write_reports(report: Report, names: Iterable[str]) -> None:
             from pulumi_pipeline.render.markdown import markdown
 
             write_file(name, markdown(report))
+
+
+def add_to_step_summary(report: Report) -> None:
+    name = os.environ.get("GITHUB_STEP_SUMMARY")
+    if not (name and in_github()):
+        return
+    from pulumi_pipeline.render.markdown import markdown
+
+    try:
+        with open(name, "a", encoding="utf-8") as summary:
+            # A character takes up to three bytes.
+            summary.write(f"\n{markdown(report, (_SUMMARY_BYTES - summary.tell()) // 3 - 1)}")
+    except OSError as error:
+        Screen(sys.stderr).say(f"warning: The step summary can't be written: {error.strerror}.")

@@ -36,6 +36,8 @@ _SELECTING = (*_NAMING, o.CHANGED, o.SINCE, o.PENDING, o.EXCLUSIVE, o.UPSTREAM, 
 _REPORTING = (o.PARALLEL, o.STEP_TIMEOUT, o.DETAIL, o.SHOW_PROVIDERS, o.JSON, o.REPORT)
 _WAIVING = (o.ALLOW, o.ALLOW_STALE_CHECKOUT, o.ALLOW_STALE_INPUTS)
 _RUNNING = (*_SELECTING, *_REPORTING, *_WAIVING, o.YES, o.TARGET)
+_FOR_JOBS = (o.PARALLEL, o.STEP_TIMEOUT, *_WAIVING, o.YES)
+_MERGING = (o.MERGE, o.JSON, o.REPORT)
 
 VERBS = {
     verb.name: verb
@@ -73,6 +75,13 @@ VERBS = {
             "hold", "Stop others from changing steps.", "holds", "estate", (*_NAMING, o.WHY, o.UNTIL, o.DRY)
         ),
         Verb("release", "Lift holds.", "holds", "estate", (*_NAMING, o.FORCE, o.DRY)),
+        Verb(
+            "ci",
+            "Split a deploy into CI jobs, or merge their reports.",
+            "ci",
+            "estate",
+            (o.FOR, *_SELECTING, o.APPROVED, o.NO_PREVIEW, o.WAVES, o.OUTPUT, *_FOR_JOBS, *_MERGING),
+        ),
         Verb(
             "leak-canary",
             "Look for credentials and estate particulars.",

@@ -2,22 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from typing import Any
 
 from pulumi_pipeline.gates.verdicts import Objection
-from pulumi_pipeline.model.redaction import SECRET
 from pulumi_pipeline.model.report import OutputChanges, ResourceChange, StepReport
-from pulumi_pipeline.model.values import SHOWN_UNKNOWN, same
+from pulumi_pipeline.model.values import SHOWN_UNKNOWN, admits
 
 _LESSER = {"replace": ("update",), "create": ("update",), "import": ("update",)}
 _REVIEW_AGAIN = "Review it again: pulumi-pipeline diff with the same selection and --report, then --approved."
-_UNSET = object()
 
 
 def objections(reviewed: StepReport, now: StepReport) -> Iterator[Objection]:
     if reviewed.status in ("deferred", "failed", "cancelled"):
+        first = "Apply its producers first, by narrowing this command with --step. "
         yield Objection(
-            f"{now.id} was {reviewed.status} at review, so nobody has seen its plan. {_REVIEW_AGAIN}"
+            f"{now.id} was {reviewed.status} at review, so nobody has seen its plan. "
+            f"{first * (reviewed.status == 'deferred')}{_REVIEW_AGAIN}"
         )
         return
     found = list(beyond(reviewed, now))
@@ -56,8 +55,12 @@ def _excess(reviewed: ResourceChange, now: ResourceChange) -> str | None:
     for name in now.properties:
         if name not in reviewed.properties:
             return f", which also changes {name}"
-        if not _admits(reviewed.values.get(name, _UNSET), now.values.get(name, _UNSET)):
+        if not admits(reviewed.values.get(name, ...), now.values.get(name, ...)):
             return f", with another value of {name}"
+    # An update that leaves a property out leaves it as it is. A create leaves it to a default.
+    for name in sorted(reviewed.values.keys() - now.properties) if now.op in ("create", "import") else ():
+        if not admits(reviewed.values[name], ...):
+            return f", now without {name}"
     return None
 
 
@@ -68,17 +71,5 @@ def _outputs_beyond(reviewed: OutputChanges, now: OutputChanges) -> Iterator[str
     for name in (*now.added, *now.changed):
         if name not in (*reviewed.added, *reviewed.changed):
             yield f"the output {name} is {'added' if name in now.added else 'changed'}"
-        elif not _admits(reviewed.values.get(name), now.values.get(name)):
+        elif not admits(reviewed.values.get(name), now.values.get(name)):
             yield f"the output {name} has another value"
-
-
-def _admits(reviewed: Any, now: Any) -> bool:
-    if reviewed in (SECRET, SHOWN_UNKNOWN):
-        return True
-    if isinstance(reviewed, dict) and isinstance(now, dict):
-        return all(
-            _admits(reviewed.get(key, _UNSET), now.get(key, _UNSET)) for key in reviewed.keys() | now.keys()
-        )
-    if isinstance(reviewed, list) and isinstance(now, list):
-        return len(reviewed) == len(now) and all(map(_admits, reviewed, now))
-    return same(reviewed, now)

@@ -1,0 +1,153 @@
+"""Packs a graph of steps into CI jobs, within a system's limits. It knows nothing of what a step is."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import product
+
+from msgspec import Struct
+
+from pulumi_pipeline.estate.graph import Waits, in_order, reach
+
+# How long a chain of steps one job may take, from the finest packing to the coarsest.
+_CHAINS = (1, 2, 4, 8, 16, 64, 1 << 30)
+
+
+class Unit(Struct, frozen=True):
+    """Steps that one job runs. Its stacks all have this name."""
+
+    stack: str
+    steps: tuple[str, ...]
+
+
+class Batch(Struct, frozen=True):
+    """One job. `needs` are positions in the list of jobs, all before its own."""
+
+    stack: str
+    steps: tuple[str, ...]
+    wave: int
+    needs: tuple[int, ...] = ()
+
+
+def in_waves(units: Mapping[str, Unit], waits: Waits, width: int, most_waves: int) -> list[Batch]:
+    """No wave has over `width` jobs. Where no packing fits `most_waves`, the one with fewest is given."""
+    waits = _reduced(waits)
+    for chain in _CHAINS:
+        jobs = _pack(units, waits, chain, width)
+        if not jobs or jobs[-1].wave < most_waves:
+            break
+    return jobs
+
+
+def with_needs(units: Mapping[str, Unit], waits: Waits, most_jobs: int, most_needs: int) -> list[Batch]:
+    """No job needs over `most_needs`. Where no packing fits `most_jobs`, the coarsest is given."""
+    waits = _reduced(waits)
+    names = len({unit.stack for unit in units.values()})
+    widths = [max(names, width) for width in (most_jobs, *(most_needs >> halved for halved in range(6)))]
+    few_enough: list[Batch] = []
+    for chain, width in product(_CHAINS, dict.fromkeys(widths)):
+        jobs = _pack(units, waits, chain, width)
+        if len(jobs) <= most_jobs:
+            if all(len(job.needs) <= most_needs for job in jobs):
+                return jobs
+            few_enough = few_enough or jobs
+    return _passed_on(few_enough or jobs, most_needs)
+
+
+def _pack(units: Mapping[str, Unit], waits: Waits, chain: int, width: int) -> list[Batch]:
+    # A unit's level, and how far along a chain of its own name it is within that level.
+    place: dict[str, tuple[int, int]] = {}
+    levels = defaultdict(list)
+    for key in in_order(waits):
+        after = (
+            (level, along + 1)
+            if units[other].stack == units[key].stack and along + 1 < chain
+            else (level + 1, 0)
+            for other in waits[key]
+            for level, along in [place[other]]
+        )
+        place[key] = max(after, default=(0, 0))
+        levels[place[key][0]].append(key)
+    waves: list[list[list[str]]] = []
+    for level in sorted(levels):
+        packed = list(_share_out(units, _linked(levels[level], waits), width))
+        waves += (packed[start : start + width] for start in range(0, len(packed), width))
+    members = [(wave, keys) for wave, jobs in enumerate(waves) for keys in jobs]
+    job_of = {key: f"{number:09}" for number, (_, keys) in enumerate(members) for key in keys}
+    needs = _reduced(
+        {
+            job_of[keys[0]]: {job_of[other] for key in keys for other in waits[key]} - {job_of[keys[0]]}
+            for _, keys in members
+        }
+    )
+    return [
+        Batch(
+            units[keys[0]].stack,
+            tuple(step for key in keys for step in units[key].steps),
+            wave,
+            tuple(sorted(map(int, needs[job_of[keys[0]]]))),
+        )
+        for wave, keys in members
+    ]
+
+
+def _linked(keys: Sequence[str], waits: Waits) -> list[list[str]]:
+    """The keys, in their order, in groups that no edge joins."""
+    neighbours: dict[str, set[str]] = {key: set() for key in keys}
+    for key in keys:
+        for other in neighbours.keys() & waits[key]:
+            neighbours[key].add(other)
+            neighbours[other].add(key)
+    first: dict[str, str] = {}
+    groups = defaultdict(list)
+    for key in keys:
+        if key not in first:
+            first |= dict.fromkeys(reach([key], neighbours.__getitem__), key)
+        groups[first[key]].append(key)
+    return list(groups.values())
+
+
+def _share_out(units: Mapping[str, Unit], groups: list[list[str]], width: int) -> Iterator[list[str]]:
+    """Join groups of one name until there are at most `width`, or one for each name."""
+    by_name = defaultdict(list)
+    for group in groups:
+        by_name[units[group[0]].stack].append(group)
+    spare, wanted = max(0, width - len(by_name)), len(groups) - len(by_name)
+    for _, named in sorted(by_name.items()):
+        jobs = len(named) if wanted <= spare else 1 + (len(named) - 1) * spare // wanted
+        for job in range(jobs):
+            share = named[job * len(named) // jobs : (job + 1) * len(named) // jobs]
+            yield [key for group in share for key in group]
+
+
+def _reduced(waits: Waits) -> dict[str, set[str]]:
+    """The same order, without the edges that others imply."""
+    bits = {key: 1 << number for number, key in enumerate(waits)}
+    above: dict[str, int] = {}
+    kept = {}
+    for key in in_order(waits):
+        implied = _union(above[other] for other in waits[key])
+        kept[key] = {other for other in waits[key] if not implied & bits[other]}
+        above[key] = implied | _union(bits[other] for other in kept[key])
+    return kept
+
+
+def _union(sets: Iterable[int]) -> int:
+    found = 0
+    for each in sets:
+        found |= each
+    return found
+
+
+def _passed_on(jobs: list[Batch], most_needs: int) -> list[Batch]:
+    """A job that needs too many keeps the last of them, and those wait for the rest."""
+    needs = [set(job.needs) for job in jobs]
+    for number in reversed(range(len(jobs))):
+        ordered = sorted(needs[number])
+        kept = ordered[-most_needs:]
+        needs[number] = set(kept)
+        for at, other in enumerate(ordered[:-most_needs]):
+            needs[kept[at % most_needs]].add(other)
+    return [
+        Batch(job.stack, job.steps, job.wave, tuple(sorted(each)))
+        for job, each in zip(jobs, needs, strict=True)
+    ]
