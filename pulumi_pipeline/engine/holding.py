@@ -1,66 +1,107 @@
 """Reads, takes and lifts holds."""
 
-from collections.abc import Iterable, Sequence
-from datetime import UTC, datetime, timedelta
+import time
+from collections.abc import Callable, Collection, Iterable, Sequence
+from datetime import UTC, datetime
+from typing import Literal, TypeVar
 
+from pulumi_pipeline.engine.pipeline import Pipeline
+from pulumi_pipeline.gates import origin
 from pulumi_pipeline.model.errors import PipelineError
+from pulumi_pipeline.model.redaction import redact
 from pulumi_pipeline.repository.git import NETWORK_TIMEOUT, Git, GitError
 from pulumi_pipeline.repository.holds import Hold, current_person, hold_ref, read_holds, swap_holds
-from pulumi_pipeline.repository.remote import RemoteRefs, list_remote, remote_url
+from pulumi_pipeline.repository.remote import OUR_REFS, RemoteRefs, list_remote, origin_urls, remote_url
+
+T = TypeVar("T")
+# What a release does about holds that aren't one's own.
+Others = Literal["leave", "refuse", "lift"]
+
+_PAUSES = (0.2, 1.0)
 
 
 def holds_on(git: Git | None, steps: Iterable[str], timeout: float = NETWORK_TIMEOUT) -> dict[str, Hold]:
     """No origin means no holds. One that can't be read raises."""
     if git is None or remote_url(git) is None:
         return {}
-    return read_holds(git, list_remote(git, timeout=timeout), steps)
+    wanted = list(steps)
+    return _as_origin_stands(git, lambda refs: read_holds(git, refs, wanted, timeout), timeout)
 
 
-def take(git: Git | None, steps: Sequence[str], why: str, seconds: float, *, dry: bool) -> list[Hold]:
+def wrong_origin(pipeline: Pipeline) -> list[str]:
+    """A hold pushed to a fork would stop nobody."""
+    expected = pipeline.config.origin
+    found = origin.objections(expected, origin_urls(pipeline.git)) if expected else ()
+    return [objection.reason for objection in found]
+
+
+def take(git: Git | None, steps: Sequence[str], why: str, until: datetime | None, *, dry: bool) -> list[Hold]:
     """Hold all of the steps or none. Gives the other people's holds that stood in the way."""
     git = _with_origin(git)
     me = current_person(git)
     if not me.email:
         raise PipelineError(
-            "A hold says who took it, and git doesn't know you.", "Run: git config user.email YOU"
+            "A hold says who took it, and git doesn't know you.", "Run: git config user.email YOUR-ADDRESS"
         )
     now = datetime.now(UTC).replace(microsecond=0)
-    until = now + timedelta(seconds=seconds) if seconds else None
-    wanted = {step: Hold(step=step, who=me, why=why, since=now, until=until) for step in steps}
-    return _swap(git, list_remote(git), dict(wanted), force=False, dry=dry)
 
-
-def lift(git: Git | None, steps: Sequence[str], *, force: bool, dry: bool) -> tuple[list[Hold], list[Hold]]:
-    """Lift all of the steps' holds or none. Gives the holds that there were, and those in the way."""
-    git = _with_origin(git)
-    refs = list_remote(git)
-    held = list(read_holds(git, refs, steps).values())
-    return held, _swap(
-        git, refs, {step: None for step in steps if hold_ref(step) in refs.tips}, force=force, dry=dry
-    )
-
-
-def _swap(
-    git: Git, refs: RemoteRefs, wanted: dict[str, Hold | None], *, force: bool, dry: bool
-) -> list[Hold]:
-    def others(seen: RemoteRefs) -> list[Hold]:
-        me = current_person(git)
-        return [hold for hold in read_holds(git, seen, wanted).values() if not hold.who.is_same(me)]
-
-    in_the_way = [] if force else others(refs)
-    if in_the_way or dry or not wanted:
+    def swap(refs: RemoteRefs) -> list[Hold]:
+        held = read_holds(git, refs, steps)
+        in_the_way = [hold for hold in held.values() if not hold.who.is_same(me)]
+        if not (in_the_way or dry):
+            since = {step: held[step].since if step in held else now for step in steps}
+            wanted = [
+                Hold(step=step, who=me, why=redact(why), since=since[step], until=until) for step in steps
+            ]
+            swap_holds(git, refs, {hold.step: hold for hold in wanted})
         return in_the_way
+
+    return _change(git, swap)
+
+
+def lift(
+    git: Git | None, steps: Collection[str], others: Others, *, dry: bool
+) -> tuple[list[Hold], list[Hold]]:
+    """Lift all of the holds or none. Gives those lifted, and those that stood in the way."""
+    git = _with_origin(git)
+    me = current_person(git)
+
+    def swap(refs: RemoteRefs) -> tuple[list[Hold], list[Hold]]:
+        held = read_holds(git, refs, steps)
+        kept = {step: hold for step, hold in held.items() if others != "lift" and not hold.who.is_same(me)}
+        if kept and others == "refuse":
+            return [], list(kept.values())
+        # Expired holds go too.
+        going = [step for step in steps if hold_ref(step) in refs.tips and step not in kept]
+        if going and not dry:
+            swap_holds(git, refs, dict.fromkeys(going))
+        return [held[step] for step in going if step in held], []
+
+    return _change(git, swap)
+
+
+def _change(git: Git, swap: Callable[[RemoteRefs], T]) -> T:
     try:
-        swap_holds(git, refs, wanted)
+        return _as_origin_stands(git, swap)
     except GitError as error:
-        # The lease is lost when someone else got there first.
-        in_the_way = others(list_remote(git))
-        if not in_the_way or force:
-            raise PipelineError(
-                f"Origin didn't take the change: {error.message}",
-                "You need the right to push to refs/pulumi-pipeline/. If you have it, try again.",
-            ) from None
-    return in_the_way
+        raise PipelineError(
+            f"Origin's holds can't be changed: {error.message}",
+            f"Origin must answer, and let you push to {OUR_REFS}. To see who holds what, run: "
+            "pulumi-pipeline status",
+        ) from None
+
+
+def _as_origin_stands(git: Git, act: Callable[[RemoteRefs], T], timeout: float = NETWORK_TIMEOUT) -> T:
+    """A hold that moves after it was listed fails a fetch, or loses a lease. So list it again."""
+    for pause in _PAUSES:
+        refs = list_remote(git, timeout=timeout)
+        try:
+            return act(refs)
+        except GitError as error:
+            if error.status is None:  # It timed out.
+                raise
+        time.sleep(pause)
+    return act(list_remote(git, timeout=timeout))
 
 
 def _with_origin(git: Git | None) -> Git:

@@ -42,7 +42,8 @@ class WorkTree:
         return (
             path in self._overlooked
             or self._pipeline.is_ours(path)
-            or (self._is_our_output(path) if entry.untracked else self._only_gained_a_key(path))
+            or self._is_our_output(path)
+            or (not entry.untracked and self._only_gained_a_key(path))
         )
 
     def _is_our_output(self, path: str) -> bool:

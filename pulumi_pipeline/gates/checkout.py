@@ -3,12 +3,20 @@
 import shlex
 from collections.abc import Iterator, Sequence
 
-from pulumi_pipeline.gates.verdicts import Objection, warning
+from pulumi_pipeline.gates.verdicts import Objection, cannot_check, warning
 from pulumi_pipeline.model.wording import count, some
 from pulumi_pipeline.repository.commits import Uncommitted
 from pulumi_pipeline.repository.position import Position
 
 SKIPPED_IN_CI = warning("CI=true, so the checkout was not compared with origin.")
+
+
+def without_git_in_ci(protected: bool) -> Objection:
+    return cannot_check(
+        "This is not a git repository, so there is no telling whether its files were committed. Have the "
+        "job check the repository out with git.",
+        protected,
+    )
 
 
 def tree_objections(uncommitted: Sequence[Uncommitted]) -> Iterator[Objection]:
@@ -39,13 +47,19 @@ def position_objections(
         if not position.at_default_tip:
             yield Objection(
                 f"HEAD is detached, away from the tip of origin/{default or 'HEAD'}. It may be an old "
-                f"commit, which would undo later work. Run: git switch {shlex.quote(default or 'main')} && "
-                "git pull"
+                f"commit, which would undo later work. Run: {_to_default(position)}"
             )
     elif position.upstream is None:
         yield Objection(
             f"The branch {branch} has no upstream, so there is no telling whether it lacks a teammate's "
             f"work. Run: git push --set-upstream origin {shlex.quote(branch)}"
+        )
+        if protected and default not in (None, branch):
+            yield _off_default(position, protected)
+    elif position.upstream_is_gone:
+        yield Objection(
+            f"The upstream of {branch}, {position.upstream}, no longer exists. It may have been merged, and "
+            f"lack later work. Push it again, or run: {_to_default(position)}"
         )
     else:
         yield from _branch_objections(position, protected, must_be_pushed)
@@ -72,7 +86,15 @@ def _branch_objections(
             "Run: git remote set-head origin BRANCH"
         )
     elif protected and (position.branch != default or not (position.has_default_tip or position.behind)):
-        yield Objection(
-            f"This is {position.branch}, not the tip of origin/{default}. {some(protected)} is protected, "
-            f"and takes only what was merged. Run: git switch {shlex.quote(default or '')} && git pull"
-        )
+        yield _off_default(position, protected)
+
+
+def _off_default(position: Position, protected: Sequence[str]) -> Objection:
+    return Objection(
+        f"This is {position.branch}, not the tip of origin/{position.default_branch}. Protected steps take "
+        f"only what was merged, and this run has {some(protected)}. Run: {_to_default(position)}"
+    )
+
+
+def _to_default(position: Position) -> str:
+    return f"git switch {shlex.quote(position.default_branch or 'main')} && git pull"

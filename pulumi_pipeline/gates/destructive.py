@@ -8,7 +8,7 @@ from pulumi_pipeline.model.report import ResourceChange
 
 
 def objections(
-    step: str, changes: Iterable[ResourceChange], replaceable: Sequence[str]
+    step: str, changes: Iterable[ResourceChange], replaceable: Sequence[str], *, reviewable: bool
 ) -> Iterator[Objection]:
     found = [
         change
@@ -17,9 +17,10 @@ def objections(
     ]
     yield from (Objection(_describe(change)) for change in found)
     if found:
+        review = "deploy a reviewed plan with --approved, or " if reviewable else ""
         yield Objection(
             f"{step} is protected, and what a deleted resource held doesn't come back. If this is meant, "
-            "deploy a reviewed plan with --approved, or pass: --allow destructive"
+            f"{review}pass: --allow destructive"
         )
 
 

@@ -9,15 +9,15 @@ from pulumi_pipeline.repository.holds import Hold, Person
 
 
 def objections(step: str, hold: Hold | PipelineError | None, me: Person) -> Iterator[Objection]:
+    held = f"{step} is {str(hold).rstrip('.')}."
     if isinstance(hold, PipelineError):
         yield Objection(
             f"Origin's holds can't be read: {hold.message.rstrip('.')}. Someone may be working on this step. "
             "Try again when origin answers, or pass: --allow hold"
         )
     elif hold and hold.who.is_same(me):
-        yield warning(f"{step} is {hold}. That is you. When you are done, run: {command('release', [step])}")
+        yield warning(f"{held} That is you. When you are done, run: {command('release', [step])}")
     elif hold:
         yield Objection(
-            f"{step} is {hold}. A change now could undo their work. Ask them to run: "
-            f"{command('release', [step])}"
+            f"{held} A change now could undo their work. Ask them to run: {command('release', [step])}"
         )

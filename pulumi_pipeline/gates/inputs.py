@@ -4,10 +4,12 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from pulumi_pipeline.estate.config import Input
-from pulumi_pipeline.gates.verdicts import Objection
+from pulumi_pipeline.gates.verdicts import Objection, cannot_check
 from pulumi_pipeline.model.durations import format_duration, parse_duration
 from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.steps.inputs import Published
+
+_CLOCK_SKEW_SECONDS = 300
 
 
 def objections(
@@ -27,15 +29,20 @@ def objections(
         yield Objection(
             f"{name} at {declared.path} is {local[:19]}, but {published.digest[:19]} is published{revision}. "
             f"A stale copy would remove what was added since. Fetch the copy that {declared.source} "
-            "describes.",
+            "describes; --allow waives only an input's age.",
             waivable=False,
         )
     limit = parse_duration(declared.max_age or "0")
-    if limit and published.published_at is None:
-        yield Objection(
-            f"{name} has a max_age, but {declared.source} gives no published_at.", refuses=protected
+    if not limit:
+        return
+    age = (now - published.published_at).total_seconds() if published.published_at else None
+    if age is None or age < -_CLOCK_SKEW_SECONDS:
+        given = "no published_at" if age is None else "a published_at in the future"
+        yield cannot_check(
+            f"{name} has a max_age, but {declared.source} gives {given}. Mend it, or pass: --allow inputs",
+            protected,
         )
-    elif limit and published.published_at and (age := (now - published.published_at).total_seconds()) > limit:
+    elif age > limit:
         yield Objection(
             f"{name} was published {format_duration(age)} ago{revision}, over its max_age of "
             f"{declared.max_age}. Its publisher may have stopped. Publish it again, or pass: --allow inputs"

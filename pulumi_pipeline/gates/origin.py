@@ -1,7 +1,7 @@
 """`origin`: mutate only from a clone of the repository that owns the estate."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from pulumi_pipeline.gates.verdicts import Objection
 
@@ -24,10 +24,10 @@ def _is_same(expected: str, url: str) -> bool:
     return wanted in (path, f"{host}/{path}") or (not host and path.endswith(f"/{wanted}"))
 
 
-def objections(expected: str, url: str | None) -> Iterator[Objection]:
-    """The URL stays out of the reason, since it may carry a credential."""
-    if url is None or not _is_same(expected, url):
-        found = "has no remote named origin" if url is None else "has another repository as its origin"
+def objections(expected: str, urls: Sequence[str]) -> Iterator[Objection]:
+    """`urls` spell origin's address. They stay out of the reason, since one may carry a credential."""
+    if not any(_is_same(expected, url) for url in urls):
+        found = "has another repository as its origin" if urls else "has no remote named origin"
         yield Objection(
             f"This clone {found}, and the config allows changes only from {_host_and_path(expected)[1]}. A "
             "fork or copy would overwrite the real estate with its own programs. Run this from a clone of "

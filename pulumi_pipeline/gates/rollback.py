@@ -1,5 +1,6 @@
 """`rollback`: don't undo an update that this checkout has never seen."""
 
+import shlex
 from collections.abc import Iterator
 
 from msgspec import Struct
@@ -9,13 +10,15 @@ from pulumi_pipeline.model.history import Update
 
 
 class Unseen(Struct, frozen=True):
-    """A last update whose files weren't found in HEAD's history."""
+    """A last update whose change wasn't found in HEAD's history."""
 
     update: Update
     descends_from_head: bool = False
     on_default_branch: bool = False
-    # Why the history may hold them all the same, and what to do about it.
+    # Why the history may hold it all the same, and what to do about it.
     doubt: str | None = None
+    # Why its files may be in no commit, with nobody at fault.
+    excuse: str | None = None
 
 
 def objections(step: str, unseen: Unseen | None, protected: bool) -> Iterator[Objection]:
@@ -25,13 +28,16 @@ def objections(step: str, unseen: Unseen | None, protected: bool) -> Iterator[Ob
     where = f"{update.commit[:8] or 'no commit'}{f' on {update.branch}' if update.branch else ''}"
     edits = " with uncommitted changes" if update.dirty else ""
     seen = f"{step} was last applied from {where}{edits}, by {update.author or 'an unknown author'}"
-    undone = f"{seen}. HEAD's history never had those files, so this deploy would undo it."
+    undone = f"{seen}. HEAD never took that change in, so this deploy would undo it."
     if unseen.descends_from_head:
-        yield Objection(f"{undone} That commit is newer than HEAD: deploy from the latest, after: git pull")
+        pull = f"git pull origin {shlex.quote(update.branch or 'HEAD')}"
+        yield Objection(f"{undone} That commit is newer than HEAD. Deploy from the latest, after: {pull}")
     elif unseen.on_default_branch:
         yield Objection(f"{undone} It is on origin's default branch. Run: git pull origin HEAD")
     elif unseen.doubt:
         yield cannot_check(f"{seen}. Whether this deploy undoes it can't be told: {unseen.doubt}", protected)
+    elif unseen.excuse:
+        yield warning(f"{seen}, and no commit has those files. {unseen.excuse}")
     elif protected:
         yield Objection(
             f"{undone} It may be a hotfix. Merge it first; to undo it on purpose, pass: --allow rollback"

@@ -40,15 +40,15 @@ def paths_between(git: Git, old: str, new: str | None = None) -> list[str]:
     return git.fields("diff", *flags, old, *([new] if new else []), "--")
 
 
-def commits_touching(git: Git, paths: Iterable[str], most: int) -> list[str]:
-    """HEAD's newest commits that change one of the paths."""
-    return git.run("--literal-pathspecs", "rev-list", f"-{most}", "HEAD", "--", *paths).split()
+def commits_touching(git: Git, span: str, paths: Iterable[str], most: int) -> list[str]:
+    """The newest commits of a span, such as `A..B`, that change one of the paths."""
+    return git.run("--literal-pathspecs", "rev-list", f"-{most}", span, "--", *paths).split()
 
 
-def history_had(git: Git, path: str, blob: str | None) -> bool:
-    """Whether HEAD's history ever set this path to this content, or, for None, deleted it."""
+def history_had(git: Git, span: str, path: str, blob: str | None) -> bool:
+    """Whether a commit of the span set this path to this content, or, for None, deleted it."""
     flags = ("--format=", "--raw", "--no-abbrev", "--no-renames", "--full-history", "-m", "--root")
-    log = git.run("--literal-pathspecs", "log", "--no-show-signature", *flags, "HEAD", "--", path)
+    log = git.run("--literal-pathspecs", "log", "--no-show-signature", "--no-color", *flags, span, "--", path)
     became = {line.split()[3] for line in log.split("\n") if line.startswith(":")}
     return blob in became if blob else any(not each.strip("0") for each in became)
 

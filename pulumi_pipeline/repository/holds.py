@@ -11,8 +11,7 @@ from msgspec import Meta, Struct
 
 from pulumi_pipeline.model.durations import format_duration
 from pulumi_pipeline.model.errors import PipelineError
-from pulumi_pipeline.repository.commits import resolve
-from pulumi_pipeline.repository.git import Git, GitError
+from pulumi_pipeline.repository.git import NETWORK_TIMEOUT, Git, GitError
 from pulumi_pipeline.repository.remote import ORIGIN, OUR_REFS, RemoteRefs, fetch, talk
 
 HOLD_VERSION = 1
@@ -54,11 +53,11 @@ class Hold(Struct, frozen=True, kw_only=True):
 
     def __str__(self) -> str:
         age = format_duration((datetime.now(UTC) - self.since).total_seconds())
-        until = f", until {_clock_time(self.until)}" if self.until else ""
-        return f"held by {self.who} since {_clock_time(self.since)} ({age} ago){until}: {self.why}"
+        until = f", until {clock_time(self.until)}" if self.until else ""
+        return f"held by {self.who} since {clock_time(self.since)} ({age} ago){until}: {self.why}"
 
 
-def _clock_time(moment: datetime) -> str:
+def clock_time(moment: datetime) -> str:
     return f"{moment.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
 
 
@@ -72,21 +71,26 @@ def current_person(git: Git) -> Person:
     return Person(name, email, in_ci())
 
 
-def read_holds(git: Git, refs: RemoteRefs, steps: Iterable[str]) -> dict[str, Hold]:
+def read_holds(
+    git: Git, refs: RemoteRefs, steps: Iterable[str], timeout: float = NETWORK_TIMEOUT
+) -> dict[str, Hold]:
     """The holds in force on these steps."""
     held = {step: refs.tips[hold_ref(step)] for step in steps if hold_ref(step) in refs.tips}
-    missing = [hold_ref(step) for step, commit in held.items() if resolve(git, commit) is None]
+    if not held:
+        return {}
+    found = git.run("cat-file", "--batch-check", stdin="\n".join(held.values()).encode()).split("\n")
+    missing = [hold_ref(step) for step, line in zip(held, found, strict=True) if line.endswith(" missing")]
     if missing:
-        fetch(git, ORIGIN, *missing)
+        fetch(git, ORIGIN, *missing, timeout=timeout)
     holds = {step: _parse(git, step, commit) for step, commit in held.items()}
     return {step: hold for step, hold in holds.items() if not hold.expired}
 
 
 def _parse(git: Git, step: str, commit: str) -> Hold:
-    message = git.read("cat-file", "commit", commit).partition(b"\n\n")[2]
+    message = git.read("cat-file", "-p", commit).partition(b"\n\n")[2]
     try:
         return msgspec.json.decode(message, type=Hold)
-    except (msgspec.MsgspecError, UnicodeDecodeError):
+    except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError):
         why = "its hold is in a format that this release can't read; upgrade pulumi-pipeline"
         return Hold(step=step, who=Person("someone", ""), why=why, since=datetime.now(UTC))
 
@@ -94,14 +98,18 @@ def _parse(git: Git, step: str, commit: str) -> Hold:
 def swap_holds(git: Git, refs: RemoteRefs, holds: Mapping[str, Hold | None]) -> None:
     """Set or lift holds: all or none, and only if origin still has what `refs` showed."""
     leases = [f"--force-with-lease={hold_ref(step)}:{refs.tips.get(hold_ref(step), '')}" for step in holds]
-    updates = [f"{_commit(git, hold) if hold else ''}:{hold_ref(step)}" for step, hold in holds.items()]
-    talk(git, ORIGIN, *_PUSH, "--recurse-submodules=no", *leases, ORIGIN, *updates)
-
-
-def _commit(git: Git, hold: Hold) -> str:
     tree = git.run("mktree", stdin=b"")
+    updates = [f"{_commit(git, tree, hold) if hold else ''}:{hold_ref(step)}" for step, hold in holds.items()]
+    talk(git, ORIGIN, *_PUSH, "--no-signed", "--recurse-submodules=no", *leases, ORIGIN, *updates)
+
+
+def _commit(git: Git, tree: str, hold: Hold) -> str:
     author = ("-c", f"user.name={hold.who.name}", "-c", f"user.email={hold.who.email}")
     try:
         return git.run(*author, "commit-tree", "--no-gpg-sign", tree, stdin=msgspec.json.encode(hold))
-    except (UnicodeEncodeError, GitError) as error:
+    except UnicodeEncodeError:
+        raise PipelineError(
+            f"The hold on {hold.step} has a name or reason that is not UTF-8 text.", "Use a UTF-8 locale."
+        ) from None
+    except GitError as error:
         raise PipelineError(f"The hold can't be written: {error}") from None

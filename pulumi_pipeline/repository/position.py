@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from pulumi_pipeline.repository.commits import current_branch, is_ancestor, is_shallow, resolve
 from pulumi_pipeline.repository.git import Git, GitError
-from pulumi_pipeline.repository.remote import ORIGIN, fetch, list_remote, remote_url
+from pulumi_pipeline.repository.remote import ORIGIN, default_branch, fetch, list_remote, remote_url
 
 
 class Position(Struct, frozen=True, kw_only=True):
@@ -15,6 +15,8 @@ class Position(Struct, frozen=True, kw_only=True):
     upstream: str | None = None
     # Why the rest couldn't be found out.
     unverifiable: str | None = None
+    # The remote has deleted it, as after a merge.
+    upstream_is_gone: bool = False
     behind: bool = False
     ahead: bool = False
     # None in a shallow clone, where git's count would be wrong.
@@ -31,11 +33,15 @@ def read_position(git: Git) -> Position:
     remote = git.ask("config", "--get", f"branch.{branch}.remote") if branch else ORIGIN
     tracked = git.ask("config", "--get", f"branch.{branch}.merge") if branch else None
     if branch and (remote in (None, ".") or tracked is None):
-        return Position(branch=branch)
+        return Position(branch=branch, default_branch=default_branch(git))
     assert remote is not None
     upstream = tracked and f"{remote}/{tracked.removeprefix('refs/heads/')}"
     if remote_url(git, remote) is None:
-        return Position(branch=branch, upstream=upstream, unverifiable=f"it has no remote named {remote}")
+        # A branch may track a bare URL, which is never printed.
+        lacking = (
+            f"it has no remote named {ORIGIN}" if remote == ORIGIN else "its upstream is on no named remote"
+        )
+        return Position(branch=branch, unverifiable=lacking)
     try:
         refs = list_remote(git, remote)
         origin = list_remote(git) if remote != ORIGIN and remote_url(git) else refs
@@ -44,7 +50,9 @@ def read_position(git: Git) -> Position:
     default_tip = origin.branch_tip(origin.default_branch)
     tip = refs.tips.get(tracked) if tracked else head
     if tip is None:
-        return Position(branch=branch, upstream=upstream, unverifiable=f"{upstream} no longer exists")
+        return Position(
+            branch=branch, upstream=upstream, upstream_is_gone=True, default_branch=origin.default_branch
+        )
     behind = not is_ancestor(git, tip, head)
     return Position(
         branch=branch,

@@ -28,12 +28,17 @@ def remote_url(git: Git, remote: str = ORIGIN) -> str | None:
     return git.ask("config", "--get", f"remote.{remote}.url")
 
 
+def origin_urls(git: Git | None) -> list[str]:
+    """Origin's address as configured, and as `insteadOf` rewrites it. Empty with no origin."""
+    return list(filter(None, (remote_url(git), git.ask("remote", "get-url", ORIGIN)))) if git else []
+
+
 def talk(git: Git, remote: str, *arguments: str, timeout: float = NETWORK_TIMEOUT) -> str:
     try:
         return git.run(*arguments, timeout=timeout)
     except GitError as error:
         message = _ADDRESS.sub(remote, error.message).replace(remote_url(git, remote) or remote, remote)
-        raise GitError(message.splitlines()[0], status=error.status) from None
+        raise GitError(message.splitlines()[0].strip(), status=error.status) from None
 
 
 def list_remote(git: Git, remote: str = ORIGIN, timeout: float = NETWORK_TIMEOUT) -> RemoteRefs:
@@ -53,8 +58,8 @@ def list_remote(git: Git, remote: str = ORIGIN, timeout: float = NETWORK_TIMEOUT
     return RemoteRefs(tips, default)
 
 
-def fetch(git: Git, remote: str, *refs: str) -> None:
-    talk(git, remote, *_FETCH, *_QUIETLY, "--", remote, *refs)
+def fetch(git: Git, remote: str, *refs: str, timeout: float = NETWORK_TIMEOUT) -> None:
+    talk(git, remote, *_FETCH, *_QUIETLY, "--", remote, *refs, timeout=timeout)
 
 
 def _noted_default(git: Git) -> str | None:

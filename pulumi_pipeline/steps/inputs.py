@@ -2,6 +2,8 @@
 
 import hashlib
 import re
+import threading
+import time
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -10,6 +12,9 @@ from pathlib import Path
 from pulumi_pipeline.estate.config import CONFIG_FILE, Input
 from pulumi_pipeline.estate.documents import parse_json, read_bytes
 from pulumi_pipeline.model.errors import PipelineError
+from pulumi_pipeline.model.interrupt import INTERRUPT
+
+RESOLVER_TIMEOUT = 60.0
 
 
 @dataclass(frozen=True)
@@ -34,31 +39,52 @@ def check_scheme(declared: Input, resolvers: Resolvers) -> None:
         )
 
 
-def resolve(root: Path, declared: Input, resolvers: Resolvers) -> Published:
+def read_published(root: Path, declared: Input, resolvers: Resolvers) -> Published:
     scheme, _, location = declared.source.partition(":")
-    try:
-        found = (
-            resolvers[scheme](declared.source) if scheme in resolvers else _read_descriptor(root, location)
-        )
-    except PipelineError:
-        raise
-    except Exception as error:
-        raise PipelineError(f"its resolver raised {type(error).__name__}: {error}") from None
-    if not isinstance(found, Published) or not re.fullmatch("sha256:[0-9a-fA-F]{64}", str(found.digest)):
-        raise PipelineError(f"{declared.source} gives no digest of the form sha256:<hex>")
-    moment = found.published_at
-    return Published(
-        found.digest.lower(), moment and moment.replace(tzinfo=moment.tzinfo or UTC), found.revision
+    found = (
+        _ask(resolvers[scheme], declared.source) if scheme in resolvers else _read_descriptor(root, location)
     )
+    if not isinstance(found, Published):
+        raise PipelineError(f"its resolver returned {type(found).__name__}, and must return a Published")
+    digest, moment = str(found.digest).strip().lower(), found.published_at
+    if not re.fullmatch("sha256:[0-9a-f]{64}", digest):
+        raise PipelineError(f"{declared.source} gives no digest of the form sha256:<hex>")
+    if not isinstance(moment, datetime | None):
+        raise PipelineError(f"its resolver gave published_at as {type(moment).__name__}, not as a datetime")
+    return Published(digest, moment and moment.replace(tzinfo=moment.tzinfo or UTC), found.revision)
+
+
+def _ask(resolver: Callable[[str], Published], source: str) -> object:
+    """In a thread, so that a resolver that never returns holds up neither the run nor a Ctrl-C."""
+    answers: list[object] = []
+
+    def call() -> None:
+        try:
+            answers.append(resolver(source))
+        except BaseException as error:
+            answers.append(PipelineError(f"its resolver raised {type(error).__name__}: {error}"))
+
+    thread = threading.Thread(target=call, daemon=True)
+    thread.start()
+    deadline = time.monotonic() + RESOLVER_TIMEOUT
+    while thread.is_alive():
+        INTERRUPT.check()
+        if time.monotonic() > deadline:
+            raise PipelineError(f"its resolver gave no answer in {RESOLVER_TIMEOUT:g}s")
+        thread.join(0.1)
+    if isinstance(answers[0], PipelineError):
+        raise answers[0]
+    return answers[0]
 
 
 def _read_descriptor(root: Path, location: str) -> Published:
     said = parse_json(read_bytes(root / location, location), location)
     if not isinstance(said, dict):
         raise PipelineError(f"{location} is not a JSON object with digest, published_at and revision")
+    written = str(said.get("published_at") or "").strip().upper()
     try:
-        moment = datetime.fromisoformat(said["published_at"]) if said.get("published_at") else None
-    except (ValueError, TypeError):
+        moment = datetime.fromisoformat(written) if written else None
+    except ValueError:
         raise PipelineError(f"published_at in {location} is not a time like 2026-01-31T12:00:00Z") from None
     return Published(said.get("digest", ""), moment, str(said.get("revision") or ""))
 

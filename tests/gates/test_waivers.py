@@ -1,0 +1,74 @@
+import pytest
+
+from pulumi_pipeline.gates.verdicts import NOT_WAIVABLE, WAIVABLE, Objection, cannot_check, judge, warning
+
+DEV = "deploy --step app/dev"
+
+
+@pytest.mark.parametrize("flag", ["--allow checkout", "--allow-stale-checkout"])
+def test_a_waiver_is_loud_and_on_the_record(estate, steps, flag):
+    estate.write("stray.txt", "")
+
+    run = estate.inv(f"{DEV} {flag}")
+
+    assert (run.code, run.report["ok"], run.gates_that("waived")) == (0, True, {"checkout"})
+    assert "WAIVED: checkout" in run.text
+    assert "stray.txt" in run.reasons("checkout")
+    assert steps.take_ran() == ["app/dev"]
+
+
+def test_a_waiver_covers_one_gate(estate, steps):
+    estate.write("stray.txt", "")
+
+    assert estate.cli(f"{DEV} --allow hold --allow-stale-inputs").refused_by == {"checkout"}
+
+
+@pytest.mark.parametrize(
+    ("gate", "message"),
+    [*((gate, "can't be waived") for gate in NOT_WAIVABLE), ("chekout", "Did you mean checkout?")],
+)
+def test_other_names_are_wrong_usage(estate, steps, gate, message):
+    run = estate.cli(f"{DEV} --allow {gate}")
+
+    assert (run.code, steps.take_ran()) == (2, [])
+    assert message in run.stderr
+
+
+def test_all_refusals_come_together(estate, steps):
+    estate.configure(
+        origin="acme/infra",
+        owned_stacks=["app/*"],
+        inputs=[
+            {"name": "tenants", "path": "tenants.txt", "source": "file:tenants.json", "stacks": ["db/*"]}
+        ],
+    )
+    estate.write("stray.txt", "")
+    estate.origin.rename(estate.base / "moved")
+
+    run = estate.cli("deploy --stack dev")
+
+    assert run.refused_by == {"origin", "checkout", "ownership", "hold", "inputs"}
+    assert all(f"Refused by {gate}" in run.text for gate in run.refused_by)
+    assert (run.code, steps.take_ran()) == (3, [])
+
+
+def test_a_dry_run_warns_of_what_would_refuse(estate, steps):
+    estate.write("stray.txt", "")
+
+    run = estate.inv(f"--dry {DEV}")
+
+    assert (run.code, run.gates_that("warned"), steps.take_ran()) == (0, {"checkout"}, [])
+
+
+@pytest.mark.parametrize(
+    ("objections", "verdict"),
+    [
+        ([], "passed"),
+        ([warning("a")], "warned"),
+        ([cannot_check("a", protected=False)], "warned"),
+        ([cannot_check("a", protected=True)], "waived"),
+        ([Objection("a"), Objection("b", waivable=False)], "refused"),
+    ],
+)
+def test_a_waiver_changes_only_a_refusal_that_may_be_waived(objections, verdict):
+    assert judge("inputs", objections, WAIVABLE).verdict == verdict
