@@ -1,0 +1,119 @@
+"""The demo, for someone whose own Pulumi and git settings would ruin it if it used them."""
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+from shutil import which
+
+import pytest
+
+from pulumi_pipeline.demo.estate import create
+from pulumi_pipeline.demo.tour import Surprise, Tour
+from pulumi_pipeline.render.screen import Screen
+
+CHECKOUT = Path(__file__).parents[2]
+
+
+@pytest.fixture
+def home(tmp_path):
+    folder = tmp_path / "home"
+    (folder / "backend").mkdir(parents=True)
+    (folder / ".gitconfig").write_text("[commit]\ngpgsign = true\n[gpg]\nprogram = false\n")
+    (folder / ".bashrc").write_text(f"export PULUMI_BACKEND_URL=file://{folder}/backend\n")
+    return folder
+
+
+@pytest.fixture
+def run(home, tmp_path):
+    env = os.environ | {
+        "HOME": str(home),
+        "XDG_CACHE_HOME": str(tmp_path / "cache"),
+        "CI": "true",
+        "GIT_DIR": str(home / "repository.git"),
+        "PULUMI_BACKEND_URL": f"file://{home}/backend",
+        "PULUMI_PIPELINE_SCOPES_DIR": "elsewhere",
+        "PYTHONDONTWRITEBYTECODE": "1",
+        "PYTHONPATH": str(CHECKOUT / "tests/support/quick_pip"),
+    }
+
+    def command(*words, typed="", **changes):
+        done = subprocess.run(
+            words, cwd=CHECKOUT, env=env | changes, input=typed, capture_output=True, text=True, timeout=900
+        )
+        print(done.stdout, done.stderr)
+        return done
+
+    return command
+
+
+def test_the_tour_deploys_diffs_is_refused_and_leaves_an_estate_to_go_on_in(run, home, tmp_path):
+    folder = tmp_path / "a demo"
+
+    tour = run(sys.executable, "-m", "invoke", "demo", "--folder", str(folder))
+
+    assert tour.returncode == 0
+    assert "https://shop.dev.example.com is up" in tour.stdout + tour.stderr
+    objects = [json.loads(file.read_text()) for file in (folder / "cloud").iterdir()]
+    assert {each["name"]: each.get("zone") for each in objects} == {
+        "dev-network-main": None,
+        "dev-network-data": "east",
+        "dev-database-orders": "east",
+        "dev-cluster-main": None,
+        "dev-app-shop": None,
+    }
+
+    last_line = shlex.split(tour.stdout.splitlines()[-1])
+    typed = """
+        set -e
+        git commit -qam "Move west" && git push -q
+        test -z "$(git status --porcelain)"
+        test "$(pulumi stack output url --cwd deploy/app --stack dev)" = https://shop.dev.example.com
+        inv list --pending --stack dev --json
+    """
+    shell = run(*last_line, typed=typed, PATH=os.defpath + os.pathsep + os.path.dirname(which("bash")))
+
+    assert shell.returncode == 0
+    assert "network/dev" in [step["id"] for step in json.loads(shell.stdout)["steps"]]
+    assert {path.name for path in home.rglob("*") if "Library" not in path.parts} == {
+        ".bashrc",
+        ".gitconfig",
+        "backend",
+    }
+
+
+def test_the_goldens_of_the_sample_pass(tmp_path):
+    estate = create(tmp_path / "demo")
+
+    done = subprocess.run(
+        ["pytest", "-q"], cwd=estate.root, env=estate.environment(), capture_output=True, text=True
+    )
+
+    assert done.returncode == 0, done.stdout
+    assert "8 passed" in done.stdout
+
+
+def test_the_tour_stops_when_a_task_does_not_do_what_it_said(tmp_path):
+    estate = create(tmp_path / "demo")
+    (estate.root / ".pulumi-pipeline.yaml").write_text("scopes_dir: missing\n")
+
+    with pytest.raises(Surprise, match="exit status 0, not 2"):
+        Tour(estate, Screen(None)).run()
+
+
+def test_a_folder_in_use_is_left_alone(run, home):
+    done = run(sys.executable, "-m", "pulumi_pipeline.demo", str(home))
+
+    assert done.returncode == 2
+    assert "already in use" in done.stderr
+    assert not (home / "estate").exists()
+
+
+def test_outside_the_projects_tasks_pulumi_is_never_fetched(run, tmp_path):
+    done = run(sys.executable, "-m", "pulumi_pipeline.demo", str(tmp_path / "demo"), PATH=str(tmp_path))
+
+    assert done.returncode == 2
+    assert "pulumi command is not on PATH" in done.stderr
+    assert not (tmp_path / "demo").exists()
