@@ -1,6 +1,7 @@
 """Runs git: never with a prompt, and over the network never without a time limit."""
 
 import os
+import shutil
 import signal
 import subprocess
 import time
@@ -34,7 +35,12 @@ LOCAL_VARIABLES = frozenset(
     ]
 )
 
-_ENVIRONMENT = {"GIT_TERMINAL_PROMPT": "0", "GCM_INTERACTIVE": "never", "GIT_OPTIONAL_LOCKS": "0"}
+_ENVIRONMENT = {
+    "GIT_TERMINAL_PROMPT": "0",
+    "GCM_INTERACTIVE": "never",
+    "GIT_OPTIONAL_LOCKS": "0",
+    "LC_ALL": "C",
+}
 
 
 class GitError(PipelineError):
@@ -50,45 +56,49 @@ def find_root(start: Path) -> Path | None:
 
 
 class Git:
+    """Commands go through GitPython. Only bulk reads, `start` and `fields`, are plain pipes.
+
+    Importing GitPython takes as long as scanning a thousand files, and discovery and the canary's scan of
+    the work tree need nothing else.
+    """
+
     def __init__(self, root: Path) -> None:
-        try:
-            import git
-        except ImportError:
-            raise GitError("git is not installed, or not on PATH.", "Install git 2.31 or newer.") from None
+        if shutil.which("git") is None:
+            raise GitError("git is not installed, or not on PATH.", "Install git 2.31 or newer.")
         self.root = root
-        self._git = git.Git(root)
 
     def start(self, *arguments: str, stdin: bool = False) -> "subprocess.Popen[bytes]":
         """Git as a process with piped output, for reading more than should be held in memory."""
-        handle = self._git.execute(
+        return subprocess.Popen(
+            ["git", *arguments],
+            cwd=self.root,
+            env=os.environ | _ENVIRONMENT,
+            stdin=subprocess.PIPE if stdin else subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            start_new_session=True,
+        )
+
+    def fields(self, *arguments: str) -> list[str]:
+        """The output of a command that was given `-z`."""
+        output = _output_of(self.start(*arguments), arguments)
+        return [field for field in os.fsdecode(output).split("\0") if field]
+
+    def read(self, *arguments: str, stdin: bytes | None = None, timeout: float | None = None) -> bytes:
+        import git
+
+        handle = git.Git(self.root).execute(
             ["git", *arguments],
             as_process=True,
-            istream=subprocess.PIPE if stdin else subprocess.DEVNULL,
+            istream=subprocess.DEVNULL if stdin is None else subprocess.PIPE,
             env=_ENVIRONMENT,
             # With no terminal of its own, ssh can't prompt either.
             start_new_session=True,
         )
-        process = handle.proc
-        assert process is not None
         # GitPython's handle would end the process when it is collected.
-        handle.proc = None
-        return process
-
-    def read(self, *arguments: str, stdin: bytes | None = None, timeout: float | None = None) -> bytes:
-        verb = next((word for word in arguments if word[:1] != "-" and "=" not in word), "")
-        with self.start(*arguments, stdin=stdin is not None) as process:
-            try:
-                output, errors = _communicate(process, stdin, timeout)
-            except BaseException as error:
-                with suppress(OSError):
-                    os.killpg(process.pid, signal.SIGTERM)
-                if isinstance(error, subprocess.TimeoutExpired):
-                    raise GitError(f"git {verb} got no answer in {timeout:g}s.") from None
-                raise
-        if process.returncode:
-            cause = redact(errors.decode(errors="replace").strip())
-            raise GitError(f"git {verb} failed: {cause}", status=process.returncode)
-        return output
+        process, handle.proc = handle.proc, None
+        assert process is not None
+        return _output_of(process, arguments, stdin, timeout)
 
     def run(self, *arguments: str, stdin: bytes | None = None, timeout: float | None = None) -> str:
         return os.fsdecode(self.read(*arguments, stdin=stdin, timeout=timeout)).rstrip("\n")
@@ -100,9 +110,27 @@ class Git:
         except GitError:
             return None
 
-    def fields(self, *arguments: str) -> list[str]:
-        """The output of a command that was given `-z`."""
-        return [field for field in os.fsdecode(self.read(*arguments)).split("\0") if field]
+
+def _output_of(
+    process: "subprocess.Popen[bytes]",
+    arguments: tuple[str, ...],
+    stdin: bytes | None = None,
+    timeout: float | None = None,
+) -> bytes:
+    verb = next((word for word in arguments if word[:1] != "-" and "=" not in word), "")
+    with process:
+        try:
+            output, errors = _communicate(process, stdin, timeout)
+        except BaseException as error:
+            with suppress(OSError):
+                os.killpg(process.pid, signal.SIGTERM)
+            if isinstance(error, subprocess.TimeoutExpired):
+                raise GitError(f"git {verb} got no answer in {timeout:g}s.") from None
+            raise
+    if process.returncode:
+        cause = redact(errors.decode(errors="replace").strip())
+        raise GitError(f"git {verb} failed: {cause}", status=process.returncode)
+    return output
 
 
 def _communicate(
