@@ -82,6 +82,14 @@ def pushed_revisions(git: Git, environment: Mapping[str, str]) -> list[str]:
     return [*range_revisions(git, f"{base}..{tip}" if base else tip), *published]
 
 
+def paths_changed_by(git: Git, revisions: Sequence[str]) -> list[str]:
+    """Each path that one of the commits adds, edits or deletes. Of a merge, what neither side had."""
+    commits = git.read(AS_STORED, "rev-list", *revisions, "--")
+    flags = ("--stdin", "-r", "-c", "-z", "--root", "--name-only", "--no-commit-id", "--no-renames")
+    names = git.read(AS_STORED, "diff-tree", *flags, "--ignore-submodules=none", stdin=commits)
+    return sorted(set(os.fsdecode(names).split("\0")) - {""})
+
+
 def read_commits(git: Git, objects: ObjectReader, revisions: Sequence[str]) -> Iterator[Commit]:
     """Each commit of the revisions, oldest first, then each annotated tag that they name."""
     listed = git.run(AS_STORED, "rev-list", "--reverse", "--topo-order", "--parents", *revisions, "--")

@@ -1,15 +1,21 @@
 """The locks on a stack, where Pulumi lets us see them. We never remove one."""
 
 import json
+import os
+import re
 from contextlib import suppress
 from datetime import UTC, datetime
+from pathlib import Path
 
 from msgspec import Struct
 
 from pulumi_pipeline.model.durations import format_duration
+from pulumi_pipeline.model.errors import StepFailed
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.stacks.backend import backend_folder
-from pulumi_pipeline.stacks.cli import by_hand
+from pulumi_pipeline.stacks.cli import ask, by_hand
+
+_OPERATION = re.compile(r"in progress:\n\s*Started: (.*)\n\s*Requested By: (.*)")
 
 
 class Lock(Struct, frozen=True):
@@ -23,8 +29,8 @@ class Lock(Struct, frozen=True):
         return f"locked by {self.holder}{age}"
 
 
-def read_locks(stack: Stack) -> list[Lock] | None:
-    """None for a backend other than `file://`, whose lock files the CLI doesn't show."""
+def read_locks(stack: Stack, *, strict: bool = False) -> list[Lock] | None:
+    """None for a backend other than `file://`. `strict` raises for a folder that can't be listed."""
     folder = backend_folder(stack)
     if folder is None:
         return None
@@ -32,7 +38,7 @@ def read_locks(stack: Stack) -> list[Lock] | None:
     locks = folder / ".pulumi" / "locks"
     # The second is the layout from before stacks were kept by project.
     for place in (locks / "organization" / stack.project.name / stack.name, locks / stack.name):
-        for file in sorted(place.glob("*.json")):
+        for file in _files_in(place, strict):
             lock = Lock(f"the unreadable file {file}")
             with suppress(OSError, ValueError, KeyError, TypeError):
                 said = json.loads(file.read_bytes())
@@ -41,6 +47,23 @@ def read_locks(stack: Stack) -> list[Lock] | None:
             if file.exists():
                 found.append(lock)
     return found
+
+
+def _files_in(folder: Path, strict: bool) -> list[Path]:
+    try:
+        return [folder / name for name in sorted(os.listdir(folder)) if name.endswith(".json")]
+    except OSError as error:
+        if strict and not isinstance(error, FileNotFoundError | NotADirectoryError):
+            raise StepFailed(f"{folder} can't be listed: {error.strerror}.") from None
+        return []
+
+
+def read_service_lock(stack: Stack) -> list[Lock]:
+    """Pulumi Cloud's lock is the update in progress. Only `pulumi stack` says whose it is."""
+    said = ask(stack, "stack", f"--stack={stack.qualified_name}", "--color=never").decode(errors="replace")
+    if found := _OPERATION.search(said):
+        return [Lock(f"{found[2].strip()}, whose update started {found[1].strip()}")]
+    return [Lock("an update in progress")]
 
 
 def unlock_advice(stack: Stack) -> str:

@@ -1,0 +1,27 @@
+"""`doctor`: what is wrong with the tools, backends and states, and the commands that mend it."""
+
+import sys
+
+from pulumi_pipeline.commands.call import Call
+from pulumi_pipeline.commands.report_files import print_json
+from pulumi_pipeline.commands.requests import selection_of
+from pulumi_pipeline.engine.doctor import examine
+from pulumi_pipeline.model.errors import ExitCode
+from pulumi_pipeline.model.interrupt import INTERRUPT
+from pulumi_pipeline.render.doctor import doctor_lines
+from pulumi_pipeline.render.screen import Screen
+
+
+def run(call: Call) -> ExitCode:
+    pipeline = call.load()
+    with INTERRUPT.listening():
+        diagnosis = examine(pipeline, selection_of(call))
+        INTERRUPT.check()
+    if call.options.json:
+        print_json(diagnosis)
+    else:
+        screen = Screen(sys.stdout)
+        screen.show(doctor_lines(diagnosis, screen.width))
+    for note in diagnosis.notes:
+        Screen(sys.stderr).say(f"warning: {note}", "yellow")
+    return ExitCode.DONE if diagnosis.ok else ExitCode.FAILED
