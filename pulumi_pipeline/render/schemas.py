@@ -41,7 +41,7 @@ def _as_read(schema: dict[str, Any]) -> dict[str, Any]:
     if "propertyNames" in schema:
         schema["propertyNames"].pop("title", None)
     kind = schema.get("type")
-    may_be_empty = not schema.keys() & {"minItems", "minProperties", "minLength", "required", "pattern"}
+    may_be_empty = not any(map(schema.get, ("minItems", "minProperties", "minLength", "required")))
     if kind == "integer":
         return schema | {"type": ["integer", "string"], "pattern": "^0*[1-9][0-9]*$"}
     if kind == "string" and schema.get("title") == "duration":

@@ -1,0 +1,73 @@
+# On merge, applies the pull request's plan. What that leaves is planned again, for a second review.
+name: apply-approved
+on:
+  push:
+    branches: [main]
+  workflow_dispatch:
+    inputs:
+      step:
+        description: Plan only the pending steps that match this pattern.
+        default: "*/*"
+permissions:
+  actions: read
+  contents: read
+  pull-requests: read
+env:
+  PULUMI_ACCESS_TOKEN: ${{ secrets.PULUMI_ACCESS_TOKEN }}
+jobs:
+  apply:
+    if: github.ref == 'refs/heads/main'
+    runs-on: ubuntu-latest
+    concurrency: apply
+    outputs:
+      left: ${{ steps.left.outputs.steps }}
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0
+      - uses: ./.github/actions/setup
+      # A squash makes a new commit, but GitHub knows which pull request it came from.
+      - name: Fetch the pull request's plan
+        if: github.event_name == 'push'
+        env:
+          GH_TOKEN: ${{ github.token }}
+        run: |
+          head=$(gh api "repos/$GITHUB_REPOSITORY/commits/$GITHUB_SHA/pulls" \
+            --jq 'map(select(.merge_commit_sha == env.GITHUB_SHA))[0].head.sha // empty')
+          [ -n "$head" ] || exit 0
+          run=$(gh run list --workflow preview.yml --event pull_request --commit "$head" \
+            --status success --limit 1 --json databaseId --jq '.[0].databaseId // empty')
+          [ -n "$run" ] || exit 0
+          gh run download "$run" --name plan || echo "The plan has expired."
+      # Exit 2 or 3 is a plan that can't be used as it stands. The next step takes that up.
+      - if: hashFiles('plan.json') != ''
+        run: inv deploy --approved plan.json || case $? in 2 | 3) ;; *) exit 1 ;; esac
+      - name: Plan what is left
+        id: left
+        env:
+          STEP: ${{ inputs.step || '*/*' }}
+        run: |
+          inv diff --pending --step "$STEP" --report left.json
+          echo "steps=$(jq '.steps | length' left.json)" >> "$GITHUB_OUTPUT"
+      - uses: actions/upload-artifact@v4
+        with:
+          name: left
+          path: left.json
+          overwrite: true
+
+  apply-after-review:
+    needs: apply
+    if: needs.apply.outputs.left != '0'
+    runs-on: ubuntu-latest
+    # Give this environment required reviewers. They read the plan in the run's summary.
+    environment: second-review
+    concurrency: apply
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          fetch-depth: 0
+      - uses: ./.github/actions/setup
+      - uses: actions/download-artifact@v4
+        with:
+          name: left
+      - run: inv deploy --approved left.json
