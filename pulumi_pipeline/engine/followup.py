@@ -11,8 +11,8 @@ from pulumi_pipeline.model.wording import command, count, some
 def note_files_to_commit(run: RunState) -> None:
     if run.keyed_files:
         run.notes.append(
-            f"Creating {count(len(run.keyed_files), 'stack')} added a salt or key to each one's file. "
-            f"Commit it: {shlex.join(['git', 'add', *sorted(run.keyed_files)])}"
+            f"Creating a stack adds a salt or key to its file. Commit {count(len(run.keyed_files), 'file')}: "
+            f"{shlex.join(['git', 'add', *sorted(run.keyed_files)])}"
         )
 
 

@@ -96,6 +96,9 @@ class Turn:
         judge.judge_plan(job)
         if not job.refused:
             self._ask_again(job, shown)
+            with run.phase(job, "checking"):
+                judge.judge_hold(job, afresh=True)
+                judge.judge_inputs(job)
         return not job.refused
 
     def _has_moved(self, job: Job) -> bool:

@@ -13,12 +13,14 @@ OPERATIONS: tuple[Operation, ...] = ("delete", "replace", "update", "import", "c
 
 
 def gravest_first(changes: Iterable[ResourceChange]) -> list[ResourceChange]:
-    return sorted(changes, key=lambda change: (OPERATIONS.index(change.op), change.type != STACK_TYPE))
+    """Without the stack's own record, which is nothing in the cloud."""
+    listed = (change for change in changes if change.type != STACK_TYPE)
+    return sorted(listed, key=lambda change: OPERATIONS.index(change.op))
 
 
 def tally(changes: Iterable[ResourceChange]) -> list[tuple[Operation, str]]:
     """Phrases such as "2 deletes" and "1 possible update", each with its operation."""
-    counts = Counter((change.op, change.possible) for change in changes)
+    counts = Counter((change.op, change.possible) for change in changes if change.type != STACK_TYPE)
     return [
         (op, count(counts[op, possible], "possible " * possible + op))
         for op in OPERATIONS

@@ -77,7 +77,7 @@ class ReportView:
             yield from paragraph(
                 f"{count(len(quiet), 'step')} with no changes: {some(quiet)}", self._width, style="dim"
             )
-        if sum(bool(step.resources) for step in report.steps) > 1:
+        if sum(bool(tally(step.resources)) for step in report.steps) > 1:
             yield ""
             yield [
                 ("In all: ", "bold"),
@@ -222,7 +222,10 @@ def status_row(step: StepReport) -> list[Part]:
         (step.status, _STATUS_STYLES.get(step.status, "dim")),
         (step.id, "bold"),
         (format_duration(step.seconds) if step.applied else "", "dim"),
-        (done if step.applied and (step.status != "failed" or step.resources) else "", "bold red" * grave),
+        (
+            done if step.applied and (step.status in ("ok", "refused") or tally(step.resources)) else "",
+            "bold red" * grave,
+        ),
     ]
 
 
@@ -235,8 +238,8 @@ def _is_quiet(step: StepReport) -> bool:
 
 
 def _without_resources(step: StepReport) -> str:
-    if step.outputs.names:
-        return "outputs only"
+    if step.has_changes:
+        return "outputs only" if step.outputs.names else "no resources"
     return "no changes" if step.previewed else "ran" if step.applied else "runs at its turn, with no preview"
 
 

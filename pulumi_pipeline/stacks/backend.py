@@ -2,6 +2,7 @@
 
 import json
 import os
+import pwd
 from functools import cache
 from pathlib import Path
 
@@ -22,9 +23,7 @@ def backend_url(stack: Stack) -> str:
         setting(stack, "PULUMI_BACKEND_URL")
         or stack.project.backend_url
         or _current_login(
-            setting(stack, "PULUMI_CREDENTIALS_PATH")
-            or setting(stack, "PULUMI_HOME")
-            or os.path.expanduser("~/.pulumi")
+            setting(stack, "PULUMI_CREDENTIALS_PATH") or setting(stack, "PULUMI_HOME") or f"{_home()}/.pulumi"
         )
         or (_PULUMI_CLOUD if setting(stack, "PULUMI_ACCESS_TOKEN") else "")
     )
@@ -41,12 +40,23 @@ def backend_folder(stack: Stack) -> Path | None:
     url = backend_url(stack)
     if not url.startswith("file://"):
         return None
-    location = os.path.expanduser(url.removeprefix("file://").partition("?")[0])
+    location = url.removeprefix("file://").partition("?")[0]
+    if location.startswith("~"):
+        location = f"{_home()}/{location[2:]}"
     return Path(os.path.normpath(stack.project.directory / location))
 
 
 def is_cloud(stack: Stack) -> bool:
     return backend_url(stack).startswith(("https://", "http://"))
+
+
+@cache
+def _home() -> str:
+    """Pulumi asks the user database, not HOME. In a CI container the two differ."""
+    try:
+        return pwd.getpwuid(os.getuid()).pw_dir
+    except KeyError:
+        return os.path.expanduser("~")
 
 
 @cache

@@ -27,6 +27,7 @@ _BARE_FAILURES = ("preview failed", "update failed")
 
 class _State(Struct):
     id: str = ""
+    custom: bool = False
     inputs: dict[str, Any] | None = None
     outputs: dict[str, Any] | None = None
     provider: str = ""
@@ -153,13 +154,15 @@ class Events:
             self._say(f"warning: {text}" if event.severity == "warning" else text)
 
     def _step(self, step: _Step, done: bool) -> None:
+        # A component is nothing in the cloud, and its step only gets an end if it registers outputs.
+        is_component = step.new is not None and not step.new.custom
         if step.type == STACK_TYPE:
             if step.op != "refresh":
                 self._old_outputs = _values(step.old and step.old.outputs)
                 self._outputs = _values(step.new and step.new.outputs) if done else self._old_outputs
         elif is_default_provider(step.type, step.urn):
             return  # Only newer releases report default providers, and none counts them.
-        else:
+        elif not is_component:
             self._track(step, done)
         if step.op.startswith("read"):
             self._only_read.add(step.urn)
@@ -174,7 +177,7 @@ class Events:
             # Outside a preview, a refresh ends under the name of what it found.
             self._refreshing.remove(step.urn)
             self._refresh(step)
-        elif step.op in _OPERATIONS and done != self._preview:
+        elif step.op in _OPERATIONS and done != (self._preview or is_component):
             self._change(step)
 
     def _track(self, step: _Step, done: bool) -> None:

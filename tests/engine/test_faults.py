@@ -1,4 +1,4 @@
-"""Signals, hangs and broken surroundings. After each, no state is lost, and the next run works or says why not."""
+"""Signals, hangs and broken surroundings. No state is lost, and the next run works or says why not."""
 
 import os
 import re

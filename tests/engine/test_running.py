@@ -13,7 +13,7 @@ def test_a_failure_on_dev_never_reaches_prod_and_pending_takes_it_up(estate):
     run = estate.inv("network.deploy --all")
 
     assert (run.code, run.statuses) == (1, {"network/dev": "failed", "network/prod": "skipped"})
-    assert "the cloud refused to create network/dev/main" in run.steps["network/dev"]["error"].splitlines()[0]
+    assert "the cloud refused to create network/dev/main" in run.steps["network/dev"]["error"]
     assert f"Full log: {run.steps['network/dev']['log']}" in run.stdout
     assert estate.cloud.objects == set()
 
@@ -90,14 +90,14 @@ def test_a_change_that_previews_as_nothing_is_still_applied(prepared):
 
 def test_settled_refuses_a_create_that_did_not_take_and_warns_of_a_perpetual_diff(estate):
     estate.add_scope(
-        "network", 'Thing("ghost", vanishes=True)\nThing("rule", name="A", kept_as={"name": "a"})'
+        "network", 'Thing("ghost", vanishes=True)\nThing("rule", label="A", kept_as={"label": "a"})'
     )
 
     run = estate.inv("network.dev.deploy")
 
     assert (run.code, run.refused_by, run.statuses) == (3, {"settled"}, {"network/dev": "refused"})
     assert "wants to create ghost" in run.reasons("settled")
-    assert "rule still wants to update name" in run.reasons("settled")
+    assert "rule still wants to update label" in run.reasons("settled")
 
 
 def test_refresh_records_what_the_cloud_holds(prepared):

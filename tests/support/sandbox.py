@@ -90,6 +90,7 @@ class Sandbox:
         self.env = {name: os.environ[name] for name in _INHERITED if name in os.environ} | {
             "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}",
             "HOME": str(base / "home"),
+            "PULUMI_HOME": str(base / "home/.pulumi"),
             "XDG_CACHE_HOME": str(self.cache),
             "CLOUD": str(self.cloud.folder),
             "PYTHONPATH": f"{PROGRAMS}{os.pathsep}{PROGRAMS.with_name('quick_pip')}",
