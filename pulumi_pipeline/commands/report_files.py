@@ -1,6 +1,7 @@
 """Reports on disk, and JSON on stdout."""
 
 import json
+import math
 import os
 import sys
 from collections import Counter
@@ -47,6 +48,8 @@ def read_report(name: str) -> Report:
             raise ValueError(f"it needs `schema: {REPORT_SCHEMA}` and `steps`")
         report = msgspec.convert(content, Report)
         twice = [step for step, times in Counter(step.id for step in report.steps).items() if times > 1]
+        if not math.isfinite(report.seconds + sum(step.seconds for step in report.steps)):
+            raise ValueError("its `seconds` is no number")
         if twice:
             raise ValueError(f"it has {some(twice)} more than once")
     except (msgspec.ValidationError, ValueError) as error:

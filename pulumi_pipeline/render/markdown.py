@@ -76,6 +76,9 @@ def _length(text: str) -> int:
 
 def _document(report: Report, room: _Room, grave: str, caution: str = "") -> str:
     steps = sorted((step for step in report.steps if _rank(step) is not None), key=lambda s: _rank(s) or 0)
+    detailed = steps if room.harmless_changes else ()
+    details = [changes.details(step, room.harmless_changes, values=room.values) for step in detailed]
+    details += [_graph(report, steps)] if room.graph else []
     blocks = [
         f"<!-- {REPORT_MARK} -->",
         f"### {'' if report.ok else '❌ '}{prose(outcome(report))}",
@@ -86,11 +89,8 @@ def _document(report: Report, room: _Room, grave: str, caution: str = "") -> str
         *_gates(report, room),
         *_failures(steps, room),
         *_notes(report, room),
-        *(
-            changes.details(step, room.harmless_changes, values=room.values)
-            for step in (steps if room.harmless_changes else ())
-        ),
-        _graph(report, steps) if room.graph else "",
+        "#### Details" * any(details),
+        *details,
         "_Detail was left out to fit the size limit. The JSON report has all of it._" * (room != _ROOMS[0]),
     ]
     return "\n\n".join(filter(None, blocks)) + "\n"

@@ -35,7 +35,10 @@ def prose(text: str) -> str:
         if found[1]:
             return code(found[1]) + found[2]
         opens_list = found.start() == 0 and _LIST_NUMBER.fullmatch(found[0])
-        return found[0] if _PLAIN_WORD.fullmatch(found[0]) and not opens_list else code(found[0])
+        if _PLAIN_WORD.fullmatch(found[0]) and not opens_list:
+            return found[0]
+        stop = found[0][-1] if len(found[0]) > 1 and found[0][-1] in ".,;" else ""
+        return code(found[0].removesuffix(stop)) + stop
 
     said = []
     for line in filter(str.strip, redact(text).split("\n")):
