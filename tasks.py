@@ -21,7 +21,8 @@ ROOT = Path(__file__).parent
 TOOLS = user_cache_path("pulumi-pipeline-tools")
 
 PULUMI_VERSION = "3.125.0"
-GITLAB_CI_LOCAL = "gitlab-ci-local@4.75.1"
+# 4.75 crashes on Node.js 20.
+GITLAB_CI_LOCAL = "gitlab-ci-local@4.73.0"
 BROWSERS = ("chromium", "chromium-browser", "google-chrome")
 MAC_BROWSERS = (
     "/Applications/Chromium.app/Contents/MacOS/Chromium",
