@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
@@ -49,7 +50,9 @@ def _parse(arguments: list[str]) -> Call:
 
     def load() -> "Pipeline":
         from pulumi_pipeline.commands.tasks_file import load_pipeline
+        from pulumi_pipeline.estate.config_file import check_config_is_at_root
 
+        check_config_is_at_root(root, start.resolve())
         return load_pipeline(root, options.scopes_dir)
 
     return Call(verb.name, root, options, load, scope, words)
@@ -61,13 +64,16 @@ def _split(words: list[str]) -> tuple[str | None, Verb, list[str]]:
         raise PipelineError("No command was given.", f"See `{_PROGRAM} --help`.")
     first, second = words[0], words[1] if len(words) > 1 else ""
     takes_files = first in VERBS and VERBS[first].words == "FILE" and Path(second).is_file()
-    if second in _SPELLINGS and not takes_files:
-        verb = VERBS[_SPELLINGS[second]]
+    verb = VERBS.get(_SPELLINGS.get(second, ""))
+    # In `deploy ci`, the second word is a stack: no scope has that task.
+    if verb and not takes_files and (verb.is_at("scope") or first not in _SPELLINGS):
         if verb.words != "STACK":
             raise PipelineError(f"{second} takes no scope.", f"Run `{_PROGRAM} {second}`.")
         return first.rstrip("/"), verb, words[2:]
     if first in _SPELLINGS:
         return None, VERBS[_SPELLINGS[first]], words[1:]
+    if first == "help" or second in ("-h", "--help"):
+        _top_parser().parse_args(["--help"])
     raise PipelineError(
         f"{' '.join(word for word in words[:2] if word[:1] != '-')!r} is not a command.",
         did_you_mean(second, VERBS, 0.7) or did_you_mean(first, VERBS, 0.7) or f"See `{_PROGRAM} --help`.",
@@ -80,10 +86,13 @@ def _add_places(parser: argparse.ArgumentParser) -> None:
 
 
 def _top_parser() -> _Parser:
-    verbs = "\n".join(f"  {verb.name:17}{verb.help.format(what='steps')}" for verb in VERBS.values())
+    verbs = "\n".join(
+        textwrap.fill(f"  {verb.name:17}{verb.help.format(what='steps')}", 79, subsequent_indent=" " * 19)
+        for verb in VERBS.values()
+    )
     parser = _Parser(
         prog=_PROGRAM,
-        usage="%(prog)s [--root DIR] [--scopes-dir DIR] [SCOPE] VERB [STACK...] [flags]",
+        usage=f"%(prog)s [--root DIR] [--scopes-dir DIR]\n{'':23}[SCOPE] VERB [STACK...] [flags]",
         description="Preview and apply a repository's Pulumi stacks in order, behind gates.",
         epilog=f"verbs:\n{verbs}\n\n`{_PROGRAM} VERB --help` lists a verb's flags.",
         formatter_class=argparse.RawDescriptionHelpFormatter,

@@ -7,20 +7,24 @@ from pulumi_pipeline.commands.call import Call
 from pulumi_pipeline.commands.listing import listing_of, show_warnings
 from pulumi_pipeline.commands.report_files import check_writable, print_json, write_file
 from pulumi_pipeline.model.errors import ExitCode
+from pulumi_pipeline.model.report import REPORT_MARK
 from pulumi_pipeline.model.wording import count
 from pulumi_pipeline.render.graph import dot, mermaid, page, tree
 from pulumi_pipeline.render.screen import Screen
 
 _FORMATS = {".html": page, ".dot": dot, ".mmd": mermaid}
+# A first line by which `checkout` and `--changed` know the file for ours.
+_MARKS = {".html": f"<!-- {REPORT_MARK} -->", ".dot": f"// {REPORT_MARK}", ".mmd": f"%% {REPORT_MARK}"}
 
 
 def run(call: Call) -> ExitCode:
     output = call.options.output
     if output:
         check_writable(output, "--output", tuple(_FORMATS))
-    listing = listing_of(call)
+    listing = listing_of(call, call.load())
     if output:
-        write_file(output, _FORMATS[Path(output).suffix](listing))
+        ending = Path(output).suffix
+        write_file(output, f"{_MARKS[ending]}\n{_FORMATS[ending](listing)}")
         Screen(sys.stderr).say(f"Wrote {count(len(listing.steps), 'step')} to {output}.")
     if call.options.json:
         print_json(listing)

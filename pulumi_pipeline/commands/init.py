@@ -2,11 +2,14 @@
 
 import json
 import os
+import shlex
 import sys
+from collections import Counter
 from importlib import metadata
 from pathlib import Path
 
 from pulumi_pipeline.commands.call import Call
+from pulumi_pipeline.commands.tasks_file import load_extensions
 from pulumi_pipeline.estate.config import CONFIG_FILE
 from pulumi_pipeline.estate.config_file import load_config
 from pulumi_pipeline.estate.discovery import suggest_scopes_dir
@@ -15,6 +18,7 @@ from pulumi_pipeline.estate.shared_files import propose_watch
 from pulumi_pipeline.model.errors import ExitCode, PipelineError
 from pulumi_pipeline.model.redaction import redact
 from pulumi_pipeline.model.wording import count
+from pulumi_pipeline.render.lines import paragraph
 from pulumi_pipeline.render.screen import Screen
 
 _TASKS = "from pulumi_pipeline import namespace\n\nns = namespace()\n"
@@ -22,9 +26,11 @@ _KEEPING_TASKS = """\
     from pulumi_pipeline import namespace
 
     ns = namespace()
-    ns.add_task(my_task)  # One line for each of your own: Invoke now reads only `ns`.
+    ns.add_task(my_task)  # For each of your own: Invoke now reads only `ns`.
 
-  If it has an `ns` already, add to that: ns.add_collection(namespace(), "infra")"""
+If it has an `ns` already, or a task with a name of ours such as deploy, put ours under a prefix:
+
+    ns.add_collection(namespace(), "infra")"""
 _HOOKS = """\
     repos:
       - repo: {repo}
@@ -34,23 +40,23 @@ _HOOKS = """\
           - id: leak-canary-push
           - id: preview-changed
 
-  and run: pre-commit install --hook-type pre-commit --hook-type pre-push"""
+Then run: pre-commit install --hook-type pre-commit --hook-type pre-push"""
 
 
 def run(call: Call) -> ExitCode:
     root = call.root
-    named = call.options.scopes_dir or os.environ.get(SCOPES_DIR_VARIABLE) or load_config(root).scopes_dir
+    given = call.options.scopes_dir or os.environ.get(SCOPES_DIR_VARIABLE) or load_config(root).scopes_dir
+    # A new config overrides `namespace(scopes_dir=)`, so it must say the same.
+    named = given or load_extensions(root, None).scopes_dir
     scopes_dir = named or suggest_scopes_dir(root)
     if scopes_dir is None:
         raise PipelineError(
             f"No Pulumi project was found under {root}.", "Run this in the repository that holds them."
         )
     estate = load_estate(root, scopes_dir)
-    place = estate.relative(estate.scopes_dir)
-    said = [
-        f"Found {count(len(estate.stacks), 'stack')} in {count(len(estate.projects), 'project')} under "
-        f"{place}."
-    ]
+    place = "this repository" if estate.scopes_dir == estate.root else estate.relative(estate.scopes_dir)
+    found = f"{count(len(estate.stacks), 'stack')} of {count(len(estate.projects), 'project')}"
+    said = [f"Found {found} in {place}.", *(() if named else _narrower(estate))]
     said += [*_write_config(estate), *_write_tasks(root)]
     said += [
         "",
@@ -59,8 +65,30 @@ def run(call: Call) -> ExitCode:
         _HOOKS.format(**_our_source()),
     ]
     said += ["", "Next, see the steps: inv list"]
-    Screen(sys.stdout).show("\n".join(said).split("\n"))
+    screen = Screen(sys.stdout)
+    for line in "\n".join(said).split("\n"):
+        # An indented line is to be copied, so it stays whole.
+        screen.show([line] if line.startswith(" ") else paragraph(line, screen.width))
     return ExitCode.DONE
+
+
+def _narrower(estate: Estate) -> list[str]:
+    """A few stray projects make every other scope's name longer."""
+    folders = Counter(
+        folder for stack in estate.stacks.values() for folder in stack.project.directory.parents
+    )
+    total = len(estate.stacks)
+    holding_most = [folder for folder, stacks in folders.items() if 0.9 * total <= stacks < total]
+    if not holding_most:
+        return []
+    folder = min(holding_most, key=lambda each: (-folders[each], -len(each.parts)))
+    if folder == estate.scopes_dir:
+        return []
+    place = estate.relative(folder)
+    return [
+        f"{folders[folder]} of them are in {place}. To take only those, with shorter names, "
+        f"delete the config and run: pulumi-pipeline init --scopes-dir {shlex.quote(place)}"
+    ]
 
 
 def _write_config(estate: Estate) -> list[str]:

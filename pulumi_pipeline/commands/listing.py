@@ -8,6 +8,7 @@ from pulumi_pipeline.commands.requests import selection_of
 from pulumi_pipeline.commands.task_names import TaskNames
 from pulumi_pipeline.engine.knowledge import Knowledge
 from pulumi_pipeline.engine.listing import View
+from pulumi_pipeline.engine.pipeline import Pipeline
 from pulumi_pipeline.model.edges import Listing
 from pulumi_pipeline.model.errors import ExitCode
 from pulumi_pipeline.render.listing import listing_lines
@@ -15,18 +16,18 @@ from pulumi_pipeline.render.screen import Screen
 
 
 def run(call: Call) -> ExitCode:
-    listing = listing_of(call)
+    pipeline = call.load()
+    listing = listing_of(call, pipeline)
     if call.options.json:
         print_json(listing)
     else:
         screen = Screen(sys.stdout)
-        screen.show(listing_lines(listing, screen.width))
+        screen.show(listing_lines(listing, screen.width, tasks=pipeline.extensions.has_tasks))
     show_warnings(listing)
     return ExitCode.DONE
 
 
-def listing_of(call: Call) -> Listing:
-    pipeline = call.load()
+def listing_of(call: Call, pipeline: Pipeline) -> Listing:
     view = View(Knowledge(pipeline), selection_of(call), deployed=call.options.deployed)
     return view.listing(TaskNames(pipeline.index.steps, pipeline.extensions.own_tasks).of_step)
 

@@ -3,13 +3,14 @@
 import sys
 from collections.abc import Callable
 from itertools import pairwise
-from typing import Any
+from typing import Any, NoReturn, Self
 
 from invoke.context import Context
 from invoke.exceptions import Exit
 from invoke.parser.argument import Argument
 from invoke.tasks import Task
 
+from pulumi_pipeline.commands.boundary import guarded
 from pulumi_pipeline.commands.call import Call
 from pulumi_pipeline.commands.options import DRY, Option, Options
 from pulumi_pipeline.commands.verbs import Level, Verb, carry_out
@@ -17,11 +18,16 @@ from pulumi_pipeline.model.ids import scope_of, stack_of
 
 
 class VerbTask(Task[Callable[..., None]]):
-    """`path` is the scope or step that the task is for. `template` says where the estate is."""
+    """`path` is the scope or step that the task is for. `template` says where the estate is.
 
-    def __init__(self, verb: Verb, level: Level, path: str, template: Callable[[str], Call]) -> None:
+    A task that is only listed needs no `flags`, which are most of its cost.
+    """
+
+    def __init__(
+        self, verb: Verb, level: Level, path: str, template: Callable[[str], Call], *, flags: bool = True
+    ) -> None:
         # `--dry` is Invoke's own flag.
-        self._options = [option for option in verb.options_at(level) if option != DRY]
+        self._options = [option for option in verb.options_at(level) if option != DRY] if flags else []
 
         def body(context: Context, **given: Any) -> None:
             given |= {option.name: "" for option in self._options if _lacks_value(option)}
@@ -33,10 +39,16 @@ class VerbTask(Task[Callable[..., None]]):
             if code:
                 raise Exit(code=code)
 
-        what = {"estate": "steps", "scope": f"steps of {path}", "step": path}[level]
+        # In a list, the task's name gives the path.
+        scope, step = (f"the steps of {path}", path) if flags else ("its steps", "this step")
+        what = {"estate": "steps", "scope": scope, "step": step}[level]
         body.__doc__ = verb.help.format(what=what)
         # Invoke runs only one of two tasks that have the same name and code.
         super().__init__(body, name=f"{level} {path} {verb.name}", positional=(), auto_shortflags=False)
+
+    def __deepcopy__(self, memo: object) -> Self:
+        """Invoke copies every task as it loads `tasks.py`."""
+        return self
 
     def get_arguments(self, ignore_unknown_help: bool | None = None) -> list[Argument]:
         return [
@@ -44,11 +56,22 @@ class VerbTask(Task[Callable[..., None]]):
                 names=(option.flag[2:], *option.short),
                 kind={"switch": bool, "one": str, "many": list}[option.kind],
                 default=False if option.kind == "switch" else None,
-                help=option.help,
+                # Invoke shows no placeholder for the value of a repeatable flag.
+                help=f"{option.value}: {option.help}" if option.kind == "many" else option.help,
                 attr_name=option.name if "_" in option.name else None,
             )
             for option in self._options
         ]
+
+
+class StandIn(VerbTask):
+    """Takes the verb's flags, so that Invoke gets as far as `refuse`, which says why it is no task."""
+
+    def __init__(self, verb: Verb, name: str, refuse: Callable[[], NoReturn]) -> None:
+        def template(_: str) -> NoReturn:
+            raise Exit(code=guarded(refuse))
+
+        super().__init__(verb._replace(help="Not a task. Run it to see why."), "estate", name, template)
 
 
 def _lacks_value(option: Option) -> bool:

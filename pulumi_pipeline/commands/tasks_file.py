@@ -26,6 +26,10 @@ def discover(root: Path, scopes_dir: str | None, extensions: Extensions) -> Pipe
 
 
 def load_pipeline(root: Path, scopes_dir: str | None) -> Pipeline:
+    return discover(root, scopes_dir, load_extensions(root, scopes_dir))
+
+
+def load_extensions(root: Path, scopes_dir: str | None) -> Extensions:
     calls = _calls_in(root)
     if len(calls) > 1:
         calls = [call for call in calls if scopes_dir and call.scopes_dir == scopes_dir]
@@ -34,7 +38,7 @@ def load_pipeline(root: Path, scopes_dir: str | None) -> Pipeline:
                 "tasks.py calls namespace() more than once, so which steps and hooks apply can't be told.",
                 "Call it once; or give each call a scopes_dir, and name one with --scopes-dir.",
             )
-    return discover(root, scopes_dir, calls[0] if calls else Extensions())
+    return calls[0] if calls else Extensions()
 
 
 def _calls_in(root: Path) -> list[Extensions]:

@@ -40,6 +40,15 @@ def load_config(root: Path) -> Config:
     return config
 
 
+def check_config_is_at_root(root: Path, start: Path) -> None:
+    """A config that lies beside `tasks.py` or `--root`, below the repository's top, would be passed over."""
+    if start != root and (start / CONFIG_FILE).exists() and not (root / CONFIG_FILE).exists():
+        raise PipelineError(
+            f"{start / CONFIG_FILE} is not read, so its gates would be off.",
+            f"Move it, and tasks.py, to the top of the repository, {root}, and give its paths from there.",
+        )
+
+
 class _Reader:
     """Walks the document beside the types. msgspec's own errors know neither lines nor mapping keys."""
 

@@ -24,8 +24,11 @@ class StepIndex:
     def matching(self, pattern: str) -> list[str]:
         if pattern not in self._found:
             scope = scope_of(pattern)
-            candidates = self._by_scope.get(scope, []) if is_literal(scope) else self.steps
-            self._found[pattern] = [step for step in candidates if matches(pattern, step)]
+            if is_literal(scope):  # With no expression to compile for it, which shows at 1,000 scopes.
+                glob, steps = f"*/{stack_of(pattern)}", self._by_scope.get(scope, [])
+                self._found[pattern] = [step for step in steps if step == pattern or matches(glob, step)]
+            else:
+                self._found[pattern] = [step for step in self.steps if matches(pattern, step)]
         return self._found[pattern]
 
 
@@ -76,6 +79,7 @@ def idle_patterns(config: Config, index: StepIndex) -> Iterator[str]:
     guards: dict[str, Collection[str]] = {
         "protected_stacks": config.protected_stacks,
         "owned_stacks": config.owned_stacks,
+        **{f"the input {each.name}": each.stacks for each in config.inputs},
     }
     for key, patterns in guards.items():
         for pattern in patterns:

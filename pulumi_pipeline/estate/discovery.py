@@ -9,13 +9,15 @@ from typing import Any
 from pulumi_pipeline.estate.documents import read_document
 from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.model.layout import Project
-from pulumi_pipeline.repository.git import Git, find_root
+from pulumi_pipeline.repository.git import find_root
+from pulumi_pipeline.repository.ignored import ignored_paths
 
 # In the order that Pulumi tries them.
 PROJECT_FILES = ("Pulumi.json", "Pulumi.yaml", "Pulumi.yml")
 STACK_FILE = re.compile(r"Pulumi\.(.+)(\.yaml|\.yml|\.json)", re.DOTALL)
 
 _STACK_NAME = re.compile(r"[A-Za-z0-9_.-]{1,100}")
+_FITS_NO_PATH = re.compile("[\\0\\ud800-\\udfff]")
 _NEVER_SCOPES = {".git", "node_modules", "__pycache__", "site-packages"}
 
 
@@ -32,17 +34,14 @@ def find_project_files(root: Path, directory: Path) -> list[Path]:
         ]
         name = next((name for name in PROJECT_FILES if name in files), None)
         if name and f"{folder}/{name}" not in ignored:
-            found.append(Path(folder, name))
-    return sorted(found)
+            found.append(f"{folder}/{name}")
+    return [Path(file) for file in sorted(found)]
 
 
 def _ignored(root: Path, directory: Path) -> set[str]:
     if find_root(root) is None:
         return set()
-    listed = Git(directory).fields(
-        "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"
-    )
-    return {f"{directory}/{path}" for path in listed}
+    return {f"{directory}/{path}" for path in ignored_paths(directory)}
 
 
 def read_project(file: Path, scope: str | None, label: str) -> Project:
@@ -68,7 +67,7 @@ def read_project(file: Path, scope: str | None, label: str) -> Project:
 
 
 def _text(value: Any) -> str:
-    return value if isinstance(value, str) and "\0" not in value else ""
+    return value if isinstance(value, str) and not _FITS_NO_PATH.search(value) else ""
 
 
 def _beside(file: Path, relative: str) -> Path:

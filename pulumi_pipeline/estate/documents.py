@@ -13,10 +13,15 @@ from pulumi_pipeline.model.errors import PipelineError
 MAX_BYTES = 8 * 1024 * 1024
 MAX_DEPTH = 100
 MAX_VALUES = 1_000_000
+# Long text counts as several values, or aliases of it could expand without limit.
+_CHARACTERS_A_VALUE = 64
+# No message points deeper, and each line's key costs memory by its depth.
+_DEEPEST_LINE = 16
 
 KeyPath = tuple[str | int, ...]
 
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
+_SMALL = 1 << 16
 _NULLS = {"", "~", "null", "Null", "NULL"}
 _BOOLEANS = {"true": True, "True": True, "TRUE": True, "false": False, "False": False, "FALSE": False}
 _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,30})")
@@ -33,8 +38,10 @@ class Document(Struct, frozen=True):
 
 def read_bytes(path: Path, label: str, limit: int = MAX_BYTES) -> bytes:
     try:
-        with path.open("rb") as file:
-            content = file.read(limit + 1)
+        with open(path, "rb") as file:
+            # Asking for the limit at once would allocate it for every small file.
+            content = file.read(_SMALL)
+            content += file.read(limit + 1 - _SMALL) if len(content) == _SMALL else b""
     except OSError as error:
         raise PipelineError(
             f"{label} can't be read: {error.strerror}.", "Check its path and permissions."
@@ -61,13 +68,26 @@ def parse_document(content: bytes, label: str, *, typed: bool = False) -> Docume
     try:
         return _Builder(label, typed).build(content)
     except yaml.MarkedYAMLError as error:
-        line = f":{error.problem_mark.line + 1}" if error.problem_mark else ""
+        if "nesting depth" in str(error.problem):  # Newer releases of libyaml have a limit too.
+            raise _too_deep(label) from None
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise PipelineError(
-            f"{label}{line}: not valid YAML: {error.problem}.",
-            "Check the indentation and brackets there, and quote any value that starts with * or {.",
+            f"{label}:{line}: not valid YAML: {error.problem}.", _likely_cause(content, line)
         ) from None
     except yaml.YAMLError:
         raise _not_text(label) from None
+
+
+def _likely_cause(content: bytes, line: int) -> str:
+    """The parser may stop a line after the slip, and some slips can't be seen."""
+    near = b"\n".join(content.split(b"\n", line)[max(0, line - 2) : line])
+    if re.search(rb"(?m)^ *\t", near):
+        return "Indent with spaces: YAML allows no tab there."
+    if "\N{NO-BREAK SPACE}".encode() in near:
+        return "There is a no-break space there, as from a web page. Type it again."
+    if b"```" in near:
+        return "Remove the ``` lines."
+    return "Check the indentation and brackets there, and quote any value that starts with * or {."
 
 
 def parse_json(content: bytes, label: str) -> Any:
@@ -137,9 +157,10 @@ class _Builder:
             line = event.start_mark.line + 1 if event.start_mark else 1
             if isinstance(event, yaml.ScalarEvent):
                 value = self._scalar(event)
+                size = 1 + len(event.value) // _CHARACTERS_A_VALUE
                 if event.anchor:
-                    self.anchors[event.anchor] = (value, 1, 0)
-                self._add(value, line, 1, 0)
+                    self.anchors[event.anchor] = (value, size, 0)
+                self._add(value, line, size, 0)
             elif isinstance(event, yaml.CollectionStartEvent):
                 self._begin(event, line)
             elif isinstance(event, yaml.CollectionEndEvent):
@@ -174,8 +195,8 @@ class _Builder:
 
     def _next_path(self) -> KeyPath:
         parent = self.open[-1]
-        if len(self.open) == 1:
-            return ()
+        if not 1 < len(self.open) <= _DEEPEST_LINE:
+            return parent.path
         return (*parent.path, len(parent.value) if isinstance(parent.value, list) else parent.key or "")
 
     def _begin(self, event: yaml.CollectionStartEvent, line: int) -> None:
@@ -200,7 +221,7 @@ class _Builder:
         if self.values > MAX_VALUES:
             raise PipelineError(
                 f"{self.label} holds more than the limit of {MAX_VALUES:,} values, aliases expanded.",
-                "Use fewer nested aliases.",
+                "Make it smaller, or use fewer nested aliases.",
             )
         if len(self.open) + height > MAX_DEPTH + 1:
             raise _too_deep(self.label)
@@ -213,7 +234,7 @@ class _Builder:
             parent.key = str(value)
             if parent.key in parent.value:
                 self.repeated.append((parent.key, line))
-            self.lines[self._next_path()] = line
+            self.lines.setdefault(self._next_path(), line)
         elif parent.key == "<<" and parent.merging:
             parent.merges.extend(value if isinstance(value, list) else [value])
             parent.key = None

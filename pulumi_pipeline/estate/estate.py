@@ -48,11 +48,17 @@ def load_estate(root: Path, scopes_dir: str | None = None, default_scopes_dir: s
                 "Set scopes_dir to the folder above, or rename the subfolder.",
             )
         projects[project.scope] = project
+        suffix = file.suffix
+        if project.config_directory != file.parent and not os.path.isdir(project.config_directory):
+            warnings.append(
+                f"{_relative(root, file)} keeps its stack files in "
+                f"{_relative(root, project.config_directory)}, which doesn't exist, so it has no steps."
+            )
         for name, extension in stack_files(project.config_directory):
             step = f"{project.scope}/{name}"
-            if matches_any(config.exclude, step):
+            if config.exclude and matches_any(config.exclude, step):
                 continue
-            if extension == file.suffix:
+            if extension == suffix:
                 settings = config.settings_for(step)
                 stacks[step] = Stack(step, name, project, settings.organization or None, settings.env)
             else:
@@ -65,7 +71,7 @@ def load_estate(root: Path, scopes_dir: str | None = None, default_scopes_dir: s
 
 
 def _project(root: Path, directory: Path, file: Path, config: Config) -> Project | None:
-    scope = None if file.parent == directory else _relative(directory, file.parent)
+    scope = _relative(directory, file).rpartition("/")[0] or None
     try:
         return read_project(file, scope, _relative(root, file))
     except PipelineError:

@@ -40,7 +40,7 @@ class StepFiles:
             self._config_folders[self._folder(project.config_directory)].append(scope)
             if project.main:
                 self._mains[
-                    self._folder(project.main.parent if project.main.is_file() else project.main)
+                    self._folder(project.main.parent if os.path.isfile(project.main) else project.main)
                 ].append(scope)
         for stack in estate.stacks.values():
             self._steps_of[stack.scope].append(stack.id)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -19,6 +19,7 @@ _LOCK_FILES = {
     "dotnet": ("Directory.Packages.props", "Directory.Build.props"),
 }
 _SOURCES = (".py", ".ts", ".js", ".go", ".csproj", "package.json", "go.mod", "requirements.txt", ".toml")
+_MANY_SCOPES = 12
 _LARGEST_SOURCE = 1 << 20
 _PYTHON_IMPORT = re.compile(r"^\s*(?:from|import)\s+([A-Za-z_][\w.]*)", re.MULTILINE)
 _RELATIVE_PATH = re.compile(r"(?<![\w./])(?:\.\.[/\\])+[\w@-][\w./\\@-]*")
@@ -26,14 +27,17 @@ _GO_MODULE = re.compile(r"^module\s+(\S+)", re.MULTILINE)
 
 
 def propose_watch(estate: Estate) -> dict[str, list[str]]:
-    """Path globs by step pattern. What every scope shares stands once, under `*/*`."""
+    """Path globs by step pattern. What nearly every scope shares stands once, under `*/*`."""
     if find_root(estate.root) is None:
         return {}
     listed = Git(estate.root).fields("ls-files", "-z", "--cached", "--others", "--exclude-standard")
     finder = _Finder(estate, listed)
     scopes = sorted({stack.scope for stack in estate.stacks.values()})
     found = {scope: finder.shared_by(estate.projects[scope]) for scope in scopes}
-    common = set.intersection(*found.values()) if found else set()
+    users = Counter(glob for globs in found.values() for glob in globs)
+    # A few steps selected needlessly cost less than a config too long to read.
+    enough = len(scopes) if len(scopes) < _MANY_SCOPES else 0.75 * len(scopes)
+    common = {glob for glob, number in users.items() if number >= enough}
     proposed = {"*/*": common} | {f"{literal_pattern(scope)}/*": found[scope] - common for scope in scopes}
     return {pattern: sorted(globs) for pattern, globs in proposed.items() if globs}
 
@@ -79,6 +83,7 @@ class _Finder:
                 path
                 for path in named
                 if (path in self._files or path in self._sources)
+                and path.suffix != ".md"
                 and path not in self._above_projects
                 and path.is_relative_to(self._estate.root)
             }

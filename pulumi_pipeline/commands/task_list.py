@@ -1,0 +1,27 @@
+"""Keeps `inv --list` readable when names are long."""
+
+import textwrap
+from collections.abc import Sequence
+
+from invoke.program import Program
+from invoke.terminals import pty_size
+
+_LEAST_HELP_WIDTH = 36
+
+
+def allow_long_names() -> None:
+    """Invoke gives help what the longest name leaves: a few letters a line, or a crash. It has no hook."""
+    Program.print_columns = _print_columns  # type: ignore[method-assign]
+
+
+def _print_columns(self: Program, tuples: Sequence[tuple[str, str | None]]) -> None:
+    """A name too long for its column gets a line of its own."""
+    width = max(pty_size()[0] - 1, _LEAST_HELP_WIDTH + 20)
+    specs = [f"  {name}   " for name, _ in tuples]
+    column = max((len(spec) for spec in specs if len(spec) <= width - _LEAST_HELP_WIDTH), default=6)
+    lines = []
+    for spec, (_, text) in zip(specs, tuples, strict=True):
+        pieces = textwrap.wrap(text or "", width - column, break_long_words=False, break_on_hyphens=False)
+        first = pieces.pop(0) if pieces and len(spec) <= column else ""
+        lines += [f"{spec:{column}}{first}".rstrip(), *(" " * column + piece for piece in pieces)]
+    print("\n".join(lines), end="\n\n")

@@ -1,0 +1,146 @@
+"""The estate as Invoke collections."""
+
+import sys
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import NoReturn
+
+from invoke.collection import Collection
+
+from pulumi_pipeline.commands.call import Call
+from pulumi_pipeline.commands.options import Options
+from pulumi_pipeline.commands.task_names import Node, TaskNames
+from pulumi_pipeline.commands.tasks import StandIn, VerbTask
+from pulumi_pipeline.commands.verbs import VERBS, Level
+from pulumi_pipeline.engine.pipeline import Pipeline
+from pulumi_pipeline.model.errors import PipelineError, did_you_mean
+from pulumi_pipeline.model.redaction import printable, redact
+from pulumi_pipeline.model.request import MUTATIONS
+
+
+class TaskTree:
+    """Each task costs Invoke time on every call, so only those that `words` name are made; all, for None."""
+
+    def __init__(
+        self, root: Path, discover: Callable[[], Pipeline], taken: frozenset[str], words: list[str] | None
+    ) -> None:
+        self._root = root
+        self._discover = discover
+        self._taken = taken
+        # Each starts with a dot, since the user may have put our tasks inside a collection of their own.
+        self._words = [f".{word.replace('_', '-')}" for word in words or () if "." in word and word[0] != "-"]
+        self._lists = any(word[:2] == "-l" or word.partition("=")[0] == "--list" for word in words or ())
+        self._makes_all = words is None or self._lists or "--complete" in words
+        self._makes_all_flags = words is None
+        self._discovered: Pipeline | None = None
+        self._problem = ""
+
+    @cached_property
+    def _names(self) -> TaskNames | None:
+        """None when the estate is broken. Our tasks then say why, and the user's still work."""
+        try:
+            self._discovered = self._discover()
+        except (PipelineError, OSError) as error:
+            self._problem = printable(redact(str(error)))
+            return None
+        return TaskNames(self._discovered.index.steps, self._taken)
+
+    def estate(self) -> Collection:
+        collection = self._folder("", "estate")
+        if self._lists:
+            from pulumi_pipeline.commands.task_list import allow_long_names
+
+            allow_long_names()
+            if self._problem:
+                print(f"warning: the scopes have no tasks. {self._problem}", file=sys.stderr)
+        for word in () if self._makes_all else self._words:
+            *folders, verb = word[1:].split(".")
+            for start in range(len(folders)) if verb in VERBS and all(folders) else ():
+                self._add_stand_in(collection, folders[start:], verb)
+        return collection
+
+    def _call(self, verb: str) -> Call:
+        def load() -> Pipeline:
+            # An earlier task on the same line may have changed the files, which a mutation must not miss.
+            found, self._discovered = self._discovered, None
+            return found if found and verb not in MUTATIONS else self._discover()
+
+        return Call(verb, self._root, Options(), load, program="inv")
+
+    def _is_named(self, node: Node) -> bool:
+        assert self._names is not None
+        dotted = f".{self._names.dotted(node)}."
+        return any(dotted in word for word in self._words)
+
+    def _with_tasks(self, level: Level | None, path: str, flags: bool) -> Collection:
+        collection = Collection()
+        collection.__doc__ = (
+            f"The {level} {path}." if level and path else f"The scopes in {path or 'the estate'}."
+        )
+        for verb in VERBS.values():
+            if level and verb.lowest and verb.is_at(level):
+                collection.add_task(VerbTask(verb, level, path, self._call, flags=flags), verb.name)
+        return collection
+
+    def _folder(self, path: str, level: Level | None, flags: bool = True) -> Collection:
+        collection = self._with_tasks(level, path, flags)
+        find = self._find
+
+        class OnDemand(type(collection.collections)):  # type: ignore[misc]
+            """For a `tasks.py` that looks up a task which the command line doesn't name."""
+
+            def __missing__(self, name: str) -> Collection:
+                self[name] = find(path, name)
+                return self[name]  # type: ignore[no-any-return]
+
+        collection.collections = OnDemand()
+        if (self._makes_all or self._words) and self._names:
+            for node, name in self._names.inside(path).items():
+                is_named = self._makes_all_flags or self._is_named(node)
+                if is_named or self._makes_all:
+                    collection.add_collection(self._node(node, is_named), name)
+        return collection
+
+    def _find(self, folder: str, name: str) -> Collection:
+        # `copy` asks for names like `__deepcopy__`, which must not cost a discovery.
+        for node, known in self._names.inside(folder).items() if name[:1] != "_" and self._names else ():
+            if known == name:
+                return self._node(node, flags=True)
+        raise KeyError(name)
+
+    def _node(self, node: Node, flags: bool) -> Collection:
+        assert self._names is not None
+        if node.kind == "stack":
+            return self._with_tasks("step", node.path, flags)
+        return self._folder(node.path, "scope" if node.path in self._names.scopes else None, flags)
+
+    def _add_stand_in(self, collection: Collection, folders: list[str], verb: str) -> None:
+        """For a slip or a broken estate, a task that only says so, where Invoke would have "no idea"."""
+        if folders[0] in self._taken:
+            return
+        for folder in folders:
+            if folder in collection.tasks:
+                return
+            if folder not in collection.collections:
+                collection.add_collection(Collection(), folder)
+            collection = collection.collections[folder]
+        if verb in collection.tasks or verb in collection.collections:
+            return
+
+        name = ".".join(folders)
+        collection.add_task(StandIn(VERBS[verb], name, lambda: self._refuse(name, verb)), verb)
+
+    def _refuse(self, name: str, verb: str) -> NoReturn:
+        steps = self._discover().index.steps
+        names = TaskNames(steps, self._taken)
+        known = [names.dotted(Node("scope", scope)) for scope in names.scopes]
+        known += [names.of_step(step) for step in steps if VERBS[verb].is_at("step")]
+        if not VERBS[verb].is_at("scope"):
+            hint = f"See `inv --help {verb}`."
+        elif any(each.startswith(f"{name}.") for each in known):
+            hint = f"For the scopes in a folder, run: inv {verb} --step '<folder>/*/<stack>'"
+        else:
+            nearest = did_you_mean(f"{name}.{verb}", (f"{each}.{verb}" for each in known), 0.7)
+            hint = nearest or "`inv list` names the steps and their tasks."
+        raise PipelineError(f"There is no task {name}.{verb}.", hint)

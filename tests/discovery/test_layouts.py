@@ -1,0 +1,104 @@
+"""Which folders are scopes, and which files are steps."""
+
+import pytest
+
+PROJECT = "name: other\nruntime: python\n"
+
+
+def test_scopes_lie_at_any_depth_even_inside_another(repo):
+    repo.lay_out("a/dev", "a/inner/dev", "b/c/d/e/infra.QA", "b/c/d/e/on", "b/c/d/e/1.10")
+    repo.write("deploy/no-stacks/Pulumi.yaml", PROJECT)
+
+    assert repo.listed() == ["a/dev", "a/inner/dev", "b/c/d/e/1.10", "b/c/d/e/infra.QA", "b/c/d/e/on"]
+
+
+def test_a_project_in_the_scopes_directory_takes_its_own_name(repo):
+    repo.write("deploy/Pulumi.yaml", PROJECT)
+    repo.write("deploy/Pulumi.dev.yaml", "")
+    assert repo.listed() == ["other/dev"]
+
+    repo.lay_out("other/dev")
+
+    assert "are both the scope other" in repo.cli("list").stderr
+
+
+@pytest.mark.parametrize("key", ["stackConfigDir", "config"])
+def test_stack_files_may_be_moved_and_an_edit_there_is_a_change(repo, key):
+    repo.write("deploy/a/Pulumi.yaml", f"{PROJECT}{key}: cfg\n")
+    for file in ("cfg/Pulumi.dev.yaml", "cfg/Pulumi.prod.yaml", "Pulumi.unread.yaml"):
+        repo.write(f"deploy/a/{file}", "")
+    repo.push()
+    repo.write("deploy/a/cfg/Pulumi.dev.yaml", "config: {a: b}")
+
+    assert (repo.listed(), repo.listed("--changed")) == (["a/dev", "a/prod"], ["a/dev"])
+
+
+@pytest.mark.parametrize("ending", ["yml", "json"])
+def test_stack_files_take_the_project_files_extension(repo, ending):
+    repo.write(f"deploy/a/Pulumi.{ending}", '{"name": "a", "runtime": "python"}')
+    repo.write(f"deploy/a/Pulumi.dev.{ending}", "")
+    repo.write("deploy/a/Pulumi.qa.yaml", "")
+
+    run = repo.cli("list --json")
+
+    assert list(run.steps) == ["a/dev"]
+    assert "Pulumi won't read deploy/a/Pulumi.qa.yaml" in run.stderr
+
+
+def test_files_that_only_look_like_stacks_are_no_steps(repo):
+    repo.lay_out("a/dev", "a/dev.deploy", "a/${{values.stack}}", "a/README", "templates/x/dev")
+    repo.write("deploy/a/Pulumi.qa.yaml.example", "")
+    repo.write("deploy/templates/x/Pulumi.yaml", "name: {{ name }}: [")
+    repo.configure(exclude=["*/README", "templates/*/*"])
+
+    assert repo.listed() == ["a/dev"]
+
+
+def test_what_is_not_the_repositorys_own_is_no_scope(repo):
+    repo.lay_out("a/dev", "tree/dev")
+    repo.push()
+    repo.git("rm", "-rq", "deploy/tree")
+    repo.git("worktree", "add", "-q", "deploy/tree")
+    repo.lay_out("a/node_modules/x/dev", "env/lib/x/dev", "build/x/dev", "a/out/dev")
+    repo.write("deploy/env/pyvenv.cfg", "")
+    repo.write(".gitignore", "build/\n/deploy/a/out\n")
+
+    assert repo.listed() == ["a/dev"]
+    assert list(repo.cli("list --json", env={"GIT_DIR": str(repo.root / ".git")}).steps) == ["a/dev"]
+
+
+def test_the_flag_then_the_variable_then_the_config_then_tasks_py_name_the_scopes_directory(repo):
+    repo.lay_out(*(f"{place}/{place}/dev" for place in ("flag", "variable", "config", "tasks")))
+    repo.define("ns = namespace(scopes_dir='deploy/tasks')")
+    repo.configure(scopes_dir="deploy/config")
+    variable = {"PULUMI_PIPELINE_SCOPES_DIR": "deploy/variable"}
+
+    assert list(repo.cli("--scopes-dir deploy/flag list --json", env=variable).steps) == ["flag/dev"]
+    assert list(repo.inv("list --json", env=variable).steps) == ["variable/dev"]
+    assert repo.listed() == ["config/dev"]
+    repo.write(".pulumi-pipeline.yaml", "")
+    assert repo.listed() == list(repo.inv("list --json").steps) == ["tasks/dev"]
+
+
+@pytest.mark.parametrize(
+    ("named", "problem"), [("infra", "does not exist"), ("..", "outside the repository")]
+)
+def test_a_wrong_scopes_directory_gets_the_one_that_the_layout_implies(repo, named, problem):
+    repo.lay_out("a/dev")
+
+    run = repo.cli(f"--scopes-dir {named} list")
+
+    assert (run.code, problem in run.stderr, "`scopes_dir: deploy`" in run.stderr) == (2, True, True)
+
+
+def test_what_silently_gives_or_guards_no_step_gets_a_warning(repo):
+    repo.lay_out("a/dev")
+    repo.write("deploy/b/Pulumi.yaml", f"{PROJECT}stackConfigDir: cgf\n")
+    tenants = {"name": "tenants", "path": "t", "source": "file:t.json", "stacks": "aps/*"}
+    repo.configure(protected_stacks="*/prod", inputs=[tenants])
+
+    run = repo.cli("list")
+
+    assert run.code == 0
+    for warning in ("deploy/b/cgf, which doesn't exist", "*/prod matches no step", "aps/* matches no step"):
+        assert warning in run.stderr

@@ -1,0 +1,101 @@
+import re
+from pathlib import Path
+
+import pytest
+import yaml
+
+DOC = (Path(__file__).parents[2] / "docs/adoption.md").read_text()
+
+
+@pytest.fixture
+def fresh(repo):
+    repo.git("rm", "-q", "tasks.py", ".pulumi-pipeline.yaml")
+    repo.lay_out("network/dev", "apps/web/dev")
+    return repo
+
+
+def config_of(repo):
+    return yaml.safe_load((repo.root / ".pulumi-pipeline.yaml").read_text())
+
+
+def test_init_makes_the_tasks_work_and_a_second_init_changes_nothing(fresh):
+    assert "scopes_dir: deploy" in fresh.cli("list").stderr
+
+    run = fresh.cli("init", cwd=fresh.root / "deploy/network")
+
+    assert (run.code, config_of(fresh)) == (0, {"scopes_dir": "deploy"})
+    assert list(fresh.inv("list --json").steps) == ["apps/web/dev", "network/dev"]
+    hooks = yaml.safe_load(re.search(r"    repos:.*?\n\n", run.stdout, re.DOTALL)[0])["repos"][0]["hooks"]
+    published = yaml.safe_load((Path(__file__).parents[2] / ".pre-commit-hooks.yaml").read_text())
+    assert {hook["id"] for hook in hooks} == {hook["id"] for hook in published}
+    before = fresh.snapshot()
+    assert "Kept tasks.py" in fresh.cli("init").stdout
+    assert fresh.snapshot() == before
+
+
+def test_init_keeps_both_files_and_says_what_to_add(fresh):
+    fresh.write("tasks.py", "from invoke import task\n")
+    fresh.write(".pulumi-pipeline.yaml", "parallel: 2\n")
+    before = fresh.snapshot()
+
+    run = fresh.cli("init")
+
+    assert fresh.snapshot() == before
+    assert 'scopes_dir: "deploy"' in run.stdout
+    assert "ns.add_task(my_task)" in run.stdout
+
+
+def test_init_does_not_move_a_scopes_directory_that_tasks_py_names(fresh):
+    fresh.define("ns = namespace(scopes_dir='deploy/apps')")
+
+    fresh.cli("init")
+
+    assert fresh.listed() == ["web/dev"]
+
+
+def test_init_with_no_project_writes_nothing(repo):
+    repo.git("rm", "-q", "tasks.py", ".pulumi-pipeline.yaml")
+
+    run = repo.cli("init")
+
+    assert (run.code, "No Pulumi project" in run.stderr, repo.snapshot()) == (2, True, {})
+
+
+def test_init_points_to_the_folder_that_holds_nearly_all(fresh):
+    fresh.lay_out(*(f"main/live/{scope}/{stack}" for scope in "ab" for stack in range(9)))
+
+    assert "init --scopes-dir deploy/main/live" in fresh.cli("init").stdout
+    assert len(fresh.listed()) == 20
+
+
+def test_init_proposes_the_shared_files_and_a_change_to_one_selects_its_users(fresh):
+    fresh.write("uv.lock", "")
+    fresh.write("deploy/network/__main__.py", "import os\nfrom shared.tags import TAGS  # ../../README.md")
+    fresh.write("src/shared/tags.py", "import naming")
+    fresh.write("README.md", "")
+    for path in ("src/naming.py", "src/unused/x.py", "libs/ts/index.ts"):
+        fresh.write(path, "")
+    fresh.write("deploy/apps/web/Pulumi.yaml", "{name: web, runtime: nodejs}")
+    fresh.write("deploy/apps/web/index.ts", 'import * as lib from "../../../libs/ts";')
+
+    fresh.cli("init")
+
+    assert config_of(fresh)["watch"] == {
+        "apps/web/*": ["libs/ts/**"],
+        "network/*": ["/uv.lock", "src/naming.py", "src/shared/**"],
+    }
+    fresh.push()
+    fresh.write("src/naming.py", "# edited")
+    assert fresh.listed("--changed") == ["network/dev"]
+
+
+@pytest.mark.parametrize("example", range(2))
+def test_the_adoption_pages_tasks_files_keep_the_users_task(fresh, example):
+    fresh.write("tasks.py", re.findall(r"```python\n(.*?)```", DOC, re.DOTALL)[example])
+    fresh.write(".pulumi-pipeline.yaml", re.search(r"```yaml\n(.*?)```", DOC, re.DOTALL)[1])
+    fresh.lay_out("network/prod")
+
+    listed = fresh.inv("--list")
+
+    assert {"lint", f"{'infra.' * example}network.dev.deploy"} <= set(listed.stdout.split())
+    assert (listed.stderr, fresh.cli("list").stderr) == ("", "")
