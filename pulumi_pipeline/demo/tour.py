@@ -1,8 +1,8 @@
 """Runs the tasks in the sample estate as a person would, and checks what each one did."""
 
 import json
-import os
 import shlex
+import signal
 import subprocess
 import sys
 from typing import Any
@@ -98,11 +98,9 @@ class Tour:
         """Run a task on this terminal, and give its report."""
         self._screen.show([[("$ ", "dim"), (f"inv {line}", "bold")]])
         report = self._estate.root.with_name("report.json")
-        command = [sys.executable, "-m", "invoke", *line.split(), "--report", os.fspath(report)]
+        command = [sys.executable, "-m", "invoke", *line.split(), "--report", str(report)]
         child = subprocess.Popen(command, cwd=self._estate.root, env=self._estate.environment())
         code = _wait(child)
-        if code == ExitCode.INTERRUPTED:
-            raise KeyboardInterrupt
         _expect(code == expected, f"exit status {expected:d}, not {code}")
         return json.loads(report.read_text(encoding="utf-8"))
 
@@ -111,12 +109,13 @@ class Tour:
 
 
 def _wait(child: "subprocess.Popen[bytes]") -> int:
-    """Ctrl-C reaches the task too, and it must be left to stop Pulumi cleanly."""
-    while True:
-        try:
-            return child.wait()
-        except KeyboardInterrupt:
-            continue
+    try:
+        return child.wait()
+    except KeyboardInterrupt:
+        # Ctrl-C reached the task too, which must be left to stop Pulumi cleanly.
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        child.wait()
+        raise
 
 
 def _expect(happened: bool, what: str) -> None:
