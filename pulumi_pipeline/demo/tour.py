@@ -16,7 +16,7 @@ _NETWORK = "deploy/network/__main__.py"
 _OLD_LINE, _NEW_LINE = 'DATA_ZONE = "east"', 'DATA_ZONE = "west"'
 _THINGS_TO_TRY = (
     ('git commit -am "Move west" && git push', "publish the edit"),
-    ("inv deploy --pending --stack dev", "apply what it changed"),
+    ("inv network.dev.deploy --downstream", "apply it, and what follows from it"),
     ("inv status", "see what is deployed, and from where"),
     ("inv drift --stack dev", "after editing a file in ../cloud"),
     ("pytest", "check the resource goldens"),
