@@ -114,7 +114,7 @@ def _totals(report: Report) -> str:
     where = f"{changing:,} of {count(len(report.steps), 'step')}"
     known = all(step.status in ("ok", "skipped") and not has_drifted(step) for step in report.steps)
     if changing:
-        said = f"{said or 'Outputs change'} in {where}."
+        said = f"{said or 'No resources change, but outputs or stacks do,'} in {where}."
     elif known and any(step.previewed for step in report.steps):
         said = "No changes."
     waived = sorted({gate.name for _, gate in report.all_gates() if gate.verdict == "waived"})

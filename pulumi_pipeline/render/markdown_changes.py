@@ -19,8 +19,8 @@ _MOST_COUNTED = 50
 
 
 def grave(report: Report) -> list[tuple[StepReport, ResourceChange]]:
-    found = ((step, change) for step in report.steps for change in step.resources if change.op in GRAVE)
-    return sorted(found, key=lambda pair: GRAVE.index(pair[1].op))
+    every = ((step, change) for step in report.steps for change in gravest_first(step.resources))
+    return sorted((pair for pair in every if pair[1].op in GRAVE), key=lambda pair: GRAVE.index(pair[1].op))
 
 
 def bold_tally(changes: Iterable[ResourceChange]) -> str:
@@ -55,14 +55,15 @@ def grave_names(report: Report, most: int) -> str:
 def details(step: StepReport, most_harmless: int, *, values: bool) -> str:
     """One step's changes, folded."""
     lines = list(_drift(step))
-    shown = most_harmless + sum(change.op in GRAVE for change in step.resources)
-    for change in gravest_first(step.resources)[:shown]:
+    changes = gravest_first(step.resources)
+    shown = most_harmless + sum(change.op in GRAVE for change in changes)
+    for change in changes[:shown]:
         remark = "a provider's version only" if change.version_only else particulars(change)
         remark = "; ".join(filter(None, (remark, "beyond its plan" * (change in step.unplanned))))
         lines.append(f"{_SIGNS[change.op]} {change.op} {change.name}  ({change.type})  {remark}".rstrip())
         lines += _properties(change) if values else ()
-    if len(step.resources) > shown:
-        lines.append(f"  and {len(step.resources) - shown:,} more, none a delete or replace")
+    if len(changes) > shown:
+        lines.append(f"  and {len(changes) - shown:,} more, none a delete or replace")
     lines += _outputs(step, values)
     summary = ", ".join(phrase for _, phrase in tally(step.resources)) or (
         "outputs" if step.outputs.names else "drift"
