@@ -16,7 +16,8 @@ from pulumi_pipeline.stacks.locks import Lock, read_locks, read_service_lock
 
 
 def check_access(survey: Survey) -> Check:
-    findings, readable = [], set()
+    findings: list[Finding] = []
+    readable = set()
     for backend in survey.backends:
         stacks = survey.selected_in(backend)
         failed = survey.unread(stacks)
