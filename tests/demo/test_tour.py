@@ -34,6 +34,7 @@ def run(home, tmp_path):
         "CI": "true",
         "GIT_DIR": str(home / "repository.git"),
         "PULUMI_BACKEND_URL": f"file://{home}/backend",
+        "PULUMI_HOME": str(home / ".pulumi"),
         "PULUMI_PIPELINE_SCOPES_DIR": "elsewhere",
         "PYTHONDONTWRITEBYTECODE": "1",
         "PYTHONPATH": str(CHECKOUT / "tests/support/quick_pip"),
