@@ -160,7 +160,7 @@ class Judge:
 
     def note_unread_holds(self) -> None:
         if self._request.action == "diff" and isinstance(problem := self._holds.result(), PipelineError):
-            self._run.notes.append(f"Origin's holds can't be read: {problem.message}")
+            self._run.notes.append(f"Origin's holds can't be read ({problem.message.rstrip('.')}).")
 
     def judge_inputs(self, job: Job) -> None:
         declared = [each for each in self._config.inputs if matches_any(each.stacks, job.id)]

@@ -40,7 +40,7 @@ def position_objections(
     branch, default = position.branch, position.default_branch
     if position.unverifiable:
         yield Objection(
-            f"The checkout can't be verified: {position.unverifiable}. It may lack a teammate's work, which "
+            f"The checkout can't be verified ({position.unverifiable}). It may lack a teammate's work, which "
             "applying it would undo. Mend that, and check with: git fetch"
         )
     elif branch is None:

@@ -12,8 +12,8 @@ def objections(step: str, hold: Hold | PipelineError | None, me: Person) -> Iter
     held = f"{step} is {str(hold).rstrip('.')}."
     if isinstance(hold, PipelineError):
         yield Objection(
-            f"Origin's holds can't be read: {hold.message.rstrip('.')}. Someone may be working on this step. "
-            "Try again when origin answers, or pass: --allow hold"
+            f"Origin's holds can't be read ({hold.message.rstrip('.')}). Someone may be working on this "
+            "step. Try again when origin answers, or pass: --allow hold"
         )
     elif hold and hold.who.is_same(me):
         yield warning(f"{held} That is you. When you are done, run: {command('release', [step])}")

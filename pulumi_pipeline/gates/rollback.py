@@ -1,6 +1,5 @@
 """`rollback`: don't undo an update that this checkout has never seen."""
 
-import shlex
 from collections.abc import Iterator
 
 from msgspec import Struct
@@ -29,11 +28,13 @@ def objections(step: str, unseen: Unseen | None, protected: bool) -> Iterator[Ob
     edits = " with uncommitted changes" if update.dirty else ""
     seen = f"{step} was last applied from {where}{edits}, by {update.author or 'an unknown author'}"
     undone = f"{seen}. HEAD never took that change in, so this deploy would undo it."
-    if unseen.descends_from_head:
-        pull = f"git pull origin {shlex.quote(update.branch or 'HEAD')}"
-        yield Objection(f"{undone} That commit is newer than HEAD. Deploy from the latest, after: {pull}")
-    elif unseen.on_default_branch:
+    if unseen.on_default_branch:
         yield Objection(f"{undone} It is on origin's default branch. Run: git pull origin HEAD")
+    elif unseen.descends_from_head:
+        yield Objection(
+            f"{undone} That commit is newer than HEAD. Deploy from it, or merge it first; to undo it on "
+            "purpose, pass: --allow rollback"
+        )
     elif unseen.doubt:
         yield cannot_check(f"{seen}. Whether this deploy undoes it can't be told: {unseen.doubt}", protected)
     elif unseen.excuse:

@@ -11,10 +11,14 @@ from pathlib import Path
 from pulumi_pipeline import Published, namespace, step
 
 
+def while_planning(context):
+    pass
+
+
 def noted(name):
     def work(context):
         if context.action == "diff":
-            return
+            return while_planning(context)
         base = Path(os.environ["CLOUD"]).parent
         with (base / "ran").open("a") as file:
             print(context.step, file=file)

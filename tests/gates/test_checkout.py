@@ -159,7 +159,7 @@ def test_an_origin_that_never_answers_is_given_up_on(estate, objections, monkeyp
     estate.git("config", "remote.origin.uploadpack", "sleep 600 #")
     monkeypatch.setattr(position, "list_remote", partial(remote.list_remote, timeout=0.3))
 
-    assert "can't be verified: git ls-remote got no answer" in objections(estate)
+    assert "can't be verified (git ls-remote got no answer" in objections(estate)
 
 
 def test_a_branch_needs_an_upstream_that_still_exists(estate, objections):

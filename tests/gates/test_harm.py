@@ -47,6 +47,19 @@ def test_a_hotfix_from_a_linked_worktree_is_not_undone_from_main(prepared):
     assert estate.cli(PROD).refused_by == {"rollback"}
 
 
+def test_a_sandbox_may_be_rolled_back_with_a_warning(prepared):
+    estate = prepared(two_levels)
+    estate.configure(sandbox_stacks=["network/*"])
+    second = estate.clone("second")
+    second.write("deploy/network/theirs.py", "")
+    second.push()
+    second.up("network/dev")
+
+    run = estate.cli(DEV)
+
+    assert (run.code, run.gates_that("warned")) == (0, {"checkout", "rollback"})
+
+
 def test_a_copy_of_the_repository_would_delete_the_real_estate(prepared):
     estate = prepared(one_stack)
     estate.configure(origin="acme/infra", owned_stacks=["apps/*"])
@@ -179,6 +192,16 @@ def test_a_deploy_would_undo_what_the_holder_is_doing(prepared):
 
 def test_a_consumer_that_only_a_reference_ties_is_set_aside_with_its_held_producer(prepared):
     estate = prepared(two_levels)
+    estate.clone("second").cli("network hold dev --why busy")
+
+    run = estate.cli("deploy dev")
+
+    assert (run.code, run.statuses) == (3, {"network/dev": "refused", "apps/dev": "skipped"})
+
+
+def test_a_consumer_does_not_fail_for_a_held_producer_that_was_never_deployed(estate):
+    estate.add_scope("network", 'export("cidr", "10.0")')
+    estate.add_scope("apps", 'export("range", reads("network").require_output("cidr"))')
     estate.clone("second").cli("network hold dev --why busy")
 
     run = estate.cli("deploy dev")

@@ -123,6 +123,20 @@ def test_a_hold_taken_during_a_run_is_seen_at_the_steps_turn(estate, steps, seco
     assert (run.statuses["db/dev"], run.statuses["app/prod"]) == ("refused", "skipped")
 
 
+def test_a_hold_taken_while_a_step_is_planned_again_still_stops_it(estate, steps, second):
+    hold = f"pulumi-pipeline --root {shlex.quote(str(second.root))} {HOLD}"
+    estate.configure(needs={"db/dev": ["app/dev"]})
+    steps.extend(
+        "def while_planning(context):\n"
+        "    if (context.root.parent / 'ran').exists():\n"
+        f"        context.run({hold!r})\n"
+    )
+
+    run = estate.cli(DB)
+
+    assert (run.refused_by, steps.take_ran()) == ({"hold"}, ["app/dev"])
+
+
 def test_an_origin_that_goes_away_during_a_run_stops_it(estate, steps):
     run = estate.cli("deploy dev --parallel 1", env=steps.during("app/dev", "mv ../origin.git ../moved"))
 
