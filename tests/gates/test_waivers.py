@@ -72,3 +72,33 @@ def test_a_dry_run_warns_of_what_would_refuse(estate, steps):
 )
 def test_a_waiver_changes_only_a_refusal_that_may_be_waived(objections, verdict):
     assert judge("inputs", objections, WAIVABLE).verdict == verdict
+
+
+def test_a_reviewed_plan_satisfies_destructive_for_exactly_what_it_showed(estate, steps):
+    estate.configure(protected_stacks=["*/prod"])
+    steps.extend(
+        "def while_planning(context):\n"
+        "    for name in os.environ['DOOMED'].split():\n"
+        "        context.report_change(name, 'delete')\n"
+    )
+    estate.cli("diff --step app/prod --report plan.json", env={"DOOMED": "logs"})
+
+    more = estate.cli("deploy --approved plan.json", env={"DOOMED": "logs db"})
+    same = estate.cli("deploy --approved plan.json", env={"DOOMED": "logs"})
+
+    assert more.refused_by == {"approved", "destructive"}
+    assert "logs" not in more.reasons("destructive")
+    assert (same.code, steps.take_ran()) == (0, ["app/prod"])
+
+
+def test_a_reviewed_plan_satisfies_new_stack_only_in_the_backend_that_it_named(estate):
+    estate.configure(protected_stacks=["*/prod"])
+    estate.add_scope("network", 'Group("main")', stacks=["prod"])
+    other = estate.base / "other-backend"
+    other.mkdir()
+    estate.cli("diff prod --report plan.json")
+
+    elsewhere = estate.cli("deploy --approved plan.json", env={"PULUMI_BACKEND_URL": f"file://{other}"})
+
+    assert "new-stack" in elsewhere.refused_by
+    assert estate.cli("deploy --approved plan.json").code == 0
