@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, cast
 from pulumi_pipeline.commands.tasks_file import CALLS, discover
 from pulumi_pipeline.engine.pipeline import Pipeline
 from pulumi_pipeline.estate.config_file import check_config_is_at_root
+from pulumi_pipeline.model.bytecode import caching_bytecode
 from pulumi_pipeline.model.ids import StepId
 from pulumi_pipeline.repository.git import find_root
 from pulumi_pipeline.steps.extensions import Extensions
@@ -61,9 +62,10 @@ def namespace(
         return discover(root, None, extensions)
 
     def build(words: list[str] | None) -> "Collection":
-        from pulumi_pipeline.commands.task_tree import TaskTree
+        with caching_bytecode():
+            from pulumi_pipeline.commands.task_tree import TaskTree
 
-        return TaskTree(root, load, extensions.own_tasks, words).estate()
+            return TaskTree(root, load, extensions, words).estate()
 
     calls = CALLS.get()
     if calls is None:

@@ -3,31 +3,36 @@
 import sys
 from collections.abc import Callable
 from functools import cached_property
+from importlib import import_module
 from pathlib import Path
 from typing import NoReturn
 
 from invoke.collection import Collection
 
+from pulumi_pipeline.commands.boundary import guarded
 from pulumi_pipeline.commands.call import Call
 from pulumi_pipeline.commands.options import Options
 from pulumi_pipeline.commands.task_names import Node, TaskNames
-from pulumi_pipeline.commands.tasks import StandIn, VerbTask
-from pulumi_pipeline.commands.verbs import VERBS, Level
+from pulumi_pipeline.commands.tasks import VerbTask
+from pulumi_pipeline.commands.verbs import VERBS, Level, carry_out
 from pulumi_pipeline.engine.pipeline import Pipeline
+from pulumi_pipeline.model.bytecode import caching_bytecode
 from pulumi_pipeline.model.errors import PipelineError, did_you_mean
 from pulumi_pipeline.model.redaction import printable, redact
 from pulumi_pipeline.model.request import MUTATIONS
+from pulumi_pipeline.steps.extensions import Extensions
 
 
 class TaskTree:
     """Each task costs Invoke time on every call, so only those that `words` name are made; all, for None."""
 
     def __init__(
-        self, root: Path, discover: Callable[[], Pipeline], taken: frozenset[str], words: list[str] | None
+        self, root: Path, discover: Callable[[], Pipeline], extensions: Extensions, words: list[str] | None
     ) -> None:
         self._root = root
         self._discover = discover
-        self._taken = taken
+        self._taken = extensions.own_tasks
+        self._has_users_code = extensions.has_code
         # Each starts with a dot, since the user may have put our tasks inside a collection of their own.
         self._words = [f".{word.replace('_', '-')}" for word in words or () if "." in word and word[0] != "-"]
         self._lists = any(word[:2] == "-l" or word.partition("=")[0] == "--list" for word in words or ())
@@ -60,13 +65,16 @@ class TaskTree:
                 self._add_stand_in(collection, folders[start:], verb)
         return collection
 
-    def _call(self, verb: str) -> Call:
+    def _carry_out(self, verb: str, options: Options, scope: str | None) -> int:
         def load() -> Pipeline:
             # An earlier task on the same line may have changed the files, which a mutation must not miss.
             found, self._discovered = self._discovered, None
             return found if found and verb not in MUTATIONS else self._discover()
 
-        return Call(verb, self._root, Options(), load, program="inv")
+        with caching_bytecode():
+            import_module(f"pulumi_pipeline.commands.{VERBS[verb].module}")
+        with caching_bytecode(not self._has_users_code):
+            return carry_out(Call(verb, self._root, options, load, scope, program="inv"))
 
     def _is_named(self, node: Node) -> bool:
         assert self._names is not None
@@ -80,7 +88,7 @@ class TaskTree:
         )
         for verb in VERBS.values():
             if level and verb.lowest and verb.is_at(level):
-                collection.add_task(VerbTask(verb, level, path, self._call, flags=flags), verb.name)
+                collection.add_task(VerbTask(verb, level, path, self._carry_out, flags=flags), verb.name)
         return collection
 
     def _folder(self, path: str, level: Level | None, flags: bool = True) -> Collection:
@@ -129,7 +137,10 @@ class TaskTree:
             return
 
         name = ".".join(folders)
-        collection.add_task(StandIn(VERBS[verb], name, lambda: self._refuse(name, verb)), verb)
+        # With all of the verb's flags, so that Invoke's parser gets as far as the refusal.
+        described = VERBS[verb]._replace(help="Not a task. Run it to see why.")
+        task = VerbTask(described, "estate", name, lambda *_: guarded(lambda: self._refuse(name, verb)))
+        collection.add_task(task, verb)
 
     def _refuse(self, name: str, verb: str) -> NoReturn:
         steps = self._discover().index.steps

@@ -3,28 +3,29 @@
 import sys
 from collections.abc import Callable
 from itertools import pairwise
-from typing import Any, NoReturn, Self
+from typing import Any, Self
 
 from invoke.context import Context
 from invoke.exceptions import Exit
 from invoke.parser.argument import Argument
 from invoke.tasks import Task
 
-from pulumi_pipeline.commands.boundary import guarded
-from pulumi_pipeline.commands.call import Call
 from pulumi_pipeline.commands.options import DRY, Option, Options
-from pulumi_pipeline.commands.verbs import Level, Verb, carry_out
+from pulumi_pipeline.commands.verbs import Level, Verb
 from pulumi_pipeline.model.ids import scope_of, stack_of
+
+# Takes the verb, its options and the scope, and gives the exit code.
+CarryOut = Callable[[str, Options, str | None], int]
 
 
 class VerbTask(Task[Callable[..., None]]):
-    """`path` is the scope or step that the task is for. `template` says where the estate is.
+    """`path` is the scope or step that the task is for.
 
     A task that is only listed needs no `flags`, which are most of its cost.
     """
 
     def __init__(
-        self, verb: Verb, level: Level, path: str, template: Callable[[str], Call], *, flags: bool = True
+        self, verb: Verb, level: Level, path: str, carry_out: CarryOut, *, flags: bool = True
     ) -> None:
         # `--dry` is Invoke's own flag.
         self._options = [option for option in verb.options_at(level) if option != DRY] if flags else []
@@ -35,7 +36,7 @@ class VerbTask(Task[Callable[..., None]]):
             if level == "step":
                 given["stack"] = [stack_of(path)]
             scope = {"estate": None, "scope": path, "step": scope_of(path)}[level]
-            code = carry_out(template(verb.name)._replace(options=Options(**given), scope=scope))
+            code = carry_out(verb.name, Options(**given), scope)
             if code:
                 raise Exit(code=code)
 
@@ -62,16 +63,6 @@ class VerbTask(Task[Callable[..., None]]):
             )
             for option in self._options
         ]
-
-
-class StandIn(VerbTask):
-    """Takes the verb's flags, so that Invoke gets as far as `refuse`, which says why it is no task."""
-
-    def __init__(self, verb: Verb, name: str, refuse: Callable[[], NoReturn]) -> None:
-        def template(_: str) -> NoReturn:
-            raise Exit(code=guarded(refuse))
-
-        super().__init__(verb._replace(help="Not a task. Run it to see why."), "estate", name, template)
 
 
 def _lacks_value(option: Option) -> bool:

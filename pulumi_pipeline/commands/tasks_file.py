@@ -26,7 +26,11 @@ def discover(root: Path, scopes_dir: str | None, extensions: Extensions) -> Pipe
 
 
 def load_pipeline(root: Path, scopes_dir: str | None) -> Pipeline:
-    return discover(root, scopes_dir, load_extensions(root, scopes_dir))
+    before = sys.dont_write_bytecode
+    extensions = load_extensions(root, scopes_dir)
+    if not extensions.has_code:  # Otherwise a step may still import a module from the tree.
+        sys.dont_write_bytecode = before
+    return discover(root, scopes_dir, extensions)
 
 
 def load_extensions(root: Path, scopes_dir: str | None) -> Extensions:

@@ -21,3 +21,10 @@ class Extensions(Struct, frozen=True, kw_only=True):
     own_tasks: frozenset[str] = frozenset()
     # False where no `tasks.py` calls `namespace()`.
     has_tasks: bool = False
+
+    @property
+    def has_code(self) -> bool:
+        """Whether a run may call any of the user's code."""
+        return bool(
+            self.steps or self.on_outputs or self.on_destroy or self.before_run or self.input_resolvers
+        )

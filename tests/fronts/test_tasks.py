@@ -1,9 +1,12 @@
 """The Invoke front. A Python step stands in for a stack where a test must see what ran."""
 
 import json
+import shutil
+from pathlib import Path
 
 import pytest
 
+import pulumi_pipeline
 from pulumi_pipeline.commands.verbs import VERBS
 
 MAKE = """
@@ -233,8 +236,18 @@ def test_our_tasks_work_under_a_prefix_and_as_another_tasks_prerequisite(repo):
 
 
 def test_inv_leaves_no_bytecode_to_fail_the_checkout_gate(repo):
-    define(repo, "a/dev")
+    repo.write("late.py", "")
+    repo.define("ns = namespace(steps=[step('a', 'dev')(lambda ctx: __import__('late'))])")
 
     for program, line in (("inv", "a.dev.deploy"), ("pulumi-pipeline", "a deploy dev")):
         assert repo.start(program, line, env={"PYTHONDONTWRITEBYTECODE": None}).finish().code == 0
     assert repo.git("status", "--porcelain") == ""
+
+
+def test_inv_still_caches_the_bytecode_of_an_uncompiled_install(repo, tmp_path):
+    package = Path(pulumi_pipeline.__file__).parent
+    copy = shutil.copytree(package, tmp_path / "site" / package.name, ignore=shutil.ignore_patterns("*.pyc"))
+
+    repo.start("inv", "list", env={"PYTHONDONTWRITEBYTECODE": None, "PYTHONPATH": str(copy.parent)}).finish()
+
+    assert {"namespace", "task_tree", "listing"} <= {file.name.split(".")[0] for file in copy.rglob("*.pyc")}
