@@ -26,6 +26,8 @@ def test_status_shows_what_was_applied_and_what_has_moved_since(deployed):
     assert standing(run, "network/prod") == ("never applied", None, None)
     assert standing(run, "app/migrate") == ("not recorded", None, None)
     assert (run.steps["app/dev"]["commit"], run.steps["app/dev"]["author"]) == (applied_from, "first")
+    # Its tree had only gained a salt.
+    assert run.steps["network/dev"]["dirty"] is False
     assert deployed.snapshot() == before
 
     deployed.set_program("network", 'export("vpc", "two")')

@@ -101,5 +101,10 @@ def test_tasks_py_may_import_the_users_own_packages(estate, install_hook, push, 
     handed_over = push_tasks("os, own_package")
     assert handed_over.went and f"run by {venv}" in handed_over.text
 
+    # It is found as .venv too, with nothing activated.
+    (estate.root / ".venv").symlink_to(venv)
+    env["PATH"] = env["PATH"].partition(":")[2]
+    assert f"run by {estate.root / '.venv'}" in push_tasks("re, own_package").text
+
     broken = push_tasks("nobodys_package")
     assert not broken.went and "won't load" in broken.text
