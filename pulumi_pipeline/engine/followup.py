@@ -6,13 +6,21 @@ from contextlib import suppress
 from pulumi_pipeline.engine.state import RunState
 from pulumi_pipeline.model.errors import StepStopped
 from pulumi_pipeline.model.wording import command, count, some
+from pulumi_pipeline.repository.commits import uncommitted
 
 
 def note_files_to_commit(run: RunState) -> None:
-    if run.keyed_files:
+    git = run.pipeline.git
+    # A personal stack's file may be git-ignored.
+    files = (
+        sorted({entry.path for entry in uncommitted(git)} & set(run.keyed_files))
+        if git and run.keyed_files
+        else []
+    )
+    if files:
         run.notes.append(
-            f"Creating a stack adds a salt or key to its file. Commit {count(len(run.keyed_files), 'file')}: "
-            f"{shlex.join(['git', 'add', *sorted(run.keyed_files)])}"
+            f"Creating a stack adds a salt or key to its file. Commit {count(len(files), 'file')}: "
+            + shlex.join(["git", "add", *files])
         )
 
 

@@ -14,7 +14,8 @@ def check_request(request: Request, *, attended: bool) -> None:
     selection = request.selection
     if selection.is_empty and not request.approved and request.action != "drift":
         raise PipelineError(
-            f"Nothing is selected to {request.action}.", "Give --stack NAME, --all, --changed or --pending."
+            f"Nothing is selected to {request.action}.",
+            "Name a stack (--stack NAME), or give --all, --changed or --pending.",
         )
     for gate in sorted(request.allow - set(WAIVABLE)):
         problem = (

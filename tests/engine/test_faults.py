@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import subprocess
+import time
 
 import psutil
 import pytest
@@ -13,10 +14,27 @@ from tests.support.estates import one_stack, two_levels
 from tests.support.sandbox import TASKS
 
 SHORT_GRACE = f"from pulumi_pipeline.stacks import process\nprocess.GRACE_SECONDS = 1\n{TASKS}"
+# However slow the machine, an hour passes just when the test says so.
+CLOCK_RUNS_OUT_ON_DEMAND = """
+import os
+real = process.Clock.elapsed.fget
+process.Clock.elapsed = property(lambda clock: real(clock) + 3600 * os.path.exists("../later"))
+"""
+NOTING_SIGNALS = """
+import subprocess
+
+def send_signal(child, number, send=subprocess.Popen.send_signal):
+    send(child, number)
+    with open("../signals", "a") as file:
+        print(number, file=file)
+
+subprocess.Popen.send_signal = send_signal
+"""
 
 
 def start_deploy(estate, stalled, flags="--all"):
     estate.cloud.forget_calls()
+    (estate.base / "signals").write_text("")
     for call in stalled:
         estate.cloud.stall(call)
     # In a session of its own, so that a signal to its group is a terminal's Ctrl-C.
@@ -25,12 +43,13 @@ def start_deploy(estate, stalled, flags="--all"):
     return run
 
 
-def wait_until_asked(estate, steps=1):
-    def asked():
-        logs = max((estate.cache / "pulumi-pipeline/runs").iterdir(), key=os.path.getmtime).glob("*.log")
-        return sum(b"^C received; cancelling" in log.read_bytes() for log in logs) == steps
+def signals_sent(estate):
+    return (estate.base / "signals").read_text().splitlines()
 
-    wait_until(asked, "Pulumi to be asked to stop")
+
+def wait_until_asked(estate, steps=1):
+    wait_until(lambda: len(signals_sent(estate)) == steps, "Pulumi to be asked to stop")
+    time.sleep(0.5)  # Pulumi shows no sign of having heard.
 
 
 def wait_until_quiet(estate):
@@ -46,6 +65,7 @@ def recorded(estate, step):
 )
 def test_a_signal_in_each_phase(prepared, number):
     estate = prepared(one_stack)
+    estate.write("tasks.py", TASKS + NOTING_SIGNALS)
     estate.set_program("network", 'previewing()\nThing("main", size=1)\nThing("new")')
 
     for call in ("read in a preview", "create network/dev/new", "read network/dev/main"):
@@ -65,6 +85,7 @@ def test_a_signal_in_each_phase(prepared, number):
 
 
 def test_ctrl_c_in_a_parallel_deploy(estate):
+    estate.write("tasks.py", TASKS + NOTING_SIGNALS)
     for scope in "abc":
         estate.add_scope(scope, 'first = Thing("first")\nThing("second", after=first.uid)')
     run = start_deploy(estate, ["create a/dev/first", "create b/dev/first"], "--all --parallel 2")
@@ -78,11 +99,12 @@ def test_ctrl_c_in_a_parallel_deploy(estate):
     assert estate.cloud.objects == {"a/dev/first", "b/dev/first"}
     assert recorded(estate, "a/dev") == {"a/dev/first"}
     assert run.operations("b/dev") == {"first": "create"}
-    assert (estate.locks, estate.processes) == ([], [])
+    assert (estate.locks, estate.processes, signals_sent(estate)) == ([], [], ["2", "2"])
 
 
 def test_a_second_ctrl_c_kills_the_tree_and_says_what_is_left(prepared):
     estate = prepared(one_stack)
+    estate.write("tasks.py", TASKS + NOTING_SIGNALS)
     estate.set_program("network", 'Thing("main", size=1)\nThing("new")')
     run = start_deploy(estate, ["create network/dev/new"])
 
@@ -115,14 +137,6 @@ def test_a_hung_apply_times_out_and_is_left_to_finish(prepared):
     estate.cloud.mend()
     wait_until_quiet(estate)
     assert (estate.locks, recorded(estate, "network/dev")) == ([], {"network/dev/main", "network/dev/new"})
-
-
-# However slow the machine, an hour passes just when the test says so.
-CLOCK_RUNS_OUT_ON_DEMAND = """
-import os
-real = process.Clock.elapsed.fget
-process.Clock.elapsed = property(lambda clock: real(clock) + 3600 * os.path.exists("../later"))
-"""
 
 
 def test_a_hung_preview_is_killed(prepared):

@@ -5,6 +5,7 @@ Its arguments are the relay's door, the real host, and then Pulumi's own. It is 
 """
 
 import os
+import signal
 import socket
 import sys
 
@@ -17,6 +18,8 @@ def main() -> None:
         os.dup2(writing, 1)
         os.execv(host, [host, *arguments])
     os.close(writing)
+    # Newer releases end a host with a SIGINT to its group. We end when its output does.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
     with open(reading, "rb", buffering=0) as from_host:
         port = from_host.readline()
         if port.strip().isdigit():
