@@ -8,7 +8,7 @@ from google.protobuf.json_format import MessageToDict
 from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.model.plan import OutputPatch
 from pulumi_pipeline.model.report import STACK_TYPE
-from pulumi_pipeline.model.values import UNKNOWN, from_wire, has_secret, to_wire
+from pulumi_pipeline.model.values import UNKNOWN, from_wire, has_secret, has_unknown, to_wire
 from pulumi_pipeline.stacks.events import REFERENCE_TYPE
 from pulumi_pipeline.stacks.relay.proxy import Forward, Interceptor
 
@@ -20,8 +20,9 @@ Answers = Callable[[str], OutputPatch | None]
 
 
 class Monitor:
-    def __init__(self, answer: Answers) -> None:
+    def __init__(self, answer: Answers, runtime: str) -> None:
         self._answer = answer
+        self._runtime = runtime
         # The stack's planned outputs, secrets included, which events would mask.
         self.outputs: dict[str, Any] | None = None
         self.error: PipelineError | None = None
@@ -45,6 +46,9 @@ class Monitor:
             request.properties["name"] = name
         response = resource_pb2.ReadResourceResponse.FromString(forward(request.SerializeToString()))
         outputs = answer.apply(from_wire(MessageToDict(response.properties)).get("outputs") or {})
+        if self._runtime == "go":
+            # Its SDK reads an unknown output as a known nil, and in a preview a missing one as unknown.
+            outputs = {key: value for key, value in outputs.items() if not has_unknown(to_wire(value))}
         secret_names = sorted(key for key, value in outputs.items() if has_secret(value))
         response.properties.Clear()
         response.properties.update(

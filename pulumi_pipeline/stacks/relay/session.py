@@ -21,11 +21,13 @@ from pulumi_pipeline.stacks.relay.proxy import Forward, Proxy
 # isort: split
 from pulumi.runtime.proto import language_pb2
 
+_HOST = "pulumi-language-"
+
 
 def find_host(pulumi: str, runtime: str, path: str) -> str | None:
     """The real language host: on PATH, else beside the CLI."""
     beside = os.path.dirname(os.path.realpath(pulumi))
-    return shutil.which(f"pulumi-language-{runtime}", path=os.pathsep.join([path, beside]))
+    return shutil.which(_HOST + runtime, path=os.pathsep.join([path, beside]))
 
 
 class Relay(ExitStack):
@@ -40,7 +42,7 @@ class Relay(ExitStack):
         organization: str | None,
     ) -> None:
         super().__init__()
-        self.monitor = Monitor(answer)
+        self.monitor = Monitor(answer, os.path.basename(host).removeprefix(_HOST))
         # Whether the program really ran through us.
         self.engaged = False
         self._organization = organization
