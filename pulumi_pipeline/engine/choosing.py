@@ -106,7 +106,8 @@ class Chooser:
         def neighbours(step: str) -> set[str]:
             return self._graph.producers(step) | self._graph.consumers(step)
 
-        tied = reach(pending, lambda step: neighbours(step) & pipeline.python.keys())
+        python = pipeline.python.keys() & set(named)
+        tied = reach(pending, lambda step: neighbours(step) & python)
         self._choice.add(tied, lambda step: f"tied to {some(sorted(neighbours(step) & tied))}")
 
     def _widen(self, verb: str) -> None:

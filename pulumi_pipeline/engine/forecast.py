@@ -81,7 +81,7 @@ class Forecast:
             problem = latest.relay_problem or "a packaged component reads it, out of the relay's sight"
             self._defer(obstacle or f"The outputs of {some(sorted(unserved))} change, but {problem}.")
             return None
-        job.basis = needed
+        job.basis, job.reads = needed, latest.reads
         guessed = any(map(unknowns.holds_unknown, needed.values()))
         if guessed and self._probe is None and self._is_worth_probing(latest):
             return self._make_probe
@@ -196,7 +196,7 @@ def note_edges(run: RunState, job: Job, preview: Preview) -> None:
 def undeployed_producers(run: RunState, job: Job, preview: Preview) -> list[str]:
     """The steps outside the run that the program read, and that have nothing deployed."""
     assert job.pulumi is not None
-    empty = (name for name, had_outputs in preview.reads.items() if not had_outputs)
+    empty = (name for name, outputs in preview.reads.items() if not outputs)
     producers = {run.pipeline.producer_of(job.pulumi.stack, name) for name in empty}
     outside = [run.pipeline.stacks[step] for step in producers if step and step not in run.jobs]
     if run.request.selection.upstream:

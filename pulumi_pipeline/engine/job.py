@@ -1,7 +1,7 @@
 """One step's progress through a run."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,6 +11,7 @@ from pulumi_pipeline.model.ids import scope_of, stack_of
 from pulumi_pipeline.model.plan import OutputPatch, Plan
 from pulumi_pipeline.model.redaction import redact
 from pulumi_pipeline.model.report import Cause, GateResult, ResourceChange, Status, StepReport
+from pulumi_pipeline.model.values import Values
 from pulumi_pipeline.stacks.backend import backend_identity
 from pulumi_pipeline.stacks.operations import Workplace
 from pulumi_pipeline.steps.pulumi_step import PulumiStep
@@ -36,6 +37,8 @@ class Job:
     plan: Plan | None = None
     # The producers' planned outputs that the plan was made against.
     basis: dict[str, OutputPatch] = field(default_factory=dict)
+    # Each stack that the plan read, by the name that the program gave, with its deployed outputs.
+    reads: Mapping[str, Values] = field(default_factory=dict)
     because: tuple[Cause, ...] = ()
     digests: Digests | None = None
     is_new: bool = False

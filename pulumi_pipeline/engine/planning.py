@@ -104,12 +104,18 @@ class Planner:
         """The job's planning is over. Gives the consumers that may have been waiting for that."""
         job.planned = True
         self._forecasts.pop(job.id, None)
-        self._failed |= job.status == "failed"
+        self._failed |= job.status == "failed" and not self._is_behind_a_hold(job)
         return [
             self._run.jobs[step]
             for step in sorted(self._run.graph.consumers(job.id))
             if step in self._run.jobs
         ]
+
+    def _is_behind_a_hold(self, job: Job) -> bool:
+        """Such a step will be set aside, so its failure doesn't end the run."""
+        run = self._run
+        earlier = run.graph.consumers if run.request.action == "destroy" else run.graph.producers
+        return any(run.jobs[step].set_aside for step in reach([job.id], earlier) if step in run.jobs)
 
     def _advance(self, jobs: list[Job]) -> None:
         for job in jobs:  # It grows as jobs settle.

@@ -126,7 +126,7 @@ def _note_starting_point(run: RunState) -> None:
 
 
 def _judge_plans(run: RunState, judge: Judge) -> None:
-    if run.request.action == "deploy" and not any(job.status == "failed" for job in run.jobs.values()):
+    if run.request.action == "deploy" and all(job.planned for job in run.jobs.values()):
         _learn_order(run, run.jobs)
         check_no_cycle(run.graph, run.jobs)
     waits = run.waits()
@@ -149,12 +149,13 @@ def _find_blocker(run: RunState) -> str | None:
             job.end("refused")
     if refusing:
         return f"the {refusing[0]} gate refused"
-    wrong = (job for job in run.active() if job.status in ("failed", "cancelled", "refused"))
-    return next((f"{job.id} {_went_wrong(job)}" for job in wrong), None)
+    wrong = [job for job in run.active() if job.status in ("failed", "cancelled", "refused")]
+    unplanned = [job for job in run.active() if not job.planned]
+    return next((f"{job.id} {_went_wrong(job)}" for job in (*wrong, *unplanned)), None)
 
 
 def _went_wrong(job: Job) -> str:
-    return "failed" if job.status == "failed" else f"was {job.status}"
+    return "failed" if job.status == "failed" else f"was {job.status or 'not planned'}"
 
 
 def _is_confirmed(run: RunState) -> bool:

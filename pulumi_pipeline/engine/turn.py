@@ -19,6 +19,8 @@ from pulumi_pipeline.model.plan import Plan
 from pulumi_pipeline.model.report import StepReport
 from pulumi_pipeline.model.values import has_sealed, same, without_secrets
 from pulumi_pipeline.repository.commits import subject
+from pulumi_pipeline.stacks.inventory import side_by_side
+from pulumi_pipeline.stacks.state import export
 from pulumi_pipeline.steps.previews import Preview
 from pulumi_pipeline.steps.pulumi_step import PulumiStep
 
@@ -87,7 +89,9 @@ class Turn:
                 judge.judge_promotion(job, at_turn=True)
         if job.refused:
             return False
-        if not (moved or job.status == "deferred" or self._producers_surprised(job)):
+        if not (
+            moved or job.status == "deferred" or self._producers_surprised(job) or self._others_moved(job)
+        ):
             return True
         shown = run.step_report(job)
         with run.phase(job, "previewing at its turn"):
@@ -137,6 +141,20 @@ class Turn:
             if has_sealed(dict(done.outputs)) or not same(expected, dict(done.outputs)):
                 return True
         return False
+
+    def _others_moved(self, job: Job) -> bool:
+        """Whether a stack that the plan read, and that the run doesn't put ahead of it, has other outputs now."""
+        if job.pulumi is None:
+            return False
+        stack, run = job.pulumi.stack, self._run
+        applied = {producer.id for producer in run.producers(job) if producer.done}
+        names = [name for name in job.reads if run.pipeline.producer_of(stack, name) not in applied]
+
+        def is_as_read(name: str) -> bool:
+            deployment = export(stack, name=name)
+            return same(dict(job.reads[name]), deployment.outputs if deployment else {})
+
+        return any(answer is not True for answer in side_by_side(is_as_read, names))
 
     def _plan_again(self, job: Job, ended: Collection[str]) -> None:
         run, pulumi = self._run, job.pulumi

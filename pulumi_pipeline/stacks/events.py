@@ -8,7 +8,16 @@ from msgspec import Struct
 
 from pulumi_pipeline.model.plan import Plan
 from pulumi_pipeline.model.report import PROVIDER_TYPE_PREFIX, STACK_TYPE, Drift, Operation, ResourceChange
-from pulumi_pipeline.model.values import Values, admits, from_wire, has_secret, has_unknown, same, shown
+from pulumi_pipeline.model.values import (
+    UNKNOWN,
+    Values,
+    admits,
+    from_wire,
+    has_secret,
+    has_unknown,
+    same,
+    shown,
+)
 
 REFERENCE_TYPE = "pulumi:pulumi:StackReference"
 
@@ -101,8 +110,8 @@ class Events:
         self.unreadable = False
         self.errors: list[str] = []
         self.stderr: list[str] = []
-        # Each stack that was read, by the name that the program gave, and whether it had outputs.
-        self.reads: dict[str, bool] = {}
+        # Each stack that was read, by the name that the program gave, with the outputs that it had.
+        self.reads: dict[str, Values] = {}
 
     def feed(self, lines: Iterable[bytes]) -> None:
         for line in lines:
@@ -167,9 +176,12 @@ class Events:
         if step.op.startswith("read"):
             self._only_read.add(step.urn)
             if step.type == REFERENCE_TYPE and step.new:
-                name = (step.new.inputs or {}).get("name")
-                outputs = (step.new.outputs or {}).get("outputs")
-                self.reads[name if isinstance(name, str) else step.new.id] = bool(outputs)
+                # Pulumi masks any secret's text in the inputs, but not in the id.
+                name = (step.new.inputs or {}).get("name") if step.new.id in ("", UNKNOWN) else step.new.id
+                outputs = _values(step.new.outputs).get("outputs")
+                self.reads[name if isinstance(name, str) else UNKNOWN] = (
+                    outputs if isinstance(outputs, dict) else {}
+                )
         elif step.op == "refresh" and not done:
             self._refreshing.add(step.urn)
             self._has_refreshed = True
@@ -225,13 +237,13 @@ class Events:
     def _refresh(self, step: _Step) -> None:
         if step.type in (STACK_TYPE, REFERENCE_TYPE) or step.old is None:
             return
-        old, new = _values(step.old.outputs), _values(step.new and step.new.outputs)
-        # Providers read an unset property back as an empty one.
-        names = tuple(
-            name
-            for name in _differing(old, new)
-            if not name.startswith("__") and not (old.get(name) in _NOTHING and new.get(name) in _NOTHING)
-        )
+        wanted, old = _values(step.old.inputs), _values(step.old.outputs)
+        new = _values(step.new and step.new.outputs)
+        # Computed outputs, such as a database's last restorable time, move by themselves.
+        found = _said_to_differ(step) or [
+            name for name in wanted if _has_strayed(wanted[name], old.get(name), new.get(name))
+        ]
+        names = tuple(sorted({name for name in found if not name.startswith("__")}))
         if step.new is None:
             self._refreshed[step.urn] = ResourceChange("delete", step.urn, step.type, name_in(step.urn))
         elif names:
@@ -252,12 +264,23 @@ def _differing(old: Values, new: Values) -> list[str]:
     return sorted(name for name in old.keys() | new.keys() if not same(old.get(name), new.get(name)))
 
 
+def _said_to_differ(step: _Step) -> list[str]:
+    return step.diffs or [path.split(".")[0].split("[")[0] or path for path in step.detailed_diff or ()]
+
+
+def _has_strayed(wanted: Any, old: Any, new: Any) -> bool:
+    """Whether a refresh changed something that the program sets."""
+    if wanted and all(isinstance(each, dict) for each in (wanted, old, new)):
+        return any(_has_strayed(item, old.get(key), new.get(key)) for key, item in wanted.items())
+    # Providers read an unset property back as an empty one.
+    return not same(old, new) and not (old in _NOTHING and new in _NOTHING)
+
+
 def _changed_properties(step: _Step, old: Values, new: Values) -> tuple[str, ...]:
     """The top-level properties that change. Not every provider says, so look where one doesn't."""
     if step.old is None:
         return tuple(sorted(name for name in new if not name.startswith("__")))
-    said = step.diffs or [path.split(".")[0].split("[")[0] or path for path in step.detailed_diff or ()]
-    found = said or _differing(old, new)
+    found = _said_to_differ(step) or _differing(old, new)
     if not found and not step.keys:
         held = _values(step.old.outputs)
         found = [name for name in new if name in held and not same(held[name], new[name])] or [

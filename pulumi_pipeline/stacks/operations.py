@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from pulumi_pipeline.model.errors import PipelineError, StepFailed
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.plan import Plan
 from pulumi_pipeline.model.redaction import redact
+from pulumi_pipeline.model.values import Values
 from pulumi_pipeline.stacks.cli import check_login, explain, find_pulumi
 from pulumi_pipeline.stacks.events import Events
 from pulumi_pipeline.stacks.process import Clock, Tail, supervise
@@ -33,7 +35,7 @@ class Outcome(Struct, frozen=True):
     """One operation. After an `error`, `plan` holds as much as had happened."""
 
     plan: Plan
-    reads: Mapping[str, bool]
+    reads: Mapping[str, Values]
     error: PipelineError | None
 
 
@@ -99,7 +101,11 @@ def operate(
         error = stopped
     place.working_on("")
     event_log.unlink(missing_ok=True)
-    return Outcome(events.plan(), events.reads, error)
+    # With `options: {refresh: always}` in its project, every operation refreshes.
+    looks_for_drift = verb == "refresh" or "--refresh" in flags
+    return Outcome(
+        events.plan() if looks_for_drift else replace(events.plan(), drift=None), events.reads, error
+    )
 
 
 def copy_stack_file(stack: Stack, folder: Path) -> Path:

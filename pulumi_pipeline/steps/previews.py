@@ -26,7 +26,7 @@ Patches = Callable[[str], OutputPatch | None]
 
 class Preview(Struct, frozen=True):
     plan: Plan
-    reads: Mapping[str, bool]
+    reads: Mapping[str, Values]
     error: PipelineError | None
     # The patch that each reference got, by the name that the program gave.
     served: Mapping[str, OutputPatch] = {}
@@ -125,8 +125,11 @@ class Previewer:
         )
         env = environment(stack)
         served: dict[str, OutputPatch] = {}
+        # By their true names, and with the deployed outputs that only we gave them.
+        asked: dict[str, Values] = {}
 
         def answer(name: str) -> OutputPatch | None:
+            asked.setdefault(name, {})
             patch = patches(name) if patches else None
             if patch:
                 served[name] = patch
@@ -134,6 +137,7 @@ class Previewer:
                 return patch
             # The scratch backend holds no other stack, so all that is deployed must come from us.
             deployed = read_outputs(self.stack, name)
+            asked[name] = deployed or {}
             return (
                 None if deployed is None else OutputPatch((patch or OutputPatch()).apply(deployed), (), True)
             )
@@ -150,9 +154,10 @@ class Previewer:
                 plan = replace(
                     outcome.plan, outputs=unmask(outcome.plan.outputs, relay.monitor.outputs or {})
                 )
-                return Preview(
-                    plan, outcome.reads, outcome.error and (relay.monitor.error or outcome.error), served
-                )
+                reads = {
+                    name: outcome.reads.get(name) or asked.get(name, {}) for name in (*outcome.reads, *asked)
+                }
+                return Preview(plan, reads, outcome.error and (relay.monitor.error or outcome.error), served)
         if outcome is None or (outcome.error and not self.place.clock.should_stop):
             outcome = operate(stack, "preview", self.flags, env, self.place, config_file)
         problem = (

@@ -73,11 +73,11 @@ class PulumiStep(Previewer):
             return replace(refreshed, plan=Plan(drift=drift))
         unapplied = self.plain() if refreshed.plan.has_changes or drift != Drift() else refreshed
         seen = {change.urn for change in (*drift.changed, *drift.deleted, *unapplied.plan.resources)}
-        # A secret that was changed outside looks the same in events, but the program wants it back.
+        # Events may not show a change, as to a secret, but only after the refresh does the program want it back.
         hidden = [
             ResourceChange("update", change.urn, change.type, change.name, change.properties)
             for change in refreshed.plan.resources
-            if change.urn not in seen and not change.possible and has_sealed(change.values)
+            if change.urn not in seen and not change.possible and change.op in ("update", "replace")
         ]
         drift = replace(drift, changed=(*drift.changed, *hidden))
         plan = unapplied.plan

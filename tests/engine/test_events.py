@@ -1,0 +1,76 @@
+"""Events of the kinds that real cloud providers give, which the folder cloud can't."""
+
+import json
+
+from pulumi_pipeline.stacks.events import REFERENCE_TYPE, Events
+
+
+def read(*steps):
+    """Each step begins and ends."""
+    events = Events(print, lambda resource: None, preview=True)
+    kinds = ("resourcePreEvent", "resOutputsEvent")
+    events.feed(json.dumps({kind: {"metadata": step}}).encode() for step in steps for kind in kinds)
+    return events
+
+
+def step(op, name, old, new, kind="aws:rds/instance:Instance", **more):
+    states = {side: state and {"custom": True, **state} for side, state in (("old", old), ("new", new))}
+    return {"op": op, "urn": f"urn:pulumi:dev::app::{kind}::{name}", "type": kind, **states, **more}
+
+
+def refreshed(name, now, **more):
+    inputs = {"size": 1, "metadata": {"name": "db"}, "tags": None}
+    before = {"size": 1, "metadata": {"name": "db", "version": "7"}, "restorable": "noon", "port": 1}
+    return step("refresh", name, {"inputs": inputs, "outputs": before}, {"outputs": before | now}, **more)
+
+
+def test_computed_outputs_that_move_by_themselves_are_not_drift():
+    events = read(
+        refreshed("quiet", {"restorable": "later", "metadata": {"name": "db", "version": "8"}, "tags": {}}),
+        refreshed("resized", {"restorable": "later", "size": 2}),
+        refreshed("told", {"port": 2}, diffs=["port"]),
+    )
+
+    assert [(each.name, each.properties) for each in events.plan().drift.changed] == [
+        ("resized", ("size",)),
+        ("told", ("port",)),
+    ]
+
+
+def test_a_reference_keeps_its_name_where_pulumi_masks_part_of_it():
+    new = {
+        "id": "acme/postgres/dev",
+        "inputs": {"name": "acme/[secret]/dev"},
+        "outputs": {"outputs": {"a": 1}},
+    }
+
+    assert read(step("read", "db", None, new, REFERENCE_TYPE)).reads == {"acme/postgres/dev": {"a": 1}}
+
+
+def test_a_replace_says_what_forces_it_and_whether_the_old_one_goes_first():
+    old, new = {"inputs": {"zone": "a", "size": 1}}, {"inputs": {"zone": "b", "size": 2}}
+    events = read(
+        step("delete-replaced", "first", old, None),
+        step("replace", "first", old, new, keys=["zone"]),
+        step("create-replacement", "last", old, new, keys=["zone"]),
+        step("replace", "last", old, new, keys=["zone"]),
+        step("delete-replaced", "last", old, None),
+    )
+
+    assert [(each.op, each.forced_by, each.delete_first) for each in events.plan().resources] == [
+        ("replace", ("zone",), True),
+        ("replace", ("zone",), False),
+    ]
+
+
+def test_only_a_bump_of_the_version_is_marked_as_one():
+    provider, old = "pulumi:providers:aws", {"inputs": {"version": "6.1.0", "region": "a"}}
+    events = read(
+        step("update", "bumped", old, {"inputs": {"version": "6.2.0", "region": "a"}}, provider),
+        step("update", "moved", old, {"inputs": {"version": "6.2.0", "region": "b"}}, provider),
+    )
+
+    assert [(each.name, each.version_only) for each in events.plan().resources] == [
+        ("bumped", True),
+        ("moved", False),
+    ]
