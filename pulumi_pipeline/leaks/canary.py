@@ -8,6 +8,7 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
+from pulumi_pipeline.leaks.cores import across_cores
 from pulumi_pipeline.leaks.findings import LeakReport
 from pulumi_pipeline.leaks.policy import load_policy
 from pulumi_pipeline.leaks.scanner import Scanner, Source
@@ -77,13 +78,19 @@ def _stored(version: Version, objects: ObjectReader) -> Source:
 
 def _scan_tracked(scanner: Scanner, root: Path, folder: str) -> bool:
     """Scan the folder's tracked files, and say whether it has any."""
-    git = _open(root)
-    files = published.tracked_files(git, folder)
-    with closing(ObjectReader(git)) as objects:
+    files = published.tracked_files(_open(root), folder)
+    for report in across_cores(partial(_scan_share, root), files):
+        scanner.add(report)
+    return bool(files)
+
+
+def _scan_share(root: Path, files: Sequence[tuple[str, str | None]]) -> LeakReport:
+    scanner = Scanner(load_policy(root))
+    with closing(ObjectReader(Git(root))) as objects:
         for path, blob in files:
             read = partial(_read_tracked, f"{root}/{path}", blob, objects) if blob else None
             scanner.scan_file(Source(path, read))
-    return bool(files)
+    return scanner.report()
 
 
 def _read_tracked(location: str, blob: str, objects: ObjectReader) -> Iterator[bytes]:

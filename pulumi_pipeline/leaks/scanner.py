@@ -62,6 +62,12 @@ class Scanner:
         matches = self._matcher.in_text([message.decode(errors="replace")], MESSAGE_PATH)
         self._record(MESSAGE_PATH, list(islice(matches, MOST_FINDINGS_PER_FILE + 1)), "message", commit)
 
+    def add(self, report: LeakReport) -> None:
+        """Take in what another scanner found in files."""
+        self._findings += report.findings
+        self._truncated += report.truncated
+        self._counts.update(scanned=report.scanned, binary=report.skipped_binary, excluded=report.excluded)
+
     def mask(self, text: str) -> str:
         return self._matcher.mask(text)
 

@@ -1,0 +1,38 @@
+"""Shares a long list of files out among processes, since one Python matches on one core."""
+
+import os
+import signal
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from pulumi_pipeline.model.errors import PipelineError
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+# Starting the processes costs as much as scanning a share of this many.
+_SHARE = 200
+_MOST_PROCESSES = 8
+
+
+def across_cores(scan: Callable[[Sequence[T]], R], items: Sequence[T]) -> list[R]:
+    """What `scan` gives for each share of the items, in their order."""
+    processes = min(os.cpu_count() or 1, len(items) // (2 * _SHARE), _MOST_PROCESSES)
+    if processes < 2:
+        return [scan(items)]
+    from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
+    from multiprocessing import get_context
+
+    try:
+        # Ctrl-C reaches them all, and only this process should answer it.
+        pool = ProcessPoolExecutor(
+            processes, get_context("fork"), signal.signal, (signal.SIGINT, signal.SIG_IGN)
+        )
+    except (OSError, NotImplementedError):  # Some sandboxes have no semaphores.
+        return [scan(items)]
+    try:
+        return list(pool.map(scan, (items[at : at + _SHARE] for at in range(0, len(items), _SHARE))))
+    except BrokenProcessPool:
+        raise PipelineError("A process was killed, so not every file was scanned.", "Run it again.") from None
+    finally:
+        pool.shutdown(cancel_futures=True)
