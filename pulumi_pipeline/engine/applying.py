@@ -44,7 +44,7 @@ class Applier:
 
     def _work(self, job: Job) -> NotItsTurn | None:
         try:
-            self._turn.take(job, self._schedule.ended)
+            self._turn.take(job, self._schedule.ended, lambda: bool(self.stopped_by))
         except NotItsTurn as early:
             return early
         except PipelineError as error:
@@ -64,6 +64,7 @@ class Applier:
             problem = attempt(lambda: learn_upstream(run.graph, [job.id], run.knowledge.deployed.add_edges))
             problem = problem or cycle_error(run.graph, run.jobs)
             if problem is None:
+                job.end("deferred", "It reads a producer that is still to be applied.")
                 self._needs = run.waits()
                 self._schedule.put_back(job.id)
                 self._schedule.rearrange(*self._arrange())
@@ -71,7 +72,7 @@ class Applier:
             job.fail(problem)
             self.stopped_by = self.stopped_by or job
         self._schedule.end(job.id)
-        if not job.dormant:
+        if not job.dormant and job.status not in (None, "deferred"):
             run.listener.step_ended(run.step_report(job))
 
 

@@ -109,9 +109,7 @@ class Forecast:
 
     def _is_worth_probing(self, latest: Preview) -> bool:
         plans = [plan for step in self._job.basis if (plan := self._run.jobs[step].plan)]
-        return bool(latest.error) or (
-            unknowns.is_doubtful(self._doubted(latest.plan)) and unknowns.spreads(plans)
-        )
+        return bool(latest.error) or unknowns.spreads(plans)
 
     def _make_probe(self) -> None:
         def placeholders(name: str) -> OutputPatch | None:
@@ -121,16 +119,12 @@ class Forecast:
         with self._pulumi.quietly():
             self._probe = self._pulumi.relayed(placeholders)
 
-    def _doubted(self, plan: Plan) -> Plan:
-        baseline = self._baseline
-        return unknowns.doubt(plan, baseline.plan if baseline and not baseline.error else None)
-
     def _conclude_plan(self, plan: Plan, guessed: bool) -> None:
+        job, baseline = self._job, self._baseline
         if guessed:
-            plan = self._doubted(plan)
+            plan = unknowns.doubt(plan, baseline.plan if baseline and not baseline.error else None)
         if self._probe and not self._probe.error and self._probe.served:
             plan = unknowns.narrow(plan, self._probe.plan)
-        job, baseline = self._job, self._baseline
         job.plan = plan
         if baseline and plan.has_changes and (baseline.error or differ(baseline.plan, plan)):
             job.because = tuple(Cause(step, patch.names) for step, patch in sorted(job.basis.items()))

@@ -39,13 +39,16 @@ class Turn:
         self._action = run.request.action
         self._one_hook_at_a_time = threading.Lock()
 
-    def take(self, job: Job, ended: Collection[str]) -> None:
+    def take(self, job: Job, ended: Collection[str], is_called_off: Callable[[], bool]) -> None:
         if job.conditional and not self._wake(job):
             return
         if not self._passes_again(job, ended):
             job.end("refused")
             return
         INTERRUPT.check()
+        # The checks may have taken minutes, in which another step went wrong.
+        if is_called_off():
+            return
         job.end("ok")
         job.started = self._run.now()
         if job.pulumi is None:
@@ -143,7 +146,7 @@ class Turn:
         return False
 
     def _others_moved(self, job: Job) -> bool:
-        """Whether a stack that the plan read, and that the run doesn't put ahead of it, has other outputs now."""
+        """Whether a stack that the plan read, and that is no producer in the run, has other outputs now."""
         if job.pulumi is None:
             return False
         stack, run = job.pulumi.stack, self._run

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from pulumi_pipeline.model.plan import OutputPatch, Plan
 from pulumi_pipeline.model.report import ResourceChange
 from pulumi_pipeline.model.values import (
+    SHOWN_UNKNOWN,
     UNKNOWN,
     Secret,
     Values,
@@ -71,12 +72,8 @@ def _may_be_so(change: ResourceChange) -> bool:
     return bool(names) and all(admits(change.values[name], change.before.get(name)) for name in names)
 
 
-def is_doubtful(plan: Plan) -> bool:
-    return any(change.possible for change in plan.resources) or bool(plan.output_changes.possible)
-
-
 def narrow(plan: Plan, probe: Plan) -> Plan:
-    """Drop the possible changes that not even a made-up value brings about."""
+    """Drop the possible changes that not even a made-up value brings about, and add those it reveals."""
     provoked = {change.urn: change for change in probe.resources}
     resources = []
     for change in plan.resources:
@@ -89,6 +86,12 @@ def narrow(plan: Plan, probe: Plan) -> Plan:
             resources.append(replace(seen, values=values, possible=True))
         elif seen:
             resources.append(change)
+    # Made inside the `apply` of a value that the SDK took for unknown. Any of its values may be made up.
+    resources += (
+        replace(seen, values=dict.fromkeys(seen.values, SHOWN_UNKNOWN), possible=True)
+        for seen in provoked.values()
+        if seen.op == "create" and _PLACEHOLDER not in seen.urn
+    )
     outputs: Values = {
         name: plan.old_outputs[name] if _is_untouched(name, plan, probe) else value
         for name, value in plan.outputs.items()

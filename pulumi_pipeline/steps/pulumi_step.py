@@ -73,7 +73,7 @@ class PulumiStep(Previewer):
             return replace(refreshed, plan=Plan(drift=drift))
         unapplied = self.plain() if refreshed.plan.has_changes or drift != Drift() else refreshed
         seen = {change.urn for change in (*drift.changed, *drift.deleted, *unapplied.plan.resources)}
-        # Events may not show a change, as to a secret, but only after the refresh does the program want it back.
+        # Events may not show a change, as to a secret. But only after the refresh does the program undo it.
         hidden = [
             ResourceChange("update", change.urn, change.type, change.name, change.properties)
             for change in refreshed.plan.resources

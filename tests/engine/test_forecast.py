@@ -80,6 +80,15 @@ def test_a_replaced_resource(prepared):
     assert "data/dev: 1 possible replace, because network/dev changes `vpc_id`" in plan.stdout
 
 
+def test_resources_made_in_the_apply_of_a_known_output_beside_an_unknown_one(estate):
+    estate.add_scope("network", 'export("vpc_id", Thing("vpc").uid)\nexport("zones", ["x", "y"])')
+    estate.add_scope(
+        "apps", 'reads("network").require_output("zones").apply(lambda zones: [*map(Group, zones)])'
+    )
+
+    assert estate.inv("diff --all").operations("apps/dev") == {"x": "create", "y": "create"}
+
+
 def test_an_output_and_its_consumers_added_in_one_commit(prepared):
     estate = prepared(three_levels)
     estate.write_program("network", NETWORK + 'export("domain", "example.com")')

@@ -23,6 +23,38 @@ from pulumi_pipeline import command_step, namespace
 
 ns = namespace(steps=[command_step("notify", "team", "true", needs="app/*")])
 """
+FAILS_WHILE_ANOTHER_IS_PLANNED_AGAIN = """
+import threading, time
+from pulumi_pipeline import namespace, step
+
+planning_again = threading.Event()
+
+@step("a", "first")
+def first(context):
+    return 1
+
+@step("b", "late", first, actions=["diff", "deploy"])
+def late(context, value):
+    planning_again.set()
+    while not any(b"no good" in log.read_bytes() for log in context.root.parent.glob("cache/**/*.log")):
+        time.sleep(0.05)
+    time.sleep(1)
+
+@step("c", "failing")
+def failing(context):
+    planning_again.wait()
+    raise ValueError("no good")
+
+ns = namespace(steps=[first, late, failing])
+"""
+
+
+def test_a_turn_that_began_before_a_failure_does_not_go_on_to_apply(estate):
+    estate.set_tasks(FAILS_WHILE_ANOTHER_IS_PLANNED_AGAIN)
+
+    run = estate.inv("deploy --all --parallel 3")
+
+    assert run.statuses == {"a/first": "ok", "b/late": "skipped", "c/failing": "failed"}
 
 
 def test_a_failure_behind_a_hold_lets_no_other_step_past_its_gates(estate):
