@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NoReturn
 from pulumi_pipeline.commands.boundary import guarded
 from pulumi_pipeline.commands.call import Call
 from pulumi_pipeline.commands.options import Options
-from pulumi_pipeline.commands.verbs import VERBS, Verb, carry_out
+from pulumi_pipeline.commands.verbs import OTHER_TOOLS_VERBS, VERBS, Verb, carry_out
 from pulumi_pipeline.model.errors import PipelineError, did_you_mean
 from pulumi_pipeline.repository.git import find_root
 
@@ -74,9 +74,11 @@ def _split(words: list[str]) -> tuple[str | None, Verb, list[str]]:
         return None, VERBS[_SPELLINGS[first]], words[1:]
     if first == "help" or second in ("-h", "--help"):
         _top_parser().parse_args(["--help"])
+    first_meant, second_meant = (OTHER_TOOLS_VERBS.get(word, word) for word in (first, second))
+    guess = did_you_mean(second_meant, VERBS, 0.7) or did_you_mean(first_meant, VERBS, 0.7)
     raise PipelineError(
         f"{' '.join(word for word in words[:2] if word[:1] != '-')!r} is not a command.",
-        did_you_mean(second, VERBS, 0.7) or did_you_mean(first, VERBS, 0.7) or f"See `{_PROGRAM} --help`.",
+        guess or f"See `{_PROGRAM} --help`.",
     )
 
 

@@ -14,7 +14,7 @@ from pulumi_pipeline.commands.call import Call
 from pulumi_pipeline.commands.options import Options
 from pulumi_pipeline.commands.task_names import Node, TaskNames
 from pulumi_pipeline.commands.tasks import VerbTask
-from pulumi_pipeline.commands.verbs import VERBS, Level, carry_out
+from pulumi_pipeline.commands.verbs import OTHER_TOOLS_VERBS, VERBS, Level, carry_out
 from pulumi_pipeline.engine.pipeline import Pipeline
 from pulumi_pipeline.model.bytecode import caching_bytecode
 from pulumi_pipeline.model.errors import PipelineError, did_you_mean
@@ -60,9 +60,10 @@ class TaskTree:
             if self._problem:
                 print(f"warning: the scopes have no tasks. {self._problem}", file=sys.stderr)
         for word in () if self._makes_all else self._words:
-            *folders, verb = word[1:].split(".")
-            for start in range(len(folders)) if verb in VERBS and all(folders) else ():
-                self._add_stand_in(collection, folders[start:], verb)
+            *folders, typed = word[1:].split(".")
+            is_verb = typed in VERBS or typed in OTHER_TOOLS_VERBS
+            for start in range(len(folders)) if is_verb and all(folders) else ():
+                self._add_stand_in(collection, folders[start:], typed)
         return collection
 
     def _carry_out(self, verb: str, options: Options, scope: str | None) -> int:
@@ -74,7 +75,7 @@ class TaskTree:
         with caching_bytecode():
             import_module(f"pulumi_pipeline.commands.{VERBS[verb].module}")
         with caching_bytecode(not self._has_users_code):
-            return carry_out(Call(verb, self._root, options, load, scope, program="inv"))
+            return carry_out(Call(verb, self._root, options, load, scope))
 
     def _is_named(self, node: Node) -> bool:
         assert self._names is not None
@@ -123,7 +124,7 @@ class TaskTree:
             return self._with_tasks("step", node.path, flags)
         return self._folder(node.path, "scope" if node.path in self._names.scopes else None, flags)
 
-    def _add_stand_in(self, collection: Collection, folders: list[str], verb: str) -> None:
+    def _add_stand_in(self, collection: Collection, folders: list[str], typed: str) -> None:
         """For a slip or a broken estate, a task that only says so, where Invoke would have "no idea"."""
         if folders[0] in self._taken:
             return
@@ -133,25 +134,26 @@ class TaskTree:
             if folder not in collection.collections:
                 collection.add_collection(Collection(), folder)
             collection = collection.collections[folder]
-        if verb in collection.tasks or verb in collection.collections:
+        if typed in collection.tasks or typed in collection.collections:
             return
 
         name = ".".join(folders)
         # With all of the verb's flags, so that Invoke's parser gets as far as the refusal.
-        described = VERBS[verb]._replace(help="Not a task. Run it to see why.")
-        task = VerbTask(described, "estate", name, lambda *_: guarded(lambda: self._refuse(name, verb)))
-        collection.add_task(task, verb)
+        described = VERBS[OTHER_TOOLS_VERBS.get(typed, typed)]._replace(help="Not a task. Run it to see why.")
+        task = VerbTask(described, "estate", name, lambda *_: guarded(lambda: self._refuse(name, typed)))
+        collection.add_task(task, typed)
 
-    def _refuse(self, name: str, verb: str) -> NoReturn:
+    def _refuse(self, name: str, typed: str) -> NoReturn:
+        verb = OTHER_TOOLS_VERBS.get(typed, typed)
         steps = self._discover().index.steps
         names = TaskNames(steps, self._taken)
         known = [names.dotted(Node("scope", scope)) for scope in names.scopes]
         known += [names.of_step(step) for step in steps if VERBS[verb].is_at("step")]
         if not VERBS[verb].is_at("scope"):
             hint = f"See `inv --help {verb}`."
-        elif any(each.startswith(f"{name}.") for each in known):
+        elif name not in known and any(each.startswith(f"{name}.") for each in known):
             hint = f"For the scopes in a folder, run: inv {verb} --step '<folder>/*/<stack>'"
         else:
             nearest = did_you_mean(f"{name}.{verb}", (f"{each}.{verb}" for each in known), 0.7)
             hint = nearest or "`inv list` names the steps and their tasks."
-        raise PipelineError(f"There is no task {name}.{verb}.", hint)
+        raise PipelineError(f"There is no task {name}.{typed}.", hint)

@@ -94,4 +94,6 @@ def _advice(error: BaseException) -> str:
             f"Its steps and hooks would be missed. Install what it imports for {sys.executable}; "
             "for a pre-commit hook, list it under additional_dependencies."
         )
-    return "Its steps and hooks would be missed. Mend it, and save it as UTF-8."
+    if isinstance(error, SyntaxError | ValueError) and re.search("null bytes|unicode error", str(error)):
+        return "Its steps and hooks would be missed. Mend it, and save it as UTF-8."
+    return "Its steps and hooks would be missed, so nothing runs until it is mended."

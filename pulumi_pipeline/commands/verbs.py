@@ -101,6 +101,9 @@ VERBS = {
     )
 }
 
+# What those who know Pulumi or Terraform type first. They are suggestions, never run.
+OTHER_TOOLS_VERBS = {"preview": "diff", "plan": "diff", "up": "deploy", "apply": "deploy"}
+
 
 def carry_out(call: Call) -> int:
     """Run a verb, and give its exit code."""

@@ -1,5 +1,6 @@
 """Which steps the names in a selection mean, and how edges widen it."""
 
+import shlex
 from collections.abc import Collection, Iterable
 from fnmatch import fnmatchcase
 
@@ -17,14 +18,14 @@ def named_steps(index: StepIndex, selection: Selection) -> list[str]:
     steps = [step for step in index.steps if selection.scope in (None, scope_of(step))]
     if selection.scope and not steps:
         scopes = {scope_of(step) for step in index.steps}
-        raise PipelineError(
-            f"There is no scope {selection.scope!r} with steps.", _nearest(selection.scope, scopes)
-        )
+        hint = _as_pattern(index, selection.scope) or _nearest(selection.scope, scopes)
+        raise PipelineError(f"There is no scope {selection.scope!r} with steps.", hint)
     where = f" in {selection.scope}" if selection.scope else ""
     names = {stack_of(step) for step in steps}
     for glob in selection.stacks:
         if not any(_fits(name, [glob]) for name in names):
-            raise PipelineError(f"No stack{where} matches {glob!r}.", _nearest(glob, names))
+            hint = _as_pattern(index, glob) or _nearest(glob, names)
+            raise PipelineError(f"No stack{where} matches {glob!r}.", hint)
     for pattern in selection.steps:
         if not index.matching(check_pattern(pattern)):
             raise PipelineError(f"No step matches {pattern!r}.", _nearest(pattern, steps))
@@ -46,6 +47,14 @@ def is_within(selection: Selection, step: str) -> bool:
 
 def _fits(name: str, globs: Iterable[str]) -> bool:
     return any(name == glob or fnmatchcase(name, glob) for glob in globs)
+
+
+def _as_pattern(index: StepIndex, word: str) -> str:
+    """The mend for a step, a scope or a folder of scopes that was given in another's place."""
+    for kind, pattern in (("a step", word), ("a scope", f"{word}/*"), ("a folder of scopes", f"{word}/*/*")):
+        if "/" in pattern and index.matching(pattern):
+            return f"That is {kind}. At the estate's level, select it with: --step {shlex.quote(pattern)}"
+    return ""
 
 
 def _nearest(word: str, known: Collection[str]) -> str:

@@ -43,6 +43,12 @@ def test_the_root_is_found_from_a_subfolder_or_named(laid_out):
     [
         ("", "No command was given"),
         ("network deplyo dev", "Did you mean deploy?"),
+        ("network up dev", "Did you mean deploy?"),
+        ("preview --all", "Did you mean diff?"),
+        ("deploy network/dev", "--step network/dev"),
+        ("network/dev deploy --all", "--step network/dev"),
+        ("deploy network", "--step 'network/*'"),
+        ("apps deploy dev", "--step 'apps/*/*'"),
         ("netwrok deploy dev", "Did you mean network?"),
         ("network deploy dve", "Did you mean dev?"),
         ("network deploy prod", "No stack in network matches 'prod'"),
@@ -99,6 +105,7 @@ def test_a_tasks_file_that_may_hold_steps_must_load(laid_out, source, message):
 
     assert run.code == 2
     assert message in run.stderr
+    assert ("UTF-8" in run.stderr) == isinstance(source, bytes)
 
 
 def test_a_tasks_file_that_has_nothing_to_do_with_us_is_not_run(laid_out):

@@ -163,6 +163,8 @@ def test_names_that_collide_all_stay_reachable_and_none_runs_another(repo):
     [
         ("apps.wbe.deploy --stack dev", "Did you mean apps.web.deploy?"),
         ("apps.web.dve.deploy", "Did you mean apps.web.dev.deploy?"),
+        ("apps.web.up --stack dev --yes", "Did you mean apps.web.deploy?"),
+        ("apps.web.dev.preview", "Did you mean apps.web.dev.diff?"),
         ("apps.deploy --all", "inv deploy --step"),
         ("apps.web.status", "inv --help status"),
     ],
