@@ -1,7 +1,6 @@
 """`diff`, `deploy`, `refresh`, `destroy` and `drift`: one run of the engine, shown as it goes."""
 
 import os
-import shlex
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, redirect_stdout, suppress
@@ -16,10 +15,9 @@ from pulumi_pipeline.commands.report_files import (
     write_reports,
 )
 from pulumi_pipeline.commands.requests import request_of
-from pulumi_pipeline.engine.pipeline import Pipeline
+from pulumi_pipeline.commands.taking_up import ways_to_take_up
 from pulumi_pipeline.engine.run import run as run_engine
 from pulumi_pipeline.model.errors import ExitCode, PipelineError
-from pulumi_pipeline.model.ids import literal_pattern
 from pulumi_pipeline.model.report import Report
 from pulumi_pipeline.model.request import Request
 from pulumi_pipeline.render.ci_logs import (
@@ -34,8 +32,6 @@ from pulumi_pipeline.render.ci_logs import (
 from pulumi_pipeline.render.progress import Progress
 from pulumi_pipeline.render.report import ReportView
 from pulumi_pipeline.render.screen import Screen
-
-_MOST_STEPS_NAMED = 6
 
 
 def run(call: Call) -> ExitCode:
@@ -59,8 +55,9 @@ def perform(
         with closing(progress_for(screen, view)) as progress:
             report = amend(run_engine(pipeline, request, progress))
         screen.show(view.ending(report))
-        if request.mutates and report.action == "deploy" and report.exit_code == ExitCode.FAILED:
-            for line in _ways_to_take_up(call, pipeline, report):
+        began = any(step.applied for step in report.steps)
+        if began and report.action == "deploy" and report.exit_code == ExitCode.FAILED:
+            for line in ways_to_take_up(call, pipeline.python, report):
                 screen.say(line)
         annotate(screen, report)
     return publish(call, report)
@@ -110,24 +107,3 @@ def stdout_set_aside() -> Iterator[int]:
     finally:
         os.dup2(kept, 1)
         os.close(kept)
-
-
-def _ways_to_take_up(call: Call, pipeline: Pipeline, report: Report) -> Iterator[str]:
-    options = call.options
-    left = [step.id for step in report.steps if step.status != "ok" or not step.applied]
-    names = [word for step in left for word in ("--step", literal_pattern(step))]
-    if len(left) > _MOST_STEPS_NAMED and not (options.changed or options.since or options.approved):
-        patterns = [f"{literal_pattern(call.scope)}/*"] if call.scope else options.step
-        names = [word for name in options.stack for word in ("--stack", name)]
-        names += [word for pattern in patterns for word in ("--step", pattern)]
-        names += ["--upstream"] * options.upstream + ["--downstream"] * options.downstream
-    start = [*call.program.split(), "deploy"]
-    for step in report.steps:
-        # No history records a Python step, or a hook, so --pending can't know that one failed.
-        if step.status == "failed" and (
-            step.id in pipeline.python or (step.error or "").startswith("The on_outputs")
-        ):
-            again = shlex.join([*start, "--step", literal_pattern(step.id), "--exclusive"])
-            yield f"Once it is mended, run {step.id} again: {again}"
-    exclusive = ["--exclusive"] * options.exclusive
-    yield f"To take up what is left: {shlex.join([*start, '--pending', *names, *exclusive])}"

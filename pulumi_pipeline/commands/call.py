@@ -20,5 +20,3 @@ class Call(NamedTuple):
     scope: str | None = None
     # File names, for the verbs that take them.
     words: tuple[str, ...] = ()
-    # How this person starts a command, for the ones that we suggest.
-    program: str = "pulumi-pipeline"

@@ -1,6 +1,7 @@
 """A report as a person reads it at a terminal: the plan before an apply, and the summary after."""
 
 import json
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -37,6 +38,7 @@ _VERDICTS = {
 # Past these, the rest are counted. A delete and a replace are always shown.
 _MOST_HARMLESS_CHANGES = 20
 _MOST_QUIET_STEPS = 12
+_MOST_UNSTARTED_STEPS = 3
 _WIDEST_NAME_COLUMN = 24
 
 
@@ -174,9 +176,10 @@ class ReportView:
             return
         yield ""
         yield [("Summary", "bold")]
-        for step, row in zip(
-            report.steps, table([status_row(step) for step in report.steps], "  "), strict=True
-        ):
+        folded = _unstarted(report)
+        left_out = {step for steps in folded.values() for step in steps}
+        shown = [step for step in report.steps if step.id not in left_out]
+        for step, row in zip(shown, table([status_row(step) for step in shown], "  "), strict=True):
             yield row
             grave = [change for change in step.resources if step.applied and change.destructive]
             for change in gravest_first(grave) if report.action != "destroy" else ():
@@ -186,6 +189,9 @@ class ReportView:
                 yield from paragraph(f"Beyond its plan: {done}", self._width, "    ", "bold red")
             if step.reason:
                 yield from paragraph(step.reason, self._width, "    ", "dim")
+        for (status, reason), steps in folded.items():
+            yield from paragraph(f"{len(steps):,} {status}: {some(steps, 20)}", self._width, "  ")
+            yield from paragraph(reason, self._width, "    ", "dim")
 
     def _failure(self, step: StepReport) -> Iterator[Line]:
         if step.error:
@@ -227,6 +233,15 @@ def status_row(step: StepReport) -> list[Part]:
             "bold red" * grave,
         ),
     ]
+
+
+def _unstarted(report: Report) -> dict[tuple[str, str], list[str]]:
+    """By status and reason, the steps that never began, where a row for each would bury those that did."""
+    alike = defaultdict(list)
+    for step in report.steps:
+        if step.status in ("skipped", "cancelled") and step.reason and not step.applied:
+            alike[str(step.status), step.reason].append(step.id)
+    return {key: steps for key, steps in alike.items() if len(steps) > _MOST_UNSTARTED_STEPS}
 
 
 def _is_quiet(step: StepReport) -> bool:
