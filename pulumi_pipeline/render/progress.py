@@ -3,6 +3,7 @@
 import os
 import select
 import sys
+import termios
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -10,7 +11,7 @@ from contextlib import contextmanager, suppress
 from pulumi_pipeline.engine.listener import Listener
 from pulumi_pipeline.model.interrupt import INTERRUPT
 from pulumi_pipeline.model.report import GateResult, Report, StepReport
-from pulumi_pipeline.render.lines import Line, parts, plain
+from pulumi_pipeline.render.lines import Line, paragraph, parts, plain
 from pulumi_pipeline.render.report import ReportView, status_row
 from pulumi_pipeline.render.screen import Screen, is_terminal
 
@@ -42,20 +43,14 @@ class Progress(Listener):
         )
 
     def refused_early(self, gate: GateResult) -> None:
-        self.show(
-            [
-                [
-                    (
-                        f"The {gate.name} gate refuses this run. Planning goes on, to find any other.",
-                        "red",
-                    )
-                ]
-            ]
-        )
+        self._announce(f"The {gate.name} gate refuses this run. Planning goes on, to find any other.", "red")
 
     def stopping(self) -> None:
         text = "Stopping: each step finishes its operation. Ctrl-C again kills them, and may lose state."
-        self.show([[(text, "bold yellow")]])
+        self._announce(text, "bold yellow")
+
+    def _announce(self, text: str, style: str) -> None:
+        self.show(list(paragraph(text, self.screen.width, style=style)))
 
     def planned(self, plan: Report) -> None:
         self.show(list(self._view.plan(plan)))
@@ -67,6 +62,9 @@ class Progress(Listener):
         if not self.attended:
             return False
         with self._one_question, self.paused():
+            # What was typed while the run planned answers no question: the plan hadn't been seen.
+            with suppress(termios.error):
+                termios.tcflush(sys.stdin, termios.TCIFLUSH)
             self._asking_on.write(plain(question) + (" [y/N] " if "y" in answers else " "))
             answer = _read_answer()
             if answer is None:
