@@ -75,13 +75,18 @@ def goes_first(config: Config, step: str) -> str | None:
 
 
 def idle_patterns(config: Config, index: StepIndex) -> Iterator[str]:
-    """Warnings for safety patterns that guard nothing."""
+    """Warnings for patterns that guard or set nothing. A slip in one would otherwise never show."""
     guards: dict[str, Collection[str]] = {
         "protected_stacks": config.protected_stacks,
         "owned_stacks": config.owned_stacks,
+        "settings": config.settings,
+        "watch": config.watch,
         **{f"the input {each.name}": each.stacks for each in config.inputs},
     }
     for key, patterns in guards.items():
         for pattern in patterns:
             if not index.matching(pattern):
                 yield f"{CONFIG_FILE}: under {key}, {pattern} matches no step."
+    for name in config.promotion:
+        if not index.matching(f"*/{name}"):
+            yield f"{CONFIG_FILE}: under promotion, {name} matches no stack."

@@ -95,10 +95,19 @@ def test_what_silently_gives_or_guards_no_step_gets_a_warning(repo):
     repo.lay_out("a/dev")
     repo.write("deploy/b/Pulumi.yaml", f"{PROJECT}stackConfigDir: cgf\n")
     tenants = {"name": "tenants", "path": "t", "source": "file:t.json", "stacks": "aps/*"}
-    repo.configure(protected_stacks="*/prod", inputs=[tenants])
+    repo.configure(
+        protected_stacks="*/prod",
+        inputs=[tenants],
+        settings={"*/prd": {"env": {"AWS_PROFILE": "prod"}}, "a/*": {}},
+        watch={"lib/*": "lib/**"},
+        promotion={"Prod": "dev", "d*": "qa"},
+    )
 
     run = repo.cli("list")
 
     assert run.code == 0
     for warning in ("deploy/b/cgf, which doesn't exist", "*/prod matches no step", "aps/* matches no step"):
         assert warning in run.stderr
+    for warning in ("settings, */prd matches", "watch, lib/* matches", "promotion, Prod matches"):
+        assert warning in run.stderr
+    assert run.stderr.count("warning:") == 6
