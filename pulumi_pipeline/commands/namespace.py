@@ -3,7 +3,7 @@
 import os
 import sys
 import traceback
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from types import ModuleType
@@ -46,12 +46,13 @@ def namespace(
     module = next((each for each in frames if each.get("__name__") == "tasks"), frames[0])
     extensions = Extensions(
         scopes_dir=None if scopes_dir is None else os.fspath(scopes_dir),
-        steps=tuple(steps),
+        steps=tuple(steps) if isinstance(steps, Iterable) else (steps,),
         on_outputs=on_outputs,
         on_destroy=on_destroy,
         before_run=before_run,
         input_resolvers=dict(input_resolvers or {}),
         own_tasks=frozenset(name.replace("_", "-") for name in _own_tasks(module)),
+        made_steps=frozenset(each.id for each in module.values() if issubclass(type(each), Step)),
         has_tasks=True,
     )
     folder = Path(module.get("__file__") or "tasks.py").resolve().parent

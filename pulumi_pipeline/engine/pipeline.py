@@ -1,8 +1,9 @@
 """The estate together with what `tasks.py` adds: every step, and the declared edges between them."""
 
+import inspect
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -24,6 +25,11 @@ from pulumi_pipeline.steps.outputs_file import OutputsFile
 from pulumi_pipeline.steps.python_step import Definition, Step, StepAction, Value, definition_of
 
 _STEP_ID = re.compile(r"[^/\n]+(/[^/\n]+)+")
+_HOOK_ARGUMENTS = {
+    "on_outputs": ("step", "outputs"),
+    "on_destroy": ("step",),
+    "before_run": ("action", "steps"),
+}
 _REPORT_START = re.compile(
     rb'\s*\{\s*"schema":\s*\d+,\s*"(action|steps|findings|checks|for)"|(<!--|#|//|%%) ' + REPORT_MARK.encode()
 )
@@ -38,7 +44,7 @@ class Pipeline:
         self.python = _definitions(estate, extensions.steps)
         self.index = StepIndex(sorted([*self.stacks, *self.python]))
         self.declared = [*declared_edges(self.config, self.index), *self._python_edges()]
-        self.warnings = (*estate.warnings, *idle_patterns(self.config, self.index))
+        self.warnings = (*estate.warnings, *idle_patterns(self.config, self.index), *self._unlisted())
         _check_hooks(extensions)
         hook = extensions.on_outputs
         self._output_files: set[str] = set()
@@ -99,6 +105,10 @@ class Pipeline:
                 return _REPORT_START.match(file.read(200)) is not None
         return False
 
+    def _unlisted(self) -> Iterator[str]:
+        for step in sorted(self.extensions.made_steps - self.python.keys()):
+            yield f"tasks.py makes the step {step}, which never runs. Add it to `namespace(steps=[...])`."
+
     def _python_edges(self) -> Iterator[Edge]:
         for step in self.python.values():
             for value in step.takes:
@@ -129,13 +139,32 @@ class Pipeline:
 
 def _check_hooks(extensions: Extensions) -> None:
     """Now, since a hook is first called after its stack is applied."""
-    for name in ("on_outputs", "on_destroy", "before_run"):
+    for name, arguments in _HOOK_ARGUMENTS.items():
         hook = getattr(extensions, name)
-        if hook is not None and not callable(hook):
+        if hook is None:
+            continue
+        if not callable(hook):
             raise PipelineError(
                 f"`namespace({name}=...)` was given {hook!r}, which is not a function.",
                 "Pass one function. It may call several.",
             )
+        _check_takes(hook, arguments, f"The {name} hook")
+
+
+def _check_takes(function: Callable[..., object], arguments: Sequence[str], whose: str) -> None:
+    try:
+        # A decorator may supply arguments, so its wrapper is the one to ask.
+        signature = inspect.signature(function, follow_wrapped=False)
+    except (TypeError, ValueError):
+        return
+    try:
+        signature.bind(*arguments)
+    except TypeError:
+        takes, given = ", ".join(signature.parameters), ", ".join(arguments)
+        raise PipelineError(
+            f"{whose} takes ({takes}), and is called with ({given}).",
+            "Give its function one parameter for each of those.",
+        ) from None
 
 
 def _definitions(estate: Estate, steps: Iterable[object]) -> dict[str, Definition]:
@@ -161,5 +190,6 @@ def _definitions(estate: Estate, steps: Iterable[object]) -> dict[str, Definitio
                 f"{made.id} takes something that is not a step's value.",
                 "Pass another step, or stack_outputs('<scope>/<stack>').",
             )
+        _check_takes(made.function, ["context", *(value.id for value in made.takes)], made.id)
         found[made.id] = made
     return found

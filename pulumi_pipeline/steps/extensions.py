@@ -19,6 +19,8 @@ class Extensions(Struct, frozen=True, kw_only=True):
     input_resolvers: Mapping[str, Callable[[str], Published]] = {}
     # The names of the user's own tasks, which no scope's collection may take.
     own_tasks: frozenset[str] = frozenset()
+    # The ids of the steps that `tasks.py` holds in variables, whether or not it passed them.
+    made_steps: frozenset[str] = frozenset()
     # False where no `tasks.py` calls `namespace()`.
     has_tasks: bool = False
 

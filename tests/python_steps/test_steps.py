@@ -235,3 +235,29 @@ def test_a_slip_in_the_definitions_is_named(repo, arguments, message):
 
     assert run.code == 2
     assert message in run.stderr
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ("steps=[first], on_outputs=write_outputs", "takes (path), and is called with (step, outputs)"),
+        ("steps=[first], on_destroy=lambda: None", "on_destroy hook takes (), and is called with (step)"),
+        ("steps=[first, step('b', 'c', first)(lambda ctx: None)]", "is called with (context, a/first)"),
+    ],
+)
+def test_a_function_with_the_wrong_parameters_is_found_before_anything_runs(repo, given, message):
+    repo.define(f"first = step('a', 'first')(lambda ctx: note('ran'))\nns = namespace({given})")
+
+    run = repo.cli("deploy --all")
+
+    assert (run.code, repo.notes) == (2, [])
+    assert message in run.stderr
+
+
+def test_one_step_does_for_a_list_and_one_left_out_gets_a_warning(repo):
+    repo.define("one, two = step('a', 'one')(print), step('a', 'two')(print)\nns = namespace(steps=one)")
+
+    run = repo.cli("list --json")
+
+    assert list(run.steps) == ["a/one"]
+    assert run.stderr.count("never runs") == run.stderr.count("a/two") == 1
