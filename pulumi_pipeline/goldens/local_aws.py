@@ -36,7 +36,7 @@ class LocalAws:
 @contextmanager
 def serve() -> Iterator[LocalAws]:
     if not (find_spec("moto") and find_spec("flask")):
-        pytest.fail("The local_aws fixture needs moto: pip install 'pulumi-pipeline[aws]'", pytrace=False)
+        pytest.fail("The local_aws fixture needs moto: pip install 'moto[server]'", pytrace=False)
     from moto.server import ThreadedMotoServer
 
     # moto's default is every interface.
