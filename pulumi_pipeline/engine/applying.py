@@ -8,7 +8,7 @@ from pulumi_pipeline.engine.judging import Judge
 from pulumi_pipeline.engine.schedule import Schedule, drive, in_lanes
 from pulumi_pipeline.engine.state import RunState
 from pulumi_pipeline.engine.turn import NotItsTurn, Turn
-from pulumi_pipeline.model.errors import PipelineError, StepFailed, attempt
+from pulumi_pipeline.model.errors import PipelineError, attempt
 from pulumi_pipeline.model.ids import scope_of
 from pulumi_pipeline.model.interrupt import INTERRUPT
 
@@ -49,8 +49,8 @@ class Applier:
             return early
         except PipelineError as error:
             job.fail(error)
-        except OSError as error:
-            job.fail(StepFailed(str(error)))
+        except Exception as error:
+            job.fail(job.mishap(error))
         if job.status in ("failed", "cancelled", "refused") and not job.set_aside:
             # Here and not in `_finish`, so that no step slips out in between.
             self.stopped_by = self.stopped_by or job

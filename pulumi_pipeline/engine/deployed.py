@@ -1,14 +1,23 @@
 """What deployed states say about edges: who reads whom, and who holds old outputs."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable
+from functools import partial
+from typing import NamedTuple
 
 from pulumi_pipeline.engine.pipeline import Pipeline
 from pulumi_pipeline.estate.graph import Graph
-from pulumi_pipeline.model.errors import PipelineError, StepFailed
+from pulumi_pipeline.model.errors import PipelineError, StepFailed, attempt
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.values import same
 from pulumi_pipeline.stacks.inventory import Inventory
 from pulumi_pipeline.stacks.state import export
+
+
+class Readers(NamedTuple):
+    by_producer: dict[str, set[str]]
+    # The stacks whose state can't be read, and which so may read any.
+    unread: dict[str, PipelineError]
 
 
 class Deployed:
@@ -33,22 +42,18 @@ class Deployed:
             graph.add(self._pipeline.found_edges(stack, references, "state"))
             self._learnt.add(stack.id)
 
-    def consumers(self, producer: str, among: Collection[Stack]) -> dict[str, PipelineError | None]:
-        """The stacks that read this one, `ignore_edges` or not; and those whose state can't be read."""
-        others = [stack for stack in among if stack.id != producer]
-        self._inventory.load(others)
-        found: dict[str, PipelineError | None] = {}
-        for stack in others:
-            try:
-                names = self._inventory.summary(stack).references
-            except PipelineError as error:
-                found[stack.id] = error
+    def readers(self, among: Collection[Stack]) -> Readers:
+        """Who reads whom, `ignore_edges` or not."""
+        self._inventory.load(among)
+        found = Readers(defaultdict(set), {})
+        for stack in among:
+            summary = attempt(partial(self._inventory.summary, stack))
+            if isinstance(summary, PipelineError):
+                found.unread[stack.id] = summary
                 continue
-            candidates = (
-                each.id for name in names for each in self._pipeline.references.candidates(stack, name)
-            )
-            if producer in candidates:
-                found[stack.id] = None
+            for name in summary.references:
+                for producer in self._pipeline.references.candidates(stack, name):
+                    found.by_producer[producer.id] |= {stack.id} - {producer.id}
         return found
 
     def behind(self, consumer: Stack) -> list[str]:
@@ -60,25 +65,25 @@ class Deployed:
                 continue
             producer = self._pipeline.stacks[step]
             current = self._inventory.summary(producer)
-            if current.resources and (
-                held != current.outputs or self._is_quietly_behind(consumer, producer, name)
-            ):
+            differs = held is not None and held != current.outputs
+            if current.resources and (differs or self._is_quietly_behind(consumer, producer, name)):
                 found.append(step)
         return sorted(set(found))
 
     def _is_quietly_behind(self, consumer: Stack, producer: Stack, name: str) -> bool:
-        """A snapshot hides two things: a rotated secret, and a refresh that renewed it with no apply."""
+        """A snapshot hides a rotated secret, and that a refresh or a partial apply renewed it."""
         history = self._inventory.history(consumer)
-        applied = history.last_change()
+        applied = next((each for each in history.changes() if each.succeeded and not each.targeted), None)
         if applied is None:
             return False
-        refreshed = history.newest() != applied
-        if not refreshed and not self._inventory.summary(producer).has_secret_outputs:
+        renewed = history.newest() != applied
+        is_sealed = self._inventory.summary(consumer).references[name] is None
+        if not (renewed or is_sealed or self._inventory.summary(producer).has_secret_outputs):
             return False
         produced = self._inventory.history(producer).last_change()
         if produced is None or produced.time < applied.time:
             return False
-        if refreshed:
+        if renewed:
             return True
         try:
             holder, source = export(consumer, reveal=True), export(producer, reveal=True)

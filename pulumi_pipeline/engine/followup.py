@@ -1,50 +1,57 @@
 """After a deploy: what is left for a person to do."""
 
 import shlex
-from contextlib import suppress
+from collections.abc import Iterator
 
 from pulumi_pipeline.engine.state import RunState
-from pulumi_pipeline.model.errors import StepStopped
+from pulumi_pipeline.model.errors import PipelineError, StepStopped
 from pulumi_pipeline.model.wording import command, count, some
 from pulumi_pipeline.repository.commits import uncommitted
 
+_MOST_STEPS_NAMED = 8
 
-def note_files_to_commit(run: RunState) -> None:
+
+def follow_up(run: RunState) -> None:
+    """It never raises: the run has changed things, and must give its report."""
+    for notes in (_files_to_commit, _consumers_behind) if run.request.action == "deploy" else ():
+        try:
+            run.notes += notes(run)
+        except StepStopped:
+            return
+        except (PipelineError, OSError) as error:
+            run.notes.append(f"What is left to do can't be told: {error}")
+
+
+def _files_to_commit(run: RunState) -> Iterator[str]:
     git = run.pipeline.git
     # A personal stack's file may be git-ignored.
-    files = (
-        sorted({entry.path for entry in uncommitted(git)} & set(run.keyed_files))
-        if git and run.keyed_files
-        else []
-    )
-    if files:
-        run.notes.append(
-            f"Creating a stack adds a salt or key to its file. Commit {count(len(files), 'file')}: "
-            + shlex.join(["git", "add", *files])
-        )
+    edited = {entry.path for entry in uncommitted(git)} if git and run.keyed_files else set()
+    if files := sorted(edited.intersection(run.keyed_files)):
+        add = shlex.join(["git", "add", *files])
+        yield f"Creating a stack adds a salt or key to its file. Commit {count(len(files), 'file')}: {add}"
 
 
-def note_what_is_behind(run: RunState) -> None:
-    if run.request.action != "deploy":
+def _consumers_behind(run: RunState) -> Iterator[str]:
+    done = [job for job in run.jobs.values() if job.done]
+    changed = [job.id for job in done if job.done and job.done.output_changes.names and not job.is_new]
+    if not changed:
         return
-    behind: set[str] = set()
-    unread: set[str] = set()
-    applied = {job.id for job in run.jobs.values() if job.done and job.status != "failed"}
-    outside = [stack for stack in run.pipeline.stacks.values() if stack.id not in applied]
-    with suppress(StepStopped):
-        for job in run.jobs.values():
-            if job.done and job.done.output_changes.names and not job.is_new:
-                for step, problem in run.knowledge.deployed.consumers(job.id, outside).items():
-                    (unread if problem else behind).add(step)
+    deployed, stacks = run.knowledge.deployed, run.pipeline.stacks
+    readers, unread = run.readers()
+    applied = {job.id for job in done if job.status != "failed"}
+    behind = sorted(
+        {
+            step
+            for producer in changed
+            for step in readers.get(producer, ())
+            # Where `ignore_edges` drops the edge, a consumer in the run may have gone first.
+            if step not in applied
+            or (producer not in run.graph.producers(step) and producer in deployed.behind(stacks[step]))
+        }
+    )
     if behind:
-        steps = sorted(behind)
-        mend = (
-            command("deploy", steps, "--downstream")
-            if len(steps) <= 8
-            else command("deploy", (), "--pending")
-        )
-        run.notes.append(f"Now behind, with outputs that this run changed: {some(steps, 8)}. Run: {mend}")
+        few = len(behind) <= _MOST_STEPS_NAMED
+        mend = command("deploy", behind, "--downstream") if few else command("deploy", (), "--pending")
+        yield f"Now behind, with outputs that this run changed: {some(behind, _MOST_STEPS_NAMED)}. Run: {mend}"
     if unread:
-        run.notes.append(
-            f"Outputs changed, and these may be behind, but can't be read: {some(sorted(unread))}."
-        )
+        yield f"Outputs changed, and these may be behind, but can't be read: {some(sorted(unread))}."

@@ -4,6 +4,7 @@ Most changes touch no output, so a stack is first previewed as it stands, withou
 That shows what it reads. It is previewed again only if one of those turns out to change.
 """
 
+import re
 from collections.abc import Callable
 
 from pulumi_pipeline.engine import unknowns
@@ -17,6 +18,12 @@ from pulumi_pipeline.model.wording import command, some
 from pulumi_pipeline.steps.previews import Preview
 
 Work = Callable[[], None]
+
+# A program that doesn't compile, or lacks its config, is broken whatever runs before it.
+_INCURABLE = re.compile(
+    r"\b(SyntaxError|IndentationError|NameError|TSError)\b|error (TS|CS)\d+"
+    r"|\.go:\d+:\d+: (syntax error|undefined:)|Missing required configuration"
+)
 
 
 class Forecast:
@@ -109,12 +116,13 @@ class Forecast:
 
     def _is_worth_probing(self, latest: Preview) -> bool:
         plans = [plan for step in self._job.basis if (plan := self._run.jobs[step].plan)]
-        return bool(latest.error) or unknowns.spreads(plans)
+        can_stand_in = self._job.is_new or unknowns.were_strings(plans)
+        return bool(latest.error) or (unknowns.spreads(plans) and can_stand_in)
 
     def _make_probe(self) -> None:
         def placeholders(name: str) -> OutputPatch | None:
             patch = self._patch_for(name)
-            return patch and unknowns.with_placeholders(patch)
+            return patch and unknowns.with_placeholders(patch, for_new_stack=self._job.is_new)
 
         with self._pulumi.quietly():
             self._probe = self._pulumi.relayed(placeholders)
@@ -142,7 +150,7 @@ class Forecast:
             self._defer(
                 f"It can't be previewed while outputs of {some(sorted(job.basis))} are unknown: {cause}"
             )
-        elif declared:
+        elif declared and not _INCURABLE.search(error.message):
             self._defer(f"It can't be previewed until {some(declared)} is applied: {cause}")
         elif job.is_new and (relay_problem and self._latest and self._latest.reads):
             self._defer(f"A new stack can read others only through the relay, and {relay_problem}.")

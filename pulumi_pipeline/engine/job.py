@@ -1,11 +1,13 @@
 """One step's progress through a run."""
 
+import traceback
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from pulumi_pipeline.model.errors import PipelineError, StepStopped
+from pulumi_pipeline.model.errors import PipelineError, StepFailed, StepStopped
 from pulumi_pipeline.model.history import Digests
 from pulumi_pipeline.model.ids import scope_of, stack_of
 from pulumi_pipeline.model.plan import OutputPatch, Plan
@@ -61,6 +63,11 @@ class Job:
     def refused(self) -> bool:
         return any(gate.verdict == "refused" for gate in self.gates.values())
 
+    @property
+    def is_active(self) -> bool:
+        """Whether it would be acted on, as things stand."""
+        return not (self.dormant or self.set_aside or self.status == "skipped")
+
     def end(self, status: Status, reason: str | None = None) -> None:
         self.status, self.reason = status, reason and redact(reason)
 
@@ -70,6 +77,16 @@ class Job:
         else:
             self.end("failed")
             self.error = redact(str(error))
+
+    def mishap(self, error: Exception) -> StepFailed:
+        """What nobody foresaw fails one step. It must not cost the report of what the others did."""
+        if isinstance(error, OSError):
+            return StepFailed(str(error))
+        with suppress(OSError), self.place.log.open("a", encoding="utf-8", errors="replace") as log:
+            log.writelines(traceback.format_exception(error))
+        return StepFailed(
+            f"Internal error: {type(error).__name__}: {error}", "Please report it, with the log."
+        )
 
     def report(self, needs: Iterable[str] = ()) -> StepReport:
         plan = self.done or self.plan or Plan()

@@ -1,13 +1,13 @@
 """Finds out who still needs what a step would take away: the facts for `output-in-use`."""
 
 from collections.abc import Iterator
+from uuid import uuid4
 
 from msgspec.structs import replace
 
 from pulumi_pipeline.engine.forecast import differ, last_line
 from pulumi_pipeline.engine.job import Job
 from pulumi_pipeline.engine.state import RunState
-from pulumi_pipeline.estate.selection import is_within
 from pulumi_pipeline.estate.stack_file import read_stack_file
 from pulumi_pipeline.gates.output_in_use import Use
 from pulumi_pipeline.model.errors import PipelineError, StepFailed
@@ -20,13 +20,15 @@ from pulumi_pipeline.steps.previews import Previewer
 
 
 def deployed_consumers(run: RunState, job: Job) -> dict[str, PipelineError | None]:
-    stacks = [stack for stack in run.pipeline.stacks.values() if is_within(run.request.selection, stack.id)]
-    return run.knowledge.deployed.consumers(job.id, stacks)
+    """The stacks that read this one; and, with the error, those whose state can't be read."""
+    by_producer, unread = run.readers()
+    found: dict[str, PipelineError | None] = {**dict.fromkeys(by_producer.get(job.id, ())), **unread}
+    found.pop(job.id, None)
+    return found
 
 
 def uses_of_step(run: RunState, job: Job) -> Iterator[Use]:
     """The deployed consumers that a destroy would leave behind."""
-    going = {each.id for each in run.active()}
     consumers = deployed_consumers(run, job)
     for step in run.graph.consumers(job.id) - consumers.keys():
         stack = run.pipeline.stacks.get(step)
@@ -34,7 +36,7 @@ def uses_of_step(run: RunState, job: Job) -> Iterator[Use]:
         if summary and summary.resources and job.id in run.graph.declared_producers(step):
             consumers[step] = None
     for step, problem in sorted(consumers.items()):
-        if step not in going:
+        if step not in run.jobs or not run.jobs[step].is_active:
             yield (
                 Use(step, "unknown", problem=last_line(problem)) if problem else Use(step, "reads the stack")
             )
@@ -57,7 +59,7 @@ def _try_without(run: RunState, producer: Job, stack: Stack, removed: tuple[str,
     """Preview a consumer with and without the outputs."""
     if run.knowledge.lineage.files_changed(stack) is not False:
         return Use(stack.id, "has changed", removed)
-    scratch = producer.place.scratch / f"without-{list(run.pipeline.stacks).index(stack.id)}"
+    scratch = producer.place.scratch / f"without-{uuid4().hex}"
     clock = Clock(producer.place.clock.limit)
     place = replace(producer.place, clock=clock, scratch=scratch, say=lambda text: None, heard=set())
     previewer = Previewer(stack, place, run.knowledge.inventory, read_stack_file(run.pipeline.estate, stack))

@@ -12,7 +12,7 @@ from pulumi_pipeline.engine.schedule import drive
 from pulumi_pipeline.engine.state import RunState
 from pulumi_pipeline.estate.graph import reach
 from pulumi_pipeline.estate.selection import is_within
-from pulumi_pipeline.model.errors import PipelineError, StepFailed
+from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.model.interrupt import INTERRUPT
 from pulumi_pipeline.model.wording import some
 from pulumi_pipeline.stacks.cli import Unready
@@ -54,8 +54,8 @@ class Planner:
                 self._work[job.id]()
         except PipelineError as error:
             return error
-        except OSError as error:
-            return StepFailed(str(error))
+        except Exception as error:
+            return job.mishap(error)
         return None
 
     def _finish(self, job: Job, error: PipelineError | None) -> None:

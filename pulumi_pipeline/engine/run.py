@@ -5,7 +5,7 @@ from collections.abc import Collection
 from pulumi_pipeline.engine.applying import Applier, set_aside_behind
 from pulumi_pipeline.engine.choosing import Choice, Chooser, learn_upstream
 from pulumi_pipeline.engine.cycles import check_no_cycle
-from pulumi_pipeline.engine.followup import note_files_to_commit, note_what_is_behind
+from pulumi_pipeline.engine.followup import follow_up
 from pulumi_pipeline.engine.job import Job
 from pulumi_pipeline.engine.judging import Judge
 from pulumi_pipeline.engine.listener import Listener
@@ -67,8 +67,7 @@ def _carry_out(run: RunState) -> None:
         applier.apply()
         if stopper := applier.stopped_by:
             _close_unstarted(run, f"It wasn't started, since {stopper.id} {_went_wrong(stopper)}.")
-        note_files_to_commit(run)
-        note_what_is_behind(run)
+        follow_up(run)
     else:
         run.declined = True
         _close_unstarted(run, "The plan was declined.")

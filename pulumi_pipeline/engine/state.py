@@ -10,12 +10,14 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from pulumi_pipeline.engine.deployed import Readers
 from pulumi_pipeline.engine.job import Job
 from pulumi_pipeline.engine.knowledge import Knowledge
 from pulumi_pipeline.engine.listener import Listener
 from pulumi_pipeline.engine.pipeline import Pipeline
 from pulumi_pipeline.engine.schedule import longest_chain_first, with_promotion
 from pulumi_pipeline.estate.graph import Waits, in_order, reverse
+from pulumi_pipeline.estate.selection import is_within
 from pulumi_pipeline.estate.stack_file import read_stack_file
 from pulumi_pipeline.model.durations import parse_duration
 from pulumi_pipeline.model.errors import ExitCode
@@ -60,6 +62,7 @@ class RunState:
         self._began = time.monotonic()
         self._directory = new_run_directory()
         self._told_of_interrupt = False
+        self._readers: tuple[int, Readers] | None = None
 
     def now(self) -> float:
         return round(time.monotonic() - self._began, 3)
@@ -87,10 +90,17 @@ class RunState:
         return [self.jobs[step] for step in sorted(self.graph.producers(job.id)) if step in self.jobs]
 
     def active(self) -> list[Job]:
-        """The jobs that would be acted on, as things stand."""
-        return [
-            job for job in self.jobs.values() if not (job.dormant or job.set_aside or job.status == "skipped")
-        ]
+        return [job for job in self.jobs.values() if job.is_active]
+
+    def readers(self) -> Readers:
+        """Who reads whom in the deployed estate. It is worked out again only once a stack has been changed."""
+        changes = self.knowledge.inventory.times_forgotten
+        if self._readers is None or self._readers[0] != changes:
+            stacks = [
+                each for each in self.pipeline.stacks.values() if is_within(self.request.selection, each.id)
+            ]
+            self._readers = (changes, self.knowledge.deployed.readers(stacks))
+        return self._readers[1]
 
     @contextmanager
     def phase(self, job: Job, name: str) -> Iterator[None]:

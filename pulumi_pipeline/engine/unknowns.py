@@ -30,25 +30,31 @@ def holds_unknown(patch: OutputPatch) -> bool:
     return has_unknown(dict(patch.values)) or has_sealed(dict(patch.values))
 
 
-def with_placeholders(patch: OutputPatch) -> OutputPatch:
+def with_placeholders(patch: OutputPatch, *, for_new_stack: bool) -> OutputPatch:
+    """A new stack has no change to provoke, so it gets an empty string, which can pass for a list too."""
+    placeholder = "" if for_new_stack else _PLACEHOLDER
+
     def convert(leaf: Any) -> Any:
         if isinstance(leaf, Secret):
-            return Secret(_PLACEHOLDER if leaf.sealed else map_leaves(leaf.value, convert))
-        return _PLACEHOLDER if leaf == UNKNOWN else leaf
+            return Secret(placeholder if leaf.sealed else map_leaves(leaf.value, convert))
+        return placeholder if leaf == UNKNOWN else leaf
 
     return replace(patch, values=map_leaves(dict(patch.values), convert))
 
 
 def spreads(producers: Iterable[Plan]) -> bool:
-    """Whether unknown outputs take known ones with them, and strings can stand in for the unknown."""
-    found = False
-    for plan in producers:
-        unknown = {name for name, value in plan.outputs.items() if has_unknown(value)}
-        olds = (plan.old_outputs.get(name, "") for name in unknown if plan.outputs[name] == UNKNOWN)
-        if not all(isinstance(old, str | Secret) for old in olds):
-            return False
-        found |= 0 < len(unknown) < len(plan.outputs)
-    return found
+    """Whether unknown outputs take known ones with them."""
+    return any(0 < sum(map(has_unknown, plan.outputs.values())) < len(plan.outputs) for plan in producers)
+
+
+def were_strings(producers: Iterable[Plan]) -> bool:
+    """Whether a string can stand in for each unknown. A loop over one would go letter by letter."""
+    return all(
+        isinstance(plan.old_outputs.get(name), str | Secret)
+        for plan in producers
+        for name, value in plan.outputs.items()
+        if value == UNKNOWN
+    )
 
 
 def doubt(plan: Plan, baseline: Plan | None) -> Plan:

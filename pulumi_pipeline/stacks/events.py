@@ -1,5 +1,6 @@
 """Reads Pulumi's event log into what an operation would do, or did."""
 
+import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -31,6 +32,7 @@ _OPERATIONS: dict[str, Operation] = {
     "delete-replaced": "delete",
 }
 _NOTHING: tuple[Any, ...] = (None, "", [], {})
+_ABOUT_THE_RELAY = re.compile(r"(warning: )?using pulumi-language-\S+ from \$PATH at .*/relay-")
 _BARE_FAILURES = ("preview failed", "update failed")
 
 
@@ -149,7 +151,7 @@ class Events:
 
     def _diagnostic(self, event: _Diagnostic) -> None:
         text = event.message.rstrip("\n")
-        if event.severity == "debug" or event.ephemeral or not text or "/relay-" in text[:300]:
+        if event.severity == "debug" or event.ephemeral or not text or _ABOUT_THE_RELAY.match(text):
             return
         if event.urn and f"::{STACK_TYPE}::" not in event.urn:
             text = f"{name_in(event.urn)}: {text}"

@@ -73,14 +73,16 @@ class Inventory:
     def __init__(self) -> None:
         self._summaries: dict[str, Summary | PipelineError] = {}
         self._histories: dict[str, History] = {}
+        self.times_forgotten = 0
 
     def history(self, stack: Stack) -> History:
         return self._histories.setdefault(stack.id, History(stack))
 
     def summary(self, stack: Stack) -> Summary:
         """Raises for a state that can't be read, which must never pass for an empty one."""
-        self.load([stack])
-        found = self._summaries[stack.id]
+        # Another step's turn may forget it in between.
+        while (found := self._summaries.get(stack.id)) is None:
+            self.load([stack])
         if isinstance(found, PipelineError):
             raise found
         return found
@@ -92,6 +94,7 @@ class Inventory:
     def forget(self, stack: Stack) -> None:
         self._summaries.pop(stack.id, None)
         self._histories.pop(stack.id, None)
+        self.times_forgotten += 1
 
     def load(self, stacks: Iterable[Stack]) -> None:
         wanted = [stack for stack in stacks if stack.id not in self._summaries]

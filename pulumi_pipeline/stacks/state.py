@@ -10,7 +10,7 @@ from msgspec import Raw, Struct
 from pulumi_pipeline.model.errors import PipelineError, StepFailed, StepStopped
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.report import STACK_TYPE
-from pulumi_pipeline.model.values import from_wire, has_secret, shown
+from pulumi_pipeline.model.values import Secret, from_wire, has_secret, shown
 from pulumi_pipeline.stacks.cli import NoSuchStack, ask, check_backend_has
 from pulumi_pipeline.stacks.events import REFERENCE_TYPE, name_in
 
@@ -56,13 +56,14 @@ class Deployment(Struct, frozen=True):
         return properties(root.outputs) if root else {}
 
     @property
-    def references(self) -> dict[str, dict[str, Any]]:
-        """Each stack that it reads, with the snapshot that it holds of that stack's outputs."""
-        return {
-            each.id: properties(each.outputs).get("outputs") or {}
-            for each in self.resources or ()
-            if each.type == REFERENCE_TYPE
-        }
+    def references(self) -> dict[str, dict[str, Any] | None]:
+        """Each stack that it reads, with its snapshot of that stack's outputs. None if all of that is sealed."""
+        found = {}
+        for each in self.resources or ():
+            if each.type == REFERENCE_TYPE:
+                held = properties(each.outputs).get("outputs") or {}
+                found[each.id] = held.value if isinstance(held, Secret) else held
+        return found
 
     @property
     def unfinished(self) -> tuple[str, ...]:
@@ -108,7 +109,7 @@ class Summary(Struct, frozen=True):
     resources: int = 0
     written: str = ""
     outputs: Fingerprints = {}
-    references: dict[str, Fingerprints] = {}
+    references: dict[str, Fingerprints | None] = {}
     unfinished: tuple[str, ...] = ()
 
     @property
@@ -124,7 +125,7 @@ def summarize(deployment: Deployment | None) -> Summary:
         resources=len(deployment.resources or ()),
         written=deployment.manifest.time,
         outputs=_fingerprints(deployment.outputs),
-        references={name: _fingerprints(held) for name, held in deployment.references.items()},
+        references={name: held and _fingerprints(held) for name, held in deployment.references.items()},
         unfinished=deployment.unfinished,
     )
 

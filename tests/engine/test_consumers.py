@@ -70,6 +70,8 @@ def test_a_consumer_left_behind_is_named_and_pending(prepared):
     assert "Now behind" in run.stdout
     assert "pulumi-pipeline deploy --step apps/dev" in run.stdout
     assert estate.inv("list --pending --json").steps["apps/dev"]["why"] == ["behind network/dev"]
+    # A targeted apply renews its snapshot of the outputs, and applies nothing that follows from them.
+    assert estate.inv("apps.dev.deploy --target **::web").code == 0
     assert estate.inv("deploy --pending").statuses == {"apps/dev": "ok"}
     assert estate.inv("list --pending --json").steps == {}
 

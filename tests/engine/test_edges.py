@@ -87,3 +87,17 @@ def test_a_step_that_needs_its_declared_producer_applied_is_planned_at_its_turn(
     assert "apps/dev: deferred" in run.stdout
     assert (run.code, run.statuses) == (0, {"network/dev": "ok", "apps/dev": "ok"})
     assert run.operations("apps/dev") == {"web": "create"}
+
+    estate.write_program("network", 'Thing("main", size=2)')
+    estate.set_program("apps", "no producer can cure this")
+    assert estate.inv("apps.diff --stack dev").statuses["apps/dev"] == "failed"
+
+
+def test_a_reference_that_is_secret_as_a_whole_is_still_an_edge(prepared):
+    estate = prepared(two_levels)
+    options = 'pulumi.ResourceOptions(additional_secret_outputs=["outputs"])'
+    estate.set_program("apps", f'pulumi.StackReference("organization/network/dev", opts={options})')
+    estate.up("apps/dev")
+
+    assert estate.inv("graph --deployed --json").steps["apps/dev"]["needs"] == ["network/dev"]
+    assert estate.inv("list --pending --json").steps == {}

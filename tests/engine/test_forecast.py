@@ -81,10 +81,13 @@ def test_a_replaced_resource(prepared):
 
 
 def test_resources_made_in_the_apply_of_a_known_output_beside_an_unknown_one(estate):
-    estate.add_scope("network", 'export("vpc_id", Thing("vpc").uid)\nexport("zones", ["x", "y"])')
-    estate.add_scope(
-        "apps", 'reads("network").require_output("zones").apply(lambda zones: [*map(Group, zones)])'
-    )
+    estate.add_scope("network", 'export("ids", Thing("vpc").uid.apply(list))\nexport("zones", ["x", "y"])')
+    program = """
+        network = reads("network")
+        network.require_output("zones").apply(lambda zones: [*map(Group, zones)])
+        network.require_output("ids").apply(lambda ids: [Group(f"route-{at}") for at, _ in enumerate(ids)])
+    """
+    estate.add_scope("apps", program)
 
     assert estate.inv("diff --all").operations("apps/dev") == {"x": "create", "y": "create"}
 
