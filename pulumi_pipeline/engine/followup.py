@@ -52,6 +52,7 @@ def _consumers_behind(run: RunState) -> Iterator[str]:
     if behind:
         few = len(behind) <= _MOST_STEPS_NAMED
         mend = command("deploy", behind, "--downstream") if few else command("deploy", (), "--pending")
-        yield f"Now behind, with outputs that this run changed: {some(behind, _MOST_STEPS_NAMED)}. Run: {mend}"
+        names = some(behind, _MOST_STEPS_NAMED)
+        yield f"Now behind, with outputs that this run changed: {names}. Run: {mend}"
     if unread:
         yield f"Outputs changed, and these may be behind, but can't be read: {some(sorted(unread))}."

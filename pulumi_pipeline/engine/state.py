@@ -93,7 +93,7 @@ class RunState:
         return [job for job in self.jobs.values() if job.is_active]
 
     def readers(self) -> Readers:
-        """Who reads whom in the deployed estate. It is worked out again only once a stack has been changed."""
+        """Who reads whom in the deployed estate. Worked out again only once a stack has been changed."""
         changes = self.knowledge.inventory.times_forgotten
         if self._readers is None or self._readers[0] != changes:
             stacks = [

@@ -57,7 +57,7 @@ class Deployment(Struct, frozen=True):
 
     @property
     def references(self) -> dict[str, dict[str, Any] | None]:
-        """Each stack that it reads, with its snapshot of that stack's outputs. None if all of that is sealed."""
+        """Each stack that it reads, with its snapshot of that one's outputs: None if it is all sealed."""
         found = {}
         for each in self.resources or ():
             if each.type == REFERENCE_TYPE:
