@@ -4,6 +4,7 @@ import sys
 from collections.abc import Callable
 from functools import cached_property
 from importlib import import_module
+from itertools import pairwise
 from pathlib import Path
 from typing import NoReturn
 
@@ -38,6 +39,7 @@ class TaskTree:
         self._lists = any(word[:2] == "-l" or word.partition("=")[0] == "--list" for word in words or ())
         self._makes_all = words is None or self._lists or "--complete" in words
         self._makes_all_flags = words is None
+        self._verbs_with_flags = set(VERBS) if words is None or self._makes_all else _verbs_typed(words)
         self._discovered: Pipeline | None = None
         self._problem = ""
 
@@ -89,7 +91,8 @@ class TaskTree:
         )
         for verb in VERBS.values():
             if level and verb.lowest and verb.is_at(level):
-                collection.add_task(VerbTask(verb, level, path, self._carry_out, flags=flags), verb.name)
+                has_flags = flags and verb.name in self._verbs_with_flags
+                collection.add_task(VerbTask(verb, level, path, self._carry_out, flags=has_flags), verb.name)
         return collection
 
     def _folder(self, path: str, level: Level | None, flags: bool = True) -> Collection:
@@ -157,3 +160,17 @@ class TaskTree:
             nearest = did_you_mean(f"{name}.{verb}", (f"{each}.{verb}" for each in known), 0.7)
             hint = nearest or "`inv list` names the steps and their tasks."
         raise PipelineError(f"There is no task {name}.{typed}.", hint)
+
+
+def _verbs_typed(words: list[str]) -> set[str]:
+    """Invoke copies every task's flags to parse a line. A task of the user's may be any verb, renamed."""
+    take_values = {each.flag for verb in VERBS.values() for each in verb.options if each.kind != "switch"}
+    # `--help=TASK` and `-hTASK` hold a task's name.
+    if any(word.startswith(("--help", "-h")) for word in words):
+        return set(VERBS)
+    typed = {
+        word.rpartition(".")[2].replace("_", "-")
+        for before, word in pairwise(["", *words])
+        if word[:1] != "-" and before not in take_values
+    }
+    return typed if typed <= VERBS.keys() else set(VERBS)

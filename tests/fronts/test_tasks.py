@@ -237,6 +237,12 @@ def test_our_tasks_work_under_a_prefix_and_as_another_tasks_prerequisite(repo):
     assert "infra.a.dev.deploy" in tasks_in(repo.inv("--list"))
 
 
+def test_a_task_of_ours_keeps_its_flags_under_another_name(repo):
+    repo.define(f"{MAKE}\nns = namespace(steps=[make('a/dev')])\nns.add_task(ns['deploy'], 'ship')")
+
+    assert (repo.inv("list --json ship --stack dev").code, repo.notes) == (0, ["a/dev"])
+
+
 def test_inv_leaves_no_bytecode_to_fail_the_checkout_gate(repo):
     repo.write("late.py", "")
     repo.define("ns = namespace(steps=[step('a', 'dev')(lambda ctx: __import__('late'))])")
