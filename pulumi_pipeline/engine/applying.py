@@ -6,8 +6,9 @@ from pulumi_pipeline.engine.forecast import note_edges
 from pulumi_pipeline.engine.job import Job
 from pulumi_pipeline.engine.judging import Judge
 from pulumi_pipeline.engine.schedule import Schedule, drive, in_lanes
+from pulumi_pipeline.engine.second_look import NotItsTurn
 from pulumi_pipeline.engine.state import RunState
-from pulumi_pipeline.engine.turn import NotItsTurn, Turn
+from pulumi_pipeline.engine.turn import Turn
 from pulumi_pipeline.model.errors import PipelineError, attempt
 from pulumi_pipeline.model.ids import scope_of
 from pulumi_pipeline.model.interrupt import INTERRUPT

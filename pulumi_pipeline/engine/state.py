@@ -102,6 +102,11 @@ class RunState:
             self._readers = (changes, self.knowledge.deployed.readers(stacks))
         return self._readers[1]
 
+    def create_stack(self, pulumi: PulumiStep) -> None:
+        with INTERRUPT.held_off(10):
+            if pulumi.create():
+                self.keyed_files.append(self.pipeline.estate.relative(pulumi.stack.file))
+
     @contextmanager
     def phase(self, job: Job, name: str) -> Iterator[None]:
         """The step is at work, and its clock runs."""
