@@ -1,9 +1,13 @@
 """Compares what Pulumi's history says was applied with what the repository holds."""
 
+import os
 import threading
+from collections.abc import Sequence
 from functools import lru_cache
+from pathlib import Path
 
 from pulumi_pipeline.engine.pipeline import Pipeline
+from pulumi_pipeline.engine.work_tree import is_open_as
 from pulumi_pipeline.estate.files import Tree
 from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.model.history import Digests, Update
@@ -14,11 +18,15 @@ from pulumi_pipeline.stacks.inventory import Inventory
 
 
 class Lineage:
-    def __init__(self, pipeline: Pipeline, inventory: Inventory) -> None:
+    """`outputs` are the descriptors that this command prints to. A file behind one is part of no step."""
+
+    def __init__(self, pipeline: Pipeline, inventory: Inventory, outputs: Sequence[int] = (1, 2)) -> None:
+        self._outputs = outputs
         self._pipeline = pipeline
         self._inventory = inventory
         self._lock = threading.RLock()
         self._work_tree: Tree | None = None
+        self._last_glance: object = None
         self.tree_at = lru_cache(maxsize=8)(lambda commit: Tree(pipeline.files, self.git, commit))
 
     @property
@@ -30,15 +38,47 @@ class Lineage:
         return self._pipeline.git
 
     def work_tree(self, *, afresh: bool = False) -> Tree:
+        glance = self._glance() if afresh else None
         with self._lock:
-            if afresh or self._work_tree is None:
-                self._work_tree = Tree(self._pipeline.files, self.git)
+            if self._work_tree is None or glance not in (None, self._last_glance):
+                self._work_tree, self._last_glance = Tree(self._pipeline.files, self.git), glance
+                for path in self._printed_to():
+                    self._work_tree.blobs.pop(path, None)
             return self._work_tree
+
+    def _glance(self) -> object:
+        """It differs once any program does. Reading every file at each step's turn would be quadratic."""
+        git, files = self.git, self._pipeline.files
+        edits = {
+            path: _last_written(git.root / path)
+            for path, _ in commits.uncommitted(git)
+            if files.programs_of(path) or any(globs.match(path) for globs in files.watches.values())
+        }
+        return commits.resolve(git, "HEAD"), edits
+
+    def _printed_to(self) -> list[str]:
+        files = list(filter(os.path.isfile, self._outputs))
+        untracked = (
+            [entry.path for entry in commits.uncommitted(self.git) if entry.untracked] if files else []
+        )
+        return [path for path in untracked if is_open_as(self.git.root / path, files)]
 
     def digests(self, stack: Stack, *, afresh: bool = False) -> Digests:
         """Of the step's files in the work tree."""
+        tree = self.work_tree(afresh=afresh)
         with self._lock:
-            return self.work_tree(afresh=afresh).digests(stack)
+            return tree.digests(stack)
+
+    def is_committed_as(self, stack: Stack, applied: Digests, commit: str) -> bool:
+        """Whether the commit has these files. A git-ignored stack file is in none, so it isn't compared."""
+        committed = self.tree_at(commit).digests(stack)
+        ignored = self._pipeline.estate.relative(stack.file) not in self.work_tree().blobs
+        return applied.program == committed.program and (ignored or applied.config == committed.config)
+
+    def commit_with(self, stack: Stack, applied: Digests) -> str | None:
+        """HEAD, if it has these files. Only now can that be told: `watch` and the layout may change."""
+        head = commits.resolve(self.git, "HEAD")
+        return head if head and self.is_committed_as(stack, applied, head) else None
 
     def applied_digests(self, stack: Stack, update: Update) -> Digests | None:
         """For an update made with bare Pulumi, those of its commit. None where that proves nothing."""
@@ -66,3 +106,11 @@ class Lineage:
             for update in self._inventory.history(stack)
             if update.kind == "update" and update.succeeded and not update.targeted
         )
+
+
+def _last_written(file: Path) -> tuple[int, int] | None:
+    try:
+        status = file.lstat()
+    except OSError:
+        return None
+    return status.st_ctime_ns, status.st_size

@@ -59,7 +59,7 @@ class LastUpdates:
         """An update from one of HEAD's own commits, but from a tree that wasn't clean."""
         applied = update.digests
         if applied and (
-            applied == self._lineage.tree_at(update.commit).digests(stack)
+            self._lineage.is_committed_as(stack, applied, update.commit)
             or self._search(stack, applied, "HEAD")
         ):
             return None
@@ -88,9 +88,9 @@ class LastUpdates:
         since = f"{base}..HEAD"
         if applied == lineage.tree_at(base).digests(stack) or self._search(stack, applied, since):
             return True
-        tree = lineage.tree_at(commit)
-        return self._is_committed_as(stack, applied, tree.digests(stack)) and all(
-            commits.history_had(lineage.git, since, path, tree.blobs.get(path))
+        blobs = lineage.tree_at(commit).blobs
+        return lineage.is_committed_as(stack, applied, commit) and all(
+            commits.history_had(lineage.git, since, path, blobs.get(path))
             for path in commits.paths_between(lineage.git, base, commit)
             if stack.id in self._pipeline.files.owners(path)
         )
@@ -104,19 +104,7 @@ class LastUpdates:
         ]
         paths = [folder, estate.relative(stack.file), *elsewhere[:_MOST_PATHS_SEARCHED]]
         touching = commits.commits_touching(lineage.git, span, paths, _MOST_COMMITS_SEARCHED)
-        return next(
-            (
-                commit
-                for commit in touching
-                if self._is_committed_as(stack, applied, lineage.tree_at(commit).digests(stack))
-            ),
-            None,
-        )
-
-    def _is_committed_as(self, stack: Stack, applied: Digests, committed: Digests) -> bool:
-        """A git-ignored stack file is in no commit."""
-        ignored = self._pipeline.estate.relative(stack.file) not in self._lineage.work_tree().blobs
-        return applied.program == committed.program and (ignored or applied.config == committed.config)
+        return next((commit for commit in touching if lineage.is_committed_as(stack, applied, commit)), None)
 
     def _doubt(self, applied: Digests | None, commit: str | None) -> str | None:
         git = self._lineage.git

@@ -2,8 +2,9 @@
 
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from pulumi_pipeline.engine.pipeline import Pipeline
 from pulumi_pipeline.estate.documents import read_bytes
@@ -11,6 +12,14 @@ from pulumi_pipeline.estate.stack_file import only_gained_a_key, parse_stack_fil
 from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.model.request import Request
 from pulumi_pipeline.repository.commits import Uncommitted, content_at, uncommitted
+
+
+def is_open_as(file: Path, descriptors: Iterable[int]) -> bool:
+    """As in `inv deploy --json > report.json`, where the shell makes the file before we start."""
+    with suppress(OSError):
+        status = file.stat()
+        return any(os.path.samestat(status, os.fstat(number)) for number in descriptors)
+    return False
 
 
 class WorkTree:
@@ -42,16 +51,9 @@ class WorkTree:
         return (
             path in self._overlooked
             or self._pipeline.is_ours(path)
-            or self._is_our_output(path)
+            or is_open_as(self._pipeline.estate.root / path, self._outputs)
             or (not entry.untracked and self._only_gained_a_key(path))
         )
-
-    def _is_our_output(self, path: str) -> bool:
-        """As in `inv deploy --json > report.json`, where the shell makes the file before we start."""
-        with suppress(OSError):
-            status = os.stat(self._pipeline.estate.root / path)
-            return any(os.path.samestat(status, os.fstat(number)) for number in self._outputs)
-        return False
 
     def _only_gained_a_key(self, path: str) -> bool:
         git = self._pipeline.git

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from pulumi_pipeline.engine.knowledge import Knowledge
+from pulumi_pipeline.engine.lineage import Lineage
 from pulumi_pipeline.engine.pipeline import Pipeline
 from pulumi_pipeline.engine.unseen import LastUpdates
 from pulumi_pipeline.estate.estate import load_estate
@@ -175,6 +176,49 @@ def test_a_tree_that_was_dirty_elsewhere_is_no_loss_unless_bare_pulumi_cannot_sh
     backend.apply(second, bare=True)
     assert backend.verdicts(estate) == ONLY_PROTECTED
     assert "can't be told" in backend.reasons
+
+
+def test_the_file_that_a_run_prints_to_is_no_part_of_a_program(estate, backend):
+    knowledge, stack = look(estate)
+    clean = knowledge.lineage.digests(stack)
+
+    with estate.write("deploy/network/deploy.log", "previewing").open("a") as log:
+        printing = Lineage(knowledge.pipeline, knowledge.inventory, [log.fileno()])
+        assert printing.digests(stack) == clean != knowledge.lineage.digests(stack, afresh=True)
+
+
+def test_the_work_tree_is_read_again_only_when_a_program_has_moved(estate, backend):
+    estate.configure(watch={"*/*": ["lib/**"]})
+    knowledge, stack = look(estate)
+    lineage, seen = knowledge.lineage, set()
+    for move in (
+        lambda: None,
+        lambda: estate.write_program("network", "# edited"),
+        lambda: estate.write_program("network", "# edited again"),
+        lambda: estate.write("lib/shared.py", ""),
+        lambda: estate.set_program("network", "# committed"),
+        lambda: estate.set_program("network", "# committed again"),
+        lambda: (estate.root / "lib/shared.py").unlink(),
+    ):
+        move()
+        now = lineage.digests(stack, afresh=True)
+        assert now not in seen
+        seen.add(now)
+
+    tree = lineage.work_tree()
+    estate.write("deploy/network/Pulumi.dev.yaml", "config: {size: 2}\n")
+    assert lineage.digests(stack, afresh=True) not in seen
+    assert lineage.work_tree() is tree
+
+
+def test_an_update_names_a_commit_only_if_that_has_the_steps_files(estate, backend):
+    knowledge, stack = look(estate)
+    lineage = knowledge.lineage
+    estate.write("plan.txt", "")
+    assert lineage.commit_with(stack, lineage.digests(stack)) == estate.git("rev-parse", "HEAD")
+
+    estate.write("deploy/network/Pulumi.dev.yaml", "config: {size: 2}\n")
+    assert lineage.commit_with(stack, lineage.digests(stack, afresh=True)) is None
 
 
 def test_an_uncommitted_input_among_the_steps_files_only_warns(estate, backend):
