@@ -229,7 +229,9 @@ class Judge:
             self._record(
                 job, "new-stack", new_stack.objections(job.id, now.new_stack_in, protected and not shown)
             )
-        if job.plan and protected:
+        if job.python and protected and action == "destroy":
+            self._record(job, "destructive", [destructive.unseen_teardown(job.id)])
+        elif job.plan and protected:
             unreviewed = [
                 change
                 for change, _ in approved.excesses(reviewed.resources if reviewed else (), now.resources)

@@ -24,6 +24,14 @@ def objections(
         )
 
 
+def unseen_teardown(step: str) -> Objection:
+    """A Python step's destroy has no plan."""
+    return Objection(
+        f"{step} is protected, and nothing shows what its destroy would delete. If this is meant, pass: "
+        "--allow destructive"
+    )
+
+
 def _describe(change: ResourceChange) -> str:
     resource = f"{change.name} ({change.type}) {'may' if change.possible else 'would'} be"
     if change.op == "delete":

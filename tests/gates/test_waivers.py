@@ -91,6 +91,15 @@ def test_a_reviewed_plan_satisfies_destructive_for_exactly_what_it_showed(estate
     assert (same.code, steps.take_ran()) == (0, ["app/prod"])
 
 
+def test_destroying_a_protected_python_step_takes_the_waiver(estate, steps):
+    estate.configure(protected_stacks=["*/prod"])
+
+    assert estate.cli("destroy --step app/prod --yes").refused_by == {"destructive"}
+    assert steps.take_ran() == []
+    assert estate.cli("destroy --step app/prod --yes --allow destructive").code == 0
+    assert steps.take_ran() == ["app/prod"]
+
+
 def test_a_reviewed_plan_satisfies_new_stack_only_in_the_backend_that_it_named(estate):
     estate.configure(protected_stacks=["*/prod"])
     estate.add_scope("network", 'Group("main")', stacks=["prod"])
