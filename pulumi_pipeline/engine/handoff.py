@@ -18,6 +18,7 @@ from pulumi_pipeline.engine.schedule import in_lanes, with_preferences, with_pro
 from pulumi_pipeline.engine.vetting import check_request, check_steps, reviewed_steps
 from pulumi_pipeline.estate.graph import Graph, Waits, in_order
 from pulumi_pipeline.estate.source import environment_edges, read_source_edges
+from pulumi_pipeline.gates.approved import left_out
 from pulumi_pipeline.model.edges import Edge
 from pulumi_pipeline.model.errors import PipelineError, StepStopped
 from pulumi_pipeline.model.ids import literal_pattern, scope_of
@@ -90,13 +91,14 @@ class _Survey:
             self.learn(plan)
 
     def learn(self, plan: Report) -> None:
+        idle = left_out(plan)
         for step in (step for step in plan.steps if step.id in self._steps):
             if self._request.approved and step.status in ("deferred", "failed", "cancelled"):
                 raise PipelineError(
                     f"{step.id} was {step.status} at review, so its job would be refused.",
                     "Review it again, or leave it out with --stack or --step.",
                 )
-            if step.status == "skipped" and (step.id in self._pipeline.stacks or plan.action == "deploy"):
+            if step.id in idle:
                 self._steps.remove(step.id)
                 self._unsure.pop(step.id, None)
             elif step.previewed and step.status != "failed":

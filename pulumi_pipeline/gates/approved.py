@@ -4,11 +4,17 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from pulumi_pipeline.gates.verdicts import Objection
-from pulumi_pipeline.model.report import OutputChanges, ResourceChange, StepReport
+from pulumi_pipeline.model.report import OutputChanges, Report, ResourceChange, StepReport
 from pulumi_pipeline.model.values import SHOWN_UNKNOWN, admits
 
 _LESSER = {"replace": ("update",), "create": ("update",), "import": ("update",)}
+_HAS_NO_DIFF = "It has no diff action."
 _REVIEW_AGAIN = "Review it again: pulumi-pipeline diff with the same selection and --report, then --approved."
+
+
+def left_out(reviewed: Report) -> set[str]:
+    """The steps that the review showed would not run. One that only has no diff is skipped, yet runs."""
+    return {step.id for step in reviewed.steps if step.status == "skipped" and step.reason != _HAS_NO_DIFF}
 
 
 def objections(reviewed: StepReport, now: StepReport) -> Iterator[Objection]:
