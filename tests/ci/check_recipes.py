@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from itertools import product
 from pathlib import Path
 
 import yaml
@@ -18,6 +19,15 @@ RECIPES = Path(__file__).parents[2] / "docs/recipes"
 STACKS = ("dev", "prod")
 # The demo declares none of these, and has no state to show them.
 PRODUCERS = {"network": [], "database": ["network"], "cluster": ["network"], "app": ["database", "cluster"]}
+# A deploy's exit code, the gates that refused it, and whether its job should go on.
+ENDINGS = [
+    (0, [], True),
+    (1, [], False),
+    (2, [], True),
+    (3, ["approved", "destructive"], True),
+    (3, ["settled"], False),
+    (3, ["approved", "rollback"], False),
+]
 STEPS = {f"{scope}/{stack}" for scope in (*PRODUCERS, "smoke") for stack in STACKS}
 
 
@@ -39,6 +49,24 @@ def lint_github(folder):
     workflows = sorted(str(file.relative_to(folder)) for file in folder.glob(".github/workflows/*.yml"))
     check(workflows, "there are no GitHub workflows")
     run("actionlint", *workflows, cwd=folder)
+
+
+def tell_a_stale_plan_from_other_refusals(folder):
+    """A `settled` refusal leaves nothing pending, so a job that went on would end green."""
+    github, gitlab = (
+        yaml.safe_load((RECIPES / system / "apply-approved.yml").read_text())
+        for system in ("github/workflows", "gitlab")
+    )
+    lines = [*(step.get("run", "") for step in github["jobs"]["apply"]["steps"]), *gitlab["apply"]["script"]]
+    scripts = [line for line in lines if "--approved plan.json" in line]
+    check(len(scripts) == 2, "each apply-approved recipe must apply the plan once")
+    for script, (code, refusing, goes_on) in product(scripts, ENDINGS):
+        gates = [{"name": name, "verdict": "refused"} for name in refusing]
+        report = {"gates": [{"name": "checkout", "verdict": "warned"}], "steps": [{"gates": gates}]}
+        (folder / "report.json").write_text(json.dumps(report))
+        stand_ins = f"fetch_plan() {{ :; }}; inv() {{ return {code}; }}\n"
+        done = subprocess.run(["bash", "-ec", stand_ins + script], cwd=folder, capture_output=True)
+        check((done.returncode == 0) == goes_on, f"exit {code} with {refusing} is mistaken by:\n{script}")
 
 
 class GitLab:
@@ -104,10 +132,11 @@ def find_nothing_pending(gitlab):
 
 
 def main():
-    for tool in ("actionlint", "gitlab-ci-local", "pulumi", "rsync"):
+    for tool in ("actionlint", "gitlab-ci-local", "jq", "pulumi", "rsync"):
         check(shutil.which(tool), f"{tool} is not on PATH. Run: inv check-recipes")
     with tempfile.TemporaryDirectory(prefix="recipes-") as scratch:
         lint_github(Path(scratch, "github"))
+        tell_a_stale_plan_from_other_refusals(Path(scratch))
         gitlab = GitLab(Path(scratch, "gitlab"))
         # Listing a pipeline checks it against GitLab's schema.
         for apply in ("apply-pending", "apply-approved", "apply-many"):

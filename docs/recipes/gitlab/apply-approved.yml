@@ -20,12 +20,18 @@ apply:
           jq -e 'map(select(.name == "preview"))[0].id') &&
         api "jobs/$job/artifacts/plan.json" > plan.json
       }
-    # Exit 2 or 3 is a plan that can't be used as it stands. The diff below takes that up.
+    # The diff below takes up a plan that is stale or unusable. Any other refusal fails the job.
     - |
       if fetch_plan; then
-        inv deploy --approved plan.json --report report.md || case $? in 2 | 3) ;; *) exit 1 ;; esac
+        inv deploy --approved plan.json --report report.md --report report.json || case $? in
+          2) ;;
+          3) jq -e '[.gates[], .steps[].gates[] | select(.verdict == "refused").name]
+               - ["approved", "destructive", "new-stack"] == []' report.json ;;
+          *) exit 1 ;;
+        esac
       fi
-    - inv diff --pending --step "${STEP:-*/*}" --report left.md --report left.json
+    - if [ -n "${STEP:-}" ]; then set -- --step "$STEP"; else set -- --downstream; fi
+    - inv diff --pending "$@" --report left.md --report left.json
     - jq -e '.steps == []' left.json || exit 75
   # The pipeline shows a warning while something is left.
   allow_failure:

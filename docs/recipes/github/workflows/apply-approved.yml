@@ -7,7 +7,6 @@ on:
     inputs:
       step:
         description: Plan only the pending steps that match this pattern.
-        default: "*/*"
 permissions:
   actions: read
   contents: read
@@ -39,15 +38,23 @@ jobs:
             --status success --limit 1 --json databaseId --jq '.[0].databaseId // empty')
           [ -n "$run" ] || exit 0
           gh run download "$run" --name plan || echo "The plan has expired."
-      # Exit 2 or 3 is a plan that can't be used as it stands. The next step takes that up.
-      - if: hashFiles('plan.json') != ''
-        run: inv deploy --approved plan.json || case $? in 2 | 3) ;; *) exit 1 ;; esac
+      # The next step takes up a plan that is stale or unusable. Any other refusal fails the job.
+      - name: Apply it
+        if: hashFiles('plan.json') != ''
+        run: |
+          inv deploy --approved plan.json --report report.json || case $? in
+            2) ;;
+            3) jq -e '[.gates[], .steps[].gates[] | select(.verdict == "refused").name]
+                 - ["approved", "destructive", "new-stack"] == []' report.json ;;
+            *) exit 1 ;;
+          esac
       - name: Plan what is left
         id: left
         env:
-          STEP: ${{ inputs.step || '*/*' }}
+          STEP: ${{ inputs.step }}
         run: |
-          inv diff --pending --step "$STEP" --report left.json
+          if [ -n "$STEP" ]; then set -- --step "$STEP"; else set -- --downstream; fi
+          inv diff --pending "$@" --report left.json
           echo "steps=$(jq '.steps | length' left.json)" >> "$GITHUB_OUTPUT"
       - uses: actions/upload-artifact@v4
         with:
