@@ -103,7 +103,7 @@ def _rank(step: StepReport) -> int | None:
         step.status in ("failed", "refused") or has_drifted(step),
         step.status in ("deferred", "cancelled"),
         step.has_changes or step.new_stack_in,
-        not step.previewed,
+        step.status == "skipped" or not step.previewed,
     )
     return next((rank for rank, applies in enumerate(concerns) if applies), None)
 

@@ -146,3 +146,10 @@ def test_one_huge_text_of_each_kind_still_fits():
     text = markdown(report(broken, notes=(huge,)))
 
     assert len(text) <= GITHUB_LIMIT and "`db`" in text
+
+
+def test_a_step_that_was_set_aside_keeps_its_reason():
+    text = markdown(report(step(status="skipped", reason="It waits for a held step."), action="deploy"))
+
+    assert "It waits for a held step." in text
+    assert "with no changes" not in text
