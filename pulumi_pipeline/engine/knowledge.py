@@ -11,11 +11,11 @@ from pulumi_pipeline.stacks.inventory import Inventory
 class Knowledge:
     """The backend and the repository's history, as one command sees them. Each is read when asked."""
 
-    def __init__(self, pipeline: Pipeline) -> None:
+    def __init__(self, pipeline: Pipeline, outputs: tuple[int, ...] = (1, 2)) -> None:
         self.pipeline = pipeline
         self.inventory = Inventory()
         self.deployed = Deployed(pipeline, self.inventory)
-        self.lineage = Lineage(pipeline, self.inventory)
+        self.lineage = Lineage(pipeline, self.inventory, outputs)
 
     def was_destroyed(self, stack: Stack) -> bool:
         last = self.inventory.history(stack).last_change()

@@ -16,6 +16,7 @@ from pulumi_pipeline.engine.state import RunState
 from pulumi_pipeline.engine.vetting import check_request, check_steps, reviewed_steps
 from pulumi_pipeline.estate.graph import in_order
 from pulumi_pipeline.estate.source import environment_edges
+from pulumi_pipeline.gates.approved import left_out
 from pulumi_pipeline.model.errors import PipelineError, StepStopped
 from pulumi_pipeline.model.ids import StepId, stack_of
 from pulumi_pipeline.model.interrupt import INTERRUPT
@@ -79,9 +80,8 @@ def _select(run: RunState) -> None:
     choice: Choice = chooser.choose(request.action, reviewed_steps(pipeline, request))
     run.notes += choice.notes
     if request.approved:
-        # A stack that the review skipped stays so, unless its producers now give it cause.
-        skipped = {step.id for step in request.approved.steps if step.status == "skipped"}
-        choice.conditional = skipped & pipeline.stacks.keys()
+        # A step that the review left out stays so, unless its producers now give it cause.
+        choice.conditional = left_out(request.approved)
     run.notes += check_steps(pipeline, request, choice.why.keys())
     for step in sorted(choice.why):
         run.add_job(step, conditional=step in choice.conditional)

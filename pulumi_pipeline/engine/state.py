@@ -49,7 +49,7 @@ class RunState:
         self.pipeline = pipeline
         self.request = request
         self.listener = listener
-        self.knowledge = Knowledge(pipeline)
+        self.knowledge = Knowledge(pipeline, request.output_descriptors)
         self.graph = pipeline.new_graph()
         self.jobs: dict[str, Job] = {}
         self.gates: dict[str, GateResult] = {}

@@ -79,7 +79,8 @@ class Turn:
         if pulumi.absent:
             run.create_stack(pulumi)
         git = run.pipeline.git
-        stamp = job.digests.stamp(targeted=bool(pulumi.targets)) if job.digests else ""
+        commit = run.knowledge.lineage.commit_with(pulumi.stack, job.digests) if job.digests else None
+        stamp = job.digests.stamp(commit, targeted=bool(pulumi.targets)) if job.digests else ""
         # Never skipped for an empty plan: a change to `protect` or `retainOnDelete` previews as nothing.
         self._mutate(job, pulumi, "up", "applying", f"{subject(git)} {stamp}".strip() if git else "")
         assert job.done is not None

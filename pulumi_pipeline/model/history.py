@@ -5,7 +5,9 @@ from datetime import datetime
 
 from msgspec import Struct
 
-_STAMP = re.compile(r"\[pulumi-pipeline/1 program:([0-9a-f]+) config:([0-9a-f]+)( targeted)?\]")
+_STAMP = re.compile(
+    r"\[pulumi-pipeline/1 program:([0-9a-f]+) config:([0-9a-f]+)(?: commit:([0-9a-f]+))?( targeted)?\]"
+)
 
 
 class Digests(Struct, frozen=True):
@@ -14,9 +16,14 @@ class Digests(Struct, frozen=True):
     program: str
     config: str
 
-    def stamp(self, *, targeted: bool) -> str:
-        """The text for an update's message. Backends keep it for good, so this format stays readable."""
-        return f"[pulumi-pipeline/1 program:{self.program} config:{self.config}{' targeted' * targeted}]"
+    def stamp(self, commit: str | None, *, targeted: bool) -> str:
+        """The text for an update's message. Backends keep it for good, so this format stays readable.
+
+        `commit` has exactly these files. Pulumi's own record calls a tree dirty for any file at all, such as
+        a report, and in a linked worktree it may name no commit.
+        """
+        more = f" commit:{commit}" * bool(commit) + " targeted" * targeted
+        return f"[pulumi-pipeline/1 program:{self.program} config:{self.config}{more}]"
 
 
 class Update(Struct, frozen=True, kw_only=True):
@@ -36,7 +43,8 @@ class Update(Struct, frozen=True, kw_only=True):
         return self.result == "succeeded"
 
 
-def read_stamp(message: str) -> tuple[Digests | None, bool]:
-    """The digests in a message, and whether the update was targeted. Ours is the last stamp in it."""
-    found = _STAMP.findall(message)
-    return (Digests(found[-1][0], found[-1][1]), bool(found[-1][2])) if found else (None, False)
+def read_stamp(message: str) -> tuple[Digests | None, str, bool]:
+    """A message's digests, their commit, and whether the update was targeted. Ours is its last stamp."""
+    for program, config, commit, targeted in _STAMP.findall(message)[-1:]:
+        return Digests(program, config), commit, bool(targeted)
+    return None, "", False

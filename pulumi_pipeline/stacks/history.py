@@ -64,15 +64,15 @@ class History:
 
 def _update(entry: _Entry) -> Update:
     facts = entry.environment or {}
-    digests, targeted = read_stamp(entry.message)
+    digests, commit, targeted = read_stamp(entry.message)
     return Update(
         kind=entry.kind,
         result=entry.result,
         time=entry.end_time or entry.start_time,
-        commit=facts.get("git.head", ""),
+        commit=commit or facts.get("git.head", ""),
         branch=facts.get("git.headName", "").removeprefix("refs/heads/"),
         author=facts.get("git.author", ""),
-        dirty=facts.get("git.dirty") == "true",
+        dirty=not commit and facts.get("git.dirty") == "true",
         targeted=targeted or any(f"pulumi.flag.{flag}" in facts for flag in ("target", "exclude")),
         digests=digests,
     )

@@ -18,9 +18,9 @@ def test_a_failure_on_dev_never_reaches_prod_and_pending_takes_it_up(estate):
     assert estate.cloud.objects == set()
 
     estate.cloud.mend()
-    offered = run.stdout.splitlines()[-1].partition(": inv ")[2]
+    offered = run.stdout.splitlines()[-1].partition(": pulumi-pipeline ")[2]
     assert "--pending" in offered
-    assert estate.inv(offered).statuses == {"network/dev": "ok", "network/prod": "ok"}
+    assert estate.cli(offered).statuses == {"network/dev": "ok", "network/prod": "ok"}
 
 
 def test_a_producer_survives_its_consumers_failed_destroy(estate):
