@@ -7,7 +7,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from pulumi_pipeline.engine.pipeline import Pipeline
-from pulumi_pipeline.engine.work_tree import is_open_as
+from pulumi_pipeline.engine.work_tree import is_open_as, never_committed
 from pulumi_pipeline.estate.files import Tree
 from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.model.history import Digests, Update
@@ -70,15 +70,27 @@ class Lineage:
             return tree.digests(stack)
 
     def is_committed_as(self, stack: Stack, applied: Digests, commit: str) -> bool:
-        """Whether the commit has these files. A git-ignored stack file is in none, so it isn't compared."""
         committed = self.tree_at(commit).digests(stack)
+        return applied.program == committed.program and self._is_same_config(stack, applied, committed)
+
+    def _is_same_config(self, stack: Stack, applied: Digests, committed: Digests) -> bool:
+        """A git-ignored stack file is in no commit."""
         ignored = self._pipeline.estate.relative(stack.file) not in self.work_tree().blobs
-        return applied.program == committed.program and (ignored or applied.config == committed.config)
+        return ignored or applied.config == committed.config
 
     def commit_with(self, stack: Stack, applied: Digests) -> str | None:
-        """HEAD, if it has these files. Only now can that be told: `watch` and the layout may change."""
-        head = commits.resolve(self.git, "HEAD")
-        return head if head and self.is_committed_as(stack, applied, head) else None
+        """HEAD, if it has these files of the work tree, but for inputs and what steps generate.
+
+        Only now can that be told: `watch`, the layout and those files may all change.
+        """
+        head, now = commits.resolve(self.git, "HEAD"), self.work_tree()
+        if head is None or applied != self.digests(stack):
+            return None
+        committed = self.tree_at(head)
+        paths = {*now.program_paths(stack), *committed.program_paths(stack)} - never_committed(self._pipeline)
+        edited = [path for path in paths if now.blobs.get(path) != committed.blobs.get(path)]
+        is_same = all(map(self._pipeline.is_ours, edited))
+        return head if is_same and self._is_same_config(stack, applied, committed.digests(stack)) else None
 
     def applied_digests(self, stack: Stack, update: Update) -> Digests | None:
         """For an update made with bare Pulumi, those of its commit. None where that proves nothing."""

@@ -14,7 +14,6 @@ from pulumi_pipeline.model.history import Update
 from pulumi_pipeline.model.ids import scope_of, stack_of
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.redaction import redact
-from pulumi_pipeline.repository.commits import resolve
 from pulumi_pipeline.repository.holds import Hold
 from pulumi_pipeline.stacks.cli import check_login, find_pulumi
 from pulumi_pipeline.stacks.inventory import side_by_side
@@ -96,7 +95,7 @@ def _read(knowledge: Knowledge, stack: Stack) -> StepStatus:
             time=last.time,
             commit=last.commit or None,
             author=last.author or None,
-            dirty=last.dirty and attempt(lambda: _applied_its_commit(knowledge, stack, last)) is not True,
+            dirty=last.dirty,
             targeted=last.targeted,
         )
     if row.result in ("never applied", "destroyed"):
@@ -114,13 +113,6 @@ def _read(knowledge: Knowledge, stack: Stack) -> StepStatus:
         behind=None if isinstance(behind, PipelineError) else tuple(behind),
         error=redact("\n".join(errors)) or None,
     )
-
-
-def _applied_its_commit(knowledge: Knowledge, stack: Stack, update: Update) -> bool:
-    """Pulumi calls a tree dirty for any file at all, such as the salt that a first deploy adds."""
-    lineage = knowledge.lineage
-    commit = resolve(lineage.git, update.commit) if update.digests else None
-    return commit is not None and lineage.tree_at(commit).digests(stack) == update.digests
 
 
 def _result(last: Update | None, resources: int, has_pending_operations: bool) -> Result:

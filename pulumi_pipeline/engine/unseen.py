@@ -1,6 +1,5 @@
 """Finds out whether this checkout has what a stack's last update applied: the facts for `rollback`."""
 
-import os
 import re
 import threading
 from contextlib import suppress
@@ -10,7 +9,6 @@ from pulumi_pipeline.estate.changes import DEEPEN
 from pulumi_pipeline.gates.rollback import Unseen
 from pulumi_pipeline.model.history import Digests, Update
 from pulumi_pipeline.model.layout import Stack
-from pulumi_pipeline.model.wording import some
 from pulumi_pipeline.repository import commits
 from pulumi_pipeline.repository.git import GitError
 from pulumi_pipeline.repository.remote import ORIGIN, fetch, list_remote, remote_url
@@ -56,25 +54,10 @@ class LastUpdates:
         return Unseen(update, commits.is_ancestor(git, "HEAD", commit), on_default, doubt)
 
     def _with_edits(self, stack: Stack, update: Update) -> Unseen | None:
-        """An update from one of HEAD's own commits, but from a tree that wasn't clean."""
-        applied = update.digests
-        if applied and (
-            self._lineage.is_committed_as(stack, applied, update.commit)
-            or self._search(stack, applied, "HEAD")
-        ):
+        """An update from one of HEAD's own commits, with edits. They may have been committed since."""
+        if update.digests and self._search(stack, update.digests, "HEAD"):
             return None
-        unkept = self._never_committed(stack) if applied else []
-        if unkept:
-            return Unseen(update, excuse=f"The difference may be only in {some(unkept)}.")
-        return Unseen(update, doubt=self._doubt(applied, update.commit))
-
-    def _never_committed(self, stack: Stack) -> list[str]:
-        """Those of the step's files that `checkout` lets a deploy take uncommitted."""
-        pipeline = self._pipeline
-        overlooked = {os.path.normpath(declared.path) for declared in pipeline.config.inputs}
-        overlooked |= {step.writes for step in pipeline.python.values() if step.writes}
-        paths = self._lineage.work_tree().program_paths(stack)
-        return [path for path in paths if path in overlooked or pipeline.is_ours(path)]
+        return Unseen(update, doubt=self._doubt(update.digests, update.commit))
 
     def _was_taken_in(self, stack: Stack, applied: Digests, commit: str | None) -> bool:
         """As by a squash, a rebase or a cherry-pick."""

@@ -22,14 +22,19 @@ def is_open_as(file: Path, descriptors: Iterable[int]) -> bool:
     return False
 
 
+def never_committed(pipeline: Pipeline) -> set[str]:
+    """The declared inputs and generated files, which a deploy may take uncommitted."""
+    inputs = {os.path.normpath(declared.path) for declared in pipeline.config.inputs}
+    return inputs | {step.writes for step in pipeline.python.values() if step.writes}
+
+
 class WorkTree:
     def __init__(self, pipeline: Pipeline, request: Request) -> None:
         self._pipeline = pipeline
         self._outputs = request.output_descriptors
         self._lock = threading.Lock()
         self._overlooked = {pipeline.estate.relative(file.resolve()) for file in request.report_files}
-        self._overlooked |= {os.path.normpath(declared.path) for declared in pipeline.config.inputs}
-        self._overlooked |= {step.writes for step in pipeline.python.values() if step.writes}
+        self._overlooked |= never_committed(pipeline)
 
     def uncommitted(self) -> list[Uncommitted]:
         git = self._pipeline.git

@@ -16,8 +16,6 @@ class Unseen(Struct, frozen=True):
     on_default_branch: bool = False
     # Why the history may hold it all the same, and what to do about it.
     doubt: str | None = None
-    # Why its files may be in no commit, with nobody at fault.
-    excuse: str | None = None
 
 
 def objections(step: str, unseen: Unseen | None, protected: bool) -> Iterator[Objection]:
@@ -37,8 +35,6 @@ def objections(step: str, unseen: Unseen | None, protected: bool) -> Iterator[Ob
         )
     elif unseen.doubt:
         yield cannot_check(f"{seen}. Whether this deploy undoes it can't be told: {unseen.doubt}", protected)
-    elif unseen.excuse:
-        yield warning(f"{seen}, and no commit has those files. {unseen.excuse}")
     elif protected:
         yield Objection(
             f"{undone} It may be a hotfix. Merge it first; to undo it on purpose, pass: --allow rollback"

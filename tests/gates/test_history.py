@@ -31,6 +31,8 @@ class Backend:
 
     def apply(self, box, *, bare=False, **facts):
         knowledge, stack = look(box)
+        digests = None if bare else knowledge.lineage.digests(stack)
+        is_committed = digests and knowledge.lineage.commit_with(stack, digests)
         usual = {
             "kind": "update",
             "result": "succeeded",
@@ -38,8 +40,8 @@ class Backend:
             "commit": box.git("rev-parse", "HEAD"),
             "branch": box.git("branch", "--show-current"),
             "author": box.root.name,
-            "dirty": bool(box.git("status", "--porcelain")),
-            "digests": None if bare else knowledge.lineage.digests(stack),
+            "dirty": not is_committed and bool(box.git("status", "--porcelain")),
+            "digests": digests,
         }
         self.updates.insert(0, Update(**usual | facts))
 
@@ -221,14 +223,17 @@ def test_an_update_names_a_commit_only_if_that_has_the_steps_files(estate, backe
     assert lineage.commit_with(stack, lineage.digests(stack, afresh=True)) is None
 
 
-def test_an_uncommitted_input_among_the_steps_files_only_warns(estate, backend):
+def test_an_uncommitted_input_is_no_hotfix_and_hides_none(estate, backend):
     estate.configure(inputs=[{"name": "tenants", "path": "deploy/network/tenants.txt", "source": "file:x"}])
     estate.write("deploy/network/tenants.txt", "ann")
     backend.apply(estate)
     estate.write("deploy/network/tenants.txt", "ann bob")
+    assert backend.verdicts(estate) == PASSED
 
-    assert backend.verdicts(estate) == ("warned", "warned")
-    assert "deploy/network/tenants.txt" in backend.reasons
+    estate.write_program("network", "# by hand")
+    backend.apply(estate)
+    estate.git("restore", "deploy")
+    assert backend.verdicts(estate) == ONLY_PROTECTED
 
 
 def test_an_update_with_no_commit_is_looked_for_on_the_default_branch(estate, backend, second):
