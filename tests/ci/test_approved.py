@@ -9,6 +9,7 @@ from pulumi_pipeline.gates.approved import objections
 from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.model.report import OutputChanges
 from tests.ci.support import STORED_REPORT, change, problems, set_steps, step
+from tests.support.estates import two_levels
 
 
 def said(reviewed, now):
@@ -143,6 +144,28 @@ def test_a_deferred_step_stops_the_run_until_it_is_left_out(estate):
     assert narrowed.statuses == {"token/dev": "ok"}
     assert "this one is of a deploy" in estate.inv("deploy --approved done.json").stderr
     assert "can't be waived" in estate.inv("deploy --approved plan.json --allow approved").stderr
+
+
+def test_a_python_step_runs_unless_the_review_showed_it_left_out(prepared):
+    estate = prepared(two_levels)
+    set_steps(
+        estate,
+        """
+        steps = [
+            step("announce", "dev")(lambda context: None),
+            step("migrate", "dev", needs=["apps/dev"])(lambda context: None),
+        ]
+        """,
+    )
+    review = estate.cli("diff --step network/dev --step announce/dev --downstream --report plan.json")
+    assert review.statuses["announce/dev"] == review.statuses["migrate/dev"] == "skipped"
+
+    handed_off = estate.cli("ci --for github --approved plan.json").report["waves"]
+    applied = estate.cli("deploy --approved plan.json")
+
+    in_jobs = {name for wave in handed_off for job in wave["include"] for name in job["steps"]}
+    assert in_jobs == {"announce/dev", "network/dev"}
+    assert in_jobs == {name for name, each in applied.steps.items() if each["applied"]}
 
 
 NETWORK = """

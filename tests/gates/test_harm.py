@@ -47,6 +47,16 @@ def test_a_hotfix_from_a_linked_worktree_is_not_undone_from_main(prepared):
     assert estate.cli(PROD).refused_by == {"rollback"}
 
 
+def test_a_report_in_the_tree_and_a_new_watch_do_not_make_a_deploy_a_hotfix(estate):
+    estate.write("lib/shared.py", "")
+    estate.add_scope("network", 'Group("main")')
+    estate.write("plan.md", "<!-- pulumi-pipeline report -->")
+    estate.deploy()
+    estate.configure(watch={"*/*": ["lib/**"]})
+
+    assert "rollback" in estate.cli(f"{DEV} --dry").gates_that("passed")
+
+
 def test_a_sandbox_may_be_rolled_back_with_a_warning(prepared):
     estate = prepared(two_levels)
     estate.configure(sandbox_stacks=["network/*"])
