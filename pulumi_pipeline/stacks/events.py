@@ -19,6 +19,7 @@ from pulumi_pipeline.model.values import (
     same,
     shown,
 )
+from pulumi_pipeline.stacks.interrupted_program import WithoutInterrupts
 
 REFERENCE_TYPE = "pulumi:pulumi:StackReference"
 
@@ -106,6 +107,7 @@ class Events:
         self._in_flight: dict[str, str] = {}
         self._old_outputs: Values = {}
         self._outputs: Values = {}
+        self._stderr = WithoutInterrupts()
         self.started = False
         # Whether the log is whole: an empty plan from a torn log must not pass for "no changes".
         self.complete = False
@@ -134,6 +136,7 @@ class Events:
                 report(f"policy {policy.policy_name}: {policy.message.strip()}")
             elif event.summary_event is not None:
                 self.complete = True
+                self._print(self._stderr.rest())
 
     def plan(self) -> Plan:
         drifted = sorted(
@@ -159,10 +162,14 @@ class Events:
             if text not in _BARE_FAILURES:
                 self.errors.append(text)
         elif event.severity == "info#err":
-            self.stderr.append(text)
-            self._say(text)
+            self._print(self._stderr.passing(text))
         else:
             self._say(f"warning: {text}" if event.severity == "warning" else text)
+
+    def _print(self, lines: list[str]) -> None:
+        self.stderr += lines
+        for line in lines:
+            self._say(line)
 
     def _step(self, step: _Step, done: bool) -> None:
         # A component is nothing in the cloud, and its step only gets an end if it registers outputs.

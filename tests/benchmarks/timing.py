@@ -33,7 +33,7 @@ def new_estate(folder):
     """As a user has it: with the real pip, and with bytecode kept for both sides."""
     estate = Sandbox.create(folder)
     estate.env["PYTHONPATH"] = str(PROGRAMS)
-    del estate.env["PYTHONDONTWRITEBYTECODE"]
+    del estate.env["PYTHONDONTWRITEBYTECODE"], estate.env["GOGC"]
     estate.env["PYTHONPYCACHEPREFIX"] = str(folder / "bytecode")
     return estate
 

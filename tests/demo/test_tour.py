@@ -78,11 +78,9 @@ def test_the_tour_deploys_diffs_is_refused_and_leaves_an_estate_to_go_on_in(run,
 
     assert shell.returncode == 0
     assert "network/dev" in [step["id"] for step in json.loads(shell.stdout)["steps"]]
-    assert {path.name for path in home.rglob("*") if "Library" not in path.parts} == {
-        ".bashrc",
-        ".gitconfig",
-        "backend",
-    }
+    # Newer releases log even `pulumi version`, which is asked before the estate exists.
+    kept = {path.name for path in home.rglob("*") if not {"Library", "logs"} & set(path.parts)}
+    assert kept - {".pulumi"} == {".bashrc", ".gitconfig", "backend"}
 
 
 def test_the_goldens_of_the_sample_pass(tmp_path):

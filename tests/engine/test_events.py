@@ -74,3 +74,24 @@ def test_only_a_bump_of_the_version_is_marked_as_one():
         ("bumped", True),
         ("moved", False),
     ]
+
+
+def test_only_the_traceback_of_pulumis_own_interrupt_is_left_out():
+    start = ["Traceback (most recent call last):", '  File "main.py", line 1']
+    interrupt = [*start, "KeyboardInterrupt"]
+    printed = [
+        "hello",
+        *interrupt,
+        "During handling of the above exception:",
+        *interrupt,
+        *start,
+        "ValueError",
+    ]
+    said = []
+
+    Events(said.append, print, preview=True).feed(
+        json.dumps({"diagnosticEvent": {"severity": "info#err", "message": f"{line}\n"}}).encode()
+        for line in printed
+    )
+
+    assert said == ["hello", *start, "ValueError"]

@@ -98,6 +98,8 @@ class Sandbox:
             "PULUMI_BACKEND_URL": f"file://{self.backend}",
             "PULUMI_CONFIG_PASSPHRASE": _PHRASE,
             "PULUMI_SKIP_UPDATE_CHECK": "true",
+            # Pulumi starts a fifth sooner when it collects garbage less often.
+            "GOGC": "400",
             "GIT_CONFIG_NOSYSTEM": "1",
         }
 
