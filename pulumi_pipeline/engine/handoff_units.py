@@ -67,7 +67,7 @@ def _join(stacks: Collection[str], waits: Waits, ties: dict[Tie, bool]) -> tuple
     """Each step's leader, which it shares a job with. A tie that isn't binding is dropped if it must be."""
     leaders = {step: step for step in waits}
     warnings = []
-    for (producer, consumer), binding in sorted(ties.items(), key=lambda tie: not tie[1]):
+    for (producer, consumer), binding in sorted(ties.items(), key=lambda tie: (not tie[1], tie[0])):
         joined = _merged(leaders, (producer, consumer))
         # What runs between the two has to be in their job too.
         while loop := find_cycle(_contracted(waits, joined)):
@@ -78,7 +78,7 @@ def _join(stacks: Collection[str], waits: Waits, ties: dict[Tie, bool]) -> tuple
             continue
         problem = (
             f"{consumer} needs what {producer} makes, and a job with both would hold stacks of several "
-            f"names: {some(held)}."
+            f"names: {some(sorted(held))}."
         )
         if binding:
             raise PipelineError(

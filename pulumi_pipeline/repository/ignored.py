@@ -1,4 +1,4 @@
-"""What git ignores. Every command asks, so this alone doesn't wait 0.1 s for GitPython to be imported."""
+"""What git ignores, asked from inside a folder."""
 
 import os
 import subprocess

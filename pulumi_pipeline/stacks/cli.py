@@ -18,7 +18,7 @@ from pulumi_pipeline.model.redaction import redact
 from pulumi_pipeline.repository.git import LOCAL_VARIABLES
 from pulumi_pipeline.stacks.backend import backend_folder, backend_identity, backend_url, setting
 from pulumi_pipeline.stacks.cache import cache_directory, recall, store
-from pulumi_pipeline.stacks.process import kill_tree
+from pulumi_pipeline.stacks.process import kill_tree, start
 
 OLDEST_VERSION = (3, 125, 0)
 QUESTION_SECONDS = 300
@@ -122,19 +122,7 @@ def ask(stack: Stack, *arguments: str, cwd: Path | None = None, env: Mapping[str
 
 def _capture(command: list[str], cwd: Path, env: Mapping[str, str]) -> bytes:
     INTERRUPT.check()
-    pipe = subprocess.PIPE
-    try:
-        child = subprocess.Popen(
-            command,
-            cwd=cwd,
-            env=env,
-            stdin=subprocess.DEVNULL,
-            stdout=pipe,
-            stderr=pipe,
-            start_new_session=True,
-        )
-    except (OSError, ValueError) as error:
-        raise StepFailed(f"Couldn't start {command[0]}: {error}") from None
+    child = start(command, cwd, env, subprocess.PIPE)
     deadline = time.monotonic() + QUESTION_SECONDS
     with child:
         while time.monotonic() < deadline and not INTERRUPT.requested:

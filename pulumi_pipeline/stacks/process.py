@@ -7,6 +7,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import IO
 
 from pulumi_pipeline.model.durations import format_duration
 from pulumi_pipeline.model.errors import StepFailed, StepStopped
@@ -67,6 +68,24 @@ class Clock:
             self._spent, self._since = self.elapsed, time.monotonic() if was_on else None
 
 
+def start(
+    command: Sequence[str], cwd: Path, env: Mapping[str, str], output: IO[bytes] | int
+) -> "subprocess.Popen[bytes]":
+    """In a session of its own, where the terminal's Ctrl-C can't reach it and double our signal."""
+    try:
+        return subprocess.Popen(
+            command,
+            cwd=cwd,
+            env=env,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+        )
+    except (OSError, ValueError) as error:
+        raise StepFailed(f"Couldn't start {command[0]}: {error}") from None
+
+
 def supervise(
     command: Sequence[str],
     *,
@@ -82,21 +101,9 @@ def supervise(
     `poll` is called while it runs, and says whether the child is far enough along to stop cleanly.
     """
     clock.check()
-    # A file outlives us where a pipe wouldn't, and in its own session the terminal's Ctrl-C can't
-    # reach the child and double our signal.
+    # A file outlives us where a pipe wouldn't.
     with output.open("ab") as file:
-        try:
-            child = subprocess.Popen(
-                command,
-                cwd=cwd,
-                env=env,
-                stdin=subprocess.DEVNULL,
-                stdout=file,
-                stderr=file,
-                start_new_session=True,
-            )
-        except (OSError, ValueError) as error:
-            raise StepFailed(f"Couldn't start {command[0]}: {error}") from None
+        child = start(command, cwd, env, file)
     started, asked = time.monotonic(), None
     while not _ends_soon(child):
         ready = poll() or not mutates or time.monotonic() - started > _LONGEST_START

@@ -1,5 +1,7 @@
 """Edges that nobody declared, and cycles."""
 
+import shutil
+
 from tests.support.estates import two_levels
 
 
@@ -101,3 +103,24 @@ def test_a_reference_that_is_secret_as_a_whole_is_still_an_edge(prepared):
 
     assert estate.inv("graph --deployed --json").steps["apps/dev"]["needs"] == ["network/dev"]
     assert estate.inv("list --pending --json").steps == {}
+
+
+def test_a_state_is_read_again_only_after_its_stack_was_updated(prepared, tmp_path):
+    estate = prepared(two_levels)
+    estate.add_scope("other", "", stacks=["a", "b"])
+    calls, shim = tmp_path / "calls", tmp_path / "shim/pulumi"
+    shim.parent.mkdir()
+    shim.write_text(f'#!/bin/sh\necho "${{PWD##*/}} $2" >> {calls}\nexec {shutil.which("pulumi")} "$@"\n')
+    shim.chmod(0o755)
+
+    def look():
+        calls.write_text("")
+        run = estate.inv("graph --deployed --json", env={"PATH": f"{shim.parent}:{estate.env['PATH']}"})
+        read = {line.split()[0] for line in calls.read_text().splitlines() if line.endswith(" export")}
+        return run.steps["apps/dev"]["needs"], read - {"other"}
+
+    assert look() == (["network/dev"], {"apps", "network"})
+    assert look() == (["network/dev"], set())
+    estate.set_program("apps", 'Group("web")')
+    estate.up("apps/dev")
+    assert look() == ([], {"apps"})

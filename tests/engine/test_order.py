@@ -3,6 +3,7 @@
 import threading
 from itertools import combinations, permutations
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -17,6 +18,7 @@ from pulumi_pipeline.estate.config import Config
 from pulumi_pipeline.estate.estate import Estate
 from pulumi_pipeline.estate.graph import find_cycle, in_order, reach
 from pulumi_pipeline.model.request import Request, Selection
+from pulumi_pipeline.stacks import process
 from pulumi_pipeline.stacks.cache import cache_directory
 from pulumi_pipeline.steps.extensions import Extensions
 
@@ -143,3 +145,18 @@ def test_the_longest_chain_starts_first():
     needs = {"a/alone": set(), "z/root": set(), "z/middle": {"z/root"}, "z/leaf": {"z/middle"}}
 
     assert longest_chain_first(needs)[0] == "z/root"
+
+
+def test_a_clock_runs_only_while_its_step_is_at_work(monkeypatch):
+    now = [0]
+    monkeypatch.setattr(process, "time", SimpleNamespace(monotonic=lambda: now[0]))
+    clock = process.Clock(limit=10)
+
+    now[0] += 100  # Waiting for another step.
+    with clock.ticking():
+        now[0] += 6
+        with clock.ticking(False):
+            now[0] += 100  # Waiting for a person.
+        assert (clock.elapsed, clock.should_stop) == (6, False)
+        now[0] += 4
+        assert clock.should_stop
