@@ -43,9 +43,7 @@ def test(context: Context) -> None:
     _require("xdist", "dev")
     _provide_pulumi()
     _provide_browser()
-    # One more than there are cores, since a test often waits for Pulumi, which waits for its plugins.
-    workers = (os.cpu_count() or 1) + 1
-    _run(sys.executable, "-m", "pytest", f"--numprocesses={workers}", "--dist=worksteal", *_extra_words())
+    _run(sys.executable, "-m", "pytest", "--numprocesses=logical", "--dist=worksteal", *_extra_words())
 
 
 @task
