@@ -14,6 +14,9 @@ class Project(Struct, frozen=True):
     config_directory: Path
     main: Path | None = None
     backend_url: str | None = None
+    # Of a Python project's `runtime.options`.
+    toolchain: str = ""
+    virtualenv: Path | None = None
 
     @property
     def directory(self) -> Path:

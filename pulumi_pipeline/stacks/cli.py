@@ -5,7 +5,6 @@ import re
 import shlex
 import shutil
 import subprocess
-import sys
 import time
 from collections.abc import Mapping
 from functools import cache
@@ -17,7 +16,7 @@ from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.redaction import redact
 from pulumi_pipeline.repository.git import LOCAL_VARIABLES
 from pulumi_pipeline.stacks.backend import backend_folder, backend_identity, backend_url, setting
-from pulumi_pipeline.stacks.cache import cache_directory, recall, store
+from pulumi_pipeline.stacks.cache import recall, store
 from pulumi_pipeline.stacks.process import kill_tree, start
 
 OLDEST_VERSION = (3, 125, 0)
@@ -71,26 +70,7 @@ def version_of(binary: str) -> str:
 def environment(stack: Stack) -> dict[str, str]:
     # In a git hook these would make git, in any subfolder, look at the wrong repository.
     result = {name: value for name, value in os.environ.items() if name not in LOCAL_VARIABLES}
-    result |= stack.env
-    result |= {"PULUMI_DEBUG_COMMANDS": "true", "PULUMI_SKIP_UPDATE_CHECK": "true"}
-    # Keeps `__pycache__` out of the tree. A Python that writes no bytecode would find the folder empty
-    # for ever, and compile the whole SDK on each start.
-    if not result.get("PYTHONDONTWRITEBYTECODE"):
-        result.setdefault("PYTHONPYCACHEPREFIX", str(cache_directory() / "bytecode"))
-    chosen = result.get("PULUMI_PYTHON_CMD") or result.get("PRE_COMMIT")
-    if stack.project.runtime == "python" and not chosen and _lacks_pulumi(result.get("PATH", "")):
-        result["PULUMI_PYTHON_CMD"] = sys.executable
-    return result
-
-
-@cache
-def _lacks_pulumi(path: str) -> bool:
-    """Whether the Python on PATH couldn't run any program, as when our own venv isn't activated."""
-    python = shutil.which("python3", path=path) or shutil.which("python", path=path)
-    if python is None or os.path.dirname(python) == os.path.dirname(sys.executable):
-        return python is None
-    probe = "import importlib.util as u, sys; sys.exit(u.find_spec('pulumi') is None)"
-    return subprocess.run([python, "-c", probe], cwd="/", capture_output=True).returncode != 0
+    return result | dict(stack.env) | {"PULUMI_DEBUG_COMMANDS": "true", "PULUMI_SKIP_UPDATE_CHECK": "true"}
 
 
 def check_login(stack: Stack) -> None:

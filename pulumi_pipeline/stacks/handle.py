@@ -4,7 +4,8 @@ import os
 from typing import TYPE_CHECKING
 
 from pulumi_pipeline.model.layout import Stack
-from pulumi_pipeline.stacks.cli import check_login, environment, find_pulumi
+from pulumi_pipeline.stacks.cli import check_login, find_pulumi
+from pulumi_pipeline.stacks.interpreter import program_environment
 
 if TYPE_CHECKING:
     from pulumi import automation
@@ -20,6 +21,6 @@ def automation_stack(stack: Stack) -> "automation.Stack":
         def select_stack(self, stack_name: str) -> None:
             """Leave the user's selected stack alone: every command names its own."""
 
-    ours = {name: value for name, value in environment(stack).items() if os.environ.get(name) != value}
+    ours = dict(program_environment(stack).items() - os.environ.items())
     workspace = Workspace(work_dir=str(stack.project.directory), env_vars=ours)
     return automation.Stack.select(stack.qualified_name, workspace)

@@ -15,8 +15,9 @@ from pulumi_pipeline.model.plan import OutputPatch, Plan
 from pulumi_pipeline.model.values import Values, has_sealed, unmask
 from pulumi_pipeline.stacks.backend import is_cloud
 from pulumi_pipeline.stacks.cache import recall, store
-from pulumi_pipeline.stacks.cli import NoSuchStack, check_backend_has, environment, find_pulumi
+from pulumi_pipeline.stacks.cli import NoSuchStack, check_backend_has, find_pulumi
 from pulumi_pipeline.stacks.creation import ScratchStack, create_scratch_stack, default_organization
+from pulumi_pipeline.stacks.interpreter import program_environment
 from pulumi_pipeline.stacks.inventory import Inventory, cache_key
 from pulumi_pipeline.stacks.operations import Outcome, Workplace, operate
 from pulumi_pipeline.stacks.state import read_outputs
@@ -70,7 +71,9 @@ class Previewer:
             check_backend_has(self.stack)
         except NoSuchStack as error:
             return Outcome(Plan(), {}, error)
-        return operate(self.stack, "preview", [*self.flags, *flags], environment(self.stack), self.place)
+        return operate(
+            self.stack, "preview", [*self.flags, *flags], program_environment(self.stack), self.place
+        )
 
     def preview(self, patches: Patches | None = None, *, if_new: Patches | None = None) -> Preview:
         """Plan the stack, with its secret outputs compared. `if_new` serves only a stack that is absent."""
@@ -123,7 +126,7 @@ class Previewer:
         stack, config_file = (
             (self._scratch.stack, self._scratch.config_file) if self.absent else (self.stack, None)
         )
-        env = environment(stack)
+        env = program_environment(stack)
         served: dict[str, OutputPatch] = {}
         # By their true names, and with the deployed outputs that only we gave them.
         asked: dict[str, Values] = {}

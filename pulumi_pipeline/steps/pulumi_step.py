@@ -13,9 +13,10 @@ from pulumi_pipeline.model.plan import Plan
 from pulumi_pipeline.model.report import Drift, ResourceChange
 from pulumi_pipeline.model.values import has_sealed
 from pulumi_pipeline.model.wording import some
-from pulumi_pipeline.stacks.cli import NoSuchStack, environment
+from pulumi_pipeline.stacks.cli import NoSuchStack
 from pulumi_pipeline.stacks.creation import create_stack, remove_stack
 from pulumi_pipeline.stacks.events import is_default_provider, name_in
+from pulumi_pipeline.stacks.interpreter import program_environment
 from pulumi_pipeline.stacks.locks import read_locks, unfinished_advice, unlock_advice
 from pulumi_pipeline.stacks.operations import Outcome, operate
 from pulumi_pipeline.stacks.state import Resource, export
@@ -106,7 +107,7 @@ class PulumiStep(Previewer):
 
     def mutate(self, verb: Literal["up", "refresh", "destroy"], message: str | None = None) -> Outcome:
         flags: Sequence[str] = [*self.flags, f"--message={message}"] if message else self.flags
-        outcome = operate(self.stack, verb, flags, environment(self.stack), self.place)
+        outcome = operate(self.stack, verb, flags, program_environment(self.stack), self.place)
         if outcome.error:
             error = type(outcome.error)(outcome.error.message, self._what_is_left() or outcome.error.hint)
             # The outputs are only saved when the program ends.
