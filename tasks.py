@@ -43,7 +43,8 @@ def test(context: Context) -> None:
     _require("xdist", "dev")
     _provide_pulumi()
     _provide_browser()
-    _run(sys.executable, "-m", "pytest", "--numprocesses=logical", "--dist=worksteal", *_extra_words())
+    # One at a time, or a worker would be left with a queue of slow tests as the others end.
+    _run(sys.executable, "-m", "pytest", "--numprocesses=logical", "--maxschedchunk=1", *_extra_words())
 
 
 @task

@@ -1,5 +1,7 @@
+import compileall
 import fcntl
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -11,6 +13,12 @@ import pytest
 from tests.support.sandbox import Sandbox
 
 CHECKOUT = Path(__file__).parent.parent
+
+
+def pytest_sessionstart():
+    """An editable install has no bytecode, and the commands under test may write none."""
+    if "PYTEST_XDIST_WORKER" not in os.environ:
+        compileall.compile_dir(CHECKOUT / "pulumi_pipeline", rx=re.compile("/demo/sample/"), quiet=True)
 
 
 @pytest.fixture(scope="session")

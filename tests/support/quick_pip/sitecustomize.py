@@ -1,5 +1,7 @@
-"""The tests start thousands of short-lived Pythons, which import sooner with fewer garbage collections."""
+"""The tests start thousands of short-lived Pythons, which needn't collect garbage as they start and end."""
 
+import atexit
 import gc
 
-gc.set_threshold(200_000)
+gc.set_threshold(1_000_000)
+atexit.register(gc.freeze)
