@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,9 @@ from pulumi_pipeline.model.errors import PipelineError
 
 MAX_BYTES = 8 * 1024 * 1024
 MAX_DEPTH = 100
-MAX_VALUES = 1_000_000
+MAX_VALUES = 200_000
+# A file that we write ourselves, such as a golden, may hold more than one that people write.
+_MAX_GENERATED_VALUES = 1_000_000
 # Long text counts as several values, or aliases of it could expand without limit.
 _CHARACTERS_A_VALUE = 64
 # No message points deeper, and each line's key costs memory by its depth.
@@ -26,6 +29,7 @@ _NULLS = {"", "~", "null", "Null", "NULL"}
 _BOOLEANS = {"true": True, "True": True, "TRUE": True, "false": False, "False": False, "FALSE": False}
 _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,30})")
 _DECIMAL = re.compile(r"[-+]?[0-9]{1,30}\.[0-9]{1,30}")
+_NESTING = (dict, list)
 
 
 class Document(Struct, frozen=True):
@@ -54,19 +58,29 @@ def read_bytes(path: Path, label: str, limit: int = MAX_BYTES) -> bytes:
 def read_document(path: Path, label: str | None = None, *, typed: bool = False) -> Document:
     """Read a file, naming it `label` in errors. See `parse_document`."""
     label = label or str(path)
-    return parse_document(read_bytes(path, label), label, typed=typed)
+    return parse_document(read_bytes(path, label), label, typed=typed, most=MAX_VALUES)
 
 
-def parse_document(content: bytes, label: str, *, typed: bool = False) -> Document:
-    """Parse the first document. Tags are ignored.
+def parse_document(
+    content: bytes,
+    label: str,
+    *,
+    typed: bool = False,
+    quotes_below: int = MAX_DEPTH,
+    most: int = _MAX_GENERATED_VALUES,
+) -> Document:
+    """Parse the first document, of at most `most` values. Tags are ignored.
 
     YAML scalars stay text, so that a stack named `on` or `1.10` keeps its name. With `typed`, unquoted
-    numbers, `true` and `false` become values.
+    numbers, `true` and `false` become values. Deeper than `quotes_below` levels, a quoted one keeps its
+    quotes, so that it differs from the unquoted one.
     """
     if label.endswith(".json"):
         return Document(parse_json(content, label) if content.strip() else None)
     try:
-        return _Builder(label, typed).build(content)
+        if len(content) > most:
+            _count_values(content, label, most)
+        return _Builder(label, typed, quotes_below, most).build(content)
     except yaml.MarkedYAMLError as error:
         if "nesting depth" in str(error.problem):  # Newer releases of libyaml have a limit too.
             raise _too_deep(label) from None
@@ -76,6 +90,28 @@ def parse_document(content: bytes, label: str, *, typed: bool = False) -> Docume
         ) from None
     except yaml.YAMLError:
         raise _not_text(label) from None
+
+
+def _events(content: bytes) -> Iterator[Any]:
+    return iter(_LOADER(content).get_event, None)
+
+
+def _count_values(content: bytes, label: str, most: int) -> None:
+    """Building takes several times as long as counting, so a large file is counted first."""
+    values = depth = 0
+    for kind in map(type, _events(content)):
+        if kind is yaml.MappingEndEvent or kind is yaml.SequenceEndEvent:
+            depth -= 1
+        elif kind is yaml.MappingStartEvent or kind is yaml.SequenceStartEvent:
+            values, depth = values + 1, depth + 1
+        elif kind is yaml.ScalarEvent or kind is yaml.AliasEvent:
+            values += 1
+        elif kind is yaml.DocumentEndEvent:
+            return
+        if values > most:
+            raise _too_many(label, most)
+        if depth > MAX_DEPTH:
+            raise _too_deep(label)
 
 
 def _likely_cause(content: bytes, line: int) -> str:
@@ -103,17 +139,13 @@ def parse_json(content: bytes, label: str) -> Any:
         raise PipelineError(f"{label}: not valid JSON: {error}.", "Mend it, or write it again.") from None
     except RecursionError:
         raise _too_deep(label) from None
-    level = [value]
+    level = [value] if isinstance(value, _NESTING) else []
     for _ in range(MAX_DEPTH + 1):
-        children = (item.values() if isinstance(item, dict) else item for item in level if _nests(item))
-        level = [child for group in children for child in group if _nests(child)]
+        children = (item.values() if isinstance(item, dict) else item for item in level)
+        level = [child for group in children for child in group if isinstance(child, _NESTING)]
         if not level:
             return value
     raise _too_deep(label)
-
-
-def _nests(value: object) -> bool:
-    return isinstance(value, dict | list)
 
 
 def _not_text(label: str) -> PipelineError:
@@ -125,6 +157,19 @@ def _not_text(label: str) -> PipelineError:
 
 def _too_deep(label: str) -> PipelineError:
     return PipelineError(f"{label} nests deeper than the limit of {MAX_DEPTH} levels.", "Flatten it.")
+
+
+def _too_many(label: str, most: int) -> PipelineError:
+    return PipelineError(
+        f"{label} holds more than the limit of {most:,} values, aliases expanded.",
+        "Make it smaller, or use fewer nested aliases.",
+    )
+
+
+def _typed(text: str) -> Any:
+    if _INTEGER.fullmatch(text):
+        return int(text)
+    return float(text) if _DECIMAL.fullmatch(text) else _BOOLEANS.get(text, text)
 
 
 class _Open(Struct):
@@ -143,9 +188,11 @@ class _Open(Struct):
 class _Builder:
     """Builds values from the parser's events, since PyYAML's own builder recurses and counts nothing."""
 
-    def __init__(self, label: str, typed: bool) -> None:
+    def __init__(self, label: str, typed: bool, quotes_below: int, most: int) -> None:
         self.label = label
         self.typed = typed
+        self.quotes_below = quotes_below
+        self.most = most
         self.open = [_Open([], (), None, 0)]
         self.anchors: dict[str, tuple[Any, int, int]] = {}
         self.values = 0
@@ -153,7 +200,7 @@ class _Builder:
         self.repeated: list[tuple[str, int]] = []
 
     def build(self, content: bytes) -> Document:
-        for event in yaml.parse(content, Loader=_LOADER):
+        for event in _events(content):
             line = event.start_mark.line + 1 if event.start_mark else 1
             if isinstance(event, yaml.ScalarEvent):
                 value = self._scalar(event)
@@ -184,14 +231,11 @@ class _Builder:
             parent.merging = not event.style  # In quotes, << is a key like any other.
             return text
         if event.style or event.tag:
-            return text
+            keeps_quotes = len(self.open) - 1 > self.quotes_below and _typed(text) != text
+            return f'"{text}"' if keeps_quotes else text
         if text in _NULLS:
             return None
-        if self.typed and _INTEGER.fullmatch(text):
-            return int(text)
-        if self.typed and _DECIMAL.fullmatch(text):
-            return float(text)
-        return _BOOLEANS.get(text, text) if self.typed else text
+        return _typed(text) if self.typed else text
 
     def _next_path(self) -> KeyPath:
         parent = self.open[-1]
@@ -218,11 +262,8 @@ class _Builder:
 
     def _add(self, value: Any, line: int, size: int, height: int) -> None:
         self.values += size
-        if self.values > MAX_VALUES:
-            raise PipelineError(
-                f"{self.label} holds more than the limit of {MAX_VALUES:,} values, aliases expanded.",
-                "Make it smaller, or use fewer nested aliases.",
-            )
+        if self.values > self.most:
+            raise _too_many(self.label, self.most)
         if len(self.open) + height > MAX_DEPTH + 1:
             raise _too_deep(self.label)
         parent = self.open[-1]

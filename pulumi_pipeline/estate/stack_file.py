@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from pulumi_pipeline.estate.documents import parse_document, read_bytes
+from pulumi_pipeline.estate.documents import MAX_VALUES, parse_document, read_bytes
 from pulumi_pipeline.estate.estate import Estate
 from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.model.layout import Stack
@@ -13,7 +13,8 @@ _KEY_FIELDS = ("encryptionsalt", "encryptedkey", "secretsprovider")
 
 
 def parse_stack_file(content: bytes, label: str) -> dict[str, Any]:
-    value = parse_document(content, label).value
+    # To Pulumi a config key's own value is always text. Inside a structure, "false" isn't false.
+    value = parse_document(content, label, quotes_below=2, most=MAX_VALUES).value
     if value is not None and not isinstance(value, dict):
         raise PipelineError(
             f"{label} is not a mapping, so Pulumi can't read it.",

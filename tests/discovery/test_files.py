@@ -44,6 +44,19 @@ def test_an_empty_stack_file_is_a_stack_with_no_config(content):
     assert meaning(parse_stack_file(content, "file")) == meaning({})
 
 
+@pytest.mark.parametrize(
+    ("config", "differs"), [("{a: %s}", False), ("{a: {b: %s}}", True), ("{a: [%s]}", True)]
+)
+@pytest.mark.parametrize("value", ["false", "80"])
+def test_quotes_change_a_value_only_inside_a_structure(config, differs, value):
+    plain, single, double = (
+        meaning(parse_stack_file(f"config: {config % f'{quote}{value}{quote}'}".encode(), "file"))
+        for quote in ("", "'", '"')
+    )
+
+    assert (single == double, plain != double) == (True, differs)
+
+
 def test_one_string_stands_for_a_list_of_it(tmp_path):
     read = config(tmp_path, "protected_stacks: '*/prod'\nneeds: {a/*: b/dev}")
 
@@ -121,6 +134,14 @@ def laughs(seed):
 def test_a_file_past_a_limit_is_refused(label, content, message):
     with pytest.raises(PipelineError, match=message):
         parse_document(content.encode(), label)
+
+
+@pytest.mark.parametrize("value", ["a", "[]", "*a"])
+def test_a_large_file_is_counted_before_it_is_built(value):
+    assert parse_document(f"[&a a, {f'{value}, ' * 98}]".encode(), "a.yaml", most=100).value
+    # Building would stop at the alias that has no anchor.
+    with pytest.raises(PipelineError, match="limit of 100 values"):
+        parse_document(f"[*none, {f'{value}, ' * 99}]".encode(), "a.yaml", most=100)
 
 
 def test_a_file_at_the_limits_is_read_and_one_byte_more_is_not(tmp_path):

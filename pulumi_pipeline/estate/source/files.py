@@ -5,7 +5,7 @@ import os
 import stat
 from typing import Any
 
-from pulumi_pipeline.estate.documents import MAX_BYTES, Document, parse_document
+from pulumi_pipeline.estate.documents import MAX_BYTES, MAX_VALUES, Document, parse_document
 from pulumi_pipeline.estate.source.names import Unknown
 from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.model.layout import Stack
@@ -55,7 +55,7 @@ class Documents:
     def get(self, path: str) -> Document:
         if path not in self._parsed:
             try:
-                self._parsed[path] = parse_document(read_text(path).encode(), path)
+                self._parsed[path] = parse_document(read_text(path).encode(), path, most=MAX_VALUES)
             except (PipelineError, Unknown):
                 self._parsed[path] = None
         document = self._parsed[path]
