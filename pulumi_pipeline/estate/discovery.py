@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +15,8 @@ from pulumi_pipeline.repository.ignored import ignored_paths
 PROJECT_FILES = ("Pulumi.json", "Pulumi.yaml", "Pulumi.yml")
 STACK_FILE = re.compile(r"Pulumi\.(.+)(\.yaml|\.yml|\.json)", re.DOTALL)
 
-_STACK_NAME = re.compile(r"[A-Za-z0-9_.-]{1,100}")
+# Only names that Pulumi allows. `Pulumi.<stack>.deploy.yaml` holds a stack's deployment settings.
+_STEP_FILE = re.compile(r"Pulumi\.([A-Za-z0-9_.-]{1,100})(?<!.{7}\.deploy)(\.yaml|\.yml|\.json)")
 _FITS_NO_PATH = re.compile("[\\0\\ud800-\\udfff]")
 _NEVER_SCOPES = {".git", "node_modules", "__pycache__", "site-packages"}
 
@@ -60,7 +60,7 @@ def read_project(file: Path, scope: str | None, label: str) -> Project:
         name=content["name"],
         file=file,
         runtime=_text(runtime.get("name") if isinstance(runtime, dict) else runtime),
-        config_directory=_beside(file, config_directory),
+        config_directory=_beside(file, config_directory) if config_directory else file.parent,
         main=_beside(file, main) if main else None,
         backend_url=_text(backend.get("url") if isinstance(backend, dict) else None) or None,
     )
@@ -71,30 +71,26 @@ def _text(value: Any) -> str:
 
 
 def _beside(file: Path, relative: str) -> Path:
-    return Path(os.path.normpath(file.parent / relative)) if relative else file.parent
+    return Path(os.path.normpath(file.parent / relative))
 
 
-def stack_files(directory: Path) -> Iterator[tuple[str, str]]:
+def stack_files(directory: Path) -> list[tuple[str, str]]:
     """The name and extension of each stack file in a folder, git-ignored ones too."""
     try:
-        entries = sorted(entry.name for entry in os.scandir(directory) if not entry.is_dir())
+        names = sorted([entry.name for entry in os.scandir(directory) if not entry.is_dir()])
     except (FileNotFoundError, NotADirectoryError):
-        return
+        return []
     except OSError as error:
         raise PipelineError(
             f"{directory} can't be read: {error.strerror}.", "Check its permissions."
         ) from None
-    for entry in entries:
-        found = STACK_FILE.fullmatch(entry)
-        # `Pulumi.<stack>.deploy.yaml` holds a stack's deployment settings.
-        if found and _STACK_NAME.fullmatch(found[1]) and not found[1].endswith(".deploy"):
-            yield found[1], found[2]
+    return [(found[1], found[2]) for found in map(_STEP_FILE.fullmatch, names) if found]
 
 
 def suggest_scopes_dir(root: Path) -> str | None:
     """The deepest folder that holds every project of the repository."""
     folders = [file.parent for file in find_project_files(root, root)]
-    with_stacks = [folder for folder in folders if any(stack_files(folder))] or folders
+    with_stacks = [folder for folder in folders if stack_files(folder)] or folders
     if not with_stacks:
         return None
     common = Path(os.path.commonpath(with_stacks))

@@ -48,13 +48,13 @@ def load_estate(root: Path, scopes_dir: str | None = None, default_scopes_dir: s
                 "Set scopes_dir to the folder above, or rename the subfolder.",
             )
         projects[project.scope] = project
-        suffix = file.suffix
-        if project.config_directory != file.parent and not os.path.isdir(project.config_directory):
+        suffix, found = file.suffix, stack_files(project.config_directory)
+        if not found and not os.path.isdir(project.config_directory):
             warnings.append(
                 f"{_relative(root, file)} keeps its stack files in "
                 f"{_relative(root, project.config_directory)}, which doesn't exist, so it has no steps."
             )
-        for name, extension in stack_files(project.config_directory):
+        for name, extension in found:
             step = f"{project.scope}/{name}"
             if config.exclude and matches_any(config.exclude, step):
                 continue
