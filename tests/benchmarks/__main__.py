@@ -7,7 +7,7 @@ import subprocess
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import canary, runs, scale
+from tests.benchmarks import canary, overhead, runs, scale
 from tests.benchmarks.timing import Row
 
 BENCHMARKS = {
@@ -17,6 +17,7 @@ BENCHMARKS = {
     "parallel": runs.parallelism,
     "list": scale.listing,
     "stacks": scale.many_stacks,
+    "overhead": overhead.large_runs,
     "state": scale.large_state,
     "canary": None,
 }

@@ -1,5 +1,6 @@
 """Previews and deploys of twelve stacks in three levels, against bare Pulumi."""
 
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 
 from pulumi_pipeline.engine.state import default_parallel
@@ -43,7 +44,7 @@ def one_diff(folder):
         times = race(
             lambda: ours(estate, "inv network.diff --stack dev"),
             lambda: estate.pulumi("network/dev", "preview"),
-            7,
+            rounds=15,
         )
         return Row(f"inv network.diff --stack dev, {label}; one bare preview", *times, 1.25)
 
@@ -53,13 +54,19 @@ def one_diff(folder):
 
 
 def diff_all(folder):
-    estate = deployed(folder)
-    cold = seconds(lambda: ours(_waiting(estate), "inv diff --all"))
-    warm, bare = race(
-        lambda: ours(estate, "inv diff --all"), lambda: bare_previews(estate, default_parallel()), 3
-    )
+    estate = _waiting(deployed(folder))
+
+    def diff():
+        ours(estate, "inv diff --all")
+
+    def with_no_cache():
+        shutil.rmtree(estate.cache)
+        diff()
+
+    diff()
+    cold, warm, bare = race(with_no_cache, diff, lambda: bare_previews(estate, default_parallel()), rounds=3)
     yield Row(f"inv diff --all; bare previews, {default_parallel()} at once", warm, bare, 1.15)
-    yield Row("  the same, with an empty cache", cold, bare)
+    yield Row("  the same, with an empty cache", cold, bare, 1.15)
     yield Row("  against a loop of bare previews", warm, seconds(lambda: bare_previews(estate, 1)))
 
 

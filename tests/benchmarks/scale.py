@@ -51,7 +51,7 @@ def listing(folder):
 
     steps = json.loads(ours(estate, "pulumi-pipeline list --json"))["steps"]
     assert (len(steps), sum(not step["needs"] for step in steps)) == (1000, len(STACKS))
-    times = race(lambda: ours(estate, "pulumi-pipeline list"), find, 9)
+    times = race(lambda: ours(estate, "pulumi-pipeline list"), find, rounds=9)
     yield Row("pulumi-pipeline list, 1,000 stacks; terragrunt find --dag", *times, 1)
 
 

@@ -30,11 +30,11 @@ class Row(NamedTuple):
 
 
 def new_estate(folder):
-    """As a user has it: with the real pip, and with bytecode kept for both sides."""
+    """As a user has it: with the real pip, and with nothing said about bytecode."""
     estate = Sandbox.create(folder)
     estate.env["PYTHONPATH"] = str(PROGRAMS)
     del estate.env["PYTHONDONTWRITEBYTECODE"], estate.env["GOGC"]
-    estate.env["PYTHONPYCACHEPREFIX"] = str(folder / "bytecode")
+    estate.write(".git/info/exclude", "__pycache__/\n")
     return estate
 
 
@@ -58,9 +58,9 @@ def seconds(work):
     return time.perf_counter() - start
 
 
-def race(one, other, rounds):
+def race(*runners, rounds):
     """The median time of each. They take turns, so that a busy machine slows both."""
-    times = [(seconds(one), seconds(other)) for _ in range(rounds)]
+    times = [list(map(seconds, runners)) for _ in range(rounds)]
     return tuple(map(statistics.median, zip(*times, strict=True)))
 
 
