@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from pulumi_pipeline.estate.discovery import PROJECT_FILES, STACK_FILE
 from pulumi_pipeline.estate.files import StepFiles
+from pulumi_pipeline.estate.links import path_and_folders
 from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.model.ids import matches_any
 from pulumi_pipeline.model.wording import command, some
@@ -78,9 +79,11 @@ def _orphans(files: StepFiles, gone: list[str]) -> Iterator[str]:
     folders = {posixpath.dirname(path) for path in gone if posixpath.basename(path) in PROJECT_FILES}
     for path in gone:
         found = STACK_FILE.fullmatch(posixpath.basename(path))
+        if not found:
+            continue
         steps = files.as_stack_file(path)
-        folder = max((each for each in folders if path.startswith(f"{each}/")), key=len, default=None)
-        if found and steps is None and folder and (estate.root / folder).is_relative_to(estate.scopes_dir):
+        folder = next((each for each in path_and_folders(path) if each in folders), None)
+        if steps is None and folder and (estate.root / folder).is_relative_to(estate.scopes_dir):
             steps = [f"{os.path.relpath(estate.root / folder, estate.scopes_dir)}/{found[1]}"]
         lost = [
             step

@@ -77,7 +77,9 @@ def _beside(file: Path, relative: str) -> Path:
 def stack_files(directory: Path) -> list[tuple[str, str]]:
     """The name and extension of each stack file in a folder, git-ignored ones too."""
     try:
-        names = sorted([entry.name for entry in os.scandir(directory) if not entry.is_dir()])
+        names = sorted(
+            [entry.name for entry in os.scandir(directory) if not entry.is_dir(follow_symlinks=False)]
+        )
     except (FileNotFoundError, NotADirectoryError):
         return []
     except OSError as error:

@@ -4,12 +4,14 @@ import hashlib
 import os
 import posixpath
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
+from pathlib import Path
 
 from pulumi_pipeline.estate.declared import StepIndex
 from pulumi_pipeline.estate.discovery import STACK_FILE
 from pulumi_pipeline.estate.estate import Estate
+from pulumi_pipeline.estate.links import Links, path_and_folders
 from pulumi_pipeline.estate.path_globs import PathGlobs
 from pulumi_pipeline.estate.stack_file import meaning, parse_stack_file, read_stack_file
 from pulumi_pipeline.model.errors import PipelineError
@@ -19,12 +21,15 @@ from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.repository.commits import blobs_at, blobs_in_work_tree, content_at
 from pulumi_pipeline.repository.git import Git
 
+_PROGRAM_SUFFIXES = (".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".cts", ".csproj", ".fsproj", ".vbproj")
+
 
 class StepFiles:
     """A step's files are its project and `main:`, its own stack file, and its `watch` paths.
 
     Other stacks' files and nested projects are left out. So are our own reports and output files
     (`is_ours`), unless watched: each run would otherwise change the program that it had just applied.
+    A file also counts wherever a symbolic link shows it, and a submodule for all that is in it.
     """
 
     def __init__(self, estate: Estate, index: StepIndex, is_ours: Callable[[str], bool]) -> None:
@@ -33,21 +38,24 @@ class StepFiles:
         self._is_ours = is_ours
         self._projects: dict[str, str] = {}
         self._mains: dict[str, list[str]] = defaultdict(list)
+        self._around: dict[str, set[str]] = defaultdict(set)
         self._config_folders: dict[str, list[str]] = defaultdict(list)
         self._steps_of: dict[str, list[str]] = defaultdict(list)
         for scope, project in estate.projects.items():
             self._projects[self._folder(project.directory)] = scope
             self._config_folders[self._folder(project.config_directory)].append(scope)
             if project.main:
-                self._mains[
-                    self._folder(project.main.parent if os.path.isfile(project.main) else project.main)
-                ].append(scope)
+                self._mains[self._folder(_program_folder(project.main))].append(scope)
+            for folder in (project.directory, project.config_directory, project.main or project.directory):
+                for around in path_and_folders(self._folder(folder)):
+                    self._around[around].add(scope)
         for stack in estate.stacks.values():
             self._steps_of[stack.scope].append(stack.id)
-        self.watches = {pattern: PathGlobs(globs) for pattern, globs in estate.config.watch.items()}
+        self._links = Links(estate.root)
+        self.watches = {pattern: Watch(globs, self._links) for pattern, globs in estate.config.watch.items()}
 
-    def _folder(self, path: os.PathLike[str]) -> str:
-        relative = os.path.relpath(path, self.estate.root)
+    def _folder(self, path: Path) -> str:
+        relative = self.estate.relative(path)
         return "" if relative == "." else relative
 
     def as_stack_file(self, path: str) -> list[str] | None:
@@ -63,25 +71,52 @@ class StepFiles:
 
     def programs_of(self, path: str) -> list[str]:
         """The scopes whose program holds this file."""
+        scopes = [scope for name in self._links.names(path) for scope in self._programs_at(name)]
+        return scopes if scopes and not self._is_ours(path) else []
+
+    def _programs_at(self, path: str) -> list[str]:
         if self.as_stack_file(path) is not None:
             return []
-        scopes: list[str] = []
+        # Git gives a folder's own path only for a submodule or a link.
+        scopes = [*self._around.get(path, ())]
         folder = path
         while folder and folder not in self._projects:
             folder = posixpath.dirname(folder)
             scopes += self._mains.get(folder, ())
         if folder in self._projects:
             scopes.append(self._projects[folder])
-        return scopes if scopes and not self._is_ours(path) else []
+        return scopes
 
     def owners(self, path: str) -> set[str]:
-        steps = {step for step in self.as_stack_file(path) or () if step in self.estate.stacks}
+        named = (step for name in self._links.names(path) for step in self.as_stack_file(name) or ())
+        steps = {step for step in named if step in self.estate.stacks}
         for scope in self.programs_of(path):
             steps.update(self._steps_of[scope])
         for pattern, globs in self.watches.items():
             if globs.match(path):
                 steps.update(self._index.matching(pattern))
         return steps
+
+
+def _program_folder(main: Path) -> Path:
+    """`main:` may name a file, even one that is deleted or not built yet."""
+    is_file = os.path.isfile(main) or (main.suffix in _PROGRAM_SUFFIXES and not os.path.isdir(main))
+    return main.parent if is_file else main
+
+
+class Watch:
+    def __init__(self, globs: Sequence[str], links: Links) -> None:
+        self._globs = PathGlobs(globs)
+        self._links = links
+        # `lib/src/**` doesn't match `lib`, which is all that git says when that submodule moves.
+        self._folders = {
+            folder
+            for glob in globs
+            for folder in path_and_folders(glob.removeprefix("./").removeprefix("/").rpartition("/")[0])
+        }
+
+    def match(self, path: str) -> bool:
+        return any(name in self._folders or self._globs.match(name) for name in self._links.names(path))
 
 
 class Tree:
@@ -124,7 +159,7 @@ class Tree:
         estate = self._files.estate
         if self._commit is None:
             return meaning(read_stack_file(estate, stack))
-        path = estate.relative(stack.file)
+        path = estate.relative(Path(os.path.realpath(stack.file)))
         try:
             return meaning(parse_stack_file(content_at(self._git, self._commit, path), path))
         except PipelineError:

@@ -21,8 +21,8 @@ _LOCK_FILES = {
 _SOURCES = (".py", ".ts", ".js", ".go", ".csproj", "package.json", "go.mod", "requirements.txt", ".toml")
 _MANY_SCOPES = 12
 _LARGEST_SOURCE = 1 << 20
-_PYTHON_IMPORT = re.compile(r"^\s*(?:from|import)\s+([A-Za-z_][\w.]*)", re.MULTILINE)
-_RELATIVE_PATH = re.compile(r"(?<![\w./])(?:\.\.[/\\])+[\w@-][\w./\\@-]*")
+_PYTHON_IMPORT = re.compile(r"^[ \t]*(?:from|import)\s+([A-Za-z_][\w.]*)", re.MULTILINE)
+_RELATIVE_PATH = re.compile(r"(?<![\w./])(?<!\.\.\\)(?:\.\.[/\\])+[\w@-][\w./\\@-]*")
 _GO_MODULE = re.compile(r"^module\s+(\S+)", re.MULTILINE)
 
 
