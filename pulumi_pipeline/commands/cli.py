@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, NoReturn
 
 from pulumi_pipeline.commands.boundary import guarded
 from pulumi_pipeline.commands.call import Call
-from pulumi_pipeline.commands.options import Options
-from pulumi_pipeline.commands.verbs import OTHER_TOOLS_VERBS, VERBS, Verb, carry_out
-from pulumi_pipeline.model.errors import PipelineError, did_you_mean
+from pulumi_pipeline.commands.options import Option, Options
+from pulumi_pipeline.commands.verbs import VERBS, Verb, carry_out
+from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.repository.git import find_root
 
 if TYPE_CHECKING:
@@ -25,20 +25,32 @@ class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise PipelineError(f"{message}.", f"See `{self.prog} --help`.")
 
+    def refuse_any(self, unknown: list[str], options: Sequence[Option] = ()) -> None:
+        if unknown:
+            from pulumi_pipeline.commands.slips import no_such_argument
+
+            raise no_such_argument(self.prog, unknown, options)
+
 
 def main(arguments: Sequence[str] | None = None) -> int:
     return guarded(lambda: carry_out(_parse(list(sys.argv[1:] if arguments is None else arguments))))
 
 
 def _parse(arguments: list[str]) -> Call:
-    leading = _top_parser().parse_args(arguments)
+    parser = _top_parser()
+    leading, unknown = parser.parse_known_args(arguments)
+    parser.refuse_any(unknown)
     if leading.version:
         from importlib.metadata import version
 
         print(_PROGRAM, version(_PROGRAM))
         raise SystemExit(0)
     scope, verb, rest = _split(leading.words)
-    given = vars(_verb_parser(verb, scope).parse_intermixed_args(rest))
+    offered = verb.options_at("scope" if scope else "estate")
+    parser = _verb_parser(verb, scope, offered)
+    parsed, unknown = parser.parse_known_intermixed_args(rest)
+    parser.refuse_any(unknown, offered)
+    given = vars(parsed)
     words = tuple(given.pop("words", ()))
     if verb.words == "STACK":
         given["stack"], words = [*(given["stack"] or ()), *words], ()
@@ -63,6 +75,8 @@ def _split(words: list[str]) -> tuple[str | None, Verb, list[str]]:
     if not words:
         raise PipelineError("No command was given.", f"See `{_PROGRAM} --help`.")
     first, second = words[0], words[1] if len(words) > 1 else ""
+    if first == "help" and second in _SPELLINGS and len(words) == 2:
+        return None, VERBS[_SPELLINGS[second]], ["--help"]
     takes_files = first in VERBS and VERBS[first].words == "FILE" and Path(second).is_file()
     verb = VERBS.get(_SPELLINGS.get(second, ""))
     # In `deploy ci`, the second word is a stack: no scope has that task.
@@ -74,12 +88,9 @@ def _split(words: list[str]) -> tuple[str | None, Verb, list[str]]:
         return None, VERBS[_SPELLINGS[first]], words[1:]
     if first == "help" or second in ("-h", "--help"):
         _top_parser().parse_args(["--help"])
-    first_meant, second_meant = (OTHER_TOOLS_VERBS.get(word, word) for word in (first, second))
-    guess = did_you_mean(second_meant, VERBS, 0.7) or did_you_mean(first_meant, VERBS, 0.7)
-    raise PipelineError(
-        f"{' '.join(word for word in words[:2] if word[:1] != '-')!r} is not a command.",
-        guess or f"See `{_PROGRAM} --help`.",
-    )
+    from pulumi_pipeline.commands.slips import no_such_command
+
+    raise no_such_command(words)
 
 
 def _add_places(parser: argparse.ArgumentParser) -> None:
@@ -106,7 +117,7 @@ def _top_parser() -> _Parser:
     return parser
 
 
-def _verb_parser(verb: Verb, scope: str | None) -> _Parser:
+def _verb_parser(verb: Verb, scope: str | None, options: Sequence[Option]) -> _Parser:
     parser = _Parser(
         prog=" ".join(filter(None, (_PROGRAM, scope, verb.name))),
         usage=f"%(prog)s {f'[{verb.words}...] ' if verb.words else ''}[flags]",
@@ -115,7 +126,7 @@ def _verb_parser(verb: Verb, scope: str | None) -> _Parser:
     )
     if verb.words:
         parser.add_argument("words", nargs="*", metavar=verb.words, help=argparse.SUPPRESS)
-    for option in verb.options_at("scope" if scope else "estate"):
+    for option in options:
         flags = [option.flag, f"-{option.short}"] if option.short else [option.flag]
         if option.kind == "switch":
             parser.add_argument(*flags, dest=option.name, action="store_true", help=option.help)

@@ -22,18 +22,18 @@ CHANGED = Option("changed", "Take the steps whose files differ from origin's def
 SINCE = Option("since", "Like --changed, from the merge base with this commit.", "one", "REF")
 PENDING = Option("pending", "Take the steps that aren't applied as their files now stand.")
 EXCLUSIVE = Option("exclusive", "Leave out declared prerequisites.", short="e")
-UPSTREAM = Option("upstream", "Add all producers.")
-DOWNSTREAM = Option("downstream", "Add consumers.")
+UPSTREAM = Option("upstream", "Add every step that these read or need.")
+DOWNSTREAM = Option("downstream", "Add the steps that read or need these.")
 
 PARALLEL = Option("parallel", "How many steps run at once.", "one", "N")
 STEP_TIMEOUT = Option(
     "step_timeout", "Each step's time limit, like 90s or 1h30m. 0 is off. Default: 30m.", "one", "D"
 )
 EXPECT_NO_CHANGES = Option("expect_no_changes", "Refuse any change, to outputs too.")
-DETAIL = Option("detail", "Show each property's old and new value.")
+DETAIL = Option("detail", "Show old and new values, and all of a long plan.")
 SHOW_PROVIDERS = Option("show_providers", "Show changes that only bump a provider's version.")
 YES = Option("yes", "Don't ask. This waives no gate.")
-ALLOW = Option("allow", "Waive this gate, on the record. Repeatable.", "many", "GATE")
+ALLOW = Option("allow", "Waive this gate, such as checkout, on the record. Repeatable.", "many", "GATE")
 ALLOW_STALE_CHECKOUT = Option("allow_stale_checkout", "The same as --allow checkout.")
 ALLOW_STALE_INPUTS = Option("allow_stale_inputs", "The same as --allow inputs.")
 JSON = Option("json", "Print JSON, alone, on stdout.")
@@ -45,7 +45,7 @@ TARGET = Option("target", "Act on this resource alone, in one step. Repeatable."
 REMOVE = Option("remove", "Also remove the emptied stack from the backend. Its file stays.")
 DRY = Option("dry", "Stop after the plan, and change nothing.")
 
-OUTPUT = Option("output", "Write to this file.", "one", "FILE", short="o")
+GRAPH_OUTPUT = Option("output", "Write it to this .html, .dot or .mmd file.", "one", "FILE", short="o")
 DEPLOYED = Option("deployed", "Add the edges that the backend's states hold.")
 WHY = Option("why", "The reason, which everyone who is refused will read.", "one", "TEXT")
 UNTIL = Option("until", "Lift the hold by itself after this long, like 4h.", "one", "D")
@@ -57,6 +57,7 @@ PUSH = Option("push", "Read the commits being pushed. For pre-commit's pre-push 
 FOR = Option("for_", "The CI system: github or gitlab.", "one", "SYSTEM")
 NO_PREVIEW = Option("no_preview", "Take edges from state and source alone. Quicker, and may miss some.")
 WAVES = Option("waves", "How many waves the GitHub workflow has. Default: 10.", "one", "N")
+OUTPUT = Option("output", "Write to this file: .json for GitHub, .yml for GitLab.", "one", "FILE", short="o")
 MERGE = Option("merge", "Merge this job report, or this folder of them. Repeatable.", "many", "PATH")
 
 

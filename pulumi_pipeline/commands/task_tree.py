@@ -18,7 +18,7 @@ from pulumi_pipeline.commands.tasks import VerbTask
 from pulumi_pipeline.commands.verbs import OTHER_TOOLS_VERBS, VERBS, Level, carry_out
 from pulumi_pipeline.engine.pipeline import Pipeline
 from pulumi_pipeline.model.bytecode import caching_bytecode
-from pulumi_pipeline.model.errors import PipelineError, did_you_mean
+from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.model.redaction import printable, redact
 from pulumi_pipeline.model.request import MUTATIONS
 from pulumi_pipeline.steps.extensions import Extensions
@@ -39,7 +39,7 @@ class TaskTree:
         self._lists = any(word[:2] == "-l" or word.partition("=")[0] == "--list" for word in words or ())
         self._makes_all = words is None or self._lists or "--complete" in words
         self._makes_all_flags = words is None
-        self._verbs_with_flags = set(VERBS) if words is None or self._makes_all else _verbs_typed(words)
+        self._verbs_with_flags = set(VERBS) if self._makes_all else _verbs_typed(words or [])
         self._discovered: Pipeline | None = None
         self._problem = ""
 
@@ -147,19 +147,9 @@ class TaskTree:
         collection.add_task(task, typed)
 
     def _refuse(self, name: str, typed: str) -> NoReturn:
-        verb = OTHER_TOOLS_VERBS.get(typed, typed)
-        steps = self._discover().index.steps
-        names = TaskNames(steps, self._taken)
-        known = [names.dotted(Node("scope", scope)) for scope in names.scopes]
-        known += [names.of_step(step) for step in steps if VERBS[verb].is_at("step")]
-        if not VERBS[verb].is_at("scope"):
-            hint = f"See `inv --help {verb}`."
-        elif name not in known and any(each.startswith(f"{name}.") for each in known):
-            hint = f"For the scopes in a folder, run: inv {verb} --step '<folder>/*/<stack>'"
-        else:
-            nearest = did_you_mean(f"{name}.{verb}", (f"{each}.{verb}" for each in known), 0.7)
-            hint = nearest or "`inv list` names the steps and their tasks."
-        raise PipelineError(f"There is no task {name}.{typed}.", hint)
+        from pulumi_pipeline.commands.slips import no_such_task
+
+        raise no_such_task(name, typed, self._discover().index.steps, self._taken)
 
 
 def _verbs_typed(words: list[str]) -> set[str]:

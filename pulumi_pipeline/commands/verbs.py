@@ -58,7 +58,7 @@ VERBS = {
             "Draw the edges of {what}.",
             "graph",
             "scope",
-            (*_SELECTING, o.DEPLOYED, o.OUTPUT, o.JSON),
+            (*_SELECTING, o.DEPLOYED, o.GRAPH_OUTPUT, o.JSON),
         ),
         Verb(
             "drift",
@@ -102,7 +102,7 @@ VERBS = {
 }
 
 # What those who know Pulumi or Terraform type first. They are suggestions, never run.
-OTHER_TOOLS_VERBS = {"preview": "diff", "plan": "diff", "up": "deploy", "apply": "deploy"}
+OTHER_TOOLS_VERBS = {"preview": "diff", "plan": "diff", "up": "deploy", "apply": "deploy", "ls": "list"}
 
 
 def carry_out(call: Call) -> int:

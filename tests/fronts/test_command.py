@@ -60,8 +60,14 @@ def test_the_root_is_found_from_a_subfolder_or_named(laid_out):
         ("deploy", "--all"),
         ("deploy ''", "--stack needs a value"),
         ("deploy --stack", "expected one argument"),
-        ("deploy --al", "unrecognized arguments"),
-        ("network deploy --step a/b", "unrecognized arguments"),
+        ("deploy --al", "deploy doesn't take --al.\nDid you mean --all?"),
+        ("deploy -s dev", "Did you mean --stack?"),
+        ("diff dev --approved=plan.json", "--approved is a flag of deploy, ci."),
+        ("--stack dev deploy", "Put --stack after the verb"),
+        ("network deploy --step a/b", "Leave out the scope, or --step"),
+        ("init here", "See `pulumi-pipeline init --help`"),
+        ("network.deploy --stack dev", ": inv network.deploy --stack dev"),
+        ("network dev deploy --yes", ": pulumi-pipeline network deploy dev --yes"),
         ("network init", "init takes no scope"),
         ("--root nowhere list", "not a folder"),
     ],
@@ -73,7 +79,9 @@ def test_wrong_usage_is_exit_2_with_a_message(laid_out, line, message):
     assert message in run.stderr
 
 
-@pytest.mark.parametrize("line", ["--help", "help", "network --help", "network deploy --help", "ci -h"])
+@pytest.mark.parametrize(
+    "line", ["--help", "help", "help deploy", "network --help", "network deploy --help", "ci -h"]
+)
 def test_help_fits_the_terminal_and_needs_no_estate(repo, line):
     repo.write(".pulumi-pipeline.yaml", "[")
 

@@ -165,6 +165,7 @@ def test_names_that_collide_all_stay_reachable_and_none_runs_another(repo):
         ("apps.web.dve.deploy", "Did you mean apps.web.dev.deploy?"),
         ("apps.web.up --stack dev --yes", "Did you mean apps.web.deploy?"),
         ("apps.web.dev.preview", "Did you mean apps.web.dev.diff?"),
+        ("apps.web.ls", "Did you mean apps.web.list?"),
         ("apps.deploy --all", "inv deploy --step"),
         ("apps.web.status", "inv --help status"),
     ],
