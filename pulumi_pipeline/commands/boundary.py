@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from pulumi_pipeline.model.errors import ExitCode, PipelineError, StepStopped
-from pulumi_pipeline.model.redaction import printable, redact
+from pulumi_pipeline.model.redaction import redact
 
 
 def guarded(run: Callable[[], int]) -> int:
@@ -34,5 +34,7 @@ def guarded(run: Callable[[], int]) -> int:
 
 
 def _tell(message: str) -> None:
-    with suppress(OSError):
-        print(printable(redact(message)), file=sys.stderr, flush=True)
+    from pulumi_pipeline.render.screen import Screen
+
+    # Whole, since a secret may span lines.
+    Screen(sys.stderr).explain(redact(message))

@@ -18,7 +18,6 @@ from pulumi_pipeline.estate.shared_files import propose_watch
 from pulumi_pipeline.model.errors import ExitCode, PipelineError
 from pulumi_pipeline.model.redaction import redact
 from pulumi_pipeline.model.wording import count
-from pulumi_pipeline.render.lines import paragraph
 from pulumi_pipeline.render.screen import Screen
 
 _TASKS = "from pulumi_pipeline import namespace\n\nns = namespace()\n"
@@ -64,11 +63,8 @@ def run(call: Call) -> ExitCode:
         "",
         _HOOKS.format(**_our_source()),
     ]
-    said += ["", "Next, see the steps: inv list"]
-    screen = Screen(sys.stdout)
-    for line in "\n".join(said).split("\n"):
-        # An indented line is to be copied, so it stays whole.
-        screen.show([line] if line.startswith(" ") else paragraph(line, screen.width))
+    said += ["", "Commit and push what is new before a deploy. Next, see the steps: inv list"]
+    Screen(sys.stdout).explain("\n".join(said))
     return ExitCode.DONE
 
 

@@ -1,8 +1,8 @@
 """The JSON Schemas of the report and the config file. `python -m pulumi_pipeline.render.schemas DIR`
 writes them."""
 
+import argparse
 import json
-import sys
 from pathlib import Path
 from typing import Any
 
@@ -59,6 +59,17 @@ def _as_read(schema: dict[str, Any]) -> dict[str, Any]:
     return schema
 
 
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m pulumi_pipeline.render.schemas")
+    parser.add_argument("folder", type=Path, help="where to write the report's and the config's schema")
+    folder = parser.parse_args().folder
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for file, text in schemas().items():
+            (folder / file).write_text(text, encoding="utf-8")
+    except OSError as error:
+        parser.error(f"{folder} can't be written to: {error.strerror}. Name another folder.")
+
+
 if __name__ == "__main__":
-    for file, text in schemas().items():
-        Path(sys.argv[1], file).write_text(text, encoding="utf-8")
+    main()

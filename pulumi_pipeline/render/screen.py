@@ -46,6 +46,15 @@ class Screen:
     def say(self, text: str, style: str = "") -> None:
         self.show(paragraph(text, self.width, style=style))
 
+    def explain(self, text: str) -> None:
+        """As `say`, but an indented line is to be copied, so it stays whole."""
+        for line in text.split("\n"):
+            self.show([line] if line.startswith(" ") else paragraph(line, self.width))
+
+    def warn(self, warnings: Iterable[str]) -> None:
+        for warning in warnings:
+            self.say(f"warning: {warning}", "yellow")
+
     def write(self, text: str) -> None:
         """Text as it is: a report, or a CI system's own markers."""
         with self.lock:

@@ -1,8 +1,13 @@
 """The `pulumi-pipeline` command: its grammar, selection errors, and how it loads `tasks.py`."""
 
 import re
+import sys
 
 import pytest
+
+from pulumi_pipeline.commands.boundary import guarded
+from pulumi_pipeline.model.errors import PipelineError
+from pulumi_pipeline.render import schemas
 
 STEPS = ["apps/web/dev", "apps/web/prod", "list/dev", "network/ci", "network/dev"]
 
@@ -89,6 +94,32 @@ def test_help_fits_the_terminal_and_needs_no_estate(repo, line):
 
     assert (run.code, run.stdout.startswith("usage: pulumi-pipeline")) == (0, True)
     assert max(map(len, run.stdout.splitlines())) <= 80
+
+
+def test_an_error_at_a_terminal_wraps_between_words_but_not_in_a_line_to_copy(capsys, monkeypatch):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    monkeypatch.setenv("COLUMNS", "30")
+    monkeypatch.setenv("TERM", "xterm")
+    to_copy = "  key:" + " value" * 8
+
+    def fail():
+        raise PipelineError("seven words that pass the thirtieth column", to_copy)
+
+    assert guarded(fail) == 2
+    assert capsys.readouterr().err == f"error: seven words that pass\nthe thirtieth column\n{to_copy}\n"
+
+
+def test_the_schemas_are_written_to_a_new_folder_and_a_file_in_the_way_is_named(
+    tmp_path, capsys, monkeypatch
+):
+    monkeypatch.setattr(sys, "argv", ["schemas", str(tmp_path / "ci")])
+    schemas.main()
+    assert {file.name for file in (tmp_path / "ci").iterdir()} == schemas.schemas().keys()
+
+    sys.argv[1] += "/config.schema.json"
+    with pytest.raises(SystemExit, match="2"):
+        schemas.main()
+    assert "Name another folder" in capsys.readouterr().err
 
 
 def test_version(repo):
