@@ -26,20 +26,26 @@ def plain(line: Line) -> str:
     return "".join(text for text, _ in parts(line))
 
 
-def paragraph(text: str, width: int | None, indent: str = "", style: str = "") -> Iterator[Line]:
+def split_command(text: str) -> tuple[str, str]:
+    """The sentences, and the command that ends them or nothing."""
+    prose, *command = _COMMAND.split(text, maxsplit=1)
+    return prose, "".join(command)
+
+
+def paragraph(text: str, width: int | None, indent: str = "", style: str = "") -> Iterator[Sequence[Part]]:
     """Prose, wrapped between words. With no width, as in a pipe, each of its lines stays whole."""
     for line in text.split("\n"):
         if width is None or len(indent + line) <= width:
             yield [indent, (line, style)]
             continue
-        prose, *command = _COMMAND.split(line, maxsplit=1)
+        prose, command = split_command(line)
         pieces = textwrap.wrap(
             prose, max(20, width - len(indent)), break_long_words=False, break_on_hyphens=False
         )
         for piece in pieces:
             yield [indent, (piece, style)]
         if command:
-            yield [f"{indent}  ", (command[0], "bold")]
+            yield [f"{indent}  ", (command, "bold")]
 
 
 def table(rows: Sequence[Sequence[Part]], indent: str = "") -> Iterator[Line]:

@@ -7,8 +7,8 @@ from pulumi_pipeline.model.report import REPORT_MARK, Report, StepReport
 from pulumi_pipeline.model.wording import count
 from pulumi_pipeline.render import markdown_changes as changes
 from pulumi_pipeline.render.graph import flowchart
-from pulumi_pipeline.render.markdown_text import clip, code, fenced, folded, prose, table
-from pulumi_pipeline.render.phrases import because, findings, has_drifted, outcome, tally
+from pulumi_pipeline.render.markdown_text import clip, clip_middle, code, fenced, folded, prose, table
+from pulumi_pipeline.render.phrases import GRAVE, all_notes, because, counted, findings, has_drifted, outcome
 
 # GitHub takes 65,536 characters. The rest is room for a line of the poster's own.
 COMMENT_LIMIT = 65_000
@@ -35,14 +35,16 @@ class _Room(NamedTuple):
     grave_as_table: bool = True
 
 
+_TIGHT = _Room(values=False, harmless_changes=0, graph=False, rows=30, remarks=5, text=400)
+# Tried in turn, until the text fits.
 _ROOMS = (
     _Room(),
-    _Room(False),
-    _Room(False, 10, remarks=50),
-    _Room(False, 0, rows=200, remarks=20, text=1000),
-    _Room(False, 0, False, 30, 5, 400),
-    _Room(False, 0, False, 30, 5, 400, False),
-    _Room(False, 0, False, 0, 1, 200, False),
+    _Room(values=False),
+    _Room(values=False, harmless_changes=10, remarks=50),
+    _Room(values=False, harmless_changes=0, rows=200, remarks=20, text=1000),
+    _TIGHT,
+    _TIGHT._replace(grave_as_table=False),
+    _TIGHT._replace(grave_as_table=False, rows=0, remarks=1, text=200),
 )
 
 
@@ -99,7 +101,7 @@ def _document(report: Report, room: _Room, grave: str, caution: str = "") -> str
 def _rank(step: StepReport) -> int | None:
     """A step's place in the table. None for one that a reviewer needn't look at."""
     concerns = (
-        any(change.op in changes.GRAVE for change in step.resources),
+        any(change.op in GRAVE for change in step.resources),
         step.status in ("failed", "refused") or has_drifted(step),
         step.status in ("deferred", "cancelled"),
         step.has_changes or step.new_stack_in,
@@ -180,14 +182,13 @@ def _failures(steps: list[StepReport], room: _Room) -> Iterator[str]:
     failed = [step for step in steps if step.error]
     for step in failed[: room.remarks]:
         yield f"#### {code(step.id)} failed"
-        yield fenced(changes.clip_middle(step.error or "", room.text))
+        yield fenced(clip_middle(step.error or "", room.text))
     if len(failed) > room.remarks:
         yield f"And {len(failed) - room.remarks:,} more failed."
 
 
 def _notes(report: Report, room: _Room) -> Iterator[str]:
-    notes = [*report.notes, *(f"{step.id}: {note}" for step in report.steps for note in step.notes)]
-    if notes:
+    if notes := all_notes(report):
         yield "#### Notes"
         yield _listed(notes, room)
 
@@ -206,7 +207,7 @@ def _graph(report: Report, steps: list[StepReport]) -> str:
 
 
 def _label(step: StepReport) -> str:
-    said = ", ".join(phrase for _, phrase in tally(step.resources))
+    said = counted(step.resources)
     if said or step.status != "ok":
         return said or step.status
     if has_drifted(step):

@@ -1,17 +1,20 @@
 """The parts of the Markdown report that name resources."""
 
-import json
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from typing import Any
 
-from pulumi_pipeline.model.redaction import SECRET, redact
 from pulumi_pipeline.model.report import Report, ResourceChange, StepReport
-from pulumi_pipeline.model.values import SHOWN_UNKNOWN
 from pulumi_pipeline.render.markdown_text import clip, code, fenced, folded, one_line, prose, table
-from pulumi_pipeline.render.phrases import gravest_first, particulars, tally
+from pulumi_pipeline.render.phrases import (
+    GRAVE,
+    counted,
+    gravest_first,
+    old_and_new,
+    particulars,
+    shown_value,
+    tally,
+)
 
-GRAVE = ("delete", "replace")
 _SIGNS = {"create": "+", "import": "+", "update": "!", "replace": "-", "delete": "-"}
 _LONGEST_VALUE = 300
 # Of steps whose deletes and replaces can only be counted, this many get a line each.
@@ -40,16 +43,16 @@ def grave_names(report: Report, most: int) -> str:
     groups = defaultdict(list)
     for step, change in grave(report):
         groups[step.id, change.op].append(change.name)
-    lines, counted = [], []
+    lines, unnamed = [], []
     for (step_id, op), names in groups.items():
         named, most = names[:most], max(0, most - len(names))
         if named:
             lines += [f"{op} in {one_line(step_id)}:", *(f" {one_line(name)}" for name in named)]
         if len(named) < len(names):
-            counted.append(f"{op} in {one_line(clip(step_id, 100))}: {len(names) - len(named):,} NOT NAMED")
-    if len(counted) > _MOST_COUNTED:
-        counted[_MOST_COUNTED:] = [f"and {len(counted) - _MOST_COUNTED:,} more such lines"]
-    return fenced("\n".join(counted + lines)) if groups else ""
+            unnamed.append(f"{op} in {one_line(clip(step_id, 100))}: {len(names) - len(named):,} NOT NAMED")
+    if len(unnamed) > _MOST_COUNTED:
+        unnamed[_MOST_COUNTED:] = [f"and {len(unnamed) - _MOST_COUNTED:,} more such lines"]
+    return fenced("\n".join(unnamed + lines)) if groups else ""
 
 
 def details(step: StepReport, most_harmless: int, *, values: bool) -> str:
@@ -65,16 +68,8 @@ def details(step: StepReport, most_harmless: int, *, values: bool) -> str:
     if len(changes) > shown:
         lines.append(f"  and {len(changes) - shown:,} more, none a delete or replace")
     lines += _outputs(step, values)
-    summary = ", ".join(phrase for _, phrase in tally(step.resources)) or (
-        "outputs" if step.outputs.names else "drift"
-    )
+    summary = counted(step.resources) or ("outputs" if step.outputs.names else "drift")
     return folded(summary, fenced("\n".join(map(one_line, lines)), "diff"), step.id) if lines else ""
-
-
-def clip_middle(text: str, most: int) -> str:
-    """An error says what it is at its start, or, as a traceback does, at its end."""
-    text = redact(text)
-    return text if len(text) <= most else f"{text[: most // 2]}\n…\n{text[-most // 2 :]}"
 
 
 def _drift(step: StepReport) -> Iterator[str]:
@@ -85,20 +80,15 @@ def _drift(step: StepReport) -> Iterator[str]:
 
 
 def _properties(change: ResourceChange) -> Iterator[str]:
-    for name in change.properties:
-        old = f"{_value(change.before[name])} => " if name in change.before else ""
-        if name in change.values or old:
-            yield f"      {name}: {old}{_value(change.values[name]) if name in change.values else '(unset)'}"
+    for name, old, new in old_and_new(change):
+        was = f"{clip(old, _LONGEST_VALUE)} => " if old else ""
+        yield f"      {name}: {was}{clip(new, _LONGEST_VALUE)}"
 
 
 def _outputs(step: StepReport, values: bool) -> Iterator[str]:
     outputs = step.outputs
     for sign, names in (("-", outputs.removed), ("!", outputs.changed), ("+", outputs.added)):
         for name in names:
-            value = f" = {_value(outputs.values[name])}" if values and name in outputs.values else ""
+            has_value = values and name in outputs.values
+            value = f" = {clip(shown_value(outputs.values[name]), _LONGEST_VALUE)}" if has_value else ""
             yield f"{sign} output {name}{value}{' (possible)' * (name in outputs.possible)}"
-
-
-def _value(value: Any) -> str:
-    text = str(value) if value in (SECRET, SHOWN_UNKNOWN) else json.dumps(value, ensure_ascii=False)
-    return clip(text, _LONGEST_VALUE)

@@ -4,11 +4,11 @@ import html
 import re
 
 from pulumi_pipeline.model.redaction import printable, redact
+from pulumi_pipeline.render.lines import split_command
 
 # An escape doesn't stop a host from making a mention, a link or an emoji of a word. A code span does.
 _PLAIN_WORD = re.compile(r"\(?(?!www\.)[^\W_]+(?:[-/'.,][^\W_]+)*[).,;:?]*", re.IGNORECASE)
 _WORDS = re.compile(r"(?<!\S)`([^`]+)`([.,;:]?)(?!\S)|\S+")
-_COMMAND = re.compile(r"(?<=:) (?=(?:git|inv|pulumi|pulumi-pipeline|--allow) \S)")
 _LIST_NUMBER = re.compile(r"\d+[.)]")
 
 
@@ -19,6 +19,12 @@ def one_line(text: str) -> str:
 def clip(text: str, most: int) -> str:
     text = redact(text)  # First, since half a secret would no longer be known for one.
     return text if len(text) <= most else f"{text[: most - 1]}…"
+
+
+def clip_middle(text: str, most: int) -> str:
+    """An error says what it is at its start, or, as a traceback does, at its end."""
+    text = redact(text)
+    return text if len(text) <= most else f"{text[: most // 2]}\n…\n{text[-most // 2 :]}"
 
 
 def code(text: str) -> str:
@@ -42,8 +48,10 @@ def prose(text: str) -> str:
 
     said = []
     for line in filter(str.strip, redact(text).split("\n")):
-        sentences, *command = _COMMAND.split(one_line(line).strip(), maxsplit=1)
-        said += [_WORDS.sub(word, sentences), *map(code, command)]
+        sentences, command = split_command(one_line(line).strip())
+        said.append(_WORDS.sub(word, sentences))
+        if command:
+            said.append(code(command))
     return " ".join(said)
 
 

@@ -1,15 +1,21 @@
 """What a report comes to in words, for the terminal and for Markdown alike."""
 
+import json
 from collections import Counter, defaultdict
-from collections.abc import Iterable
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
 
 from pulumi_pipeline.model.durations import format_duration
+from pulumi_pipeline.model.redaction import SECRET
 from pulumi_pipeline.model.report import STACK_TYPE, Operation, Report, ResourceChange, StepReport, Verdict
+from pulumi_pipeline.model.request import MUTATIONS
+from pulumi_pipeline.model.values import SHOWN_UNKNOWN
 from pulumi_pipeline.model.wording import count, some
 
 # The gravest first.
 OPERATIONS: tuple[Operation, ...] = ("delete", "replace", "update", "import", "create")
+# These are never left out of a plan.
+GRAVE = OPERATIONS[:2]
 
 
 def gravest_first(changes: Iterable[ResourceChange]) -> list[ResourceChange]:
@@ -27,6 +33,10 @@ def tally(changes: Iterable[ResourceChange]) -> list[tuple[Operation, str]]:
         for possible in (False, True)
         if counts[op, possible]
     ]
+
+
+def counted(changes: Iterable[ResourceChange]) -> str:
+    return ", ".join(phrase for _, phrase in tally(changes))
 
 
 def because(step: StepReport) -> str:
@@ -49,6 +59,22 @@ def particulars(change: ResourceChange) -> str:
     if change.possible:
         said.append("possible: depends on an unknown value")
     return "; ".join(filter(None, said))
+
+
+def shown_value(value: Any) -> str:
+    return str(value) if value in (SECRET, SHOWN_UNKNOWN) else json.dumps(value, ensure_ascii=False)
+
+
+def old_and_new(change: ResourceChange) -> Iterator[tuple[str, str, str]]:
+    """Each property that has a value to show: its name, its old value or nothing, and its new one."""
+    for name in change.properties:
+        old = shown_value(change.before[name]) if name in change.before else ""
+        if name in change.values or old:
+            yield name, old, shown_value(change.values[name]) if name in change.values else "(unset)"
+
+
+def all_notes(report: Report) -> list[str]:
+    return [*report.notes, *(f"{step.id}: {note}" for step in report.steps for note in step.notes)]
 
 
 class Finding(NamedTuple):
@@ -106,6 +132,6 @@ def outcome(report: Report) -> str:
     if not report.steps:
         return f"{title} {ending}." if report.interrupted else f"No step to {report.action}."
     steps = ", ".join(f"{number} {status}" for status, number in statuses.most_common())
-    mutation = report.action in ("deploy", "refresh", "destroy")
-    untouched = " Nothing was changed." if mutation and not any(step.applied for step in report.steps) else ""
-    return f"{title} {ending}: {steps}, in {format_duration(report.seconds)}.{untouched}"
+    untouched = report.action in MUTATIONS and not any(step.applied for step in report.steps)
+    comfort = " Nothing was changed." if untouched else ""
+    return f"{title} {ending}: {steps}, in {format_duration(report.seconds)}.{comfort}"

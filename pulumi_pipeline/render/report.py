@@ -1,23 +1,24 @@
 """A report as a person reads it at a terminal: the plan before an apply, and the summary after."""
 
-import json
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
 
 from pulumi_pipeline.model.durations import format_duration
-from pulumi_pipeline.model.redaction import SECRET
-from pulumi_pipeline.model.report import OutputChanges, Report, ResourceChange, StepReport
-from pulumi_pipeline.model.values import SHOWN_UNKNOWN
+from pulumi_pipeline.model.report import Drift, OutputChanges, Report, ResourceChange, StepReport
 from pulumi_pipeline.model.wording import count, some
 from pulumi_pipeline.render.lines import Line, Part, paragraph, plain, table
 from pulumi_pipeline.render.phrases import (
+    GRAVE,
+    all_notes,
     because,
+    counted,
     findings,
     gravest_first,
     has_drifted,
+    old_and_new,
     outcome,
     particulars,
+    shown_value,
     tally,
 )
 
@@ -40,6 +41,7 @@ _MOST_HARMLESS_CHANGES = 20
 _MOST_QUIET_STEPS = 12
 _MOST_UNSTARTED_STEPS = 3
 _WIDEST_NAME_COLUMN = 24
+_UNDER_NAME = " " * 12
 
 
 class ReportView:
@@ -89,25 +91,20 @@ class ReportView:
     def _step(self, step: StepReport, action: str) -> Iterator[Line]:
         heading: list[Part] = [(step.id, "bold"), ": ", *_gist(step, action)]
         cause = because(step)
-        if cause and len(f"{plain(heading)}, {cause}") <= (self._width or 1 << 30):
+        if cause and self._fits([*heading, f", {cause}"]):
             heading, cause = [*heading, f", {cause}"], ""
         yield heading
         yield from self._prose(cause, step.reason if step.status == "deferred" or not step.previewed else "")
         if step.drift:
-            for title, changes in (("changed", step.drift.changed), ("deleted", step.drift.deleted)):
-                for change in changes:
-                    names = f": {some(change.properties, 20)}" if change.properties else ""
-                    yield [
-                        "  ",
-                        (f"{title} outside Pulumi", "bold red"),
-                        f"  {change.name}{names}  ",
-                        (change.type, "dim"),
-                    ]
+            yield from _drift(step.drift)
             if step.has_changes:
                 yield "  code not yet applied:"
         yield from self._changes(step.resources)
         if action != "destroy":
             yield from self._outputs(step.outputs)
+
+    def _fits(self, line: Line) -> bool:
+        return self._width is None or len(plain(line)) <= self._width
 
     def _prose(self, *texts: str | None) -> Iterator[Line]:
         for text in filter(None, texts):
@@ -121,39 +118,42 @@ class ReportView:
             if change.version_only and not self._show_providers:
                 bumps += 1
                 continue
-            harmless += change.op not in ("delete", "replace")
+            harmless += change.op not in GRAVE
             if harmless > _MOST_HARMLESS_CHANGES and not self._detail:
                 left_out += 1
                 continue
             yield from self._change(change, column)
+            if self._detail:
+                yield from self._values(change)
         if left_out:
             yield [(f"  and {left_out:,} more, none a delete or replace (--detail shows them)", "dim")]
         if bumps:
-            yield [
-                (
-                    f"  {count(bumps, 'update')} of a provider's version only (--show-providers shows them)",
-                    "dim",
-                )
-            ]
+            hidden = f"{count(bumps, 'update')} of a provider's version only"
+            yield [(f"  {hidden} (--show-providers shows them)", "dim")]
 
-    def _change(self, change: ResourceChange, column: int = 0) -> Iterator[Line]:
-        grave = change.op in ("delete", "replace")
+    def _change(self, change: ResourceChange, column: int = 0) -> Iterator[Sequence[Part]]:
+        grave = change.op in GRAVE
         # In capitals, so that it stands out without colour too.
         word = change.op.upper() if grave else change.op
         style = _STYLES[change.op]
         line: list[Part] = ["  ", (f"{_SIGNS[change.op]} {word:7}", style), " ", (change.name, style * grave)]
         line += [" " * max(0, column - len(change.name)), "  ", (change.type, "dim")]
         said = particulars(change)
-        if said and len(f"{plain(line)}  {said}") <= (self._width or 1 << 30):
+        if said and self._fits([*line, f"  {said}"]):
             line, said = [*line, f"  {said}"], ""
         yield line
         if said:
-            yield from paragraph(said, self._width, " " * 12)
-        for name in change.properties if self._detail else ():
-            old = f"{_value(change.before[name])} => " if name in change.before else ""
-            new = _value(change.values[name]) if name in change.values else "(unset)"
-            if name in change.values or old:
-                yield f"{'':12}{name}: {old}{new}"
+            yield from paragraph(said, self._width, _UNDER_NAME)
+
+    def _values(self, change: ResourceChange) -> Iterator[Line]:
+        for name, old, new in old_and_new(change):
+            start = f"{_UNDER_NAME}{name}: "
+            whole = f"{start}{old} => {new}" if old else start + new
+            if not old or self._fits(whole):
+                yield whole
+            else:
+                # One above the other, which also shows where they differ.
+                yield from (start + old, f"{'=> ':>{len(start)}}{new}")
 
     def _outputs(self, outputs: OutputChanges) -> Iterator[Line]:
         certain = [name for name in outputs.changed if name not in outputs.possible]
@@ -166,7 +166,7 @@ class ReportView:
             label = (f"{_SIGNS[op]} {'output':7}", _STYLES[op])
             if self._detail:
                 for name in names:
-                    value = f" = {_value(outputs.values[name])}" if name in outputs.values else ""
+                    value = f" = {shown_value(outputs.values[name])}" if name in outputs.values else ""
                     yield ["  ", label, f" {name}{value}{remark}"]
             elif names:
                 yield ["  ", label, f" {some(names, len(names) if op == 'delete' else 8)}{remark}"]
@@ -183,7 +183,7 @@ class ReportView:
             yield row
             grave = [change for change in step.resources if step.applied and change.destructive]
             for change in gravest_first(grave) if report.action != "destroy" else ():
-                yield from (["  ", *line] for line in self._change(change) if not isinstance(line, str))
+                yield from (["  ", *line] for line in self._change(change))
             if step.unplanned:
                 done = some((f"{change.op} {change.name}" for change in gravest_first(step.unplanned)), 20)
                 yield from paragraph(f"Beyond its plan: {done}", self._width, "    ", "bold red")
@@ -211,8 +211,7 @@ class ReportView:
                 yield ""
                 yield [(title.format(gate), style)]
                 yield from self._prose(*reasons)
-        notes = [*report.notes, *(f"{step.id}: {note}" for step in report.steps for note in step.notes)]
-        notes = [note for note in notes if note not in self._warned]
+        notes = [note for note in all_notes(report) if note not in self._warned]
         self._warned.update(notes)
         if notes:
             yield ""
@@ -222,8 +221,8 @@ class ReportView:
 
 def status_row(step: StepReport) -> list[Part]:
     """How a step's turn ended, in four cells."""
-    done = ", ".join(phrase for _, phrase in tally(step.resources)) or _without_resources(step)
-    grave = any(change.op in ("delete", "replace") for change in step.resources)
+    done = counted(step.resources) or _without_resources(step)
+    grave = any(change.op in GRAVE for change in step.resources)
     return [
         (step.status, _STATUS_STYLES.get(step.status, "dim")),
         (step.id, "bold"),
@@ -233,6 +232,14 @@ def status_row(step: StepReport) -> list[Part]:
             "bold red" * grave,
         ),
     ]
+
+
+def _drift(drift: Drift) -> Iterator[Line]:
+    for title, changes in (("changed", drift.changed), ("deleted", drift.deleted)):
+        for change in changes:
+            names = f": {some(change.properties, 20)}" if change.properties else ""
+            label = (f"{title} outside Pulumi", "bold red")
+            yield ["  ", label, f"  {change.name}{names}  ", (change.type, "dim")]
 
 
 def _unstarted(report: Report) -> dict[tuple[str, str], list[str]]:
@@ -274,7 +281,3 @@ def _gist(step: StepReport, action: str) -> list[Part]:
 def _tally(changes: Iterable[ResourceChange]) -> list[Part]:
     pieces: list[Part] = [piece for op, phrase in tally(changes) for piece in (", ", (phrase, _STYLES[op]))]
     return pieces[1:]
-
-
-def _value(value: Any) -> str:
-    return str(value) if value in (SECRET, SHOWN_UNKNOWN) else json.dumps(value, ensure_ascii=False)
