@@ -50,6 +50,10 @@ class Answers:
     """Let the program open connections of its own. boto3 still can't."""
 
     def __post_init__(self) -> None:
+        for table in ("stack_outputs", "lookups", "resources", "config", "env"):
+            given = getattr(self, table)
+            if not isinstance(given, Mapping) or not all(isinstance(key, str) for key in given):
+                raise TypeError(f"Answers({table}=...) takes a dict whose keys are strings.")
         for table in ("stack_outputs", "lookups", "resources"):
             for key, answer in getattr(self, table).items():
                 if not isinstance(answer, Mapping) and not callable(answer):
@@ -60,6 +64,12 @@ class Answers:
         for name, value in self.env.items():
             if not isinstance(value, str):
                 raise TypeError(f"Answers(env=...) gives a {type(value).__name__} for {name}. Give a string.")
+
+
+def checked_answers(answers: Answers | None) -> Answers:
+    if answers is not None and not isinstance(answers, Answers):
+        raise TypeError(f"`answers` is a {type(answers).__name__}. Give Answers(...).")
+    return answers or Answers()
 
 
 def find_answer(table: Mapping[str, Answer], request: Request, *names: str) -> dict[str, Any] | None:

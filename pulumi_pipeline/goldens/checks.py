@@ -1,13 +1,13 @@
 """The `goldens` fixture."""
 
 import glob
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import pytest
 
 from pulumi_pipeline.estate.estate import Estate
-from pulumi_pipeline.goldens.answers import Answers
+from pulumi_pipeline.goldens.answers import Answers, checked_answers
 from pulumi_pipeline.goldens.golden_file import read_golden
 from pulumi_pipeline.goldens.layouts import state_moves
 from pulumi_pipeline.goldens.plugin import AWS_ENDPOINT
@@ -58,13 +58,18 @@ class Goldens:
             if not before or not after:
                 raise PipelineError("A layout needs both `before` and `after`.", "Name at least one of each.")
             estate = self._estate()
-            stacks = [estate.stacks[step] for step in select(estate.stacks, as_list(after))]
-            old = self._old_layout(as_list(before), [*stacks, *estate.stacks.values()])
+            stacks = _by_full_name(estate.stacks[step] for step in select(estate.stacks, as_list(after)))
+            old = self._old_layout(as_list(before), [*stacks.values(), *estate.stacks.values()])
             recorder = self._recorder(estate, answers)
-            new = {_full_name(each, each.project.name, each.name): recorder.record(each) for each in stacks}
-            commands = state_moves(old, new)
+            commands = state_moves(old, {name: recorder.record(stack) for name, stack in stacks.items()})
         headline = f"{self._request.node.name}: no resource is lost or doubled"
-        note(self._request, "\n".join([f"{headline}{'. To move them:' if commands else '.'}", *commands]))
+        unchecked = [
+            f"{stack.id} still exists and is not in `after`: a deploy of it may create them again."
+            for stack in estate.stacks.values()
+            if _full_name(stack, stack.project.name, stack.name) in old.keys() - stacks.keys()
+        ]
+        lines = [f"{headline}{'. To move them:' if commands else '.'}", *commands, *unchecked]
+        note(self._request, "\n".join(lines))
         return commands
 
     def _old_layout(self, patterns: list[str], stacks: list[Stack]) -> dict[str, Recording]:
@@ -74,7 +79,8 @@ class Goldens:
             files = sorted(glob.glob(pattern, root_dir=folder, recursive=True))
             if not files:
                 raise PipelineError(
-                    f"No golden file matches {pattern} in {folder}.", "Copy the old layout's goldens there."
+                    f"No golden file matches {pattern}, from the folder of {self._request.path.name}.",
+                    "Copy the old layout's goldens there.",
                 )
             for file in files:
                 old = read_golden(folder / file, file)
@@ -89,7 +95,7 @@ class Goldens:
         return estate_of(self._request.path, self._request.config.rootpath)
 
     def _recorder(self, estate: Estate, answers: Answers | None) -> Recorder:
-        return Recorder(estate, answers or Answers(), self._request.config.stash.get(AWS_ENDPOINT, None))
+        return Recorder(estate, checked_answers(answers), self._request.config.stash.get(AWS_ENDPOINT, None))
 
 
 def _one_stack(estate: Estate, step: str) -> Stack:
@@ -97,6 +103,17 @@ def _one_stack(estate: Estate, step: str) -> Stack:
     if len(steps) > 1:
         raise PipelineError(f"{step} matches {len(steps)} stacks.", "Name one, or use golden_tests().")
     return estate.stacks[steps[0]]
+
+
+def _by_full_name(stacks: Iterable[Stack]) -> dict[str, Stack]:
+    named: dict[str, Stack] = {}
+    for stack in stacks:
+        name = _full_name(stack, stack.project.name, stack.name)
+        if named.setdefault(name, stack) is not stack:
+            raise PipelineError(
+                f"{named[name].id} and {stack.id} are both {name}.", "Give each project a name of its own."
+            )
+    return named
 
 
 def _full_name(owner: Stack, project: str, stack: str) -> str:

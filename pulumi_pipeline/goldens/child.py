@@ -11,6 +11,7 @@ import runpy
 import sys
 import traceback
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from inspect import signature
 from typing import Any
 from urllib.parse import urlsplit
@@ -67,6 +68,7 @@ def main() -> int:
 
     logging.getLogger("asyncio").setLevel(logging.CRITICAL)  # After a failure, it lists every future.
     loop = asyncio.new_event_loop()
+    loop.set_default_executor(ThreadPoolExecutor(job["threads"]))
     asyncio.set_event_loop(loop)
     engine = Engine()
     accepted = signature(pulumi.runtime.Settings).parameters  # Older SDKs take fewer.

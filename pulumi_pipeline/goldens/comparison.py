@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from difflib import get_close_matches
 from typing import Any, NamedTuple
 
+from pulumi_pipeline.goldens.aliases import claims
 from pulumi_pipeline.goldens.golden_file import FIELDS
 from pulumi_pipeline.goldens.records import Resource
 
@@ -34,12 +35,14 @@ class Comparison:
     contested: list[Pair] = field(default_factory=list)
     """`new` has an alias to `old`, which another resource is or claims."""
     changed: list[tuple[Resource, list[Difference]]] = field(default_factory=list)
+    recreated: list[Pair] = field(default_factory=list)
+    """Those of `changed` that their new options would replace."""
 
     def __bool__(self) -> bool:
         return any((self.removed, self.added, self.aliased, self.replaced, self.changed))
 
     def dropped_protected(self) -> list[Resource]:
-        dropped = (*self.removed, *(pair.old for pair in self.replaced))
+        dropped = (*self.removed, *(pair.old for pair in (*self.replaced, *self.recreated)))
         return [resource for resource in dropped if resource.protect]
 
 
@@ -49,16 +52,19 @@ def compare(before: Sequence[Resource], after: Sequence[Resource]) -> Comparison
     # Reading a resource that was managed doesn't keep it managed.
     kept = [Pair(old[new.urn], new) for new in after if new.urn in old and not _released(old[new.urn], new)]
     taken = {pair.old.urn for pair in kept}
+    claimed = claims(after, old)
     arrivals = []
     for new in [resource for resource in after if resource.urn not in taken]:
-        claims = [old[alias] for alias in new.aliases if alias in old]
-        free = next((claim for claim in claims if claim.urn not in taken), None)
-        if free:
-            taken.add(free.urn)
-            result.aliased.append(Pair(free, new))
-        else:
-            result.contested.extend(Pair(claim, new) for claim in claims[:1])
+        # Pulumi stops at the first alias that it finds, free or not.
+        claim = next(iter(claimed[new.urn]), None)
+        if claim is None:
             arrivals.append(new)
+        elif claim in taken:
+            result.contested.append(Pair(old[claim], new))
+            arrivals.append(new)
+        else:
+            taken.add(claim)
+            result.aliased.append(Pair(old[claim], new))
     departures = [resource for resource in before if resource.urn not in taken]
     result.replaced.extend(_guess_renames(departures, arrivals))
     guessed = {id(resource) for pair in result.replaced for resource in pair}
@@ -68,11 +74,21 @@ def compare(before: Sequence[Resource], after: Sequence[Resource]) -> Comparison
     for pair in (*kept, *result.aliased):
         if differences := list(_differences(pair, renamed)):
             result.changed.append((pair.new, differences))
+            if _recreated(*pair):
+                result.recreated.append(pair)
     return result
 
 
 def _released(old: Resource, new: Resource) -> bool:
     return new.kind == "read" and old.kind != "read"
+
+
+def _recreated(old: Resource, new: Resource) -> bool:
+    if old.kind == "managed" and new.kind != "managed":
+        return True
+    # Adding or dropping either option replaces nothing. Another value does.
+    options = ((old.import_id, new.import_id), (old.replacement_trigger, new.replacement_trigger))
+    return any(None not in values and values[0] != values[1] for values in options)
 
 
 def _guess_renames(departures: list[Resource], arrivals: list[Resource]) -> list[Pair]:
@@ -112,6 +128,8 @@ def _differences(pair: Pair, renamed: Mapping[str, str]) -> Iterator[Difference]
         old, new = getattr(pair.old, name), getattr(pair.new, name)
         if key in ("parent", "provider"):
             old = renamed.get(old, old)
+        elif key == "providers":
+            old = tuple(sorted(renamed.get(urn, urn) for urn in old))
         if key not in implied:
             yield from _nested_differences(key, old, new)
 

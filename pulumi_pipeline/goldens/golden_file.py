@@ -1,7 +1,7 @@
 """The golden file: sorted, versioned YAML."""
 
 import os
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -23,11 +23,13 @@ FIELDS = {
     "id": "read_id",
     "parent": "parent",
     "provider": "provider",
+    "providers": "providers",
     "aliases": "aliases",
     "protect": "protect",
     "retainOnDelete": "retain_on_delete",
     "deleteBeforeReplace": "delete_before_replace",
     "ignoreChanges": "ignore_changes",
+    "replacementTrigger": "replacement_trigger",
     "import": "import_id",
     "inputs": "inputs",
 }
@@ -71,14 +73,16 @@ def render_golden(recording: Recording) -> str:
     return _HEADER + yaml.dump(content, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=2**30)
 
 
-def write_golden(path: Path, recording: Recording) -> None:
+def write_golden(path: Path, recording: Recording, label: str = "") -> None:
     partial = path.with_name(f".{path.name}.{os.getpid()}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         partial.write_bytes(render_golden(recording).encode())
         partial.replace(path)
     except OSError as error:
-        raise PipelineError(f"{path} can't be written: {error.strerror}.", "Check its folder.") from None
+        raise PipelineError(
+            f"{label or path} can't be written: {error.strerror}.", "Check its folder."
+        ) from None
 
 
 def read_golden(path: Path, label: str) -> Recording:
@@ -87,7 +91,10 @@ def read_golden(path: Path, label: str) -> Recording:
 
 def as_stored(recording: Recording) -> Recording:
     """The recording as it reads back from a file, so that no value differs only by having been stored."""
-    return parse_golden(render_golden(recording).encode(), f"The golden of {recording.project}")
+    stored = parse_golden(render_golden(recording).encode(), "The new golden")
+    own = {each.urn: each.own_aliases for each in recording.resources}
+    resources = tuple(replace(each, own_aliases=own[each.urn]) for each in stored.resources)
+    return replace(stored, resources=resources)
 
 
 def parse_golden(content: bytes, label: str) -> Recording:
@@ -139,7 +146,8 @@ class _Reader:
             resource = msgspec.convert({FIELDS[key]: value for key, value in entry.items()}, Resource)
         except msgspec.ValidationError as error:
             raise self._error(path, f"this resource is not valid: {error}") from None
-        for urn in (resource.urn, *filter(None, (resource.parent, resource.provider)), *resource.aliases):
+        links = filter(None, (resource.parent, resource.provider))
+        for urn in (resource.urn, *links, *resource.providers, *resource.aliases):
             if not is_urn(urn):
                 raise self._error(path, f"{urn!r} is not a URN")
         return resource

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from pulumi_pipeline.goldens.aliases import claims
 from pulumi_pipeline.goldens.plan_text import label
 from pulumi_pipeline.goldens.records import Recording, Resource
 from pulumi_pipeline.goldens.urns import Urn
@@ -65,12 +66,15 @@ def state_moves(before: Mapping[str, Recording], after: Mapping[str, Recording])
 def _heirs(before: Mapping[str, Recording], after: Mapping[str, Recording]) -> dict[Placed, list[Placed]]:
     """For each old resource, the new ones that would take it over once it is in their stack."""
     takers: dict[tuple[str, str], dict[Placed, None]] = defaultdict(dict)
+    olds = [Urn.parse(resource.urn) for recording in before.values() for resource in recording.resources]
     for stack, recording in after.items():
+        # A move rewrites the stack and project, so an alias that names the old ones finds nothing.
+        moved = {str(old._replace(stack=recording.stack, project=recording.project)) for old in olds}
+        claimed = claims(recording.resources, moved)
         for resource in recording.resources:
-            for urn in map(Urn.parse, (resource.urn, *resource.aliases)):
-                # A move rewrites the stack and project, so an alias that names the old ones finds nothing.
-                if resource.kind in _IN_THE_CLOUD and urn[:2] == (recording.stack, recording.project):
-                    takers[urn[2:]][Placed(stack, resource.urn)] = None
+            if resource.kind in _IN_THE_CLOUD:
+                for urn in (resource.urn, *claimed[resource.urn]):
+                    takers[Urn.parse(urn)[2:]][Placed(stack, resource.urn)] = None
     heirs = {
         Placed(stack, resource.urn): list(takers[Urn.parse(resource.urn)[2:]])
         for stack, recording in before.items()

@@ -1,7 +1,7 @@
 """Stands where Pulumi's engine would: records what a program registers, and answers it."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
@@ -9,11 +9,12 @@ from pulumi.runtime.proto import resource_pb2
 
 from pulumi_pipeline.goldens.answers import Secret
 from pulumi_pipeline.goldens.cloud import MockCloud
-from pulumi_pipeline.goldens.options import aliases_of, effective, transformed_lookup
+from pulumi_pipeline.goldens.mask import Mask
+from pulumi_pipeline.goldens.options import aliases_of, effective, transformed_lookup, trigger_of
 from pulumi_pipeline.goldens.records import Kind, Recording, Resource
 from pulumi_pipeline.goldens.server import Handler
 from pulumi_pipeline.goldens.urns import ROOT_TYPE, Urn, former_urns
-from pulumi_pipeline.goldens.values import Mask, decode, encode, holds_secret, reveal
+from pulumi_pipeline.goldens.values import decode, encode, holds_secret, reveal
 from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.model.layout import Stack
 
@@ -27,6 +28,8 @@ class Monitor:
         self, stack: Stack, cloud: MockCloud, stack_outputs: Callable[[str], dict[str, Any]]
     ) -> None:
         self.outputs: dict[str, Any] = {}
+        self.finished = False
+        """Whether the program got as far as its outputs."""
         self._cloud = cloud
         self._stack_outputs = stack_outputs
         self._root = Urn(stack.name, stack.project.name, ROOT_TYPE, f"{stack.project.name}-{stack.name}")
@@ -34,10 +37,12 @@ class Monitor:
         self._resources: dict[str, Resource] = {}
         self._aliases: dict[str, tuple[str, ...]] = {}
         self._states: dict[str, dict[str, Any]] = {}
+        self._options: dict[str, Any] = {}
         self._transforms: dict[str, list[Any]] = {}
         self._stack_transforms: list[Any] = []
         self._lookup_transforms: list[Any] = []
-        self._lookup_values: list[Any] = []
+        self._passing: list[Any] = []
+        """Values that nothing else keeps, for the secrets in them."""
 
     def handlers(self) -> dict[str, Handler]:
         return {
@@ -48,19 +53,21 @@ class Monitor:
             "ReadResource": self._read,
             "Invoke": self._look_up,
             "Call": self._look_up,
+            "ExistsResource": self._confirm_existence,
             "RegisterStackTransform": lambda callback, _: self._stack_transforms.append(callback),
             "RegisterStackInvokeTransform": lambda callback, _: self._lookup_transforms.append(callback),
         }
 
     def values_seen(self) -> list[Any]:
-        inputs = [resource.inputs for resource in self._resources.values()]
-        return [inputs, self._states, self._lookup_values, self.outputs]
+        given = [(resource.inputs, resource.replacement_trigger) for resource in self._resources.values()]
+        return [given, self._states, self._passing, self.outputs]
 
     def recording(self, mask: Mask) -> Recording:
         resources = tuple(
             replace(
                 resource,
                 inputs=mask.value(resource.inputs),
+                replacement_trigger=mask.value(resource.replacement_trigger),
                 import_id=mask.value(resource.import_id),
                 read_id=mask.value(resource.read_id),
             )
@@ -84,13 +91,13 @@ class Monitor:
             return
         urn, parent = self._place(request)
         response.urn = str(urn)
-        lineage = self._transforms[str(urn)] = [
-            *request.transforms,
-            *self._transforms.get(request.parent, ()),
-        ]
-        properties, options = effective(
-            request, self._resources.get(request.parent), [*lineage, *self._stack_transforms]
-        )
+        lineage = [*request.transforms, *self._transforms.get(request.parent, ())]
+        transforms = [*lineage, *self._stack_transforms]
+        if transforms:  # One may quote a secret as it fails, or make it plain.
+            self._passing.append(decode(request.object))
+        properties, options = effective(request, self._options.get(request.parent), transforms)
+        self._transforms[str(urn)], self._options[str(urn)] = lineage, options
+        aliases = aliases_of(options, str(urn))
         inputs = decode(properties)
         # A dynamic provider's pickled code, which differs between Python versions.
         inputs.pop("__provider", None)
@@ -99,11 +106,14 @@ class Monitor:
             kind=_kind(request),
             parent=parent,
             provider=_provider_urn(options.provider) if request.custom or request.remote else None,
-            aliases=former_urns(urn, parent, aliases_of(options), self._aliases),
+            providers=_provider_urns(options.providers.values()) if request.remote else (),
+            aliases=tuple(sorted(former_urns(urn, parent, aliases, self._aliases))),
+            own_aliases=aliases,
             protect=options.protect,
             retain_on_delete=options.retain_on_delete,
             delete_before_replace=options.delete_before_replace,
             ignore_changes=tuple(sorted(set(options.ignore_changes))),
+            replacement_trigger=trigger_of(options),
             import_id=getattr(options, "import", request.importId) or None,
             inputs=inputs,
         )
@@ -116,7 +126,7 @@ class Monitor:
     def _register_outputs(self, request: Any, _: Any) -> None:
         outputs = decode(request.outputs)
         if request.urn == str(self._root):
-            self.outputs = outputs
+            self.outputs, self.finished = outputs, True
         else:
             self._states.setdefault(request.urn, {"id": "", "state": outputs})
 
@@ -146,12 +156,16 @@ class Monitor:
             urn = request.args["urn"]
             result = {"urn": urn, **self._states.get(urn, {"id": "", "state": {}})}
         else:
+            self._passing.append(decode(request.args))
             properties, provider = transformed_lookup(request, self._lookup_transforms)
             arguments = decode(properties)
-            self._lookup_values.append(arguments)
+            self._passing.append(arguments)
             result = self._cloud.look_up(request.tok, arguments, self._region(_provider_urn(provider)))
-            self._lookup_values.append(result)
+            self._passing.append(result)
         getattr(response, "return").update(encode(result))
+
+    def _confirm_existence(self, request: Any, response: Any) -> None:
+        response.exists = bool(self._cloud.look_up(request.type, {"id": request.id}, None).get("exists"))
 
     def _place(self, request: Any) -> tuple[Urn, str | None]:
         parent = Urn.parse(request.parent) if request.parent else self._root
@@ -162,8 +176,7 @@ class Monitor:
         with self._lock:
             earlier = self._resources.setdefault(resource.urn, resource)
             self._aliases[resource.urn] = resource.aliases
-        # The engine lets a program read the same thing twice.
-        if earlier is not resource and not (resource.kind == "read" and earlier == resource):
+        if earlier is not resource:
             raise PipelineError(
                 f"{resource.urn} is registered twice, which Pulumi refuses.", "Give one of them another name."
             )
@@ -188,3 +201,7 @@ def _kind(request: Any) -> Kind:
 
 def _provider_urn(reference: str) -> str | None:
     return reference.rpartition("::")[0] or None
+
+
+def _provider_urns(references: Iterable[str]) -> tuple[str, ...]:
+    return tuple(sorted({urn for reference in references if (urn := _provider_urn(reference))}))

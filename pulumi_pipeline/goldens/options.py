@@ -3,17 +3,22 @@
 from collections.abc import Iterable
 from typing import Any
 
+from google.protobuf.struct_pb2 import Struct
 from pulumi.runtime.proto import resource_pb2
 
-from pulumi_pipeline.goldens.records import Resource
 from pulumi_pipeline.goldens.server import call_back
-from pulumi_pipeline.goldens.urns import AliasSpec
+from pulumi_pipeline.goldens.urns import AliasSpec, is_urn
+from pulumi_pipeline.goldens.values import decode
+from pulumi_pipeline.model.errors import PipelineError
 
 
-def effective(request: Any, parent: Resource | None, transforms: Iterable[Any]) -> tuple[Any, Any]:
+def effective(request: Any, parent_options: Any, transforms: Iterable[Any]) -> tuple[Any, Any]:
     """The resource's inputs and options."""
     given = {field.name for field, _ in request.ListFields()}
-    inherited = parent or Resource(urn="")
+    inherited = parent_options or resource_pb2.TransformResourceOptions()
+    # The SDK hands providers down too, but knows nothing of those that a transform gave to a parent.
+    providers = {**inherited.providers, **request.providers}
+    by_package = providers.get(request.type.partition(":")[0]) if request.custom or request.remote else None
     options = resource_pb2.TransformResourceOptions(
         protect=request.protect if "protect" in given else inherited.protect,
         retain_on_delete=request.retainOnDelete if "retainOnDelete" in given else inherited.retain_on_delete,
@@ -24,12 +29,14 @@ def effective(request: Any, parent: Resource | None, transforms: Iterable[Any]) 
         aliases=request.aliases,
         depends_on=request.dependencies,
         deleted_with=request.deletedWith,
-        provider=request.provider,
-        providers=request.providers,
+        provider=request.provider or by_package or "",
+        providers={} if request.custom else providers,
         version=request.version,
     )
     if hasattr(options, "import"):  # Older SDKs don't let a transform see it.
         setattr(options, "import", request.importId)
+    if "replacement_trigger" in given and hasattr(options, "replacement_trigger"):
+        options.replacement_trigger.CopyFrom(request.replacement_trigger)
     inputs = request.object
     for transform in transforms:
         question = resource_pb2.TransformRequest(
@@ -59,8 +66,19 @@ def transformed_lookup(request: Any, transforms: Iterable[Any]) -> tuple[Any, st
     return arguments, options.provider
 
 
-def aliases_of(options: Any) -> list[str | AliasSpec]:
-    return [alias.urn or _spec(alias.spec) for alias in options.aliases]
+def trigger_of(options: Any) -> Any:
+    trigger = getattr(options, "replacement_trigger", None)
+    return decode(Struct(fields={"": trigger}))[""] if trigger and trigger.WhichOneof("kind") else None
+
+
+def aliases_of(options: Any, urn: str) -> tuple[str | AliasSpec, ...]:
+    for alias in options.aliases:
+        if (text := alias.urn or alias.spec.parentUrn) and not is_urn(text):
+            raise PipelineError(
+                f"An alias of {urn} has {text!r} in place of a URN, which Pulumi refuses.",
+                "For a former name, write pulumi.Alias(name=...).",
+            )
+    return tuple(alias.urn or _spec(alias.spec) for alias in options.aliases)
 
 
 def _spec(spec: Any) -> AliasSpec:

@@ -29,23 +29,28 @@ class Golden:
                 raise PipelineError(
                     f"{self.label} does not exist.", "Write it with pytest --update-goldens, and commit it."
                 )
-            write_golden(self.path, current)
+            write_golden(self.path, current, self.label)
             return f"Wrote {self.label}."
         pinned = read_golden(self.path, self.label)
         comparison = compare(pinned.resources, current.resources)
         if not comparison:
             if self.update and pinned != current:
-                write_golden(self.path, current)
+                write_golden(self.path, current, self.label)
             return None
         self._accept(comparison, f"The program no longer matches {self.label}.")
-        write_golden(self.path, current)
+        write_golden(self.path, current, self.label)
         return f"Rewrote {self.label}.\n{plan_text(comparison)}"
 
     def check_orphan(self) -> str:
         """For a golden whose stack is gone."""
         comparison = compare(read_golden(self.path, self.label).resources, ())
         self._accept(comparison, f"{self.label} pins a stack that is no longer in the estate.")
-        self.path.unlink()
+        try:
+            self.path.unlink(missing_ok=True)
+        except OSError as error:
+            raise PipelineError(
+                f"{self.label} can't be deleted: {error.strerror}.", "Check its folder."
+            ) from None
         return f"Deleted {self.label}.\n{plan_text(comparison)}".strip()
 
     def _accept(self, comparison: Comparison, headline: str) -> None:

@@ -14,10 +14,12 @@ _WIDEST_VALUE = 300
 
 def plan_text(comparison: Comparison) -> str:
     options, inputs = [], []
+    recreated = {pair.new.urn: pair.old for pair in comparison.recreated}
     for resource, differences in comparison.changed:
         of_inputs = [each for each in differences if each.key.startswith("inputs")]
-        options += _changes(resource, [each for each in differences if each not in of_inputs])
-        inputs += _changes(resource, of_inputs)
+        of_options = [each for each in differences if not each.key.startswith("inputs")]
+        options += _changes(label(resource) + _risk(recreated.get(resource.urn), of_options), of_options)
+        inputs += _changes(label(resource), of_inputs)
     sections = {
         "Removed": [f"- {label(resource)}{_fate(resource)}" for resource in comparison.removed],
         "Renamed or re-parented without an alias (would be replaced)": [
@@ -58,6 +60,17 @@ def _fate(resource: Resource) -> str:
     return f" ({', '.join(notes)})"
 
 
+def _risk(recreated: Resource | None, differences: list[Difference]) -> str:
+    if recreated:
+        return f" ({'PROTECTED, ' if recreated.protect else ''}would be replaced)"
+    for key, _, new in differences:
+        if key == "import" and new:
+            return " (would be replaced, unless that is its id)"
+        if key in ("provider", "providers"):
+            return " (may be replaced, if the providers' settings differ)"
+    return ""
+
+
 def _origin(resource: Resource) -> str:
     if resource.import_id:
         return f" (imports {resource.import_id})"
@@ -79,8 +92,8 @@ def _replacement(pair: Pair) -> list[str]:
     ]
 
 
-def _changes(resource: Resource, differences: list[Difference]) -> list[str]:
-    lines = [f"~ {label(resource)}"] if differences else []
+def _changes(heading: str, differences: list[Difference]) -> list[str]:
+    lines = [f"~ {heading}"] if differences else []
     for key, old, new in differences:
         if key == "inputs":
             lines.append(f"    inputs: {'now' if old is None else 'no longer'} pinned")

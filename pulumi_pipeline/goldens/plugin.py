@@ -29,10 +29,14 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 @pytest.hookimpl(wrapper=True)
-def pytest_load_initial_conftests(parser: pytest.Parser) -> Generator[None, object, object]:
+def pytest_load_initial_conftests(
+    early_config: pytest.Config, parser: pytest.Parser, args: list[str]
+) -> Generator[None, object, object]:
     result = yield
-    # Other plugins and conftest files use this flag too, and adding it twice would stop their suites.
-    if UPDATE_FLAG in parser.parse_known_and_unknown_args([UPDATE_FLAG])[1]:
+    # Other plugins and conftest files use this flag too, and adding it twice would stop their suites. A
+    # subfolder's conftest isn't loaded yet, so the flag is ours only when it is given and nobody knows it.
+    given = [UPDATE_FLAG] if early_config.known_args_namespace.help else args
+    if UPDATE_FLAG in parser.parse_known_and_unknown_args(given)[1]:
         parser.getgroup(*_GROUP).addoption(
             UPDATE_FLAG, action="store_true", help="Rewrite the goldens. UPDATE_GOLDEN=1 does the same."
         )

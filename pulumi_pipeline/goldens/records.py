@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
-from pulumi_pipeline.goldens.urns import Urn
+from pulumi_pipeline.goldens.urns import AliasSpec, Urn
 
 Kind: TypeAlias = Literal["managed", "component", "remote", "provider", "read"]
 
@@ -19,11 +19,17 @@ class Resource:
     """None directly under the stack."""
     provider: str | None = None
     """The URN of an explicit provider."""
+    providers: tuple[str, ...] = ()
+    """The URNs of those that a packaged component hands to its children."""
     aliases: tuple[str, ...] = ()
+    """Each URN that it may have had, those inherited from parents included."""
+    own_aliases: tuple[str | AliasSpec, ...] | None = field(default=None, compare=False, repr=False)
+    """As the program gave them. No file holds these."""
     protect: bool = False
     retain_on_delete: bool = False
     delete_before_replace: bool = False
     ignore_changes: tuple[str, ...] = ()
+    replacement_trigger: Any = None
     import_id: str | None = None
     read_id: str | None = None
     """What a `read` resource reads: an id, or a stack's name."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 from pulumi_pipeline.estate.config import CONFIG_FILE
 from pulumi_pipeline.estate.estate import Estate, load_estate
@@ -39,4 +40,9 @@ def why_not_runnable(stack: Stack) -> str | None:
 
 
 def as_list(one_or_many: str | Sequence[str]) -> list[str]:
-    return [one_or_many] if isinstance(one_or_many, str) else list(one_or_many)
+    one = isinstance(one_or_many, str) or not isinstance(one_or_many, Iterable)
+    patterns: list[Any] = [one_or_many] if one else list(one_or_many)
+    for pattern in patterns:
+        if not isinstance(pattern, str):
+            raise TypeError(f"A pattern must be a string, and {pattern!r} is not.")
+    return patterns

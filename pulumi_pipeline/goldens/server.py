@@ -16,8 +16,11 @@ Handler: TypeAlias = Callable[[Any, Any], None]
 """Takes a request, and fills in the response."""
 
 _OPTIONS = [("grpc.max_receive_message_length", -1), ("grpc.enable_http_proxy", 0)]
-# More than the program's 32 threads, so that a transform that makes a lookup finds one free.
-_THREADS = 64
+# A transform that makes a lookup needs a thread on each side, while the registrations that wait for it
+# hold theirs. Python's default, four more than the cores, would soon leave none.
+CALLS_AT_ONCE = 256
+# A socket's whole path must fit in about 100 bytes.
+_LONGEST_TEMP = 72
 
 
 @contextmanager
@@ -27,7 +30,11 @@ def serve(handlers: Mapping[str, Handler], problems: list[str]) -> Iterator[str]
     methods = {
         method.name: _method(method, handlers.get(method.name), problems) for method in service.methods
     }
-    with tempfile.TemporaryDirectory(prefix="goldens") as folder, ThreadPoolExecutor(_THREADS) as threads:
+    temp = None if len(tempfile.gettempdirb()) <= _LONGEST_TEMP else "/tmp"
+    with (
+        tempfile.TemporaryDirectory(prefix="goldens", dir=temp) as folder,
+        ThreadPoolExecutor(2 * CALLS_AT_ONCE) as threads,
+    ):
         server = grpc.server(
             threads, [grpc.method_handlers_generic_handler(service.full_name, methods)], options=_OPTIONS
         )

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from pulumi_pipeline.estate.documents import read_document
+from pulumi_pipeline.estate.estate import Estate
 from pulumi_pipeline.goldens.answers import Secret
 from pulumi_pipeline.goldens.values import encode, holds_secret, reveal
 from pulumi_pipeline.model.errors import PipelineError
@@ -31,19 +32,20 @@ class StackConfig:
         return sorted(key for key, value in self.values.items() if holds_secret(value))
 
 
-def read_stack_config(stack: Stack, overrides: Mapping[str, Any]) -> StackConfig:
-    project = _mapping(read_document(stack.project.file, typed=True).value, stack.project.file, "the file")
-    content = _mapping(read_document(stack.file, typed=True).value, stack.file, "the file")
+def read_stack_config(estate: Estate, stack: Stack, overrides: Mapping[str, Any]) -> StackConfig:
+    project_file, stack_file = estate.relative(stack.project.file), estate.relative(stack.file)
+    project = _mapping(read_document(stack.project.file, project_file, typed=True).value, project_file)
+    content = _mapping(read_document(stack.file, stack_file, typed=True).value, stack_file)
     namespace = stack.project.name
     # A string under `config` is the old spelling of `stackConfigDir`.
     listed = None if isinstance(project.get("config"), str) else project.get("config")
     declared = {
-        _full_key(key, namespace, stack.project.file): entry if isinstance(entry, dict) else {"value": entry}
-        for key, entry in _mapping(listed, stack.project.file, "config").items()
+        _full_key(key, namespace, project_file): entry if isinstance(entry, dict) else {"value": entry}
+        for key, entry in _mapping(listed, project_file, "config").items()
     }
     values = {}
-    for name, value in _mapping(content.get("config"), stack.file, "config").items():
-        key = _full_key(name, namespace, stack.file)
+    for name, value in _mapping(content.get("config"), stack_file, "config").items():
+        key = _full_key(name, namespace, stack_file)
         values[key] = _unsealed(value, _PLACEHOLDERS.get(str(declared.get(key, {}).get("type")), SECRET))
     for name, value in overrides.items():
         encode(value)  # Refuses what Pulumi can't carry.
@@ -54,19 +56,19 @@ def read_stack_config(stack: Stack, overrides: Mapping[str, Any]) -> StackConfig
     missing = [key for key, entry in declared.items() if not _apply_default(values, key, entry)]
     if missing := [key for key in missing if key.startswith(f"{namespace}:") and not uses_esc]:
         raise PipelineError(
-            f"{stack.file} has no value for {', '.join(missing)}, which {stack.project.file.name} requires.",
+            f"{stack_file} has no value for {', '.join(missing)}, which {stack.project.file.name} requires.",
             "Set it with `pulumi config set`, or give it in Answers(config=...).",
         )
     return StackConfig(values, _virtualenv(stack, project.get("runtime")), uses_esc)
 
 
-def _mapping(value: Any, file: Path, what: str) -> dict[str, Any]:
+def _mapping(value: Any, file: str, what: str = "the file") -> dict[str, Any]:
     if value is not None and not isinstance(value, dict):
         raise PipelineError(f"{file}: {what} must be a mapping.", "Write it as lines of `key: value`.")
     return value or {}
 
 
-def _full_key(key: str, project: str, source: Path | str) -> str:
+def _full_key(key: str, project: str, source: str) -> str:
     match key.split(":"):
         case [name]:
             return f"{project}:{name}"
@@ -112,4 +114,6 @@ def _virtualenv(stack: Stack, runtime: Any) -> Path | None:
     match runtime:
         case {"options": {"virtualenv": str(folder)}}:
             return stack.project.directory / folder
+        case {"options": {"toolchain": "uv"}}:
+            return stack.project.directory / ".venv"
     return None

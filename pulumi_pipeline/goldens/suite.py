@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import pytest
 
 from pulumi_pipeline.estate.estate import Estate
-from pulumi_pipeline.goldens.answers import Answers
+from pulumi_pipeline.goldens.answers import Answers, checked_answers
 from pulumi_pipeline.goldens.golden_file import SUFFIX
 from pulumi_pipeline.goldens.plugin import AWS_ENDPOINT, SUITE_ATTRIBUTE
 from pulumi_pipeline.goldens.reporting import failing_plainly, golden_of, note
@@ -32,7 +32,7 @@ def golden_tests(
     `inputs` also pins the inputs of every resource, or of those whose type matches one of its globs.
     `directory` holds the golden files, and is relative to the test's file.
     """
-    suite = _Suite(list(patterns) or ["*/*"], as_list(exclude), answers or Answers(), inputs, directory)
+    suite = _Suite(as_list(patterns or "*/*"), as_list(exclude), checked_answers(answers), inputs, directory)
 
     def test(request: pytest.FixtureRequest, golden_step: str | PipelineError) -> None:
         with failing_plainly():
@@ -66,9 +66,8 @@ class _Suite:
         estate = self.estate = estate_of(test_file, pytest_root)
         folder = test_file.parent / self.directory
         # A golden whose stack is gone is a case too, or deleting a stack file would pass unseen.
-        pinned = {
-            file.relative_to(folder).as_posix().removesuffix(SUFFIX) for file in folder.rglob(f"*{SUFFIX}")
-        }
+        files = folder.glob(f"*/**/*{SUFFIX}")
+        pinned = {file.relative_to(folder).as_posix().removesuffix(SUFFIX) for file in files}
         excluded = [check_pattern(pattern) for pattern in self.exclude]
         steps = [
             step

@@ -50,9 +50,9 @@ def is_urn(text: str) -> bool:
 def former_urns(
     urn: Urn, parent: str | None, aliases: Iterable[str | AliasSpec], known: Mapping[str, Sequence[str]]
 ) -> tuple[str, ...]:
-    """Every URN under which the engine would look for a resource. `known` holds those of earlier ones."""
+    """The URNs under which the engine would look for a resource, in order. `known` holds those of others."""
     own = [former for alias in aliases for former in _collapse(urn, parent, alias, known)]
-    found = set(own)
+    found = list(own)
     if parent:
         parent_name = Urn.parse(parent).name
         for former_parent in map(Urn.parse, known.get(parent, ())):
@@ -61,19 +61,18 @@ def former_urns(
                 name = child.name
                 if name.startswith(parent_name):
                     name = former_parent.name + name.removeprefix(parent_name)
-                found.add(urn._replace(chain=former_parent.chain).child(child.type, name))
-    return tuple(sorted(map(str, found - {urn})))
+                found.append(urn._replace(chain=former_parent.chain).child(child.type, name))
+    return tuple(str(former) for former in dict.fromkeys(found) if former != urn)
 
 
 def _collapse(
     urn: Urn, parent: str | None, alias: str | AliasSpec, known: Mapping[str, Sequence[str]]
 ) -> list[Urn]:
     if isinstance(alias, str):
-        # The engine accepts any text here, and finds nothing under one that is no URN.
-        return [Urn.parse(alias)] if is_urn(alias) else []
+        return [Urn.parse(alias)]
     root = Urn(alias.stack or urn.stack, alias.project or urn.project, ROOT_TYPE, "")
     if alias.parent:
-        parents = [Urn.parse(text) for text in (alias.parent, *known.get(alias.parent, ()))]
+        parents = [Urn.parse(text) for text in (*known.get(alias.parent, ()), alias.parent)]
     else:
         parents = [Urn.parse(parent) if parent and not alias.no_parent else root]
     return [

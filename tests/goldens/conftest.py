@@ -11,6 +11,7 @@ import pytest
 from pulumi_pipeline.estate.estate import load_estate
 from pulumi_pipeline.goldens import Answers, Recording
 from pulumi_pipeline.goldens.recorder import Recorder
+from pulumi_pipeline.goldens.stack_config import read_stack_config
 
 # `Thing` stands in for a provider SDK's generated class.
 PRELUDE = """\
@@ -42,8 +43,9 @@ class GoldenRepo:
         for stack in stacks:
             self.write(f"deploy/{scope}/Pulumi.{stack}.yaml", config)
 
-    def stack(self, step):
-        return load_estate(self.root).stacks[step]
+    def config(self, step, **overrides):
+        estate = load_estate(self.root)
+        return read_stack_config(estate, estate.stacks[step], overrides)
 
     def record(self, step, aws_endpoint=None, **answers) -> Recording:
         estate = load_estate(self.root)

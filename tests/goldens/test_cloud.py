@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from pulumi_pipeline.goldens import Answers, Resource
+from pulumi_pipeline.goldens import Answers, Resource, golden_tests
 from pulumi_pipeline.goldens.aws.identity import ACCOUNT
 from pulumi_pipeline.goldens.aws.lookups import LOOKUPS
 from pulumi_pipeline.goldens.aws.resources import _COMPUTED
@@ -109,6 +109,15 @@ def test_a_bad_answer_is_named(answer, message):
         encode(create("x:y:Z", resources={"x:y:Z": answer}))
 
 
-def test_an_answer_that_is_no_dict_is_refused_at_once():
-    with pytest.raises(TypeError, match="gives a str for 'vpc_id'"):
-        Answers(stack_outputs={"vpc_id": "vpc-1"})
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: Answers(stack_outputs={"vpc_id": "vpc-1"}), "gives a str for 'vpc_id'"),
+        (lambda: Answers(config=["size"]), r"config=...\) takes a dict"),
+        (lambda: golden_tests(answers={"config": {}}), "`answers` is a dict"),
+        (lambda: golden_tests(["app/*"]), "A pattern must be a string"),
+    ],
+)
+def test_an_argument_of_the_wrong_type_is_refused_at_once(call, message):
+    with pytest.raises(TypeError, match=message):
+        call()

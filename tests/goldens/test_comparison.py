@@ -1,8 +1,11 @@
 """How a mismatch reads, on plain values."""
 
+import pytest
+
 from pulumi_pipeline.goldens import Resource
 from pulumi_pipeline.goldens.comparison import compare
 from pulumi_pipeline.goldens.plan_text import plan_text
+from pulumi_pipeline.goldens.urns import AliasSpec
 
 
 def urn(path):
@@ -100,6 +103,44 @@ def test_an_alias_to_a_resource_that_stays_is_not_called_safe():
     assert "  ! Db::b claims Db::a" in plan_text(result).splitlines()
 
 
+def test_only_the_first_alias_that_exists_counts():
+    kept, free = resource("Db::a"), resource("Db::b")
+
+    result = compare([kept, free], [kept, resource("Db::c", own_aliases=(kept.urn, free.urn))])
+
+    assert ([pair.old for pair in result.contested], result.aliased) == ([kept], [])
+
+
+@pytest.mark.parametrize(("deployed", "safe"), [("site", True), ("shop", False)])
+def test_a_parent_s_alias_covers_a_child_only_while_the_parent_needs_it(deployed, safe):
+    parent = resource("Group::shop", own_aliases=(AliasSpec(name="site"),))
+    child = resource("Group$Db::shop-db", parent=parent.urn, own_aliases=())
+    old = resource("Group$Db::site-db", parent=urn(f"Group::{deployed}"), protect=True)
+
+    result = compare([resource(f"Group::{deployed}"), old], [child, parent])
+
+    assert result.dropped_protected() == ([] if safe else [old])
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "risk"),
+    [
+        ({"import_id": "a"}, {"import_id": "b"}, " (PROTECTED, would be replaced)"),
+        ({"replacement_trigger": [0]}, {"replacement_trigger": [1]}, " (PROTECTED, would be replaced)"),
+        ({}, {"kind": "component"}, " (PROTECTED, would be replaced)"),
+        ({}, {"import_id": "b"}, " (would be replaced, unless that is its id)"),
+        ({}, {"provider": urn("Provider::p")}, " (may be replaced, if the providers' settings differ)"),
+        ({"import_id": "a"}, {}, ""),
+        ({}, {"replacement_trigger": 1}, ""),
+    ],
+)
+def test_an_option_that_replaces_says_so(old, new, risk):
+    before, after = [resource("Db::a", protect=True, **old)], [resource("Db::a", protect=True, **new)]
+
+    assert plan(before, after)[:2] == ["Options changed:", f"  ~ Db::a{risk}"]
+    assert compare(before, after).dropped_protected() == (before if "PROTECTED" in risk else [])
+
+
 def test_turning_a_protected_resource_into_a_read_drops_it():
     managed = resource("Db::a", protect=True)
 
@@ -108,8 +149,11 @@ def test_turning_a_protected_resource_into_a_read_drops_it():
 
 def test_a_renamed_provider_is_no_change_to_its_resources():
     old, new = urn("Provider::old"), urn("Provider::new")
-    before = [Resource(urn=old, kind="provider"), resource("Db::a", provider=old)]
-    after = [Resource(urn=new, kind="provider", aliases=(old,)), resource("Db::a", provider=new)]
+    before = [Resource(urn=old, kind="provider"), resource("Db::a", provider=old, providers=(old,))]
+    after = [
+        Resource(urn=new, kind="provider", aliases=(old,)),
+        resource("Db::a", provider=new, providers=(new,)),
+    ]
 
     assert compare(before, after).changed == []
 

@@ -47,6 +47,7 @@ def test_the_examples_run_and_print_what_the_page_shows(repo):
     [(golden_path, golden)] = files("yaml").items()
     platform = golden + "- urn: urn:pulumi:dev::network::aws:rds/instance:Instance::orders\n"
     repo.write("tests/before/platform/dev.golden.yaml", platform.replace("network", "platform"))
+    repo.add_scope("platform", runtime="go")
 
     run = repo.pytest("--update-goldens", "--ignore=tests/aws")
 
@@ -54,6 +55,7 @@ def test_the_examples_run_and_print_what_the_page_shows(repo):
     assert (repo.root / golden_path).read_text().partition("\n")[2] == golden
     assert "vpc: vpc-1" in (repo.root / "tests/goldens-web/apps/web/dev.golden.yaml").read_text()
     assert blocks("console")[-1] in run.stdout
+    assert "platform/dev still exists and is not in `after`" in run.stdout
 
     repo.add_scope("network", NETWORK.replace('"logs"', '"audit"'))
     repo.add_scope("reports", REPORTS)

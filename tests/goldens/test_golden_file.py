@@ -23,6 +23,8 @@ def test_every_option_reads_back():
         kind="read",
         parent=DB + "-parent",
         provider=DB + "-provider",
+        providers=(DB + "-provider",),
+        replacement_trigger={"run": 0},
         aliases=(DB + "-old",),
         protect=True,
         retain_on_delete=True,

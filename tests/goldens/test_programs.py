@@ -1,6 +1,7 @@
 """Programs under mocks, each in its own process."""
 
 import os
+import signal
 import sys
 
 import pytest
@@ -25,6 +26,7 @@ def test_programs_share_nothing_and_a_reference_reads_the_other_program(repo, mo
         os.environ["LEAKED"] = "1"
         pulumi.export("module", server.NAME)
         pulumi.export("key", pulumi.Output.secret("abc"))
+        pulumi.export("dsn", "db://" + pulumi.Config().require("word"))
         """,
     )
     repo.write("deploy/network/src/server.py", "NAME = 'network'")
@@ -36,6 +38,7 @@ def test_programs_share_nothing_and_a_reference_reads_the_other_program(repo, mo
         network = pulumi.StackReference("net", "organization/network/dev")
         pulumi.export("modules", [server.NAME, network.require_output("module")])
         pulumi.export("key", network.require_output("key"))
+        pulumi.export("dsn", network.require_output("dsn"))
         leaks = [os.getenv("LEAKED"), pulumi.Config("shared").get("key"), pulumi.Config().get("size")]
         pulumi.export("leaks", any(leaks))
         pulumi.export("place", [os.getcwd(), pulumi.get_organization(), os.environ["TEAM"]])
@@ -43,7 +46,8 @@ def test_programs_share_nothing_and_a_reference_reads_the_other_program(repo, mo
     )
     repo.write(".pulumi-pipeline.yaml", "{scopes_dir: deploy, settings: {'app/*': {env: {TEAM: web}}}}")
 
-    assert repo.record("app/dev").outputs == {
+    assert repo.record("app/dev", config={"network:word": Secret("open sesame")}).outputs == {
+        "dsn": "db://[secret]",
         "modules": ["app", "network"],
         "key": "[secret]",
         "leaks": False,
@@ -57,13 +61,16 @@ def test_secrets_are_masked_at_any_depth_and_where_they_were_copied(repo):
     repo.add_scope(
         "app",
         """
+        import json, urllib.parse
+        word = pulumi.Config().require("word")
         other = pulumi.StackReference("acme/other/prod")
         made = Thing("x:y:Key", "key", {"material": None}, additional_secret_outputs=["material"])
         Thing("x:y:Db", "db", {
             "deep": {"list": [{"inner": Output.secret(7)}, "plain"]},
             "derived": made.material.apply(str.upper),
             "referenced": other.get_output("login").apply(lambda login: login["word"]),
-            "copied": "dsn=" + pulumi.Config().require("word"),
+            "copied": "dsn=" + word,
+            "escaped": [json.dumps(word), urllib.parse.quote_plus(word), pulumi.Config().require("pin")],
         })
         """,
         config="config: {word: {secure: x}}",
@@ -71,7 +78,7 @@ def test_secrets_are_masked_at_any_depth_and_where_they_were_copied(repo):
 
     recording = repo.record(
         "app/dev",
-        config={"word": "open sesame"},
+        config={"word": 'open "sésame"', "pin": Secret(7654321)},
         stack_outputs={"acme/*": {"login": {"word": Secret("abc")}}},
         resources={"x:y:Key": {"material": "xyz"}},
     )
@@ -81,10 +88,14 @@ def test_secrets_are_masked_at_any_depth_and_where_they_were_copied(repo):
         "derived": "[secret]",
         "referenced": "[secret]",
         "copied": "dsn=[secret]",
+        "escaped": ['"[secret]"', "[secret]", "[secret]"],
     }
 
 
-def test_options_providers_reads_and_functions_as_answers(repo):
+def test_options_providers_reads_and_functions_as_answers(repo, tmp_path, monkeypatch):
+    too_long_for_a_socket = tmp_path / ("x" * 100)
+    too_long_for_a_socket.mkdir()
+    monkeypatch.setattr("tempfile.tempdir", str(too_long_for_a_socket))
     repo.add_scope(
         "app",
         """
@@ -96,9 +107,10 @@ def test_options_providers_reads_and_functions_as_answers(repo):
             ResourceOptions(providers=[paris], retain_on_delete=True, transforms=[tag]))
         queue = Thing("aws:sqs/queue:Queue", "queue", {"arn": None}, parent=group, import_="jobs")
         found = Thing("aws:ec2/vpc:Vpc", "found", {"arn": None}, id="vpc-7")
+        Thing("x:y:Job", "job", replacement_trigger={"run": 2})
         size = pulumi.runtime.invoke("x:y:getSize", {"of": "db"}).value["size"]
         found.arn.apply(lambda arn: Thing("x:y:Db", "late", {"vpc": arn, "size": size, "queue": queue}))
-        ComponentResource("awsx:ec2:Vpc", "packaged", remote=True)
+        ComponentResource("awsx:ec2:Vpc", "packaged", None, ResourceOptions(providers=[paris]), remote=True)
         pulumi.export("queue", queue.arn)
         """,
         config="config: {'aws:region': us-west-2}",
@@ -121,6 +133,8 @@ def test_options_providers_reads_and_functions_as_answers(repo):
     }
     queue = found["queue"]
     assert (queue.provider, queue.import_id, queue.retain_on_delete) == (found["paris"].urn, "jobs", True)
+    assert found["job"].replacement_trigger == {"run": 2}
+    assert found["packaged"].providers == (found["paris"].urn,)
     assert queue.inputs == {"team": "web"}
     assert recording.outputs == {"queue": "arn:aws:sqs:eu-west-3:[account]:jobs"}
     vpc = "arn:aws:ec2:us-west-2:[account]:vpc/vpc-7"
@@ -136,6 +150,11 @@ def test_each_thing_without_an_answer_names_itself_even_when_the_program_goes_on
         for name in ("acme/elsewhere/prod", "organization/legacy/dev", "dev"):
             pulumi.StackReference(name)
         Thing("x:y:Db", "twin"), Thing("x:y:Db", "twin")
+        pulumi.StackReference("dev")
+        Thing("x:y:Db", "renamed", aliases=["old"])
+        def complain(args): raise ValueError(args.props)
+        Thing("x:y:Db", "db", {"word": Output.secret("open sesame")}, transforms=[complain])
+        pulumi.runtime.exists_resource(None, "x:y:Vault", "v-1", {}, ResourceOptions())
         with contextlib.suppress(Exception):
             pulumi.runtime.invoke("aws:ssm/getParameter:getParameter", {"name": "a"})
         """,
@@ -150,17 +169,63 @@ def test_each_thing_without_an_answer_names_itself_even_when_the_program_goes_on
         "legacy/dev has the runtime go",
         "The stacks read each other: app/dev -> app/dev.",
         "x:y:Db::twin is registered twice",
+        "StackReference::dev is registered twice",
+        "has 'old' in place of a URN",
+        "A transform failed",
+        "Nothing answers the lookup x:y:Vault (arguments: id).",
     ):
         assert part in str(failure.value)
+    assert "sesame" not in str(failure.value)
 
 
-def test_a_crash_shows_the_program_s_line_and_no_secret(repo):
-    repo.add_scope("app", 'int(pulumi.Config().require("word"))')
+def test_a_crash_shows_the_program_s_line_and_no_secret_or_path_of_this_machine(repo):
+    repo.add_scope("app", 'import ipaddress; ipaddress.ip_address(pulumi.Config().require("word"))')
 
-    with pytest.raises(PipelineError, match=r'(?s)__main__\.py", line \d.*ValueError') as failure:
+    with pytest.raises(
+        PipelineError, match=r'(?s)File "deploy/app/__main__\.py", line \d.*ValueError'
+    ) as failure:
         repo.record("app/dev", config={"word": Secret("open sesame")})
 
     assert "sesame" not in str(failure.value)
+    assert 'File "ipaddress.py"' in str(failure.value)
+
+
+def test_lookups_in_transforms_and_a_process_left_behind_hold_nothing_up(repo, monkeypatch):
+    monkeypatch.setattr("pulumi_pipeline.goldens.launcher.TIME_LIMIT", 60)
+    repo.add_scope(
+        "app",
+        """
+        import subprocess
+
+        def place(args):
+            region = pulumi.runtime.invoke("aws:index/getRegion:getRegion", {}).value["name"]
+            return pulumi.ResourceTransformResult({"region": region}, args.opts)
+
+        for number in range(33):
+            Thing("x:y:Db", f"db-{number}", transforms=[place])
+        pulumi.export("left", subprocess.Popen(["sleep", "90"]).pid)
+        """,
+    )
+
+    recording = repo.record("app/dev")
+
+    os.kill(recording.outputs["left"], signal.SIGKILL)
+    assert [each.inputs for each in recording.resources] == [{"region": "us-east-1"}] * 33
+
+
+@pytest.mark.parametrize(
+    ("python", "message"),
+    [
+        ("#!/bin/sh\nexit 0", "exited with status 0 before it was done"),
+        ("no program", "could not be started"),
+    ],
+)
+def test_a_program_that_never_ran_is_not_pinned_as_empty(repo, python, message):
+    repo.add_scope("app", runtime="{name: python, options: {virtualenv: venv}}")
+    repo.write("deploy/app/venv/bin/python", python).chmod(0o755)
+
+    with pytest.raises(PipelineError, match=message):
+        repo.record("app/dev")
 
 
 def test_a_logged_error_fails_the_run_in_the_project_s_own_interpreter(repo):

@@ -11,6 +11,7 @@ from dataclasses import replace
 import pytest
 
 from pulumi_pipeline.goldens.comparison import compare
+from pulumi_pipeline.goldens.golden_file import as_stored
 from pulumi_pipeline.goldens.layouts import state_moves
 
 SHARED = """
@@ -35,6 +36,15 @@ def protect_marked(args):
         return pulumi.ResourceTransformResult(args.props, args.opts.merge(ResourceOptions(protect=True)))
 
 pulumi.runtime.register_resource_transform(protect_marked)
+
+own = pulumi.ProviderResource("pulumi-python", "own")
+Disk("a::b", provider=own, retain_on_delete=True, ignore_changes=["size"])
+
+def lend_provider(args):
+    if args.name == "lender":
+        return pulumi.ResourceTransformResult(args.props, args.opts.merge(ResourceOptions(providers=[own])))
+
+Disk("borrower", parent=Group("Lender", "lender", transforms=[lend_provider]))
 """
 
 FIRST = """
@@ -44,8 +54,7 @@ disk = Disk("site-tier-disk", parent=tier)
 Disk("snapshot", parent=disk, protect=False)
 Disk("adopted"), Disk("freed", parent=tier, protect=False), Disk("by-urn"), Disk("forgotten"), Disk("marked")
 Disk("moved", parent=site, protect=False), Group("Old", "retyped")
-own = pulumi.ProviderResource("pulumi-python", "own")
-Disk("a::b", provider=own, retain_on_delete=True, ignore_changes=["size"])
+Disk("room-disk", parent=Group("Hall", "hall", aliases=[Alias(name="room")]))
 pulumi.StackReference("ref", "organization/other/dev", ResourceOptions(parent=tier))
 keys = [f"app:{key}" for key in "bare flag ratio empty shape size zones nested given".split()]
 pulumi.export("config", {key: pulumi.runtime.get_config(key) for key in [*keys, "aws:region", "aws:tags"]})
@@ -61,8 +70,7 @@ Disk("freed", aliases=[Alias(parent=tier)])
 Disk("renamed", aliases=["urn:pulumi:dev::app::pulumi-python:dynamic/cloud:Disk::by-urn"])
 Disk("forgotten-2"), Disk("marked")
 Disk("moved", parent=tier), Group("New", "retyped", aliases=[Alias(type_="acme:index:Old")])
-own = pulumi.ProviderResource("pulumi-python", "own")
-Disk("a::b", provider=own, retain_on_delete=True, ignore_changes=["size"])
+Disk("hall-disk", parent=Group("Hall", "hall", aliases=[Alias(name="room")]))
 pulumi.StackReference("ref", "organization/other/dev", ResourceOptions(parent=tier))
 """
 
@@ -129,6 +137,7 @@ def test_goldens_agree_with_pulumi(repo, cli):
     outputs, state = state_of(cli, "app")
     assert first.outputs == outputs
     assert {each.urn for each in first.resources} == set(state)
+    assert [each.name for each in first.resources if each.provider] == ["borrower", "a::b"]
     for resource in first.resources:
         real = state[resource.urn]
         provider = real.get("provider", "").rpartition("::")[0]
@@ -141,10 +150,10 @@ def test_goldens_agree_with_pulumi(repo, cli):
 
     # After a refactor, what we call replaced is what Pulumi deletes and creates, and nothing else is.
     repo.add_scope("app", SHARED + SECOND, project=PROJECT, stacks=())
-    ours = compare(first.resources, repo.record("app/dev", stack_outputs={"*": {}}).resources)
+    ours = compare(first.resources, as_stored(repo.record("app/dev", stack_outputs={"*": {}})).resources)
     steps = json.loads(cli("app", "pulumi preview -s dev --json"))["steps"]
     assert len(ours.aliased) == 8
-    assert [pair.old.name for pair in ours.replaced] == ["moved", "forgotten"]
+    assert [pair.old.name for pair in ours.replaced] == ["room-disk", "moved", "forgotten"]
     assert {pair.old.urn for pair in ours.replaced} == {
         each["urn"] for each in steps if each["op"] == "delete"
     }
@@ -153,7 +162,7 @@ def test_goldens_agree_with_pulumi(repo, cli):
     }
 
     # The printed commands leave the state under the URNs that the new programs register.
-    # Pulumi 3.125 can't move a resource that has an explicit provider, so that one stays.
+    # Pulumi 3.125 can't move a resource that has an explicit provider, so those stay.
     repo.add_scope("other", SHARED + FIRST, stacks=())
     other = repo.record("other/dev", stack_outputs={"*": {}})
     after = {

@@ -2,7 +2,6 @@
 
 import pytest
 
-from pulumi_pipeline.goldens.stack_config import read_stack_config
 from pulumi_pipeline.model.errors import PipelineError
 
 
@@ -13,7 +12,7 @@ def test_secure_values_become_secret_placeholders_of_their_declared_type(repo):
         config="config: {pin: {secure: x}, key: {secure: x}, db: {logins: [{secure: x}]}, plain: 1}",
     )
 
-    config = read_stack_config(repo.stack("app/dev"), {})
+    config = repo.config("app/dev")
 
     assert config.texts() == {
         "app:pin": "1",
@@ -27,7 +26,7 @@ def test_secure_values_become_secret_placeholders_of_their_declared_type(repo):
 def test_an_override_of_a_secret_stays_secret(repo):
     repo.add_scope("app", config="config: {'app:key': {secure: x}}")
 
-    config = read_stack_config(repo.stack("app/dev"), {"key": "abc", "aws:tags": {"a": True}})
+    config = repo.config("app/dev", **{"key": "abc", "aws:tags": {"a": True}})
 
     assert config.texts() == {"app:key": "abc", "aws:tags": '{"a":true}'}
     assert config.secret_keys() == ["app:key"]
@@ -38,7 +37,13 @@ def test_stack_files_may_lie_elsewhere(repo, key):
     repo.add_scope("app", project=f"{key}: stacks", stacks=())
     repo.write("deploy/app/stacks/Pulumi.dev.yaml", "config: {size: 3}")
 
-    assert read_stack_config(repo.stack("app/dev"), {}).texts() == {"app:size": "3"}
+    assert repo.config("app/dev").texts() == {"app:size": "3"}
+
+
+def test_uv_s_environment_needs_no_naming(repo):
+    repo.add_scope("app", runtime="{name: python, options: {toolchain: uv}}")
+
+    assert repo.config("app/dev").virtualenv == repo.root / "deploy/app/.venv"
 
 
 @pytest.mark.parametrize(
@@ -52,5 +57,5 @@ def test_stack_files_may_lie_elsewhere(repo, key):
 def test_bad_config_names_its_file(repo, project, config, message):
     repo.add_scope("app", project=project, config=config)
 
-    with pytest.raises(PipelineError, match=message):
-        read_stack_config(repo.stack("app/dev"), {})
+    with pytest.raises(PipelineError, match=f"^deploy/app/{message}"):
+        repo.config("app/dev")

@@ -1,0 +1,72 @@
+"""Keeps secrets and this machine's paths out of goldens and failures."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote, quote_plus
+
+from pulumi_pipeline.goldens.answers import Secret
+from pulumi_pipeline.goldens.aws.identity import ACCOUNT
+from pulumi_pipeline.goldens.values import SIGNATURE, secret_leaves
+from pulumi_pipeline.model.redaction import SECRET, printable
+
+_REFERENCE_SIGNATURE = "5cf8f73096256a8f31e491e813e4eb8e"
+_UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9"
+# Hunting a shorter secret, such as "true" or "5432", through plain text would garble the text.
+_SHORTEST_SECRET = 6
+_LIBRARY_FOLDER = re.compile(r'(?<=File ")[^"\n]*/(?:site-packages|dist-packages|python3\.\d+)/')
+
+
+class Mask:
+    """Hides one run's secrets, also where the program copied their text into a plain value.
+
+    It keeps its own list: with one for the process, a golden would depend on which tests ran before.
+    """
+
+    def __init__(self, seen: Any, root: Path) -> None:
+        texts = {str(leaf) for leaf in secret_leaves(seen)} - {SECRET}
+        spellings = {spelling for text in texts for spelling in _spellings(text)}
+        self._secrets = sorted(spellings, key=lambda spelling: (-len(spelling), spelling))
+        self._root = re.compile(rf"(?<![\w.-]){re.escape(str(root))}(?![\w.-])")
+
+    def secrets_in(self, value: Any) -> list[Secret]:
+        """Those whose text is somewhere in the value, which whoever is given the value must hide too."""
+        texts = [str(leaf) for leaf in secret_leaves(value, inside=True)]
+        return [Secret(secret) for secret in self._secrets if any(secret in text for text in texts)]
+
+    def failure(self, text: str) -> str:
+        """A program's output or an error, with a traceback's files named from the root or their package."""
+        text = self._root.sub("[root]", _LIBRARY_FOLDER.sub("", self._without_secrets(text)))
+        return printable(text.replace('File "[root]/', 'File "'))
+
+    def value(self, value: Any) -> Any:
+        """The value as a golden holds it: the same on every machine, and clean for the leak canary."""
+        if isinstance(value, Secret):
+            return SECRET
+        if isinstance(value, dict):
+            if value.get(SIGNATURE) == _REFERENCE_SIGNATURE:
+                return value["urn"]
+            return {self.value(key): self.value(value[key]) for key in sorted(value) if key != SIGNATURE}
+        if isinstance(value, list):
+            return [self.value(item) for item in value]
+        if value == _UNKNOWN:
+            return "[unknown]"
+        if isinstance(value, str):
+            return self._root.sub("[root]", self._without_secrets(value)).replace(ACCOUNT, "[account]")
+        return value
+
+    def _without_secrets(self, text: str) -> str:
+        for secret in self._secrets:
+            text = text.replace(secret, SECRET)
+        return text
+
+
+def _spellings(secret: str) -> Iterator[str]:
+    """The text and each line of it: as it is, and as JSON, an exception or a URL would escape it."""
+    for part in {part.strip() for part in (secret, *secret.splitlines())}:
+        if len(part) >= _SHORTEST_SECRET:
+            in_quotes = (json.dumps(part), json.dumps(part, ensure_ascii=False), repr(part))
+            in_urls = (quote(part), quote(part, safe=""), quote_plus(part))
+            yield from (part, *(text[1:-1] for text in in_quotes), *in_urls)
