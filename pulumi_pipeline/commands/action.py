@@ -8,12 +8,7 @@ from contextlib import ExitStack, closing, contextmanager, redirect_stdout, supp
 from msgspec.structs import replace
 
 from pulumi_pipeline.commands.call import Call
-from pulumi_pipeline.commands.report_files import (
-    add_to_step_summary,
-    check_writable,
-    print_json,
-    write_reports,
-)
+from pulumi_pipeline.commands.report_files import check_report_names, print_json, write_reports
 from pulumi_pipeline.commands.requests import request_of
 from pulumi_pipeline.commands.taking_up import ways_to_take_up
 from pulumi_pipeline.engine.run import run as run_engine
@@ -33,6 +28,9 @@ from pulumi_pipeline.render.progress import Progress
 from pulumi_pipeline.render.report import ReportView
 from pulumi_pipeline.render.screen import Screen
 
+# What GitHub takes from one step of a job.
+_SUMMARY_BYTES = 1024 * 1024
+
 
 def run(call: Call) -> ExitCode:
     return perform(call, request_of(call, call.verb))
@@ -43,8 +41,7 @@ def perform(
 ) -> ExitCode:
     """`amend` lets a front add to the report before it is shown or written."""
     options = call.options
-    for name in options.report:
-        check_writable(name, "--report", (".json", ".md"))
+    check_report_names(options.report)
     with ExitStack() as stack:
         if options.json:
             request = replace(request, output_descriptors=(stack.enter_context(stdout_set_aside()), 2))
@@ -67,7 +64,7 @@ def publish(call: Call, report: Report) -> ExitCode:
     """Give the report to stdout, the files and the CI system, as asked."""
     if call.options.json:
         print_json(report)
-    add_to_step_summary(report)
+    _add_to_step_summary(report)
     try:
         write_reports(report, call.options.report)
     except PipelineError as error:
@@ -75,6 +72,20 @@ def publish(call: Call, report: Report) -> ExitCode:
         Screen(sys.stderr).say(f"error: {error}")
         return report.exit_code or ExitCode.FAILED
     return report.exit_code
+
+
+def _add_to_step_summary(report: Report) -> None:
+    name = os.environ.get("GITHUB_STEP_SUMMARY")
+    if not (name and in_github()):
+        return
+    from pulumi_pipeline.render.markdown import markdown
+
+    try:
+        with open(name, "a", encoding="utf-8") as summary:
+            # A character takes up to three bytes.
+            summary.write(f"\n{markdown(report, (_SUMMARY_BYTES - summary.tell()) // 3 - 1)}")
+    except OSError as error:
+        Screen(sys.stderr).warn([f"The step summary can't be written: {error.strerror}."])
 
 
 def progress_for(screen: Screen, view: ReportView) -> Progress:

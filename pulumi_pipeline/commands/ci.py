@@ -12,7 +12,13 @@ from pulumi_pipeline.commands import options as o
 from pulumi_pipeline.commands.action import progress_for, publish, stdout_set_aside
 from pulumi_pipeline.commands.call import Call
 from pulumi_pipeline.commands.options import Option, Options
-from pulumi_pipeline.commands.report_files import as_json, check_writable, read_report, write_file
+from pulumi_pipeline.commands.report_files import (
+    as_json,
+    check_report_names,
+    check_writable,
+    read_report,
+    write_file,
+)
 from pulumi_pipeline.commands.requests import request_of, selection_of
 from pulumi_pipeline.engine.handoff import Handoff, hand_off
 from pulumi_pipeline.engine.handoff_merging import merge
@@ -33,6 +39,7 @@ GITLAB_NEEDS = 50
 GITLAB_JOBS = 450
 
 _ENDINGS = {"github": (".json",), "gitlab": (".yml", ".yaml")}
+_NOT_TAKEN = {"github": (o.REPORT,), "gitlab": (o.REPORT, o.WAVES, o.JSON)}
 _PASSED_ON = (
     o.APPROVED,
     o.PARALLEL,
@@ -56,7 +63,7 @@ def run(call: Call) -> ExitCode:
             f"There is no CI system {system!r}." if system else "ci needs to know which CI system it is for.",
             did_you_mean(system, _ENDINGS) or "Give --for github or --for gitlab.",
         )
-    _reject(options, f"--for {system}", o.REPORT, *[o.WAVES, o.JSON] * (system == "gitlab"))
+    _reject(options, f"--for {system}", *_NOT_TAKEN[system])
     if options.output:
         check_writable(options.output, "--output", _ENDINGS[system])
     most_waves = _waves(options)
@@ -73,8 +80,7 @@ def run(call: Call) -> ExitCode:
     if options.json or not options.output:
         Screen(sys.stdout).write(text)
     screen = screen_for(sys.stderr)
-    for warning in warnings:
-        screen.say(f"warning: {warning}", "yellow")
+    screen.warn(warnings)
     waves = count(len({job.wave for job in jobs}), "wave")
     screen.say(f"{count(len(steps), 'step')} in {count(len(jobs), 'job')}, in {waves}.")
     return ExitCode.DONE
@@ -122,12 +128,17 @@ def _pack(handoff: Handoff, system: str, most_waves: int) -> tuple[list[Batch], 
     return batches, warnings
 
 
+def _as_typed(options: Options, option: Option) -> list[str]:
+    given = getattr(options, option.name)
+    if not given:
+        return []
+    if option.kind == "switch":
+        return [option.flag]
+    return [f"{option.flag}={value}" for value in (given if option.kind == "many" else [given])]
+
+
 def _jobs(options: Options, handoff: Handoff, batches: list[Batch]) -> Iterator[CiJob]:
-    flags = []
-    for option in _PASSED_ON:
-        given = getattr(options, option.name)
-        values = given if isinstance(given, tuple) else [given] * bool(given)
-        flags += [option.flag if value is True else f"{option.flag}={value}" for value in values]
+    flags = [word for option in _PASSED_ON for word in _as_typed(options, option)]
     for number, batch in enumerate(batches, 1):
         steps = handoff.grouping.steps_to_run(batch.steps)
         report = f"--report={REPORTS_FOLDER}/job-{number}.json"
@@ -145,8 +156,7 @@ def _command(options: Options, verb: str, steps: list[str], *flags: str) -> str:
 
 def _merge(call: Call) -> ExitCode:
     options, selection = call.options, selection_of(call)
-    for name in options.report:
-        check_writable(name, "--report", (".json", ".md"))
+    check_report_names(options.report)
     with stdout_set_aside():
         expected = [] if selection.is_empty else named_steps(call.load().index, selection)
     written = {Path(name).resolve() for name in options.report}

@@ -22,6 +22,5 @@ def run(call: Call) -> ExitCode:
     else:
         screen = Screen(sys.stdout)
         screen.show(doctor_lines(diagnosis, screen.width))
-    for note in diagnosis.notes:
-        Screen(sys.stderr).say(f"warning: {note}", "yellow")
+    Screen(sys.stderr).warn(diagnosis.notes)
     return ExitCode.DONE if diagnosis.ok else ExitCode.FAILED

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 
 from pulumi_pipeline.commands.call import Call
-from pulumi_pipeline.commands.listing import listing_of, show_warnings
+from pulumi_pipeline.commands.listing import listing_of
 from pulumi_pipeline.commands.report_files import check_writable, print_json, write_file
 from pulumi_pipeline.model.errors import ExitCode
 from pulumi_pipeline.model.report import REPORT_MARK
@@ -30,5 +30,5 @@ def run(call: Call) -> ExitCode:
         print_json(listing)
     elif not output:
         Screen(sys.stdout).show(tree(listing))
-    show_warnings(listing)
+    Screen(sys.stderr).warn(listing.warnings)
     return ExitCode.DONE

@@ -2,7 +2,6 @@
 
 import os
 import sys
-from typing import TextIO
 
 from pulumi_pipeline.commands.call import Call
 from pulumi_pipeline.leaks import canary
@@ -14,10 +13,10 @@ from pulumi_pipeline.render.leaks import leaks_as_json, leaks_as_text, leaks_sum
 def run(call: Call) -> ExitCode:
     report = _scan(call)
     if call.options.json:
-        _show(leaks_as_json(report), sys.stdout)
-        _show(leaks_summary(report), sys.stderr)
+        print(leaks_as_json(report))
+        print(leaks_summary(report), file=sys.stderr)
     else:
-        _show(leaks_as_text(report), sys.stdout)
+        print(leaks_as_text(report))
     return ExitCode.FAILED if report.findings else ExitCode.DONE
 
 
@@ -39,9 +38,3 @@ def _scan(call: Call) -> LeakReport:
     if options.push:
         return canary.scan_push(call.root, os.environ)
     return canary.scan_files(call.root, call.words)
-
-
-def _show(text: str, stream: TextIO) -> None:
-    # A file's name may hold letters that the locale can't write.
-    encoding = stream.encoding or "utf-8"
-    print(text.encode(encoding, "backslashreplace").decode(encoding), file=stream)

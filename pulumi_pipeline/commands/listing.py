@@ -23,16 +23,10 @@ def run(call: Call) -> ExitCode:
     else:
         screen = Screen(sys.stdout)
         screen.show(listing_lines(listing, screen.width, tasks=pipeline.extensions.has_tasks))
-    show_warnings(listing)
+    Screen(sys.stderr).warn(listing.warnings)
     return ExitCode.DONE
 
 
 def listing_of(call: Call, pipeline: Pipeline) -> Listing:
     view = View(Knowledge(pipeline), selection_of(call), deployed=call.options.deployed)
     return view.listing(TaskNames(pipeline.index.steps, pipeline.extensions.own_tasks).of_step)
-
-
-def show_warnings(listing: Listing) -> None:
-    screen = Screen(sys.stderr)
-    for warning in listing.warnings:
-        screen.say(f"warning: {warning}", "yellow")

@@ -14,15 +14,12 @@ from pulumi_pipeline.estate.documents import parse_json, read_bytes
 from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.model.report import REPORT_SCHEMA, Report
 from pulumi_pipeline.model.wording import some
-from pulumi_pipeline.render.ci_logs import in_github
 from pulumi_pipeline.render.screen import Screen
 from pulumi_pipeline.steps.outputs_file import write_atomically
 
 MAX_REPORT_BYTES = 256 * 1024 * 1024
-# What GitHub takes from one step of a job.
-_SUMMARY_BYTES = 1024 * 1024
 
-_MAKE_ONE = "Make one with: pulumi-pipeline diff --report plan.json, and a selection."
+_MAKE_ONE = "Make one with a diff, such as: pulumi-pipeline diff --changed --report plan.json"
 
 
 def as_json(value: object) -> str:
@@ -71,6 +68,11 @@ def check_writable(name: str, flag: str, endings: tuple[str, ...]) -> None:
         )
 
 
+def check_report_names(names: Iterable[str]) -> None:
+    for name in names:
+        check_writable(name, "--report", (".json", ".md"))
+
+
 def write_file(name: str, text: str) -> None:
     try:
         write_atomically(Path(name), text)
@@ -88,17 +90,3 @@ def write_reports(report: Report, names: Iterable[str]) -> None:
             from pulumi_pipeline.render.markdown import markdown
 
             write_file(name, markdown(report))
-
-
-def add_to_step_summary(report: Report) -> None:
-    name = os.environ.get("GITHUB_STEP_SUMMARY")
-    if not (name and in_github()):
-        return
-    from pulumi_pipeline.render.markdown import markdown
-
-    try:
-        with open(name, "a", encoding="utf-8") as summary:
-            # A character takes up to three bytes.
-            summary.write(f"\n{markdown(report, (_SUMMARY_BYTES - summary.tell()) // 3 - 1)}")
-    except OSError as error:
-        Screen(sys.stderr).say(f"warning: The step summary can't be written: {error.strerror}.")

@@ -30,15 +30,13 @@ def selection_of(call: Call) -> Selection:
 
 
 def request_of(call: Call, action: str) -> Request:
-    options = call.options
+    options, timeout = call.options, call.options.step_timeout
     spelt_out = ["checkout"] * options.allow_stale_checkout + ["inputs"] * options.allow_stale_inputs
     return Request(
         action=cast(Action, action),
         selection=selection_of(call),
         parallel=None if options.parallel is None else _parallel(options.parallel),
-        step_timeout=None
-        if options.step_timeout is None
-        else seconds_of("--step-timeout", options.step_timeout),
+        step_timeout=None if timeout is None else seconds_of("--step-timeout", timeout),
         expect_no_changes=options.expect_no_changes,
         yes=options.yes,
         dry=options.dry,

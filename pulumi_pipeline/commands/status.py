@@ -25,6 +25,5 @@ def run(call: Call) -> ExitCode:
     else:
         screen = Screen(sys.stdout)
         screen.show(status_lines(status, screen.width))
-    for note in status.notes:
-        Screen(sys.stderr).say(f"warning: {note}", "yellow")
+    Screen(sys.stderr).warn(status.notes)
     return ExitCode.DONE if status.ok else ExitCode.FAILED

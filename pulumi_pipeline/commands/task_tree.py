@@ -37,6 +37,7 @@ class TaskTree:
         # Each starts with a dot, since the user may have put our tasks inside a collection of their own.
         self._words = [f".{word.replace('_', '-')}" for word in words or () if "." in word and word[0] != "-"]
         self._lists = any(word[:2] == "-l" or word.partition("=")[0] == "--list" for word in words or ())
+        # A list or a completion needs every task, but only the flags of those that it names.
         self._makes_all = words is None or self._lists or "--complete" in words
         self._makes_all_flags = words is None
         self._verbs_with_flags = set(VERBS) if self._makes_all else _verbs_typed(words or [])
@@ -61,11 +62,13 @@ class TaskTree:
             allow_long_names()
             if self._problem:
                 print(f"warning: the scopes have no tasks. {self._problem}", file=sys.stderr)
-        for word in () if self._makes_all else self._words:
-            *folders, typed = word[1:].split(".")
-            is_verb = typed in VERBS or typed in OTHER_TOOLS_VERBS
-            for start in range(len(folders)) if is_verb and all(folders) else ():
-                self._add_stand_in(collection, folders[start:], typed)
+        if not self._makes_all:
+            for word in self._words:
+                *folders, typed = word[1:].split(".")
+                if all(folders) and (typed in VERBS or typed in OTHER_TOOLS_VERBS):
+                    # Any of the first names may be a collection of the user's, which holds ours.
+                    for start in range(len(folders)):
+                        self._add_stand_in(collection, folders[start:], typed)
         return collection
 
     def _carry_out(self, verb: str, options: Options, scope: str | None) -> int:
@@ -116,9 +119,10 @@ class TaskTree:
 
     def _find(self, folder: str, name: str) -> Collection:
         # `copy` asks for names like `__deepcopy__`, which must not cost a discovery.
-        for node, known in self._names.inside(folder).items() if name[:1] != "_" and self._names else ():
-            if known == name:
-                return self._node(node, flags=True)
+        if name[:1] != "_" and self._names:
+            for node, known in self._names.inside(folder).items():
+                if known == name:
+                    return self._node(node, flags=True)
         raise KeyError(name)
 
     def _node(self, node: Node, flags: bool) -> Collection:

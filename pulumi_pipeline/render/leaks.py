@@ -32,15 +32,15 @@ def leaks_summary(report: LeakReport) -> str:
     lines = [f"{summary}."]
     if report.findings:
         lines.append(
-            "Remove each value. If one is no leak, put the comment `leak-canary: allow` on its line, or "
-            "list it under leak_canary.allow in .pulumi-pipeline.yaml."
+            "Remove each value. If one is no leak, put the comment `leak-canary: allow` on\n"
+            "its line, or list it under leak_canary.allow in .pulumi-pipeline.yaml."
         )
     if any(finding.rule == "plaintext-secret" for finding in report.findings):
         lines.append("Encrypt a stack file's secret with: pulumi config set --secret KEY")
     if any(finding.commit for finding in report.findings):
         lines.append(
-            "A later commit doesn't take a value out of history: rewrite the commits named, with "
-            "git rebase -i. Rotate any credential that was already pushed."
+            "A later commit doesn't take a value out of history: rewrite the commits named,\n"
+            "with git rebase -i. Rotate any credential that was already pushed."
         )
     return "\n".join(lines)
 
