@@ -23,7 +23,7 @@ class Estate(Struct, frozen=True):
     stacks: dict[str, Stack]
     warnings: tuple[str, ...] = ()
 
-    def relative(self, path: Path) -> str:
+    def relative(self, path: Path | str) -> str:
         """A path as git and our messages give it."""
         return _relative(self.root, path)
 
@@ -100,7 +100,7 @@ def _scopes_directory(root: Path, named: str | None) -> Path:
     )
 
 
-def _relative(root: Path, path: Path) -> str:
+def _relative(root: Path, path: Path | str) -> str:
     # Path.relative_to costs ten times as much, which shows at 10,000 stacks.
     prefix, text = f"{root}/", str(path)
     return text[len(prefix) :] if text.startswith(prefix) else os.path.relpath(text, root)

@@ -78,22 +78,34 @@ def test_main_moves_the_program(sources, main):
         ("from parts import (\n    base,\n)", "network/dev"),
         ("import parts.base", "network/dev"),
         ("if prod:\n    import parts.base", "unresolved"),
+        ("from parts.base import *", "network/dev"),
+        ("import parts.inner", "network/dev"),
         ("# import parts.base", "unresolved"),
+        ('"""\nimport parts.base\n"""', "unresolved"),
+        ("from parts import (\n    a,\n    # base,\n)", "unresolved"),
+        ("from parts import other as base", "unresolved"),
     ],
 )
 def test_a_python_module_counts_when_it_is_always_imported(sources, entry, found):
     sources.program("python", entry)
     sources.write("app/parts/base.py", SAME_STACK)
+    sources.write("app/parts/inner/__init__.py", "from ..base import vpc")
     assert sources.of("app/dev") == [found]
 
 
 @pytest.mark.parametrize(
     ("entry", "found"),
     [
-        ('import {\n  vpc,\n} from "./base.js";', "network/dev"),
+        ('import {\n  vpc,\n} from "./base.js";\nf(`${arn}/*`, vpc);', "network/dev"),
         ('const base = require("./base");', "network/dev"),
         ('const base = prod ? require("./base") : null;', "unresolved"),
         ('import type { Vpc } from "./base";', "unresolved"),
+        ('import * as base from "./base";\nlet a: base.Vpc, b: typeof base;', "unresolved"),
+        ('import { vpc } from "./base";', "unresolved"),
+        ('/*\nimport "./base";\n*/', "unresolved"),
+        ('import Base, { type Args } from "./base"\nnew Base()', "network/dev"),
+        ('export {\n  vpc,\n} from "./base"', "network/dev"),
+        ('export * from "./base"', "network/dev"),
     ],
 )
 def test_a_script_counts_when_it_is_always_imported(sources, entry, found):
@@ -110,6 +122,20 @@ def test_a_main_that_is_build_output_leads_to_its_source(sources, main):
     sources.write("app/bin/index.js", SCRIPT.replace("dev", "prod"))
     sources.write("app/index.ts", SCRIPT)
     assert sources.of("app/dev") == ["network/dev"]
+
+
+@pytest.mark.parametrize("module", ["../shared/base", "./build/base"])
+def test_an_import_is_followed_out_of_the_projects_source(sources, module):
+    sources.program("nodejs", f'import {{ vpc }} from "{module}";\nf(vpc);')
+    sources.write(f"app/{module}.ts", SCRIPT)
+    assert sources.of("app/dev") == ["network/dev"]
+
+
+def test_a_package_beside_main_is_still_the_projects_source(sources):
+    sources.project("app", "app", "go", "main: cmd")
+    sources.write("app/cmd/main.go", "package main")
+    sources.write("app/pkg/base.go", 'func Base() {\npulumi.NewStackReference(ctx, "acme/net/dev", nil)\n}')
+    assert sources.of("app/dev") == ["unresolved"]
 
 
 def test_a_language_with_no_reader_is_unresolved(sources):

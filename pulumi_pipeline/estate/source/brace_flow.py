@@ -23,7 +23,7 @@ class Flow:
         # For each block, where the first statement that may return early ends.
         self._first_exit: dict[Token | None, int] = {}
         for word in sorted([*words.get("return", ()), *words.get("exit", ())], key=lambda word: word.line):
-            if language == ".go" and any(_is_error(token.text) for token in word.after()):
+            if language == ".go" and _returns_error(word):
                 continue  # The whole program fails, so no stack gets by without the reference.
             for token in word.outward():
                 if function_head(token):
@@ -35,13 +35,16 @@ class Flow:
             before = {word.text for word in token.before()}
             if before & _CONDITIONS or self._first_exit.get(token.parent, token.start) < token.start:
                 return False
+            if token.kind == "group" and token.beside(1) in ("=", "=>"):
+                return False  # A default value.
             head = function_head(token)
             if not head or _is_run(token):
                 continue
             if "class" not in before and "".join(word.text for word in head[:4]).startswith(_EXPORTED):
                 # Pulumi calls what the entry point exports.
                 return self._is_entry
-            name = _defined_name(head)
+            # Among a call's arguments a function has no name, whatever stands before it.
+            name = _defined_name(head) if token.parent and token.parent.text == "{}" else ""
             owner = _defined_name(token.parent.before()) if token.parent else ""
             if name and name in ("constructor", owner):
                 continue
@@ -76,7 +79,7 @@ def function_head(token: Token) -> list[Token]:
 
 def _defined_name(head: Sequence[Token]) -> str:
     for word in head:
-        if word.text == "=>":
+        if word.text in ("=>", ":"):
             break
         if word.text == "class":
             return word.beside(1)
@@ -92,8 +95,15 @@ def _is_run(token: Token) -> bool:
 
 
 def _is_call(word: Token) -> bool:
-    return word.beside(1) == "()" and word.beside(2) not in ("{}", "=>", ":")
+    """After a dot, it may be anything's method of that name."""
+    return word.beside(-1) != "." and word.beside(1) == "()" and word.beside(2) not in ("{}", "=>", ":")
 
 
-def _is_error(word: str) -> bool:
-    return word in ("err", "errors", "Errorf") or word.endswith("Err")
+def _returns_error(way_out: Token) -> bool:
+    """It makes an error, or passes on one that is known not to be nil."""
+    values = way_out.after()
+    if any(token.text == "errors" or token.text.startswith("Err") for token in values):
+        return True
+    returned = {token.text for value in values for token in value.inward()}
+    tests = (word for block in way_out.outward() for word in block.before() if word.beside(1) == "!=")
+    return any(word.text in returned and word.text.endswith(("err", "Err")) for word in tests)

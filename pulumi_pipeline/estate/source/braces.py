@@ -7,6 +7,7 @@ from functools import partial
 
 from pulumi_pipeline.estate.source.brace_flow import Flow, function_head
 from pulumi_pipeline.estate.source.names import (
+    Effort,
     Fact,
     Name,
     Place,
@@ -30,50 +31,80 @@ _FACT = re.compile(
 )
 _NEW_CONFIG = re.compile(r"new([pP]ulumi\.)?Config\(\)|config\.New\(\)")
 _READ_CONFIG = re.compile(r".+\.([gG]et|[rR]equire)\(\)")
-_HELPER = re.compile(r"\w*[sS]tackReference")
-_IMPORTED = re.compile(r"""import\s*\{([^{}]*)\}\s*from\s*["']@pulumi/pulumi["']""")
+_HELPER = re.compile(r"\w*[sS]tackRef(erence)?s?")
+_IN_TEMPLATE = re.compile(r"\$\{[^${}]*tackReference\(")
+_IMPORTED = re.compile(r"""\{([^{}]*)\}\s*(?:from\s*|=\s*require\()["']@pulumi/pulumi["'/]""")
+_OWN_GO_CONFIG = re.compile(r'^(?:import)?[ \t]*(?:config )?"[\w./-]*(?<!/pulumi)/config"$', re.MULTILINE)
 _ASSIGNS = {"=", ":=", "+=", "??=", "||=", "&&="}
 _DECLARES = {"let", "var", "const", "&", "ref", "out"}
 
 
 def brace_places(text: str, language: str, *, is_entry: bool) -> list[Place]:
     file = _File(text, language, is_entry)
-    places = []
-    for name in filter(_HELPER.fullmatch, list(file.words)):
-        for word in file.words[name]:
-            before = [token.text for token in word.before()]
-            if name == ("NewStackReference" if language == ".go" else "StackReference"):
-                if word.beside(1) == "()":
-                    places.append(
-                        place(word.line, partial(file.reference_name, word.siblings[word.index + 1]))
-                    )
-                elif [word.beside(offset) for offset in (2, 3, 4)] == ["=", "new", "()"]:
-                    places.append(
-                        place(word.line, partial(file.reference_name, word.siblings[word.index + 4]))
-                    )
-                elif word.beside(1) == "as" or "extends" in before:
-                    places.append(Place(word.line))
-            elif word.beside(1) == "()" and not {"func", "function"} & set(before[-1:]):
-                # A helper's name gives no edge, but does show that something is missing here.
-                places.append(Place(word.line))
-    return places
+    maker = "NewStackReference" if language == ".go" else "StackReference"
+    places = [Place(token.line) for token in file.templates if _IN_TEMPLATE.search(token.text)]
+    for word in file.words.get(maker, ()):
+        # C# may name the type first: `StackReference base = new(...)`.
+        offset = 4 if [word.beside(each) for each in (2, 3, 4)] == ["=", "new", "()"] else 1
+        if word.beside(offset) == "()":
+            call = word.siblings[word.index + offset]
+            places.append(place(word.line, partial(file.reference_name, word, call)))
+        elif _is_renamed(word):
+            places.append(Place(word.line))
+    # A helper's name gives no edge, but does show that something is missing here.
+    helpers = (
+        word for name in filter(_HELPER.fullmatch, file.words.keys() - {maker}) for word in file.words[name]
+    )
+    return places + [
+        Place(word.line)
+        for word in helpers
+        if word.beside(1) == "()" and word.beside(-1) not in ("func", "function")
+    ]
+
+
+def _is_renamed(word: Token) -> bool:
+    """It gets a subclass or another name, which may be called anywhere."""
+    lead = word.beside(-3 if word.beside(-1) == "." else -1)
+    before = {token.text for token in word.before()}
+    return (
+        word.beside(1) == "as"
+        or (lead in ("extends", ":") and "class" in before)
+        or (lead == "=" and "type" not in before)
+        or (word.beside(1) == ":" and word.parent is not None and word.parent.beside(1) == "=")
+    )
 
 
 class _File:
     def __init__(self, text: str, language: str, is_entry: bool) -> None:
         self.language = language
         self.words: dict[str, list[Token]] = defaultdict(list)
+        self.templates: list[Token] = []
         for token in tokenize(text, language).inward():
             if token.kind == "word":
                 self.words[token.text].append(token)
+            elif token.text[0] == "`" and language == ".ts":
+                self.templates.append(token)
         self.flow = Flow(self.words, language, is_entry)
         self.imported = set(re.findall(r"\w+", " ".join(_IMPORTED.findall(text))))
         self.compiled_in_part = re.search(r"^[ \t]*(#if |//go:build )", text, re.MULTILINE) is not None
+        self.has_own_config = language == ".go" and _OWN_GO_CONFIG.search(text) is not None
         self.bindings: dict[str, list[Token]] = {}
+        self.effort = Effort()
 
-    def reference_name(self, call: Token) -> Name:
+    def _is_pulumis(self, word: Token) -> bool:
+        """A library's class or function of the same name may take anything for its argument."""
+        if word.beside(-1) == ".":
+            return word.beside(-2).lower() == "pulumi"
+        return self.language == ".cs" or word.text in self.imported
+
+    def reference_name(self, maker: Token, call: Token) -> Name:
+        self.effort = Effort()
         arguments = split(call.children, ",")[self.language == ".go" :]
-        if not arguments or self.compiled_in_part or not self.flow.always_runs(call):
+        if (
+            not arguments
+            or self.compiled_in_part
+            or not (self._is_pulumis(maker) and self.flow.always_runs(call))
+        ):
             raise Unknown
         label, options, *_ = *arguments, []
         if _shape(options) not in ("", "nil", "null", "undefined"):
@@ -89,10 +120,12 @@ class _File:
 
     def _value(self, expression: Expression) -> Expression:
         """Look through a variable that the file binds only once."""
+        self.effort.spend()
         if len(expression) != 1 or expression[0].kind != "word":
             return expression
         use = expression[0]
         if use.text not in self.bindings:
+            self.bindings[use.text] = []  # What stays if a statement is too long to tell.
             self.bindings[use.text] = list(filter(_is_bound, self.words.get(use.text, ())))
         target = only(self.bindings[use.text])
         block = target.parent
@@ -142,10 +175,14 @@ class _File:
         raise Unknown
 
     def _config(self, receiver: Expression, arguments: list[list[Token]]) -> Name:
+        if self.has_own_config:
+            raise Unknown
         if self.language == ".go" and _shape(receiver) == "config" and len(arguments) == 2:
             return config_value((), self._name(arguments[1]))
         config = self._value(receiver)
-        if not _NEW_CONFIG.fullmatch(_shape(config)):
+        if not _NEW_CONFIG.fullmatch(_shape(config)) or not (
+            self.language == ".go" or self._is_pulumis(config[-2])
+        ):
             raise Unknown
         namespace = split(config[-1].children, ",")[self.language == ".go" :]
         return config_value(joined(map(self._name, namespace)), self._name(only(arguments)))

@@ -8,12 +8,25 @@ from msgspec import Struct
 
 _Piece = TypeVar("_Piece")
 
-# No stack's name has more, and this stops variables that double each other.
+# No stack's name has more or takes more, and these stop variables that double each other.
 _MAX_PARTS = 64
+_MAX_STEPS = 200
 
 
 class Unknown(Exception):
     """Only running the program would tell."""
+
+
+class Effort:
+    """What may still be spent on one name."""
+
+    def __init__(self) -> None:
+        self._steps = _MAX_STEPS
+
+    def spend(self) -> None:
+        self._steps -= 1
+        if self._steps < 0:
+            raise Unknown
 
 
 class Fact(Enum):

@@ -4,11 +4,12 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cached_property
+from functools import cache
 
 from pulumi_pipeline.estate.discovery import PROJECT_FILES
-from pulumi_pipeline.estate.source.braces import brace_places
+from pulumi_pipeline.estate.graph import reach
 from pulumi_pipeline.estate.source.files import Documents, mapping, read_text
+from pulumi_pipeline.estate.source.imports import SCRIPTS, python_imports, script_file, script_imports
 from pulumi_pipeline.estate.source.names import Place, Unknown
 from pulumi_pipeline.estate.source.python import python_places
 from pulumi_pipeline.estate.source.yaml_program import yaml_places
@@ -18,11 +19,10 @@ from pulumi_pipeline.model.layout import Project
 _MAX_CHARACTERS = 1024 * 1024
 _MAX_MENTIONS = 1000
 
-_SCRIPTS = (".ts", ".js", ".mts", ".mjs", ".cts", ".cjs")
 _SUFFIXES = {
     "python": (".py",),
-    "nodejs": _SCRIPTS,
-    "bun": _SCRIPTS,
+    "nodejs": SCRIPTS,
+    "bun": SCRIPTS,
     "go": (".go",),
     "dotnet": (".cs", ".fs", ".vb"),
     "java": (".java", ".kt", ".scala"),
@@ -36,116 +36,112 @@ _BUILD_OUTPUT = re.compile(r"^/(bin|dist|build|out)(?=/|$)")
 _ANOTHER_TREE = {*PROJECT_FILES, "pyvenv.cfg"}
 _TEST_FILE = re.compile(r"^(test_.*|conftest)\.py$|_test\.(py|go)$|\.(test|spec|d)\.\w+$|Tests?\.\w+$")
 _STACK_CLASS = re.compile(r"class \w+\s*:\s*(?:Pulumi\.)?Stack\b")
-# Only those at the margin, since an indented one may be under a condition.
-_PYTHON_IMPORT = re.compile(r"^(?:from|import) (?:[^\n(#]*\([^)]*|[^\n#]*)", re.MULTILINE)
-_SCRIPT_IMPORT = re.compile(
-    r"""^(?:import|(?:import(?! type )|export(?! type )|\})[^\n"']*from"""
-    r"""|(?:(?:const|let|var|\})[^\n"'?&|>]*)?require\()"""
-    r"""\s*["'](\.[^"'\n]*)""",
-    re.MULTILINE,
+_READS_OUTPUT = re.compile(
+    r"\.(?:(?:get|require)_output(?:_details)?|(?:[gG]et|[rR]equire)(?:String|ID|Int)?Output(?:Value|Details)?)\("
 )
 
 
-def program_places(project: Project, documents: Documents) -> Iterator[tuple[str, Place]]:
-    """Each place where the program makes a reference, with its file."""
-    program = _Program(project, documents)
-    for file in program.files:
-        try:
-            places = program.places(file)
-        except (Unknown, RecursionError):
-            places = [Place(0)]
-        yield from ((file, place) for place in places)
+class Programs:
+    """Reads each file once, though many projects may import it."""
 
+    def __init__(self, documents: Documents) -> None:
+        self._documents = documents
+        self._places_in = cache(_places_in)
+        self._imports_of = cache(_imports_of)
 
-class _Program:
-    def __init__(self, project: Project, documents: Documents) -> None:
-        self.project = project
-        self.documents = documents
-        self.main = str(project.main or project.directory)
-        is_file = project.main is not None and not os.path.isdir(self.main)
-        self.folder = os.path.dirname(self.main) if is_file else self.main
-        if _BUILD_OUTPUT.match(self.main.removeprefix(str(project.directory))):
-            self.folder = str(project.directory)
+    def places(self, project: Project) -> list[tuple[str, Place]]:
+        """Each place where the program makes a reference, with its file."""
+        directory = os.path.dirname(project.file)
+        main = str(project.main or directory)
+        folder = os.path.dirname(main) if project.main and not os.path.isdir(main) else main
         if project.runtime == "yaml":
-            beside = (self.main, f"{self.folder}/Main.yaml", f"{self.folder}/Pulumi.yaml")
-            self.files = [next(filter(os.path.isfile, beside), str(project.file))]
-        else:
-            self.files = sorted(_source_files(self.folder, _SUFFIXES.get(project.runtime, ())))
+            beside = (main, f"{folder}/Main.yaml", f"{folder}/Pulumi.yaml")
+            file = next(filter(os.path.isfile, beside), str(project.file))
+            return [(file, place) for place in self._yaml_places(file)]
+        if _BUILD_OUTPUT.match(main.removeprefix(directory)):
+            folder = directory
+        top = directory if folder.startswith(f"{directory}/") else folder
+        files = set(_source_files(top, _SUFFIXES.get(project.runtime, ())))
+        entry = self._entry(project.runtime, main, folder)
+        loaded = self._always_loaded(project.runtime, files, entry, folder)
+        files |= loaded
+        places = [
+            (file, place if file in loaded else Place(place.line))
+            for file in files
+            for place in self._places_in(file, file == entry)
+        ]
+        # Outputs that are read from no reference in sight come from one that a library makes.
+        return places or [(file, place) for file in files for place in _first_output_read(file)]
 
-    def places(self, file: str) -> list[Place]:
+    def _yaml_places(self, file: str) -> list[Place]:
+        try:
+            return yaml_places(self._documents.get(file)) if "tackReference" in read_text(file) else []
+        except Unknown:
+            return [Place(0)]
+
+    def _entry(self, runtime: str, main: str, folder: str) -> str | None:
+        if runtime == "python":
+            return next(filter(os.path.isfile, (f"{main}/__main__.py", main, f"{main}.py")), None)
+        if _SUFFIXES.get(runtime) != SCRIPTS:
+            return None
+        if main == folder:
+            with suppress(Unknown):
+                named = mapping(self._documents.get(f"{main}/package.json").value).get("main", "")
+                main = os.path.normpath(f"{main}/{named}")
+        # `main` may name what the compiler writes, while we read what it was given.
+        source = _BUILD_OUTPUT.sub("", main.removeprefix(folder)) or "/index"
+        return script_file(folder + source) or script_file(f"{folder}/src{source}") or script_file(main)
+
+    def _always_loaded(self, runtime: str, files: set[str], entry: str | None, folder: str) -> set[str]:
+        """A file that only some stacks load must give no edge."""
+        if runtime == "go":
+            return {file for file in files if os.path.dirname(file) == folder}
+        if runtime == "dotnet":
+            # With a Stack class for each stack, the program chooses among them.
+            return files if sum(len(_STACK_CLASS.findall(_text(file))) for file in files) <= 1 else set()
+        top = folder if runtime == "python" else ""
+        return reach([entry] if entry else [], lambda file: self._imports_of(file, top))
+
+
+def _text(file: str) -> str:
+    """Nothing for a file that can't be read, which `_places_in` lists."""
+    try:
+        return read_text(file)
+    except Unknown:
+        return ""
+
+
+def _imports_of(file: str, top: str) -> set[str]:
+    text, here = _text(file), os.path.dirname(file)
+    if file.endswith(".py"):
+        return set(python_imports(text, here, top))
+    return set(script_imports(text, here, is_typed=file.endswith("ts")))
+
+
+def _places_in(file: str, is_entry: bool) -> list[Place]:
+    try:
         text = read_text(file)
-        mentions = text.count("tackReference") + text.count("stack_reference")
-        if not mentions:
+        if "tackRef" not in text and "stack_ref" not in text:
             return []
-        if self.project.runtime == "yaml":
-            return yaml_places(self.documents.get(file))
-        if len(text) > _MAX_CHARACTERS or mentions > _MAX_MENTIONS:
+        if len(text) > _MAX_CHARACTERS or text.count("tackReference") > _MAX_MENTIONS:
             raise Unknown
         suffix = os.path.splitext(file)[1]
         if suffix == ".py":
-            places = python_places(text)
-        else:
-            language = ".ts" if suffix in _SCRIPTS else suffix
-            places = brace_places(text, language, is_entry=language == ".ts" and file in self._entries)
-        if any(place.name for place in places) and not self._always_loaded(file):
-            return [Place(place.line) for place in places]
-        return places
+            return python_places(text)
+        # Imported late, so that an estate of Python alone never pays for it.
+        from pulumi_pipeline.estate.source.braces import brace_places
 
-    def _always_loaded(self, file: str) -> bool:
-        if file.endswith(".go"):
-            return os.path.dirname(file) == self.folder
-        if file.endswith(".cs"):
-            # With a Stack class for each stack, the program chooses among them.
-            return sum(len(_STACK_CLASS.findall(read_text(other))) for other in self.files) <= 1
-        return file in self._entries or file in self._imported
+        return brace_places(text, ".ts" if suffix in SCRIPTS else suffix, is_entry=is_entry)
+    except (Unknown, RecursionError):
+        return [Place(0)]
 
-    @cached_property
-    def _entries(self) -> list[str]:
-        entry = self.main
-        if entry == self.folder and self.project.runtime != "python":
-            with suppress(Unknown):
-                main = mapping(self.documents.get(f"{entry}/package.json").value).get("main", "")
-                entry = os.path.normpath(f"{entry}/{main}")
-        # `main` may name what the compiler writes, while we read what it was given.
-        source = _BUILD_OUTPUT.sub("", entry.removeprefix(self.folder))
-        for stem in (entry, self.folder + source, f"{self.folder}/src{source}"):
-            if found := self._modules(stem, "__main__"):
-                return found
-        return []
 
-    @cached_property
-    def _imported(self) -> set[str]:
-        """What the entry point imports whatever the stack: a module for one stack must give no edge."""
-        reached, waiting = set(self._entries), list(self._entries)
-        while waiting:
-            with suppress(Unknown):
-                found = set(self._imports(waiting.pop())) - reached
-                reached |= found
-                waiting += found
-        return reached
-
-    def _imports(self, file: str) -> Iterator[str]:
-        text, here = read_text(file), os.path.dirname(file)
-        if not file.endswith(".py"):
-            for path in _SCRIPT_IMPORT.findall(text):
-                yield from self._modules(os.path.normpath(f"{here}/{path}"))
-            return
-        for statement in _PYTHON_IMPORT.findall(text):
-            keyword, *words = re.findall(r"[\w.]+", statement)
-            modules = words if keyword == "import" else words[:1] + [f"{words[0]}.{word}" for word in words]
-            for module in modules:
-                base = here if module.startswith(".") else self.folder
-                yield from self._modules(os.path.normpath(f"{base}/{module.replace('.', '/')}"))
-
-    def _modules(self, path: str, package_file: str = "__init__") -> list[str]:
-        stem, suffix = os.path.splitext(path)
-        stem = stem if suffix in (*_SCRIPTS, ".py") else path
-        wanted = (stem, f"{stem}/index", f"{stem}/{package_file}")
-        return [self._by_stem[stem] for stem in wanted if stem in self._by_stem][:1]
-
-    @cached_property
-    def _by_stem(self) -> dict[str, str]:
-        return {os.path.splitext(file)[0]: file for file in self.files}
+def _first_output_read(file: str) -> list[Place]:
+    text = _text(file)
+    for number, line in enumerate(text.split("\n") if _READS_OUTPUT.search(text) else (), 1):
+        if _READS_OUTPUT.search(line) and not line.lstrip().startswith(("#", "//", "*")):
+            return [Place(number)]
+    return []
 
 
 def _source_files(top: str, suffixes: tuple[str, ...]) -> Iterator[str]:

@@ -3,12 +3,12 @@
 import ast
 import re
 import warnings
-from collections import defaultdict
 from collections.abc import Iterator
-from functools import partial
 from itertools import count
 
+from pulumi_pipeline.estate.source.imports import PYTHON_TEXT
 from pulumi_pipeline.estate.source.names import (
+    Effort,
     Fact,
     Name,
     Place,
@@ -16,93 +16,63 @@ from pulumi_pipeline.estate.source.names import (
     config_value,
     filled,
     joined,
-    only,
     place,
     with_default,
 )
+from pulumi_pipeline.estate.source.python_flow import Module
 
-_MENTION = re.compile(
-    r"""\#[^\n]*|"{3}(?:[^"\\]++|\\.|"(?!""))*+"{3}|'{3}(?:[^'\\]++|\\.|'(?!''))*+'{3}"""
-    r"""|"(?:[^"\\\n]++|\\.)*+"?|'(?:[^'\\\n]++|\\.)*+'?|def\ \w+"""
-    r"""|StackReference(?P<own>\s*\(|\ as\ |\):)|stack_reference(?P<helper>\()""",
-    re.DOTALL,
-)
+_HELPER = re.compile(rf"{PYTHON_TEXT}|def\ \w+|(stack_ref(?:erence)?s?\()", re.DOTALL)
+# Called, renamed or passed on. A file that only has it in annotations isn't worth a parse.
+_USED = re.compile(r"StackReference(?:\s*\(| as )|[=(] ?(?:\w+\.)?StackReference\b")
 _FACTS = {f"pulumi.get_{fact.value}": fact for fact in Fact}
-_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
-# What these hold runs whenever they do.
-_PLAIN = (ast.Assign, ast.AnnAssign, ast.Expr, ast.Return, ast.With, ast.Await, ast.Call, ast.keyword)
-_VALUES = (ast.Attribute, ast.Subscript, ast.Dict, ast.List, ast.Tuple, ast.JoinedStr, ast.FormattedValue)
 
 
 def python_places(text: str) -> list[Place]:
-    mentions = [found for found in _MENTION.finditer(text) if found.lastgroup]
-    # A helper's name gives no edge, but does show that something is missing here.
-    places = [Place(text.count("\n", 0, found.start()) + 1) for found in mentions if found["helper"]]
-    if len(places) == len(mentions):
+    places = list(_helper_calls(text)) if "stack_ref" in text else []
+    if "StackReference" not in text or not _USED.search(text):
         return places
     try:
         with warnings.catch_warnings(action="ignore"):
-            module = _Module(ast.parse(text))
+            module = Module(ast.parse(text))
     except (SyntaxError, ValueError, MemoryError):
         raise Unknown from None
-    for call in module.calls["StackReference"]:
-        places.append(place(call.lineno, partial(module.reference_name, call)))
-    return places + [Place(line) for line in module.subclass_lines]
+    places += [place(call.lineno, _Reference(module, call).name) for call in module.calls["StackReference"]]
+    return places + list(_passed_on(module))
 
 
-class _Module:
-    def __init__(self, tree: ast.Module) -> None:
-        self.parents: dict[ast.AST, ast.AST] = {}
-        self.bindings: dict[str, list[ast.AST]] = defaultdict(list)
-        self.imports: dict[str, str] = {}
-        self.exits: list[ast.Return | ast.Call] = []
-        nodes: list[ast.AST] = [tree]
-        for node in nodes:
-            for child in ast.iter_child_nodes(node):
-                self.parents[child] = node
-                nodes.append(child)
-            self._note(node)
-        self.calls: dict[str, list[ast.Call]] = defaultdict(list)
-        self.subclass_lines: list[int] = []
-        for node in nodes:
-            if isinstance(node, ast.Call):
-                self.calls[self._dotted(node.func).rpartition(".")[2]].append(node)
-            elif isinstance(node, ast.ClassDef) and "pulumi.StackReference" in map(self._dotted, node.bases):
-                self.subclass_lines.append(node.lineno)
-        self.exits += self.calls["exit"] + self.calls["SystemExit"]
+def _helper_calls(text: str) -> Iterator[Place]:
+    """A helper's name gives no edge, but does show that something is missing here."""
+    line, position = 1, 0
+    for found in _HELPER.finditer(text):
+        if found[1]:
+            line, position = line + text.count("\n", position, found.start()), found.start()
+            yield Place(line)
 
-    def _note(self, node: ast.AST) -> None:
-        if isinstance(node, ast.Name):
-            if not isinstance(node.ctx, ast.Load):
-                self.bindings[node.id].append(node)
-        elif isinstance(node, ast.arg):
-            self.bindings[node.arg].append(node)
-        elif isinstance(node, ast.Return):
-            self.exits.append(node)
-        elif isinstance(node, ast.Import | ast.ImportFrom):
-            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
-            for alias in node.names:
-                self.imports[alias.asname or alias.name] = prefix + alias.name
-                self.bindings[alias.asname or alias.name].append(alias)
-        elif isinstance(node, (*_FUNCTIONS, ast.ClassDef, ast.MatchAs)) and node.name:
-            self.bindings[node.name].append(node)
 
-    def _dotted(self, node: ast.expr) -> str:
-        if isinstance(node, ast.Attribute):
-            return f"{self._dotted(node.value)}.{node.attr}"
-        return self.imports.get(node.id, node.id) if isinstance(node, ast.Name) else "?"
+def _passed_on(module: Module) -> Iterator[Place]:
+    """Where the class gets a subclass or another name, or is handed to a function that may call it."""
+    for node in module.nodes:
+        if isinstance(node, ast.Call):
+            given = [] if module.dotted(node.func).endswith(("isinstance", "cast")) else node.args
+        elif isinstance(node, ast.Assign):
+            given = [node.value]
+        elif isinstance(node, ast.ClassDef):
+            given = node.bases
+        else:
+            continue
+        if "pulumi.StackReference" in map(module.dotted, given):
+            yield Place(node.lineno)
 
-    def _ancestors(self, node: ast.AST) -> Iterator[ast.AST]:
-        while node in self.parents:
-            node = self.parents[node]
-            yield node
 
-    def _scope(self, node: ast.AST) -> ast.AST:
-        scopes = (*_FUNCTIONS, ast.ClassDef, ast.Module)
-        return next(ancestor for ancestor in self._ancestors(node) if isinstance(ancestor, scopes))
+class _Reference:
+    def __init__(self, module: Module, call: ast.Call) -> None:
+        self._module = module
+        self._call = call
+        self._effort = Effort()
 
-    def reference_name(self, call: ast.Call) -> Name:
-        if not self._dotted(call.func).startswith("pulumi.") or not self._always_runs(call, set()):
+    def name(self) -> Name:
+        module, call = self._module, self._call
+        if not module.dotted(call.func).startswith("pulumi.") or not module.always_runs(call):
             raise Unknown
         arguments = _arguments(call, "name", "stack_name")
         given = arguments.get("stack_name")
@@ -110,49 +80,17 @@ class _Module:
             given = arguments.get("name")
         return self._name(given)
 
-    def _always_runs(self, call: ast.Call, tried: set[str]) -> bool:
-        """Any condition may differ by stack, so none may stand between the module's start and the call."""
-        scope = self._scope(call)
-        if any(
-            way_out.lineno < call.lineno
-            and self._scope(way_out) is scope
-            and way_out not in self._ancestors(call)
-            for way_out in self.exits
-        ):
-            return False
-        node: ast.AST = call
-        while (parent := self.parents[node]) is not scope:
-            if isinstance(parent, ast.If | ast.Try):
-                guard = ast.unparse(parent.test) if isinstance(parent, ast.If) else None
-                if node not in parent.body or guard not in (None, "__name__ == '__main__'"):
-                    return False
-            elif not isinstance(parent, _PLAIN + _VALUES):
-                return False
-            node = parent
-        if not isinstance(scope, _FUNCTIONS):
-            return isinstance(scope, ast.Module)
-        owner = self.parents[scope]
-        if isinstance(owner, ast.ClassDef):
-            return scope.name == "__init__" and self._is_called(owner.name, tried)
-        return self._is_called(scope.name, tried)
-
-    def _is_called(self, name: str, tried: set[str]) -> bool:
-        if name in tried or len(self.bindings[name]) != 1:
-            return False
-        tried.add(name)
-        return any(
-            self._always_runs(call, tried) for call in self.calls[name] if isinstance(call.func, ast.Name)
-        )
-
     def _value(self, node: ast.expr | None) -> ast.expr | None:
-        """Look through a variable that the file binds only once."""
+        """Look through a variable that is bound only once."""
+        self._effort.spend()
         if not isinstance(node, ast.Name):
             return node
-        target = only(self.bindings[node.id])
-        assignment = self.parents[target]
+        parents, target = self._module.parents, self._module.binding(node)
+        assignment = parents[target] if target else None
+        if not isinstance(assignment, ast.Assign | ast.AnnAssign):
+            raise Unknown
         # Under a condition it would have no value, or one from a star import.
-        in_view = self.parents.get(assignment) in set(self._ancestors(node))
-        if not isinstance(assignment, ast.Assign | ast.AnnAssign) or not in_view:
+        if parents[assignment] not in self._module.ancestors(node):
             raise Unknown
         return self._value(assignment.value)
 
@@ -172,8 +110,8 @@ class _Module:
                 return filled(re.split("(%s)", text), lambda _: next(names, ("%",)), "%")
             case ast.BoolOp(op=ast.Or(), values=[value, default]):
                 return with_default(self._name(value), self._name(default))
-            case ast.Call() as call if self._dotted(call.func) in _FACTS:
-                return (_FACTS[self._dotted(call.func)],)
+            case ast.Call() as call if self._module.dotted(call.func) in _FACTS:
+                return (_FACTS[self._module.dotted(call.func)],)
             case ast.Call(func=ast.Attribute(value=receiver, attr=method)) as call:
                 return self._method(self._value(receiver), method, call)
         raise Unknown
@@ -188,7 +126,9 @@ class _Module:
                 )
             case ast.Constant(value=str(text)), "join", [ast.List(elts=items) | ast.Tuple(elts=items)]:
                 return joined((text, *self._name(item)) for item in items)[1:]
-            case ast.Call() as config, "get" | "require", _ if self._dotted(config.func) == "pulumi.Config":
+            case ast.Call() as config, "get" | "require", _ if (
+                self._module.dotted(config.func) == "pulumi.Config"
+            ):
                 namespace = _arguments(config, "name").get("name")
                 arguments = _arguments(call, "key", "default")
                 name = config_value(

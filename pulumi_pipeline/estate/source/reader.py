@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable, Iterator
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 from pulumi_pipeline.estate.estate import Estate
@@ -23,14 +22,15 @@ _STACK_NAME = re.compile(r"(([\w.-]{1,100}|\{organization\})/)?([\w.-]{1,100}/)?
 def read_source_edges(estate: Estate, stacks: Iterable[Stack]) -> tuple[list[Edge], list[LooseEnd]]:
     """What the programs and ESC environments of these consumers read. `ignore_edges` is not applied."""
     # Every run imports this module for `environment_edges`, and only views need the languages.
-    from pulumi_pipeline.estate.source.programs import program_places
+    from pulumi_pipeline.estate.source.programs import Programs
 
     reader = _Reader(estate)
-    programs: dict[str, list[tuple[str, Place]]] = {}
+    programs = Programs(reader.documents)
+    places: dict[str, list[tuple[str, Place]]] = {}
     for stack in stacks:
-        if stack.scope not in programs:
-            programs[stack.scope] = list(reader.located(program_places(stack.project, reader.documents)))
-        reader.add(stack, "source", programs[stack.scope])
+        if stack.scope not in places:
+            places[stack.scope] = list(reader.located(programs.places(stack.project)))
+        reader.add(stack, "source", places[stack.scope])
         reader.add_environment(stack)
     return sorted(reader.edges), sorted(reader.loose_ends)
 
@@ -57,7 +57,7 @@ class _Reader:
 
     def located(self, places: Iterable[tuple[str, Place]]) -> Iterator[tuple[str, Place]]:
         for path, place in places:
-            yield place.within(self.estate.relative(Path(path))), place
+            yield place.within(self.estate.relative(path)), place
 
     def add_environment(self, stack: Stack) -> None:
         self.add(stack, "environment", self.located(self.environments.places(stack)))

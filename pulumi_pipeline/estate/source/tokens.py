@@ -13,9 +13,15 @@ _STRINGS = {
     ".cs": r'\$*""".*?"""|(?:\$@|@\$?)"(?:[^"]|"")*+"|\$"(?:\{[^{}\n]*\}|[^"\\\n]|\\.)*+"|' + _QUOTED,
 }
 _REGULAR_EXPRESSION = re.compile(r"/(?:\\.|\[(?:\\.|[^\]\\\n])*+\]|[^/\\\n\[])++/")
+_LONGEST_EXPRESSION = 500
 _CLOSERS = {"(": ")", "[": "]", "{": "}"}
 _CONTROL = {"if", "for", "foreach", "while"}
+_CONTINUES = {"extends", "implements", "where"}
+_DECLARES = {"function", "class"}
+_STARTS_MEMBER = {"#", "@", "*", "[]"}
 _MAX_DEPTH = 100
+# Each look at a statement costs its length, and no one writes a longer one around a reference.
+_LONGEST_STATEMENT = 200
 
 
 class Token:
@@ -41,12 +47,16 @@ class Token:
 
     def before(self) -> list["Token"]:
         """The rest of its statement, on the left."""
+        if self.index - self.start > _LONGEST_STATEMENT:
+            raise Unknown
         return self.siblings[self.start : self.index]
 
     def after(self) -> list["Token"]:
         siblings, end = self.siblings, self.index + 1
         while end < len(siblings) and siblings[end].start == self.start and siblings[end].text != ";":
             end += 1
+            if end - self.index > _LONGEST_STATEMENT:
+                raise Unknown
         return siblings[self.index + 1 : end]
 
     def outward(self) -> Iterator["Token"]:
@@ -93,8 +103,9 @@ def tokenize(text: str, language: str, parent: Token | None = None) -> Token:
         kind, group = found.lastgroup or "", open_groups[-1]
         previous = group.children[-1] if group.children else None
         divides = previous and previous.kind != "sign" and previous.text != "return"
-        if found[0] == "/" and not divides and (expression := _REGULAR_EXPRESSION.match(text, position)):
-            kind, found = "expression", expression
+        if found[0] == "/" and not divides:
+            expression = _REGULAR_EXPRESSION.match(text, position, position + _LONGEST_EXPRESSION)
+            kind, found = ("expression", expression) if expression else (kind, found)
         position, content = found.end(), found[0]
         if kind == "blank":
             new_line = "\n" in content
@@ -123,8 +134,12 @@ def _ends_statement(last: Token, following: Token, new_line: bool, language: str
     if last.text == ";":
         # In Go it stands inside the head of an `if` or a `for`.
         return language != ".go"
-    if not new_line or following.kind != "word":
+    if last.text == "{}" and following.text in (_DECLARES | _STARTS_MEMBER if new_line else _DECLARES):
+        return True
+    if new_line and last.text == ",":
+        return True
+    if not new_line or following.kind != "word" or following.text in _CONTINUES:
         return False
     if last.text in ("else", "do") or (last.text == "()" and last.beside(-1) in _CONTROL):
         return False
-    return last.kind != "sign" or last.text in (",", "!")
+    return last.kind != "sign" or last.text == "!"

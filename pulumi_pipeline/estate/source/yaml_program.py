@@ -8,6 +8,7 @@ from pulumi_pipeline.estate.documents import Document, KeyPath
 from pulumi_pipeline.estate.source.files import mapping
 from pulumi_pipeline.estate.source.names import ConfigValue, Fact, Name, Place, Unknown, filled, place
 
+_TYPE = "pulumi:pulumi:StackReference"
 _FACTS = {f"pulumi.{fact.value}": fact for fact in Fact}
 
 
@@ -15,10 +16,16 @@ def yaml_places(document: Document) -> list[Place]:
     program = mapping(document.value)
     places = []
     for label, resource in mapping(program, "resources").items():
-        if mapping(resource).get("type") == "pulumi:pulumi:StackReference":
-            name = mapping(resource, "properties").get("name", resource.get("name", label))
+        if mapping(resource).get("type") == _TYPE:
+            properties = resource.get("properties") or {}
+            name = (
+                properties.get("name", resource.get("name", label)) if isinstance(properties, dict) else None
+            )
             line = document.lines.get(("resources", label), 0)
             places.append(place(line, partial(_name, program, name)))
+    for label, component in mapping(program, "components").items():
+        if any(mapping(each).get("type") == _TYPE for each in mapping(component, "resources").values()):
+            places.append(Place(document.lines.get(("components", label), 0)))
     # The older form, a function that reads one output.
     return places + [
         place(line, partial(_function_name, program, path))
