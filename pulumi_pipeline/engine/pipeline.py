@@ -25,6 +25,7 @@ from pulumi_pipeline.steps.outputs_file import OutputsFile
 from pulumi_pipeline.steps.python_step import Definition, Step, StepAction, Value, definition_of
 
 _STEP_ID = re.compile(r"[^/\n]+(/[^/\n]+)+")
+_LIST_IT = "Add it to `namespace(steps=[...])`."
 _HOOK_ARGUMENTS = {
     "on_outputs": ("step", "outputs"),
     "on_destroy": ("step",),
@@ -107,7 +108,7 @@ class Pipeline:
 
     def _unlisted(self) -> Iterator[str]:
         for step in sorted(self.extensions.made_steps - self.python.keys()):
-            yield f"tasks.py makes the step {step}, which never runs. Add it to `namespace(steps=[...])`."
+            yield f"tasks.py makes the step {step}, which never runs. {_LIST_IT}"
 
     def _python_edges(self) -> Iterator[Edge]:
         for step in self.python.values():
@@ -120,7 +121,7 @@ class Pipeline:
                 if isinstance(value, Step) and value.id not in self.python:
                     raise PipelineError(
                         f"{step.id} takes the value of {value.id}, which is not among the steps.",
-                        "Add it to `namespace(steps=[...])`.",
+                        _LIST_IT,
                     )
                 yield Edge(step.id, value.id, "python")
             yield from (Edge(step.id, other, "python") for other in self._matching(step, step.needs))
@@ -132,7 +133,9 @@ class Pipeline:
             if not found:
                 raise PipelineError(
                     f"{step.id} has an edge to {pattern}, which matches no step.",
-                    did_you_mean(pattern, self.index.steps),
+                    _LIST_IT
+                    if pattern in self.extensions.made_steps
+                    else did_you_mean(pattern, self.index.steps),
                 )
             yield from found
 

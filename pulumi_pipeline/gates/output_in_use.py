@@ -22,8 +22,8 @@ def objections(step: str, uses: Iterable[Use], protected: bool) -> Iterator[Obje
     for use in uses:
         names = some(f"`{name}`" for name in use.outputs)
         two_steps = (
-            f"Do it in two steps: keep the output and deploy {use.consumer} without it "
-            f"({command('deploy', [use.consumer], '--exclusive')}), then remove the output."
+            f"Do it in two steps. Keep the output until you have deployed {use.consumer} without it: "
+            f"{command('deploy', [use.consumer], '--exclusive')}"
         )
         if use.finding == "reads the stack":
             yield Objection(

@@ -49,5 +49,8 @@ def did_you_mean(word: str, known: Iterable[str], cutoff: float = 0.5) -> str:
     """A sentence naming the nearest known word, or nothing when none is near."""
     import difflib
 
-    nearest = difflib.get_close_matches(word[:200], list(known), n=1, cutoff=cutoff)
+    words = list(known)
+    if "," in word and {part.strip() for part in word.split(",")} <= set(words):
+        return "Commas make no list here. Give each name by itself, as by repeating its flag."
+    nearest = difflib.get_close_matches(word[:200], words, n=1, cutoff=cutoff)
     return f"Did you mean {nearest[0]}?" if nearest else ""

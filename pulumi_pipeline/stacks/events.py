@@ -34,6 +34,12 @@ _OPERATIONS: dict[str, Operation] = {
 }
 _NOTHING: tuple[Any, ...] = (None, "", [], {})
 _ABOUT_THE_RELAY = re.compile(r"(warning: )?using pulumi-language-\S+ from \$PATH at .*/relay-")
+# Pulumi trims its own frames from a program's traceback, but not from that of a SyntaxError.
+_LAUNCHER_FRAMES = re.compile(
+    r'^  File "[^"\n]*pulumi-language-python-exec".*\n(?: .*\n){0,40}?'
+    r'  File "<frozen runpy>.*\n(?:  File "<frozen .*\n)*',
+    re.MULTILINE,
+)
 _BARE_FAILURES = ("preview failed", "update failed")
 
 
@@ -160,7 +166,7 @@ class Events:
             text = f"{name_in(event.urn)}: {text}"
         if event.severity == "error":
             if text not in _BARE_FAILURES:
-                self.errors.append(text)
+                self.errors.append(_LAUNCHER_FRAMES.sub("", text, count=1))
         elif event.severity == "info#err":
             self._print(self._stderr.passing(text))
         else:

@@ -92,7 +92,9 @@ def test_a_step_that_needs_its_declared_producer_applied_is_planned_at_its_turn(
 
     estate.write_program("network", 'Thing("main", size=2)')
     estate.set_program("apps", "no producer can cure this")
-    assert estate.inv("apps.diff --stack dev").statuses["apps/dev"] == "failed"
+    broken = estate.inv("apps.diff --stack dev").steps["apps/dev"]
+    assert broken["status"] == "failed"
+    assert broken["error"].count('File "') == broken["error"].count("__main__.py") == 1
 
 
 def test_a_reference_that_is_secret_as_a_whole_is_still_an_edge(prepared):

@@ -25,7 +25,11 @@ def test_a_waiver_covers_one_gate(estate, steps):
 
 @pytest.mark.parametrize(
     ("gate", "message"),
-    [*((gate, "can't be waived") for gate in NOT_WAIVABLE), ("chekout", "Did you mean checkout?")],
+    [
+        *((gate, "can't be waived") for gate in NOT_WAIVABLE),
+        ("chekout", "Did you mean checkout?"),
+        ("checkout,hold", "repeating its flag"),
+    ],
 )
 def test_other_names_are_wrong_usage(estate, steps, gate, message):
     run = estate.cli(f"{DEV} --allow {gate}")
