@@ -9,7 +9,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import get_args
 
-from pulumi_pipeline.estate.declared import StepIndex, declared_edges, idle_patterns, is_ignored
+from pulumi_pipeline.estate.declared import (
+    StepIndex,
+    check_promotion_ends,
+    declared_edges,
+    idle_patterns,
+    is_ignored,
+)
 from pulumi_pipeline.estate.estate import Estate
 from pulumi_pipeline.estate.files import StepFiles
 from pulumi_pipeline.estate.graph import Graph
@@ -46,6 +52,7 @@ class Pipeline:
         self.index = StepIndex(sorted([*self.stacks, *self.python]))
         self.declared = [*declared_edges(self.config, self.index), *self._python_edges()]
         self.warnings = (*estate.warnings, *idle_patterns(self.config, self.index), *self._unlisted())
+        check_promotion_ends(self.config, self.stacks)
         _check_hooks(extensions)
         hook = extensions.on_outputs
         self._output_files: set[str] = set()
@@ -133,9 +140,7 @@ class Pipeline:
             if not found:
                 raise PipelineError(
                     f"{step.id} has an edge to {pattern}, which matches no step.",
-                    _LIST_IT
-                    if pattern in self.extensions.made_steps
-                    else did_you_mean(pattern, self.index.steps),
+                    _LIST_IT if pattern in self.extensions.made_steps else self.index.guess(pattern),
                 )
             yield from found
 

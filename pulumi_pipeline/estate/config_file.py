@@ -49,6 +49,10 @@ def check_config_is_at_root(root: Path, start: Path) -> None:
         )
 
 
+def _title_of(kind: inspect.Type) -> str:
+    return (kind.extra_json_schema or {}).get("title", "") if isinstance(kind, inspect.Metadata) else ""
+
+
 class _Reader:
     """Walks the document beside the types. msgspec's own errors know neither lines nor mapping keys."""
 
@@ -56,13 +60,13 @@ class _Reader:
         self.lines = document.lines
 
     def read(self, kind: inspect.Type, value: Any, path: KeyPath) -> Any:
-        title = ""
+        title = _title_of(kind)
         if isinstance(kind, inspect.Metadata):
-            title, kind = (kind.extra_json_schema or {}).get("title", ""), kind.type
+            kind = kind.type
         if isinstance(kind, inspect.StructType):
             return self._struct(kind, self._mapping(value, path), path)
         if isinstance(kind, inspect.DictType):
-            entries = self._mapping(value, path)
+            entries = self._mapping(value, path, _title_of(kind.key_type) or "key")
             self._check_filled(kind.min_length, entries, path)
             return {
                 self.read(kind.key_type, key, (*path, key)): self.read(kind.value_type, item, (*path, key))
@@ -109,9 +113,9 @@ class _Reader:
             raise PipelineError(f"{self._place(path)}: {error.message}", error.hint) from None
         return text
 
-    def _mapping(self, value: Any, path: KeyPath) -> dict[str, Any]:
+    def _mapping(self, value: Any, path: KeyPath, key: str = "key") -> dict[str, Any]:
         if value is not None and not isinstance(value, dict):
-            raise self._error(path, "must be a mapping", "Write it as lines of `key: value`.")
+            raise self._error(path, "must be a mapping", f"Write it as lines of `{key}: value`.")
         return value or {}
 
     def _check_filled(self, min_length: int | None, items: Any, path: KeyPath) -> None:

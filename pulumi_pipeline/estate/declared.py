@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Iterator
 from fnmatch import fnmatchcase
 
 from pulumi_pipeline.estate.config import CONFIG_FILE, Config
+from pulumi_pipeline.estate.graph import find_cycle
 from pulumi_pipeline.model.edges import Edge
 from pulumi_pipeline.model.errors import PipelineError, did_you_mean
 from pulumi_pipeline.model.ids import is_literal, literal_pattern, matches, matches_any, scope_of, stack_of
@@ -31,6 +32,14 @@ class StepIndex:
                 self._found[pattern] = [step for step in self.steps if matches(pattern, step)]
         return self._found[pattern]
 
+    def guess(self, pattern: str) -> str:
+        """A hint for a pattern that matches nothing."""
+        return self.with_stack(pattern) or did_you_mean(pattern, self.steps)
+
+    def with_stack(self, pattern: str) -> str:
+        """The hint for one that only leaves out the stack, as `apps/*` does of `apps/web/dev`."""
+        return f"Did you mean {pattern}/*?" if self.matching(f"{pattern}/*") else ""
+
 
 def _for_consumer(pattern: str, consumer: str) -> str:
     return pattern.replace("{stack}", literal_pattern(stack_of(consumer)))
@@ -49,7 +58,7 @@ def declared_edges(config: Config, index: StepIndex) -> Iterator[Edge]:
                 unmatched = pattern if index.matching(consumers) else consumers
                 raise PipelineError(
                     f"{CONFIG_FILE}: under needs, {unmatched} matches no step.",
-                    did_you_mean(unmatched, index.steps) or "Correct it, or remove it.",
+                    index.guess(unmatched) or "Correct it, or remove it.",
                 )
             yield from edges
 
@@ -63,15 +72,31 @@ def is_ignored(config: Config, consumer: str, producer: str) -> bool:
 
 
 def goes_first(config: Config, step: str) -> str | None:
-    """The step that must have applied this one's program. It may not exist. Later entries win."""
-    name = stack_of(step)
+    """The step that must have applied this one's program. It may not exist."""
+    first = _promoted_from(config, stack_of(step))
+    return first and f"{scope_of(step)}/{first}"
+
+
+def _promoted_from(config: Config, name: str) -> str | None:
+    """Later entries win."""
     for later, first in reversed(config.promotion.items()):
         found = re.fullmatch("(.*)".join(map(re.escape, later.split("*"))), name)
         if found or fnmatchcase(name, later):
             for part in found.groups() if found else ():
                 first = first.replace("*", part, 1)
-            return f"{scope_of(step)}/{first}" if first != name else None
+            return first if first != name else None
     return None
+
+
+def check_promotion_ends(config: Config, steps: Iterable[str]) -> None:
+    """In a circle, each stack would be refused until another had gone first."""
+    names = set(map(stack_of, steps)) if config.promotion else set()
+    loop = find_cycle({name: names & {_promoted_from(config, name)} for name in names})
+    if loop:
+        raise PipelineError(
+            f"{CONFIG_FILE}: promotion goes in a circle: {' -> '.join(loop)}.",
+            "Remove the entry of the stack that goes first of all.",
+        )
 
 
 def idle_patterns(config: Config, index: StepIndex) -> Iterator[str]:
@@ -86,7 +111,8 @@ def idle_patterns(config: Config, index: StepIndex) -> Iterator[str]:
     for key, patterns in guards.items():
         for pattern in patterns:
             if not index.matching(pattern):
-                yield f"{CONFIG_FILE}: under {key}, {pattern} matches no step."
+                hint = index.with_stack(pattern)
+                yield f"{CONFIG_FILE}: under {key}, {pattern} matches no step. {hint}".strip()
     for name in config.promotion:
         if not index.matching(f"*/{name}"):
             yield f"{CONFIG_FILE}: under promotion, {name} matches no stack."

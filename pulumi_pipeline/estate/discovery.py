@@ -55,6 +55,10 @@ def read_project(file: Path, scope: str | None, label: str) -> Project:
     runtime, backend, main = content.get("runtime"), content.get("backend"), _text(content.get("main"))
     # Before `stackConfigDir`, a string under `config` did the same.
     config_directory = _text(content.get("stackConfigDir")) or _text(content.get("config"))
+    options = runtime.get("options") if isinstance(runtime, dict) else None
+    options = options if isinstance(options, dict) else {}
+    toolchain = _text(options.get("toolchain"))
+    virtualenv = _text(options.get("virtualenv")) or (".venv" if toolchain == "uv" else "")
     return Project(
         scope=scope or content["name"],
         name=content["name"],
@@ -63,6 +67,8 @@ def read_project(file: Path, scope: str | None, label: str) -> Project:
         config_directory=_beside(file, config_directory) if config_directory else file.parent,
         main=_beside(file, main) if main else None,
         backend_url=_text(backend.get("url") if isinstance(backend, dict) else None) or None,
+        toolchain=toolchain,
+        virtualenv=_beside(file, virtualenv) if virtualenv else None,
     )
 
 

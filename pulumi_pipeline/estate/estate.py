@@ -32,8 +32,8 @@ def load_estate(root: Path, scopes_dir: str | None = None, default_scopes_dir: s
     """Discover the estate. `scopes_dir` is the flag; `default_scopes_dir` is `namespace(scopes_dir=)`."""
     root = root.resolve()
     config = load_config(root)
-    named = scopes_dir or os.environ.get(SCOPES_DIR_VARIABLE) or config.scopes_dir or default_scopes_dir
-    directory = _scopes_directory(root, named)
+    override = scopes_dir or os.environ.get(SCOPES_DIR_VARIABLE)
+    directory = _scopes_directory(root, override or config.scopes_dir or default_scopes_dir, bool(override))
     projects: dict[str, Project] = {}
     stacks: dict[str, Stack] = {}
     warnings: list[str] = []
@@ -82,7 +82,7 @@ def _project(root: Path, directory: Path, file: Path, config: Config) -> Project
         raise
 
 
-def _scopes_directory(root: Path, named: str | None) -> Path:
+def _scopes_directory(root: Path, named: str | None, is_override: bool) -> Path:
     directory = Path(os.path.realpath(root / named)) if named else None
     if directory and os.path.isdir(directory):
         if directory.is_relative_to(root):
@@ -95,6 +95,8 @@ def _scopes_directory(root: Path, named: str | None) -> Path:
         raise PipelineError(
             problem, f"No Pulumi project was found under {root}. Is this the right repository?"
         )
+    if is_override:
+        raise PipelineError(problem, f"In --scopes-dir or {SCOPES_DIR_VARIABLE}, did you mean {suggestion}?")
     raise PipelineError(
         problem, f"Put `scopes_dir: {suggestion}` in {CONFIG_FILE}, or run `pulumi-pipeline init`."
     )

@@ -80,7 +80,8 @@ class Launcher:
             return done.returncode, output.read().decode(errors="replace").strip()
 
     def _python(self) -> Path | str:
-        own = self.config.virtualenv / "bin" / "python" if self.config.virtualenv else None
+        virtualenv = self.stack.project.virtualenv
+        own = virtualenv / "bin" / "python" if virtualenv else None
         return own if own and os.access(own, os.X_OK) else sys.executable
 
     def _entry(self) -> tuple[Path, str]:

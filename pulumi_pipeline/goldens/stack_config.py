@@ -3,7 +3,6 @@
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from pulumi_pipeline.estate.documents import read_document
@@ -22,7 +21,6 @@ _PLACEHOLDERS: dict[str, Any] = {"integer": 1, "boolean": True, "array": [], "ob
 class StackConfig:
     values: dict[str, Any]
     """By full key, with each secret as a `Secret`."""
-    virtualenv: Path | None
     uses_esc: bool
 
     def texts(self) -> dict[str, str]:
@@ -59,7 +57,7 @@ def read_stack_config(estate: Estate, stack: Stack, overrides: Mapping[str, Any]
             f"{stack_file} has no value for {', '.join(missing)}, which {stack.project.file.name} requires.",
             "Set it with `pulumi config set`, or give it in Answers(config=...).",
         )
-    return StackConfig(values, _virtualenv(stack, project.get("runtime")), uses_esc)
+    return StackConfig(values, uses_esc)
 
 
 def _mapping(value: Any, file: str, what: str = "the file") -> dict[str, Any]:
@@ -108,12 +106,3 @@ def _text(value: Any) -> str:
     if value is None or isinstance(value, str):
         return value or ""
     return json.dumps(value, separators=(",", ":"), sort_keys=True, ensure_ascii=False)
-
-
-def _virtualenv(stack: Stack, runtime: Any) -> Path | None:
-    match runtime:
-        case {"options": {"virtualenv": str(folder)}}:
-            return stack.project.directory / folder
-        case {"options": {"toolchain": "uv"}}:
-            return stack.project.directory / ".venv"
-    return None

@@ -50,7 +50,7 @@ def did_you_mean(word: str, known: Iterable[str], cutoff: float = 0.5) -> str:
     import difflib
 
     words = list(known)
-    if "," in word and {part.strip() for part in word.split(",")} <= set(words):
+    if "," in word and word.partition(",")[0] in words:
         return "Commas make no list here. Give each name by itself, as by repeating its flag."
     nearest = difflib.get_close_matches(word[:200], words, n=1, cutoff=cutoff)
     return f"Did you mean {nearest[0]}?" if nearest else ""

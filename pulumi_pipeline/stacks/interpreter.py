@@ -35,8 +35,7 @@ def program_environment(stack: Stack) -> dict[str, str]:
 
 
 def _python_of(project: Project, env: Mapping[str, str]) -> str | None:
-    """None where only uv or Poetry could say."""
-    if project.toolchain not in ("", "pip"):
+    if project.toolchain == "poetry":  # Only Poetry knows where it keeps the environment.
         return None
     return str(project.virtualenv / "bin/python") if project.virtualenv else _on_path(env)
 

@@ -77,7 +77,7 @@ def test_one_string_stands_for_a_list_of_it(tmp_path):
         ("owned_stacks:\n#  - a/b", "read as on and act as off"),
         ("protected_stacks:\n  - prod", ":2: 'prod' is not a step pattern"),
         ("protected_stacks:\n  - */prod", "starts with *"),
-        ("needs: [a/b]", "must be a mapping"),
+        ("needs: [a/b]", "must be a mapping.\nWrite it as lines of `step pattern: value`"),
         ("parallel: 0", "a whole number"),
         ("settings: {a/b: {timeout: 30}}", ":1: "),
         ("watch: {a/b: [../lib]}", "climbs out"),

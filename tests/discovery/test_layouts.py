@@ -86,9 +86,30 @@ def test_the_flag_then_the_variable_then_the_config_then_tasks_py_name_the_scope
 def test_a_wrong_scopes_directory_gets_the_one_that_the_layout_implies(repo, named, problem):
     repo.lay_out("a/dev")
 
-    run = repo.cli(f"--scopes-dir {named} list")
+    by_flag = repo.cli(f"--scopes-dir {named} list")
+    repo.configure(scopes_dir=named)
 
-    assert (run.code, problem in run.stderr, "`scopes_dir: deploy`" in run.stderr) == (2, True, True)
+    for run, mend in ((by_flag, "did you mean deploy?"), (repo.cli("list"), "`scopes_dir: deploy`")):
+        assert (run.code, problem in run.stderr, mend in run.stderr) == (2, True, True)
+
+
+def test_a_pattern_that_leaves_out_the_stack_is_completed(repo):
+    repo.lay_out("apps/web/dev", "network/dev")
+
+    for keys in ({"protected_stacks": "apps/*"}, {"needs": {"apps/*": "network/dev"}}):
+        repo.configure(**keys)
+        assert "Did you mean apps/*/*?" in repo.cli("list").stderr
+
+
+def test_promotion_may_not_go_in_a_circle(repo):
+    repo.lay_out("a/dev", "a/qa", "a/prod")
+    repo.configure(promotion={"prod": "qa", "qa": "dev"})
+    assert repo.cli("list").code == 0
+
+    repo.configure(promotion={"prod": "qa", "qa": "dev", "d*": "prod"})
+    run = repo.cli("list")
+
+    assert (run.code, "dev -> prod -> qa -> dev" in run.stderr) == (2, True)
 
 
 def test_what_silently_gives_or_guards_no_step_gets_a_warning(repo):

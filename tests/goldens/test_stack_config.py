@@ -2,6 +2,7 @@
 
 import pytest
 
+from pulumi_pipeline.estate.estate import load_estate
 from pulumi_pipeline.model.errors import PipelineError
 
 
@@ -43,7 +44,7 @@ def test_stack_files_may_lie_elsewhere(repo, key):
 def test_uv_s_environment_needs_no_naming(repo):
     repo.add_scope("app", runtime="{name: python, options: {toolchain: uv}}")
 
-    assert repo.config("app/dev").virtualenv == repo.root / "deploy/app/.venv"
+    assert load_estate(repo.root).projects["app"].virtualenv == repo.root / "deploy/app/.venv"
 
 
 @pytest.mark.parametrize(
