@@ -3,6 +3,7 @@
 import hashlib
 import os
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Annotated
 
@@ -12,7 +13,15 @@ from msgspec import Meta, Struct
 from pulumi_pipeline.model.durations import format_duration
 from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.repository.git import NETWORK_TIMEOUT, Git, GitError
-from pulumi_pipeline.repository.remote import ORIGIN, OUR_REFS, RemoteRefs, fetch, talk
+from pulumi_pipeline.repository.remote import (
+    ORIGIN,
+    OUR_REFS,
+    RemoteRefs,
+    fetch,
+    list_remote,
+    pushes_elsewhere,
+    talk,
+)
 
 HOLD_VERSION = 1
 
@@ -97,9 +106,36 @@ def _parse(git: Git, step: str, commit: str) -> Hold:
 
 def swap_holds(git: Git, refs: RemoteRefs, holds: Mapping[str, Hold | None]) -> None:
     """Set or lift holds: all or none, and only if origin still has what `refs` showed."""
-    leases = [f"--force-with-lease={hold_ref(step)}:{refs.tips.get(hold_ref(step), '')}" for step in holds]
     tree = git.run("mktree", stdin=b"")
-    updates = [f"{_commit(git, tree, hold) if hold else ''}:{hold_ref(step)}" for step, hold in holds.items()]
+    new = {hold_ref(step): _commit(git, tree, hold) if hold else "" for step, hold in holds.items()}
+    old = _tips(refs, new)
+    if not pushes_elsewhere(git):
+        _push(git, old, new)
+        return
+    # A mirror may refuse what origin took, and a fork may take what origin never sees.
+    try:
+        _push(git, old, new)
+    except GitError as error:
+        if error.status is None or _tips(list_remote(git), new) != new:
+            raise
+        return
+    if _tips(list_remote(git), new) != new:
+        with suppress(GitError):
+            _push(git, new, old)
+        raise PipelineError(
+            "No hold was changed: this clone pushes to another repository than the origin that it fetches.",
+            "Use a clone that pushes to origin itself. To see both addresses, run: git remote -v",
+        )
+
+
+def _tips(refs: RemoteRefs, names: Iterable[str]) -> dict[str, str]:
+    """Empty for a ref that doesn't exist, as in a lease or a refspec."""
+    return {name: refs.tips.get(name, "") for name in names}
+
+
+def _push(git: Git, old: Mapping[str, str], new: Mapping[str, str]) -> None:
+    leases = [f"--force-with-lease={ref}:{commit}" for ref, commit in old.items()]
+    updates = [f"{commit}:{ref}" for ref, commit in new.items()]
     talk(git, ORIGIN, *_PUSH, "--no-signed", "--recurse-submodules=no", *leases, ORIGIN, *updates)
 
 

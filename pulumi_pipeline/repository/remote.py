@@ -13,6 +13,8 @@ OUR_REFS = "refs/pulumi-pipeline/"
 _FETCH = ("-c", "gc.auto=0", "-c", "maintenance.auto=false", "-c", "core.hooksPath=/dev/null", "fetch")
 _QUIETLY = ("--quiet", "--no-tags", "--no-write-fetch-head", "--recurse-submodules=no")
 _ADDRESS = re.compile(r"""\b[a-z][a-z0-9+]{1,10}://[^\s'"]+|\b[\w.-]{1,64}@[\w.-]{1,255}:[^\s'"]+""")
+# What ssh and git may print before the cause.
+_PREAMBLE = re.compile(r"(?<=failed: )(?:(?:[Ww]arning: |\*\* |To |error: atomic push failed).*\n)+")
 
 
 class RemoteRefs(Struct, frozen=True):
@@ -24,8 +26,14 @@ class RemoteRefs(Struct, frozen=True):
 
 
 def remote_url(git: Git, remote: str = ORIGIN) -> str | None:
-    """As configured, before any `insteadOf`."""
-    return git.ask("config", "--get", f"remote.{remote}.url")
+    """As configured, before any `insteadOf`. Of several, the first: git fetches from that one."""
+    try:
+        return git.run("config", "--get-all", f"remote.{remote}.url").partition("\n")[0]
+    except GitError as error:
+        # Only 1 says that there is none. A config that git can't read must not pass for "no holds".
+        if error.status == 1:
+            return None
+        raise
 
 
 def origin_urls(git: Git | None) -> list[str]:
@@ -33,12 +41,19 @@ def origin_urls(git: Git | None) -> list[str]:
     return list(filter(None, (remote_url(git), git.ask("remote", "get-url", ORIGIN)))) if git else []
 
 
+def pushes_elsewhere(git: Git) -> bool:
+    """Whether a push to origin goes to any other address than the one that git fetches from."""
+    return git.run("remote", "get-url", "--push", "--all", ORIGIN) != git.run("remote", "get-url", ORIGIN)
+
+
 def talk(git: Git, remote: str, *arguments: str, timeout: float = NETWORK_TIMEOUT) -> str:
+    """Run a command that calls the remote. A failure is cut to the line that gives its cause."""
     try:
         return git.run(*arguments, timeout=timeout)
     except GitError as error:
         message = _ADDRESS.sub(remote, error.message).replace(remote_url(git, remote) or remote, remote)
-        raise GitError(message.splitlines()[0].strip(), status=error.status) from None
+        cause = _PREAMBLE.sub("", message, count=1).splitlines()[0]
+        raise GitError(" ".join(cause.split()), status=error.status) from None
 
 
 def list_remote(git: Git, remote: str = ORIGIN, timeout: float = NETWORK_TIMEOUT) -> RemoteRefs:

@@ -4,6 +4,10 @@ from pathlib import Path
 
 import pytest
 
+from pulumi_pipeline.engine import holding
+from pulumi_pipeline.model.errors import PipelineError
+from pulumi_pipeline.repository.git import Git
+from pulumi_pipeline.repository.remote import origin_urls
 from tests.support.cloud import wait_until
 
 DB = "deploy --step db/dev"
@@ -214,9 +218,29 @@ def test_wrong_usage_holds_nothing(estate, steps, line, message):
 
 def test_a_hold_needs_an_origin_that_takes_it_and_a_person(estate, steps):
     estate.git("--git-dir", str(estate.origin), "config", "receive.hideRefs", "refs/pulumi-pipeline")
-    assert "let you push to refs/pulumi-pipeline/" in estate.cli(HOLD).stderr
+    refused = " ".join(estate.cli(HOLD).stderr.split())
+    assert "let you push to refs/pulumi-pipeline/" in refused
+    assert "hidden ref" in refused
     estate.git("config", "--unset", "user.email")
     assert "git config user.email" in estate.cli(HOLD).stderr
     estate.git("remote", "remove", "origin")
     assert "there is none" in estate.cli(HOLD).stderr
     assert "hold" in estate.cli(f"{DB} --allow checkout").gates_that("passed")
+
+
+def test_a_hold_counts_only_where_it_is_read(estate, in_process):
+    git, fork = Git(estate.root), str(estate.base / "fork.git")
+    estate.git("init", "-q", "--bare", fork)
+    estate.git("config", "remote.origin.pushurl", fork)
+    with pytest.raises(PipelineError, match="pushes to another repository"):
+        holding.take(git, ["db/dev"], "mine", None, dry=False)
+    assert estate.git("ls-remote", fork) == ""
+
+    estate.git("config", "--unset", "remote.origin.pushurl")
+    estate.git("remote", "set-url", "--add", "origin", str(estate.base / "mirror that is down"))
+    assert (holding.take(git, ["db/dev"], "mine", None, dry=False), held(estate)) == ([], [REF])
+    assert not any("mirror" in url for url in origin_urls(git))
+
+    estate.write(".git/config", "[broken")
+    with pytest.raises(PipelineError, match="bad config"):
+        holding.holds_on(git, ["db/dev"])
