@@ -6,6 +6,9 @@ from typing import NamedTuple
 
 from pulumi_pipeline.repository.git import Git
 
+# Undoes the settings that would hide or rename a changed path.
+_EVERY_PATH = ("--no-renames", "--no-ext-diff", "--no-relative", "--ignore-submodules=none")
+
 
 def resolve(git: Git, name: str) -> str | None:
     """The commit that a name or id stands for, if this clone has it."""
@@ -36,8 +39,7 @@ def subject(git: Git) -> str:
 
 def paths_between(git: Git, old: str, new: str | None = None) -> list[str]:
     """Paths that differ between two commits, or a commit and the work tree. A rename gives both."""
-    flags = ("-z", "--name-only", "--no-renames", "--no-ext-diff", "--no-relative")
-    return git.fields("diff", *flags, old, *([new] if new else []), "--")
+    return git.fields("diff", "-z", "--name-only", *_EVERY_PATH, old, *([new] if new else []), "--")
 
 
 def commits_touching(git: Git, span: str, paths: Iterable[str], most: int) -> list[str]:
@@ -47,8 +49,9 @@ def commits_touching(git: Git, span: str, paths: Iterable[str], most: int) -> li
 
 def history_had(git: Git, span: str, path: str, blob: str | None) -> bool:
     """Whether a commit of the span set this path to this content, or, for None, deleted it."""
-    flags = ("--format=", "--raw", "--no-abbrev", "--no-renames", "--full-history", "-m", "--root")
-    log = git.run("--literal-pathspecs", "log", "--no-show-signature", "--no-color", *flags, span, "--", path)
+    walk = ("--full-history", "--diff-merges=separate", "--root", "--no-follow")
+    show = ("--format=", "--raw", "--no-abbrev", "--no-show-signature", "--no-color", *_EVERY_PATH)
+    log = git.run("--literal-pathspecs", "log", *walk, *show, span, "--", path)
     became = {line.split()[3] for line in log.split("\n") if line.startswith(":")}
     return blob in became if blob else any(not each.strip("0") for each in became)
 

@@ -4,7 +4,7 @@ from functools import partial
 import pytest
 
 from pulumi_pipeline.gates import checkout
-from pulumi_pipeline.repository import position, remote
+from pulumi_pipeline.repository import commits, position, remote
 from pulumi_pipeline.repository.git import Git
 from tests.support.sandbox import Sandbox
 
@@ -220,3 +220,19 @@ def test_a_forks_main_that_lacks_origins_tip_is_not_the_default_branch(estate, o
 
     assert objections(estate) == ""
     assert "not the tip of origin/main" in objections(estate, protected=["app/prod"])
+
+
+def test_no_setting_changes_what_history_is_said_to_hold(estate, in_process):
+    git = Git(estate.root)
+    estate.write("old.txt", "text")
+    estate.commit()
+    estate.git("mv", "old.txt", "new.txt")
+    estate.git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},lib")
+    parents = ("-p", "HEAD", "-p", "HEAD~")
+    merge = estate.git("commit-tree", *parents, "-m", "Merge", estate.git("write-tree").strip()).strip()
+    for setting in ("diff.ignoreSubmodules=all", "log.diffMerges=combined", "log.follow=true"):
+        estate.git("config", *setting.split("="))
+
+    assert commits.paths_between(git, "HEAD", merge) == ["lib", "new.txt", "old.txt"]
+    for path in ("lib", "new.txt"):
+        assert commits.history_had(git, merge, path, commits.blobs_at(git, merge)[path])
