@@ -15,8 +15,10 @@ from pulumi_pipeline.leaks.scanner import Scanner, Source
 from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.repository import published
 from pulumi_pipeline.repository.git import Git
+from pulumi_pipeline.repository.large_files import LargeFiles
 from pulumi_pipeline.repository.published import Change, Version
 from pulumi_pipeline.repository.published_objects import BLOCK, ObjectReader
+from pulumi_pipeline.repository.push import pushed_revisions
 
 
 def scan_files(root: Path, names: Sequence[str] = ()) -> LeakReport:
@@ -40,8 +42,8 @@ def scan_files(root: Path, names: Sequence[str] = ()) -> LeakReport:
 
 def scan_staged(root: Path) -> LeakReport:
     git, scanner = _open(root), Scanner(load_policy(root))
-    with closing(ObjectReader(git)) as new, closing(ObjectReader(git)) as old:
-        _scan_changes(scanner, published.staged_changes(git, os.environ), new, old)
+    with closing(_Stored(git)) as stored:
+        stored.scan(scanner, published.staged_changes(git, os.environ))
     return scanner.report()
 
 
@@ -52,39 +54,48 @@ def scan_range(root: Path, commit_range: str) -> LeakReport:
 
 def scan_push(root: Path, environment: Mapping[str, str]) -> LeakReport:
     git = _open(root)
-    return _scan_commits(git, published.pushed_revisions(git, environment))
+    return _scan_commits(git, pushed_revisions(git, environment))
 
 
 def _scan_commits(git: Git, revisions: list[str]) -> LeakReport:
     scanner = Scanner(load_policy(git.root))
-    with closing(ObjectReader(git)) as new, closing(ObjectReader(git)) as old:
-        for commit in published.read_commits(git, new, revisions):
+    with closing(_Stored(git)) as stored:
+        for commit in published.read_commits(git, stored.new, revisions):
             scanner.scan_message(commit.message, commit.id)
-            _scan_changes(scanner, commit.changes, new, old, commit.id)
+            stored.scan(scanner, commit.changes, commit.id)
     return scanner.report()
 
 
-def _scan_changes(
-    scanner: Scanner, changes: list[Change], new: ObjectReader, old: ObjectReader, commit: str | None = None
-) -> None:
-    """Takes two readers, because an old version is read while the new one is still open."""
-    for change in changes:
-        scanner.scan_file(_stored(change.now, new), [_stored(each, old) for each in change.before], commit)
+class _Stored:
+    """Files as git holds them. It has two readers, because an old version is read while the new is open."""
 
+    def __init__(self, git: Git) -> None:
+        self.new, self._old = ObjectReader(git), ObjectReader(git)
+        self._large_files = LargeFiles(git)
 
-def _stored(version: Version, objects: ObjectReader) -> Source:
-    return Source(version.path, partial(objects.blocks, version.blob) if version.blob else None)
+    def scan(self, scanner: Scanner, changes: list[Change], commit: str | None = None) -> None:
+        for change in changes:
+            before = [self._source(version, self._old) for version in change.before]
+            scanner.scan_file(self._source(change.now, self.new), before, commit)
+
+    def close(self) -> None:
+        self.new.close()
+        self._old.close()
+
+    def _source(self, version: Version, objects: ObjectReader) -> Source:
+        path, blob = version
+        return Source(path, (lambda: self._large_files.behind(objects.blocks(blob))) if blob else None)
 
 
 def _scan_tracked(scanner: Scanner, root: Path, folder: str) -> bool:
-    """Scan the folder's tracked files, and say whether it has any."""
-    files = published.tracked_files(_open(root), folder)
+    """Scan the folder's tracked files, and say whether it has any. A submodule that is named has none."""
+    files = [file for file in published.tracked_files(_open(root), folder) if file != (folder, None)]
     for report in across_cores(partial(_scan_share, root), files):
         scanner.add(report)
     return bool(files)
 
 
-def _scan_share(root: Path, files: Sequence[tuple[str, str | None]]) -> LeakReport:
+def _scan_share(root: Path, files: Sequence[Version]) -> LeakReport:
     scanner = Scanner(load_policy(root))
     with closing(ObjectReader(Git(root))) as objects:
         for path, blob in files:
@@ -136,7 +147,9 @@ def _walk(top: str, scanner: Scanner) -> Iterator[str]:
 
     for folder, folders, files in os.walk(top, onerror=refuse):
         folders[:] = sorted(name for name in folders if name != ".git")
-        yield from (os.path.join(folder, name) for name in sorted(files))
+        # A link to a folder isn't followed, but where it points is published.
+        links = [name for name in folders if os.path.islink(os.path.join(folder, name))]
+        yield from (os.path.join(folder, name) for name in sorted(files + links))
 
 
 def _is_repository(root: Path) -> bool:

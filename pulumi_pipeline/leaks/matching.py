@@ -47,8 +47,9 @@ class Matcher:
         rules = [rule for rule in policy.rules if rule.name not in policy.disabled]
         self._general_rules = [rule for rule in rules if not rule.only_in]
         self._path_rules = [rule for rule in rules if rule.only_in]
+        self._masking_rules = [rule for rule in policy.rules if rule.in_names and not rule.only_in]
         self._name_rules = [
-            rule for rule in (*rules, STATE_FOLDER) if not rule.only_in and rule.name not in policy.disabled
+            rule for rule in (*self._masking_rules, STATE_FOLDER) if rule.name not in policy.disabled
         ]
 
     def in_text(self, blocks: Iterable[str], path: str) -> Iterator[Match]:
@@ -72,10 +73,9 @@ class Matcher:
         return [_match(hit, 0, hit.start + 1, "") for hit in hits if not self._is_exempt(hit, "", "")]
 
     def mask(self, text: str) -> str:
-        """The text without any value that a rule knows, even a disabled rule."""
-        rules = [rule for rule in self._policy.rules if not rule.only_in]
-        hinted = _HintedLines(text)
-        spans = sorted(hit[:2] for rule in _worth_trying(text, rules) for hit in _hits_of(rule, text, hinted))
+        """A path without any value that a rule knows, even a disabled rule."""
+        rules, hinted = _worth_trying(text, self._masking_rules), _HintedLines(text)
+        spans = sorted(hit[:2] for rule in rules for hit in _hits_of(rule, text, hinted))
         shown, at = [], 0
         for start, end in spans:
             if start >= at:

@@ -22,7 +22,7 @@ _PUBLISHER_ACCOUNTS = frozenset(
 )
 _TIMESTAMP = r"20[0-3]\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])(?:[01]\d|2[0-3])[0-5]\d"
 _TEMPLATE = (
-    r"^[<\[{]|^\$[\w.:]+$|^([%@_#]).*\1$|^!\w+$|^%[sv]$|^%\(|^ENC\["
+    r"^[<\[{]|^\$\$?[\w.:]+$|^([%@_#]).*\1$|^!\w+$|^%(?:\[\d\])?[sv]$|^%\(|^ENC\["
     r"|\$[{(]|\{\{|\{\w*\}|<[\w -]+>|\.\.\.|\u2026|\*\*\*"
 )
 _STAND_IN = (
@@ -31,6 +31,8 @@ _STAND_IN = (
     r"{0,3}(?:pass(?:word|wd|phrase)?|pwd?|secret|token|key|value|test|fake)$"
 )
 _VARIABLE_NAME = r"[A-Z]+(?:_[A-Z]+)+"
+_EITHER_OR = r"secret/(?:key|token|password|credential|config(?:[Mm]ap)?|value|variable|env|private)s?"
+_SOURCE_FILE = r"\.(?:py|[jt]s|go|cs|java|sh|md)$|/Pulumi\.[^/]+$"
 
 
 def is_real_account(digits: str) -> bool:
@@ -47,6 +49,12 @@ def is_bare_account(digits: str) -> bool:
 
 def is_real_token(token: str) -> bool:
     return "EXAMPLE" not in token and not re.fullmatch(r".*?[xX*]{12}|.*?0{16}", token)
+
+
+def is_store_path(path: str) -> bool:
+    """Whether it is neither prose, as in "the secret/token pair", nor a program's file."""
+    path = path.rstrip(".")
+    return not (re.fullmatch(_EITHER_OR, path) or re.search(_SOURCE_FILE, path))
 
 
 def is_real_password(value: str) -> bool:

@@ -19,21 +19,24 @@ class Rule(NamedTuple):
     is_real: Callable[[str], bool] = bool
     lines: int = 1  # how many lines a match may take, from the hinted one
     only_in: str = ""  # an expression for the paths that the rule reads
+    in_names: bool = True
     custom: bool = False
 
 
 # Each hint costs one pass over the text, which is quick only when the hint starts with a literal.
 # So rules share hints wherever they have a letter in common, such as the A of PRIVATE KEY.
 TWELVE_DIGITS = r"[0-9]{12}"
-_A = r"A(?:[KS]IA|ccountKey|CCESS_KEY|ccessKey|TE KEY|SSPHRASE)"
+_A = r"A(?:[KS]IA|ccountKey|CCESS_KEY|ccessKey|TE KEY|SSPHRASE|GE_KEY|WS_SECRET_KEY)"
 _G = r"g(?:h[pousr]_|ithub_pat_|l[a-z]{2,5}-)"
 _X = r"x(?:ox[a-z]|app)-"
-_SECRET = r"secrets?(?:[\w-]{0,40}+/|_access_key|manager:)"
+_SECRET = r"secrets?(?:[\w-]{0,40}+/|[-_]access[-_]key|_key|Key|manager:)"
 _COLON = r":(?://(?:[^/@:\s]{0,256}+:[^/@\s]{1,256}+@|hooks\.slack|(?<=op://))|(?<=ssm:)|(?<=ssm-secure:))"
 
 # Not inside a word, though an escape such as \n or %20 may come first.
 _START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))"
 _ASSIGN = r"""\\?["']?\]?[ \t]{0,40}+(?::=|=>|[:=])[ \t]{0,40}+\\?["']?"""
+# From a variable's name to its value, where Kubernetes and ECS give each a key.
+_TO_VALUE = r"""(?:["']?,?\s{1,80}+["']?[Vv]alue)?"""
 _LABEL = r"[a-z0-9][a-z0-9-]{0,62}+"
 _SEGMENT = r"[\w-][\w.@-]{0,127}+"
 _KEY_HEADER = r"-----BEGIN (?:[A-Z0-9]{2,12} ){0,2}PRIVATE KEY(?: BLOCK)?-----"
@@ -96,6 +99,9 @@ BUILT_IN_RULES = (
         rf"|\b(?:ssm(?:-secure)?:/{{1,3}}|resolve:(?:ssm|ssm-secure|secretsmanager):(?!arn:))"
         rf"{_SEGMENT}(?:/{_SEGMENT}){{0,12}})",
         (_SECRET, _COLON),
+        placeholders.is_store_path,
+        # A project may well be in projects/shop/secrets/.
+        in_names=False,
     ),
     Rule(
         "aws-access-key",
@@ -107,9 +113,12 @@ BUILT_IN_RULES = (
     Rule(
         "aws-secret-key",
         "an AWS secret access key",
-        rf"(?i:secret_?access_?key)(?:{_ASSIGN}| )(?P<value>[A-Za-z0-9/+]{{40}})(?![A-Za-z0-9/+=])",
+        rf"""(?i:secret[-_]?(?:access[-_]?)?key){_TO_VALUE}(?:: str(?:ing)?)?(?:{_ASSIGN}|["']?,? ["']?)"""
+        r"(?P<value>[A-Za-z0-9/+]{40})(?![A-Za-z0-9/+=])",
         (_A, _SECRET),
-        placeholders.is_real_token,
+        # Forty characters in one case are a hash.
+        lambda key: placeholders.is_real_token(key) and key not in (key.lower(), key.upper()),
+        lines=2,
     ),
     Rule(
         "github-token",
@@ -158,7 +167,8 @@ BUILT_IN_RULES = (
     Rule(
         "azure-storage-key",
         "an Azure storage key",
-        rf"(?:AccountKey|SharedAccessKey|STORAGE_ACCESS_KEY){_ASSIGN}(?P<value>[A-Za-z0-9+/]{{43,88}}={{0,2}})",
+        rf"(?:AccountKey|SharedAccessKey|(?:STORAGE|ARM)_ACCESS_KEY|AZURE_STORAGE_KEY){_ASSIGN}"
+        r"(?P<value>[A-Za-z0-9+/]{43,88}={0,2})",
         (_A,),
         # Azure's emulator has one key, which its documentation publishes.
         lambda key: (
@@ -175,12 +185,18 @@ BUILT_IN_RULES = (
     Rule(
         "pulumi-passphrase",
         "a literal Pulumi passphrase",
-        # Unquoted, it is a literal only in a shell or in YAML, where it ends the word or the line.
-        r"""PULUMI_CONFIG_PASSPHRASE(?:\\?["']?\]?[ \t]{0,40}+(?::-|[:=])[ \t]{0,40}+["']"""
-        r"""|["'], ?["'](?!PULUMI_|AWS_)|=|:[ \t]{1,40}+(?=[^\s"']{1,256}+[ \t]{0,40}+(?:#|\r?$)))"""
-        r"""(?P<value>(?<=["'])[^\s"'][^"'\n]{0,255}+(?=["'])|(?<!["'])[^\s"'`\\;,()\[]{1,256}+(?![,()\[]))""",
+        rf"PULUMI_CONFIG_PASSPHRASE{_TO_VALUE}(?:"
+        # Quoted, it is assigned, or is the next argument of a call.
+        r"""\\?["']?\]?[ \t]{0,40}+(?::[-=]?|=)[ \t]{0,40}+["']|["'], ?["'](?!PULUMI_|AWS_)"""
+        # Unquoted, it is a literal only in a shell, or in YAML, where it ends the line.
+        r"""|=|:[-=]|:[ \t]{1,40}+(?!str(?:ing)?;?\s|process\.env)(?=[^\s"']{1,256}+[ \t]{0,40}+(?:#|\r?$))"""
+        # A match on ${...} would be no finding, and would swallow the default inside it.
+        r""")(?!\$\{)(?P<value>(?<=["'])[^\s"'][^"'\n]{0,255}+(?=["'](?!:))"""
+        r"""|(?<=:[-=])[^\s"'}]{1,256}+(?=\})"""
+        r"""|(?<!["'])(?<!:[-=])[^\s"'`\\;,()\[]{1,256}+(?![,()\[]))""",
         (_A,),
         placeholders.is_real_password,
+        lines=2,
     ),
     Rule(
         "pulumi-state",
@@ -195,6 +211,8 @@ BUILT_IN_RULES = (
         rf"""{_SECRET_KEY}["']?[ \t]{{0,8}}:(?:[ \t]{{1,40}}+|(?<=":)|(?=\r?\n))"""
         # The value may be on the next line, unless that line is a key such as `secure:`.
         r"""(?:(?:[|>][+-]?)?\r?\n[ \t]{1,80}+(?![^\n]{0,256}?:(?:\s|\Z)|- ))?(?:&[\w-]{1,64} )?["']?"""
+        # A map is no value, and its own keys must still be read.
+        r"(?![{\[])"
         r"""(?P<value>(?<=")[^"\n]{4,2048}+|(?<=')[^'\n]{4,2048}+|(?<!["'])[^\s"'#|>][^\s,}]{3,2048}+)""",
         (r""":(?:(?<=(?i:ord|swd|ase|ret|ken|key):)|(?<=["' \t]:))""",),
         placeholders.is_plain_secret,

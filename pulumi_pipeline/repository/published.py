@@ -58,36 +58,18 @@ def staged_changes(git: Git, environment: Mapping[str, str]) -> list[Change]:
 
 def range_revisions(git: Git, commit_range: str) -> list[str]:
     """The ids that `A..B` stands for, those to leave out marked with ^."""
-    revisions = None
+    revisions: list[str] = []
     # Git reads `..HEAD` as no commits, and an unset variable in CI must not pass for a clean range.
-    if commit_range.strip() and not commit_range.startswith(("-", "..")):
-        revisions = git.ask(AS_STORED, "rev-parse", "--revs-only", commit_range, "--")
-    # A full id passes rev-parse whether or not the clone has it.
-    if not revisions or git.ask(AS_STORED, "rev-list", "--max-count=0", *revisions.split(), "--") is None:
+    if commit_range.strip() and not commit_range.startswith(("-", "..", "^")):
+        revisions = (git.ask(AS_STORED, "rev-parse", "--revs-only", commit_range, "--") or "").split()
+    # A full id passes rev-parse whether or not the clone has it, and so does a file or a folder.
+    as_commits = [f"{revision}^{{commit}}" for revision in revisions]
+    if not revisions or git.ask(AS_STORED, "rev-list", "--max-count=0", *as_commits, "--") is None:
         raise GitError(
             f"{commit_range!r} is not a range of commits in this clone.",
             "Write it like origin/main..HEAD, and fetch both ends with their history.",
         )
-    return revisions.split()
-
-
-def pushed_revisions(git: Git, environment: Mapping[str, str]) -> list[str]:
-    """The same for the push that pre-commit describes. Outside a push, for HEAD against every remote."""
-    # A push that includes the root commit comes with no FROM or TO.
-    tip = environment.get("PRE_COMMIT_TO_REF") or environment.get("PRE_COMMIT_LOCAL_BRANCH") or "HEAD"
-    base = environment.get("PRE_COMMIT_FROM_REF")
-    remote = environment.get("PRE_COMMIT_REMOTE_NAME")
-    # A remote's other branches are published already, and merging one of them adds nothing.
-    published = [] if base and not remote else ["--not", f"--remotes={remote}/*" if remote else "--remotes"]
-    return [*range_revisions(git, f"{base}..{tip}" if base else tip), *published]
-
-
-def paths_changed_by(git: Git, revisions: Sequence[str]) -> list[str]:
-    """Each path that one of the commits adds, edits or deletes. Of a merge, what neither side had."""
-    commits = git.read(AS_STORED, "rev-list", *revisions, "--")
-    flags = ("--stdin", "-r", "-c", "-z", "--root", "--name-only", "--no-commit-id", "--no-renames")
-    names = git.read(AS_STORED, "diff-tree", *flags, "--ignore-submodules=none", stdin=commits)
-    return sorted(set(os.fsdecode(names).split("\0")) - {""})
+    return revisions
 
 
 def read_commits(git: Git, objects: ObjectReader, revisions: Sequence[str]) -> Iterator[Commit]:
@@ -108,9 +90,16 @@ def read_commits(git: Git, objects: ObjectReader, revisions: Sequence[str]) -> I
     commits = {commit for commit, *_ in family}
     for tip in revisions:
         if tip[0] not in "^-" and tip not in commits:
-            header, message = _header_and_message(objects, tip)
-            if header.startswith(b"object "):
-                yield Commit(tip, message, [])
+            yield from _tags(objects, tip)
+
+
+def _tags(objects: ObjectReader, object_id: str) -> Iterator[Commit]:
+    """`git tag -a v1 v1-rc` tags a tag, and a push sends both."""
+    header, message = _header_and_message(objects, object_id)
+    while header.startswith(b"object "):
+        yield Commit(object_id, message, [])
+        object_id = header.split()[1].decode()
+        header, message = _header_and_message(objects, object_id)
 
 
 def _head_and_merge_file(git: Git) -> tuple[str, str]:

@@ -1,11 +1,13 @@
-"""The push that pre-commit describes: the commit that it sends, and the paths that it changes."""
+"""The push that pre-commit describes: the commits that it sends, and the paths that they change."""
 
-from collections.abc import Mapping
+import os
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from pulumi_pipeline.repository.commits import blobs_at, is_ancestor, resolve
 from pulumi_pipeline.repository.git import Git, GitError
-from pulumi_pipeline.repository.published import paths_changed_by, pushed_revisions, range_revisions
+from pulumi_pipeline.repository.published import range_revisions
+from pulumi_pipeline.repository.published_objects import AS_STORED
 
 
 class Push(NamedTuple):
@@ -13,23 +15,50 @@ class Push(NamedTuple):
     paths: list[str]
 
 
+class _Told(NamedTuple):
+    tip: str
+    base: str | None  # a push that includes the root commit has none
+    remote: str | None  # a run by hand has none
+
+
+def pushed_revisions(git: Git, environment: Mapping[str, str]) -> list[str]:
+    """The commits that the remote lacks, for `rev-list`. Outside a push, HEAD's against every remote."""
+    tip, base, remote = _told(environment)
+    revisions = range_revisions(git, f"{base}..{tip}" if base else tip)
+    if remote:
+        # Its other branches are published already, and merging one of them adds nothing.
+        return [*revisions, "--not", f"--remotes={remote}/*"]
+    return revisions if base else [*revisions, "--not", "--remotes"]
+
+
 def read_push(git: Git, environment: Mapping[str, str]) -> Push:
     """Outside a push, it is the commits of HEAD that no remote has."""
-    name = environment.get("PRE_COMMIT_TO_REF") or environment.get("PRE_COMMIT_LOCAL_BRANCH") or "HEAD"
-    base, remote = environment.get("PRE_COMMIT_FROM_REF"), environment.get("PRE_COMMIT_REMOTE_NAME")
+    name, base, remote = _told(environment)
     tip = resolve(git, name)
     if tip is None:
         raise GitError(f"{name} is no commit in this clone, so there is no push to preview.")
     if not base:
-        # pre-commit gives no base for a push that includes the root commit.
-        paths = blobs_at(git, tip) if remote else paths_changed_by(git, pushed_revisions(git, environment))
+        paths = blobs_at(git, tip) if remote else _paths_changed_by(git, pushed_revisions(git, environment))
         return Push(tip, sorted(paths))
     revisions = range_revisions(git, f"{base}..{tip}")
     # What a rebase or a merge brings in from the default branch is other people's change.
     default = _default_tip(git, remote) if remote else None
     if default and not is_ancestor(git, tip, default):
         revisions.append(f"^{default}")
-    return Push(tip, paths_changed_by(git, revisions))
+    return Push(tip, _paths_changed_by(git, revisions))
+
+
+def _told(environment: Mapping[str, str]) -> _Told:
+    tip = environment.get("PRE_COMMIT_TO_REF") or environment.get("PRE_COMMIT_LOCAL_BRANCH") or "HEAD"
+    return _Told(tip, environment.get("PRE_COMMIT_FROM_REF"), environment.get("PRE_COMMIT_REMOTE_NAME"))
+
+
+def _paths_changed_by(git: Git, revisions: Sequence[str]) -> list[str]:
+    """Each path that one of the commits adds, edits or deletes. Of a merge, what neither side had."""
+    commits = git.read(AS_STORED, "rev-list", *revisions, "--")
+    flags = ("--stdin", "-r", "-c", "-z", "--root", "--name-only", "--no-commit-id", "--no-renames")
+    names = git.read(AS_STORED, "diff-tree", *flags, "--ignore-submodules=none", stdin=commits)
+    return sorted(set(os.fsdecode(names).split("\0")) - {""})
 
 
 def _default_tip(git: Git, remote: str) -> str | None:

@@ -95,6 +95,10 @@ def test_a_link_is_read_as_where_it_points(clone):
     clone.git("add", "followed", "dangling")
 
     assert places(scan_files(clone.root)) == [("dangling", 1, "aws-account-id")]
+    clone.write(f".cache/{ACCOUNT}/x", "")
+    os.mkdir("untracked")
+    os.symlink(f"../.cache/{ACCOUNT}", "untracked/folder")
+    assert places(scan_files(clone.root, ["untracked"])) == [("untracked/folder", 1, "aws-account-id")]
 
 
 def test_a_state_folder_is_a_finding(clone):
@@ -102,6 +106,21 @@ def test_a_state_folder_is_a_finding(clone):
     clone.stage("my.pulumi/notes.txt", "")
 
     assert places(scan_files(clone.root)) == [("infra/.pulumi/meta.yaml", 0, "pulumi-state")]
+
+
+def test_a_folder_of_secrets_is_no_path_in_a_store(clone):
+    path = "/".join(["projects", "shop", "secrets", "Makefile"])
+    clone.stage(path, TOKEN)
+
+    assert places(scan_files(clone.root)) == [(path, 1, "github-token")]
+
+
+def test_a_submodule_is_read_when_it_is_named(clone):
+    clone.write("lib/a.txt", TOKEN)
+    clone.git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},lib")
+
+    assert places(scan_files(clone.root)) == []
+    assert places(scan_files(clone.root, ["lib"])) == [("lib/a.txt", 1, "github-token")]
 
 
 def test_values_in_a_name_are_masked(clone):

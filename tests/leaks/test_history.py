@@ -111,6 +111,15 @@ def test_files_after_a_large_binary_and_a_submodule_are_still_read(clone):
     assert (places(report), report.skipped_binary) == ([("d.txt", 1)], 2)
 
 
+def test_a_large_file_is_read_through_its_pointer_where_the_clone_has_it(clone):
+    digest = "ab" * 32
+    clone.stage("a.json", f"version https://git-lfs.github.com/spec/v1\noid sha256:{digest}\nsize 41\n")
+    assert scan_staged(clone.root).findings == ()
+
+    clone.write(f".git/lfs/objects/ab/ab/{digest}", f"\n{TOKEN}")
+    assert places(scan_staged(clone.root)) == [("a.json", 2)]
+
+
 def test_a_merge_is_judged_on_what_neither_side_had(clone):
     start_a_merge(clone)
     assert scan_staged(clone.root).findings == ()
@@ -135,13 +144,15 @@ def test_a_token_added_and_then_removed_is_found_at_push(clone):
 def test_messages_names_and_tags_are_read(clone):
     base = clone.commit("a.txt", "clean")
     clone.commit(f"{ACCOUNT}.txt", "", message=f"Subject\n\nUse {TOKEN}")
-    clone.git("tag", "-am", f"For {ACCOUNT}", "v1")
+    clone.git("tag", "-am", f"For {ACCOUNT}", "v1-rc")
+    clone.git("tag", "-am", f"Release\n{TOKEN}", "v1", "v1-rc")
 
     report = push(clone, from_ref=base, to_ref=clone.git("rev-parse", "v1"))
 
     assert [(finding.where, finding.line) for finding in report.findings] == [
         ("message", 3),
         ("name", 0),
+        ("message", 2),
         ("message", 1),
     ]
 
@@ -183,12 +194,12 @@ def test_a_replaced_commit_is_read_as_it_will_be_sent(clone):
     assert commits(scan_range(clone.root, f"{base}..main")) == [leaky]
 
 
-@pytest.mark.parametrize("text", ["", "..HEAD", "nowhere..HEAD", "--all", "a.txt", f"{'0' * 40}..HEAD"])
-def test_a_range_that_names_no_commits_is_an_error(clone, text):
+def test_a_range_that_names_no_commits_is_an_error(clone):
     clone.commit("a.txt", "clean")
 
-    with pytest.raises(PipelineError, match="not a range of commits"):
-        scan_range(clone.root, text)
+    for text in ("", "..HEAD", "nowhere..HEAD", "--all", "a.txt", "HEAD:a.txt", "^HEAD", f"{'0' * 40}..HEAD"):
+        with pytest.raises(PipelineError, match="not a range of commits"):
+            scan_range(clone.root, text)
 
 
 def test_a_range_that_a_shallow_clone_cuts_off_is_an_error(clone, tmp_path):

@@ -43,7 +43,17 @@ LEAKS = {
     "aws-access-key": ["AKIA" + "Q7RT2WXZ" * 2, "id=ASIA" + "Q7RT2WXZ" * 2],
     "aws-secret-key": [
         f"{key}{'wJ4lr/XUt9' * 4}"
-        for key in ("aws_secret_access_key = ", "AWS_SECRET_ACCESS_KEY=", '"SecretAccessKey": "')
+        for key in (
+            "aws_secret_access_key = ",
+            "AWS_SECRET_ACCESS_KEY=",
+            '"SecretAccessKey": "',
+            "aws-secret-access-key: ",
+            'aws.Provider("main", secret_key="',
+            'secretKey: "',
+            'AWS_SECRET_KEY: str = "',
+            'os.Setenv("AWS_SECRET_ACCESS_KEY", "',
+            "- name: AWS_SECRET_ACCESS_KEY\n  value: ",
+        )
     ],
     "github-token": [
         TOKEN,
@@ -64,7 +74,9 @@ LEAKS = {
         f'KEY = "{KEY_HEADER}\\n{KEY_LINE}"',
         f"{KEY_HEADER}\nProc-Type: 4,ENCRYPTED\nDEK-Info: AES-128-CBC,0A\n\n{KEY_LINE}\n",
     ],
-    "azure-storage-key": [f"AccountName=shop;AccountKey={'aB3+' * 21}aB==;"],
+    "azure-storage-key": [
+        f"{key}={'aB3+' * 21}aB==;" for key in ("AccountName=shop;AccountKey", "AZURE_STORAGE_KEY")
+    ],
     "url-password": [f"postgres://app:{PASSWORD}@db/shop", f"redis://:{PASSWORD}@cache"],
     "pulumi-passphrase": [
         f"export {PASSPHRASE}={PASSWORD}",
@@ -72,6 +84,9 @@ LEAKS = {
         f"  {PASSPHRASE}: {PASSWORD}\r\n",
         f'os.environ["{PASSPHRASE}"] = "{PASSWORD}"',
         f't.Setenv("{PASSPHRASE}", "{PASSWORD}")',
+        f"{PASSPHRASE}=${{{PASSPHRASE}:-{PASSWORD}}}",
+        f"- name: {PASSPHRASE}\n  value: {PASSWORD}\n",
+        json.dumps({"name": PASSPHRASE, "value": PASSWORD}),
     ],
     "pulumi-state": [
         json.dumps({"version": 3, "deployment": STATE}, indent=4),
@@ -82,6 +97,8 @@ LEAKS = {
         f"config:\n  shop:api_key: '{PASSWORD}'\n",
         f"config:\n  shop:db:\n    token: >-\n      {PASSWORD}\n",
         f'{{"config":{{"shop:clientSecret":"{PASSWORD}"}}}}',
+        f"config:\n  shop:secret: {{password: {PASSWORD}}}\n",
+        f"config:\n  shop:dbSecret: '{json.dumps({'password': PASSWORD})}'\n",
     ],
 }
 
@@ -107,6 +124,12 @@ NOT_LEAKS = [
     f'{PASSPHRASE}="" {PASSPHRASE}=$SECRET {PASSPHRASE}_FILE=/run/phrase {PASSPHRASE}=<yours>',
     f"{PASSPHRASE}: ${{{{ secrets.PHRASE }}}}",
     f"dict({PASSPHRASE}=phrase_of_stack)",
+    f"${{{PASSPHRASE}:-}} ${{{PASSPHRASE}:-$OTHER}} {PASSPHRASE}=$$PHRASE",
+    json.dumps({"name": PASSPHRASE, "valueFrom": "shop"}),
+    f"- name: {PASSPHRASE}\n  valueFrom:\n",
+    f"secret_key = {'0a1b2c3d4e' * 4}",
+    f"Rotate the {SECRET}/token pair. Mend {SECRET}/configmap.",
+    f"See projects/shop/{SECRET}s/__main__.py and {SECRET}-rotation/Pulumi.dev.yaml",
     "encryptionsalt: v1:Zm9vYmFyYmE=:v1:c2FsdHNhbHRzYWx0:c2FsdHNhbHQ=\n",
     "config:\n  a:password:\n    secure: v1:abc:def\n",
     "config:\n  a:password: {secure: AAABAKx9}\n  a:token:\n  a:region: eu-west-1\n",
@@ -131,6 +154,10 @@ def test_lookalikes_and_placeholders_pass():
 
 def test_only_stack_files_must_encrypt():
     assert rules_found(f"password: {PASSWORD}", "compose.yaml") == []
+
+
+def test_a_type_or_an_expression_is_no_passphrase():
+    assert rules_found(f"{PASSPHRASE}: string;\n{PASSPHRASE}: process.env.PHRASE\n", "index.ts") == []
 
 
 def test_an_allow_comment_covers_only_its_own_line():
