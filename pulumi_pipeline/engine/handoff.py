@@ -16,13 +16,13 @@ from pulumi_pipeline.engine.pipeline import Pipeline
 from pulumi_pipeline.engine.run import run
 from pulumi_pipeline.engine.schedule import in_lanes, with_preferences, with_promotion
 from pulumi_pipeline.engine.vetting import check_request, check_steps, reviewed_steps
-from pulumi_pipeline.estate.graph import Graph, Waits, in_order
+from pulumi_pipeline.estate.graph import Graph, Waits, in_order, reach
 from pulumi_pipeline.estate.source import environment_edges, read_source_edges
 from pulumi_pipeline.gates.approved import left_out
 from pulumi_pipeline.model.edges import Edge
 from pulumi_pipeline.model.errors import PipelineError, StepStopped
 from pulumi_pipeline.model.ids import literal_pattern, scope_of
-from pulumi_pipeline.model.report import Report
+from pulumi_pipeline.model.report import Report, StepReport
 from pulumi_pipeline.model.request import Request, Selection
 from pulumi_pipeline.model.wording import some
 from pulumi_pipeline.stacks.inventory import side_by_side
@@ -91,7 +91,7 @@ class _Survey:
             self.learn(plan)
 
     def learn(self, plan: Report) -> None:
-        idle = left_out(plan)
+        idle, every_step = left_out(plan), set(self._pipeline.index.steps)
         for step in (step for step in plan.steps if step.id in self._steps):
             if self._request.approved and step.status in ("deferred", "failed", "cancelled"):
                 raise PipelineError(
@@ -105,11 +105,9 @@ class _Survey:
                 self.graph.drop(step.id, "state")
                 self._unsure.pop(step.id, None)
             elif step.id in self._pipeline.stacks:
-                cause = (step.error or step.reason or "").strip().split("\n")
                 self._unsure[step.id] = f"{step.status} in its preview"
-                said = cause[-1] if "Traceback" in (step.error or "") else cause[0]
-                self.warnings.append(f"The preview of {step.id} {_ENDINGS.get(step.status, 'ended')}: {said}")
-            known = set(self._pipeline.index.steps).intersection(step.needs)
+                self.warnings.append(_why_unplanned(step))
+            known = every_step.intersection(step.needs)
             self.graph.add(self._pipeline.keep(Edge(step.id, other, "plan") for other in known))
 
     def waits(self) -> dict[str, set[str]]:
@@ -122,14 +120,24 @@ class _Survey:
         learn_upstream(self.graph, steps, self._find_edges)
         check_no_cycle(self.graph, steps)
         # Source can be wrong, so its edges give way to any other.
-        unsure = [pipeline.stacks[step] for step in self._unsure]
-        read = pipeline.keep(read_source_edges(pipeline.estate, unsure)[0])
-        pairs = [(edge.producer, edge.consumer) for edge in read if edge.producer in steps - {edge.consumer}]
-        waits = with_preferences(self.graph.waits(steps), pairs)
+        waits = with_preferences(self.graph.waits(steps), self._order_in_source(steps))
         waits = with_promotion(pipeline.config, waits, pipeline.stacks)
         if self._request.parallel or pipeline.config.parallel:
             return waits
         return _one_at_a_time(in_lanes(waits, pipeline.stacks), pipeline.stacks)
+
+    def _order_in_source(self, steps: set[str]) -> list[tuple[str, str]]:
+        """(earlier, later) pairs for the unsure stacks. Order holds through steps that aren't selected."""
+        pipeline, graph = self._pipeline, self.graph
+        unsure = [pipeline.stacks[step] for step in self._unsure]
+        edges = pipeline.keep(read_source_edges(pipeline.estate, unsure)[0])
+        learn_upstream(graph, {edge.producer for edge in edges}, self._find_edges)
+        return [
+            (earlier, edge.consumer)
+            for edge in edges
+            for earlier in reach([edge.producer], lambda step: () if step in steps else graph.producers(step))
+            if earlier in steps and earlier != edge.consumer
+        ]
 
     def doubts(self) -> list[str]:
         by_cause = defaultdict(list)
@@ -142,7 +150,10 @@ class _Survey:
         ]
 
 
-_ENDINGS = {"failed": "failed", "deferred": "was deferred"}
+def _why_unplanned(step: StepReport) -> str:
+    ending = {"failed": "failed", "deferred": "was deferred"}.get(step.status, "ended")
+    lines = (step.error or step.reason or "").strip().split("\n")
+    return f"The preview of {step.id} {ending}: {lines[-1 if 'Traceback' in (step.error or '') else 0]}"
 
 
 def _one_at_a_time(waits: Waits, stacks: Collection[str]) -> dict[str, set[str]]:

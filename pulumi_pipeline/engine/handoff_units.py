@@ -31,39 +31,50 @@ class Grouping(Struct, frozen=True):
 
 
 def group(pipeline: Pipeline, graph: Graph, waits: Waits) -> Grouping:
-    python = {step: pipeline.python[step] for step in sorted(pipeline.python.keys() & waits.keys())}
-    ties = {
-        (value.id, step): pipeline.python[value.id].fallback is None
-        for step, made in python.items()
-        for value in made.takes
-        if value.id in pipeline.python
-    }
-    takers = {consumer for _, consumer in ties}
-    repeats = defaultdict(set)
-    for step in (step for step, made in python.items() if made.writes):
-        for consumer in sorted(graph.consumers(step) & waits.keys()):
-            if step in takers:
-                ties[step, consumer] = True
-            else:
-                repeats[consumer].add(step)
-                ties.pop((step, consumer), None)
-    for (producer, consumer), binding in ties.items():
-        if binding and producer not in waits:
-            raise PipelineError(
-                f"{consumer} takes the value of {producer}, which won't deploy before it and has no "
-                "fallback.",
-                f"Select {producer} too (leave out --exclusive), or give it one with `@its_step.fallback`.",
-            )
-    leaders, warnings = _join(pipeline.stacks, waits, {tie: ties[tie] for tie in ties if tie[0] in waits})
-    members = defaultdict(list)
-    for step in in_order(waits):
-        members[leaders[step]].append(step)
+    order = list(in_order(waits))
     names = {stack.name for stack in pipeline.stacks.values()}
+    ties, repeats = _ties(pipeline, graph, order)
+    leaders, warnings = _join(pipeline, names, waits, ties)
+    members = defaultdict(list)
+    for step in order:
+        members[leaders[step]].append(step)
     units = {key: Unit(_name(pipeline, graph, steps, names), tuple(steps)) for key, steps in members.items()}
-    return Grouping(units, _contracted(waits, leaders), dict(repeats), tuple(warnings))
+    return Grouping(units, _contracted(waits, leaders), repeats, tuple(warnings))
 
 
-def _join(stacks: Collection[str], waits: Waits, ties: dict[Tie, bool]) -> tuple[dict[str, str], list[str]]:
+def _ties(pipeline: Pipeline, graph: Graph, order: list[str]) -> tuple[dict[Tie, bool], dict[str, set[str]]]:
+    """The pairs that should share a job, and whether they must; and the file steps to repeat instead."""
+    python, selected = pipeline.python, set(order)
+    ties: dict[Tie, bool] = {}
+    repeats: dict[str, set[str]] = defaultdict(set)
+    for step in (step for step in order if step in python):
+        givers = {value.id for value in python[step].takes if value.id in python} - repeats[step]
+        for giver in sorted(givers):
+            binding = python[giver].fallback is None
+            if giver in selected:
+                ties.setdefault((giver, step), binding)
+            elif binding:
+                raise PipelineError(
+                    f"{step} takes the value of {giver}, which won't deploy before it and has no fallback.",
+                    f"Select {giver} too (leave out --exclusive), or give it one with `@its_step.fallback`.",
+                )
+        for reader in _readers(pipeline, graph, step) & selected if python[step].writes else ():
+            # It can't run again where the value that it takes isn't to be had.
+            if givers & selected:
+                ties[step, reader] = True
+            else:
+                repeats[reader].add(step)
+    return ties, dict(repeats)
+
+
+def _readers(pipeline: Pipeline, graph: Graph, writer: str) -> set[str]:
+    """Who may read a step's file: its consumers, and theirs as far as the first stack."""
+    return reach([writer], lambda step: graph.consumers(step) if step in pipeline.python else ()) - {writer}
+
+
+def _join(
+    pipeline: Pipeline, names: set[str], waits: Waits, ties: dict[Tie, bool]
+) -> tuple[dict[str, str], list[str]]:
     """Each step's leader, which it shares a job with. A tie that isn't binding is dropped if it must be."""
     leaders = {step: step for step in waits}
     warnings = []
@@ -72,18 +83,18 @@ def _join(stacks: Collection[str], waits: Waits, ties: dict[Tie, bool]) -> tuple
         # What runs between the two has to be in their job too.
         while loop := find_cycle(_contracted(waits, joined)):
             joined = _merged(joined, loop)
-        held = [step for step in joined if joined[step] == joined[producer] and step in stacks]
+        # A Python step with a stack's name needs that name's credentials, as the stack does.
+        held = [step for step in joined if joined[step] == joined[producer] and stack_of(step) in names]
         if len(set(map(stack_of, held))) <= 1:
             leaders = joined
             continue
         problem = (
-            f"{consumer} needs what {producer} makes, and a job with both would hold stacks of several "
-            f"names: {some(sorted(held))}."
+            f"{consumer} needs what {producer} makes, and a job with both would need the credentials of "
+            f"several names: {some(sorted(held))}."
         )
         if binding:
-            raise PipelineError(
-                problem, "Make one such step for each stack name, or give its value a fallback."
-            )
+            other_way = "" if pipeline.python[producer].writes else ", or give its value a fallback"
+            raise PipelineError(problem, f"Make one such step for each stack name{other_way}.")
         warnings.append(f"{problem} It will get the fallback.")
     return leaders, warnings
 
@@ -102,11 +113,9 @@ def _contracted(waits: Waits, leaders: dict[str, str]) -> dict[str, set[str]]:
 
 
 def _name(pipeline: Pipeline, graph: Graph, steps: list[str], names: set[str]) -> str:
-    """Whose credentials a job needs: its stacks'; or, with none, those that its steps are named for or
-    have edges to."""
+    """Whose credentials a job needs: the stacks that its steps are named for, or else have edges to."""
     touched = (other for step in steps for other in graph.producers(step) | graph.consumers(step))
     candidates = (
-        {stack_of(step) for step in steps if step in pipeline.stacks},
         set(map(stack_of, steps)) & names,
         {stack_of(step) for step in touched if step in pipeline.stacks},
     )

@@ -61,13 +61,13 @@ def test_edges_come_from_a_plan_and_then_from_state(estate):
     assert shell(box, commands(changed)[0]).returncode == 0
 
 
-def test_a_scopes_stacks_go_one_at_a_time_in_promotion_order(estate):
-    estate.add_scope("app", stacks=["dev", "prod", "staging"])
-    estate.configure(promotion={"prod": "staging"})
+def test_a_scopes_stacks_go_one_at_a_time_in_promotion_order(repo):
+    repo.add_scope("app", stacks=["dev", "prod", "staging"])
+    repo.configure(promotion={"prod": "staging"})
 
-    careful = estate.inv("ci --for github --all --no-preview")
-    parallel = estate.inv("ci --for github --all --no-preview --parallel 4 --allow hold")
-    cramped = estate.inv("ci --for github --all --no-preview --waves 2")
+    careful = repo.inv("ci --for github --all --no-preview")
+    parallel = repo.inv("ci --for github --all --no-preview --parallel 4 --allow hold")
+    cramped = repo.inv("ci --for github --all --no-preview --waves 2")
 
     assert waves(careful) == [[["app/dev"]], [["app/staging"]], [["app/prod"]]]
     assert waves(parallel) == [[["app/dev"], ["app/staging"]], [["app/prod"]]]
@@ -75,19 +75,19 @@ def test_a_scopes_stacks_go_one_at_a_time_in_promotion_order(estate):
     assert cramped.code == 2 and "--waves 3" in cramped.stderr
 
 
-def test_gitlab_jobs_need_their_producers_and_expose_their_stack(estate):
+def test_gitlab_jobs_need_their_producers_and_expose_their_stack(repo):
     for scope in ("a", "b", "c"):
-        estate.add_scope(scope, stacks=["on"])
-    estate.configure(needs={"a/*": "b/{stack}", "b/*": "c/{stack}"})
+        repo.add_scope(scope, stacks=["on"])
+    repo.configure(needs={"a/*": "b/{stack}", "b/*": "c/{stack}"})
 
-    run = estate.inv("ci --for gitlab --stack on --no-preview --output jobs.yml")
-    pipeline = yaml.safe_load((estate.root / "jobs.yml").read_text())
+    run = repo.inv("ci --for gitlab --stack on --no-preview --output jobs.yml")
+    pipeline = yaml.safe_load((repo.root / "jobs.yml").read_text())
     assert run.stdout == ""
     assert [need["job"] for need in pipeline["deploy a/on"]["needs"]] == ["deploy b/on"]
     assert pipeline["deploy a/on"]["environment"] == {"name": "on"}
     assert pipeline["deploy a/on"]["variables"] == {"PULUMI_PIPELINE_STACK": "on"}
 
-    empty = estate.inv("ci --for gitlab --since HEAD")
+    empty = repo.inv("ci --for gitlab --since HEAD")
     assert yaml.safe_load(empty.stdout)["nothing to deploy"]["script"]
     assert "jobs.yml" not in empty.stderr
 
@@ -122,20 +122,58 @@ def test_a_python_value_stays_on_its_runner_and_a_file_is_written_where_it_is_re
     assert alone.code == 2 and "no fallback" in alone.stderr
 
 
-def test_a_value_that_would_mix_stack_names_takes_its_fallback_or_is_an_error(estate):
-    estate.add_scope("app", stacks=["dev", "prod"])
+def test_a_value_that_would_mix_stack_names_takes_its_fallback_or_is_an_error(repo):
+    repo.add_scope("app", stacks=["dev", "prod"])
     source = """
         made = step("make", "it", before="app/*")(lambda context: 1)
         steps = [made, step("use", "it", made, needs="app/*")(lambda context, value: None)]
     """
-    set_steps(estate, source)
-    without = estate.inv("ci --for github --step use/it --no-preview")
-    set_steps(estate, f"{source}    made.fallback(lambda: 0)")
-    with_fallback = estate.inv("ci --for github --step use/it --no-preview")
+    set_steps(repo, source)
+    without = repo.inv("ci --for github --step use/it --no-preview")
+    set_steps(repo, f"{source}    made.fallback(lambda: 0)")
+    with_fallback = repo.inv("ci --for github --step use/it --no-preview")
 
     assert without.code == 2 and "several names: app/dev, app/prod" in without.stderr
     assert waves(with_fallback) == [[["make/it"]], [["app/dev"]], [["app/prod"]], [["use/it"]]]
     assert "It will get the fallback" in with_fallback.stderr
+
+
+def test_steps_named_for_two_stacks_do_not_share_one_jobs_credentials(repo):
+    repo.lay_out("app/dev", "app/prod")
+    repo.define("""
+        made = step("make", "it")(lambda context: 1)
+        uses = [step("use", name, made)(lambda context, value: None) for name in ("dev", "prod")]
+        ns = namespace(steps=[made, *uses])
+    """)
+
+    run = repo.cli("ci --for github --step use/* --no-preview")
+
+    assert run.code == 2 and "several names: use/dev, use/prod" in run.stderr
+
+
+def test_a_file_is_written_for_the_stacks_behind_other_python_steps(repo):
+    repo.lay_out("app/dev", "app/prod")
+    repo.define("""
+        base = file_step("file", "base", "base.txt", str)
+        whole = file_step("file", "whole", "whole.txt", str, base)
+        check = command_step("file", "check", "true", needs=whole, before="app/*")
+        ns = namespace(steps=[base, whole, check])
+    """)
+
+    run = repo.cli("ci --for github --step app/* --no-preview")
+
+    for command, stack in zip(commands(run)[-2:], ("dev", "prod"), strict=True):
+        assert f"deploy --step=file/base --step=file/whole --step=app/{stack} " in command
+
+
+def test_an_edge_in_source_orders_jobs_through_a_step_that_is_not_selected(repo):
+    repo.lay_out("a/dev", "b/dev", "c/dev")
+    repo.write_program("a", 'pulumi.StackReference("organization/b/dev")')
+    repo.configure(needs={"b/dev": ["c/dev"]})
+
+    run = repo.cli("ci --for github --step a/dev --step c/dev --no-preview")
+
+    assert waves(run) == [[["c/dev"]], [["a/dev"]]]
 
 
 def test_reports_merge_and_a_job_that_left_none_fails_the_merge(estate):
@@ -183,9 +221,9 @@ def test_reports_merge_and_a_job_that_left_none_fails_the_merge(estate):
         ("--merge deploy", "no report in deploy"),
     ],
 )
-def test_wrong_usage(estate, line, said):
-    estate.add_scope("app")
+def test_wrong_usage(repo, line, said):
+    repo.lay_out("app/dev")
 
-    run = estate.cli(f"ci {line}")
+    run = repo.cli(f"ci {line}")
 
     assert run.code == 2 and said in run.stderr and run.stdout == ""
