@@ -11,7 +11,7 @@ from pulumi_pipeline.model.report import Action
 from pulumi_pipeline.model.values import has_unknown, without_secrets
 from pulumi_pipeline.model.wording import command
 from pulumi_pipeline.stacks.state import export
-from pulumi_pipeline.steps.context import StepContext, call_under_clock, check_it_ran
+from pulumi_pipeline.steps.context import StepContext, call_under_clock, check_it_ran, reported_changes
 
 T = TypeVar("T")
 
@@ -55,7 +55,7 @@ def call_step(run: RunState, job: Job, action: Action) -> Plan:
     assert step is not None
     context = _context(run, job, action)
     try:
-        job.value, changes = call_under_clock(
+        job.value = call_under_clock(
             context, lambda: step.function(context, *(_value(run, taken.id, action) for taken in step.takes))
         )
     except _NotDeployed as error:
@@ -63,8 +63,12 @@ def call_step(run: RunState, job: Job, action: Action) -> Plan:
             raise
         # As for a stack, destroying what is already gone succeeds.
         job.end("skipped", error.message)
-        return Plan()
-    return Plan(changes)
+    except PipelineError:
+        if action != "diff":
+            # As for a stack, the report keeps what was done before the failure.
+            job.done = Plan(reported_changes(context))
+        raise
+    return Plan(reported_changes(context))
 
 
 def call_hook(run: RunState, job: Job, name: str, hook: Callable[[], object]) -> None:

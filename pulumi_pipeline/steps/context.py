@@ -33,7 +33,7 @@ T = TypeVar("T")
 
 _ACTIVE: ContextVar["StepContext | None"] = ContextVar("active step", default=None)
 _QUOTED = re.compile(r"""\\.|"(?:\\.|[^"\\])*"|'[^']*'""")
-_SHELL_SYNTAX = re.compile(r"[|&;<>`]+|\$[\w{(]+")
+_SHELL_SYNTAX = re.compile(r"[|&;<>`]+|\$[\w{(]+|\n")
 
 
 class StepContext:
@@ -121,11 +121,12 @@ def _words(command: str | Sequence[str]) -> list[str]:
     words = shlex.split(command) if isinstance(command, str) else [str(word) for word in command]
     if not words:
         raise StepFailed("The command is empty.")
-    # Passed on as an argument, `> file` or `&& next` would be dropped, and the step might still pass.
-    unquoted = _QUOTED.sub("_", command) if isinstance(command, str) else ""
+    # Passed on as an argument, `> file`, `&& next` or a second line would be dropped, yet the step pass.
+    unquoted = _QUOTED.sub("_", command.strip()) if isinstance(command, str) else ""
     if found := _SHELL_SYNTAX.search(unquoted):
+        syntax = found[0].strip() or "a line break"
         raise StepFailed(
-            f"{command!r} has {found[0]}, but no shell runs it.", 'Quote it, or write ["sh", "-c", "..."].'
+            f"{command!r} has {syntax}, but no shell runs it.", 'Quote it, or write ["sh", "-c", "..."].'
         )
     return words
 
@@ -134,8 +135,12 @@ def active_context() -> StepContext | None:
     return _ACTIVE.get()
 
 
-def call_under_clock(context: StepContext, function: Callable[[], T]) -> tuple[T, tuple[ResourceChange, ...]]:
-    """Run users' code, and give its value and the changes that it reported.
+def reported_changes(context: StepContext) -> tuple[ResourceChange, ...]:
+    return tuple(context._changes)
+
+
+def call_under_clock(context: StepContext, function: Callable[[], T]) -> T:
+    """Run users' code, and give its value.
 
     A thread can't be killed, so one that outlasts its grace is left behind, to end with the process.
     """
@@ -171,7 +176,7 @@ def call_under_clock(context: StepContext, function: Callable[[], T]) -> tuple[T
         cause = describe(errors[0], context.root)
         raise clock.stopped(cause) if clock.should_stop else StepFailed(cause)
     clock.check()
-    return results[0], tuple(context._changes)
+    return results[0]
 
 
 def check_it_ran(value: T) -> T:

@@ -82,6 +82,7 @@ def file_step(
     before: Others = (),
 ) -> Step[Path]:
     """A step that keeps the file at `path` equal to what `render` returns. Its diff shows the change."""
+    path = str(path)
 
     def generate(context: StepContext, *values: object) -> Path:
         file = context.root / path
@@ -89,16 +90,19 @@ def file_step(
         if not isinstance(new, str):
             raise StepFailed(f"The function for {path} returned {type(new).__name__}, and must return text.")
         if old != new:
-            context.report_change(path, "create" if old is None else "update")
             if context.action == "diff":
-                lines = difflib.unified_diff(
-                    (old or "").splitlines(), new.splitlines(), path, path, lineterm=""
-                )
-                context.log("\n".join(lines))
+                context.log(_difference(path, old, new))
             else:
                 write_atomically(file, new)
+            context.report_change(path, "create" if old is None else "update")
         return file
 
     made = Step(f"{scope}/{name}", generate, takes, ("diff", "deploy"), needs, before)
     definition_of(made).writes = os.path.normpath(path)
     return made
+
+
+def _difference(path: str, old: str | None, new: str) -> str:
+    lines = difflib.unified_diff((old or "").splitlines(), new.splitlines(), path, path, lineterm="")
+    unseen = "would be made, empty" if old is None else "would change only in how its lines end"
+    return "\n".join(lines) or f"{path} {unseen}."

@@ -7,6 +7,8 @@ import uuid
 from collections.abc import Callable
 from pathlib import Path
 
+from pulumi_pipeline.estate.config import CONFIG_FILE
+from pulumi_pipeline.estate.discovery import PROJECT_FILES, STACK_FILE
 from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.model.ids import StepId, scope_of, stack_of
 from pulumi_pipeline.steps.context import active_context
@@ -20,7 +22,7 @@ _READS_AS_ANOTHER_TYPE = re.compile(
 
 def write_outputs(path: str) -> Callable[[StepId, Outputs], None]:
     """A hook for `on_outputs`. `path` is a `.yaml` or `.json` file, with `{scope}` and `{stack}` in it."""
-    return OutputsFile(path)
+    return OutputsFile(str(path))
 
 
 class OutputsFile:
@@ -42,7 +44,13 @@ class OutputsFile:
                 f"write_outputs({self._template!r}) has {unknown[0]}, which stands for nothing.",
                 "Use {scope} and {stack}.",
             )
-        if len({self.path_for(step) for step in steps}) < len(steps):
+        paths = sorted(map(self.path_for, steps))
+        if taken := next(filter(_is_configuration, paths), None):
+            raise PipelineError(
+                f"write_outputs({self._template!r}) would write {taken}, a name that configuration goes by.",
+                "Choose another, such as outputs/{scope}/{stack}.yaml.",
+            )
+        if len(set(paths)) < len(paths):
             raise PipelineError(
                 f"write_outputs({self._template!r}) gives several stacks one file, so each would overwrite "
                 "the last.",
@@ -58,6 +66,12 @@ class OutputsFile:
             text = _as_yaml(outputs)
         if current_text(file) != text:
             write_atomically(file, text)
+
+
+def _is_configuration(path: str) -> bool:
+    """Outputs would overwrite such a file, or be taken for a new stack."""
+    name = os.path.basename(path)
+    return name in (CONFIG_FILE, *PROJECT_FILES) or STACK_FILE.fullmatch(name) is not None
 
 
 def _as_yaml(outputs: Outputs) -> str:

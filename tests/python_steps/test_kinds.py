@@ -58,7 +58,7 @@ def test_a_file_step_shows_its_diff_then_writes_once(repo):
     file = repo.write("hosts.txt", "kept\nold\n")
     file.chmod(0o755)
     repo.define("""
-        hosts = file_step("dns", "hosts", "hosts.txt", lambda: "kept\\nnew\\n")
+        hosts = file_step("dns", "hosts", Path("hosts.txt"), lambda: "kept\\nnew\\n")
         use = step("dns", "use", hosts)(lambda ctx, path: note(path.read_text().split()[-1]))
         ns = namespace(steps=[hosts, use])
     """)
@@ -75,6 +75,9 @@ def test_a_file_step_shows_its_diff_then_writes_once(repo):
 
     assert (again.code, again.operations("dns/hosts"), repo.notes) == (0, {}, ["new", "new"])
     assert (file.stat().st_ino, written.st_mode & 0o777) == (written.st_ino, 0o755)
+
+    file.write_bytes(b"kept\r\nnew")
+    assert "hosts.txt would change only in how its lines end" in repo.cli("diff --all").text
 
 
 @pytest.mark.parametrize(("ending", "load"), [("json", json.loads), ("yaml", yaml.safe_load)])

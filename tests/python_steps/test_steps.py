@@ -91,13 +91,14 @@ def test_needs_and_before_give_the_order_and_destroy_reverses_it(repo):
 
 
 def test_a_step_that_raises_names_the_line_and_stops_its_consumers(repo):
-    repo.define(CHAIN.replace("return 3", "return {}['absent']"))
+    repo.define(CHAIN.replace("return 3", "ctx.report_change('half')\n    return {}['absent']"))
     line = (repo.root / "tasks.py").read_text().splitlines().index("    return {}['absent']") + 1
 
     run = repo.cli("deploy --all --json")
 
     assert (run.code, run.statuses) == (1, {"db/version": "failed", "db/migrate": "skipped"})
     assert run.steps["db/version"]["error"] == f"KeyError (tasks.py:{line}): 'absent'"
+    assert run.operations("db/version") == {"half": "update"}
     assert "Traceback" in log_of(run, "db/version")
     assert "Traceback" not in run.text
 
@@ -113,6 +114,7 @@ def test_a_step_that_raises_names_the_line_and_stops_its_consumers(repo):
         (one_step("ctx.run('no-such-program')"), "Couldn't start no-such-program"),
         (one_step("ctx.run('echo a > file')"), "no shell runs it"),
         (one_step("ctx.run('echo $HOME')"), "no shell runs it"),
+        (one_step("ctx.run('true\\nfalse')"), "has a line break"),
         (one_step("ctx.run([])"), "empty"),
     ],
 )
@@ -223,7 +225,8 @@ def test_a_change_to_the_file_that_defines_a_step_selects_it(repo):
         ("steps=[make('a', make('b'))]", "not among the steps"),
         ("on_outputs=write_outputs('out/{scope}.yaml')", "gives several stacks one file"),
         ("on_outputs=write_outputs('out/{project}-{stack}.yaml')", "{project}, which stands for nothing"),
-        ("on_outputs=write_outputs('out/{stack}.txt')", "names no format"),
+        ("on_outputs=write_outputs(Path('out/{stack}.txt'))", "names no format"),
+        ("on_outputs=write_outputs('deploy/{scope}/Pulumi.{stack}.yaml')", "write deploy/db/Pulumi.dev.yaml"),
         ("on_outputs='out/{stack}.yaml'", "which is not a function"),
     ],
 )
