@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import time
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
@@ -67,21 +68,23 @@ class Git:
             raise GitError("git is not installed, or not on PATH.", "Install git 2.31 or newer.")
         self.root = root
 
-    def start(self, *arguments: str, stdin: bool = False) -> "subprocess.Popen[bytes]":
+    def start(
+        self, *arguments: str, stdin: bool = False, unset: Collection[str] = ()
+    ) -> "subprocess.Popen[bytes]":
         """Git as a process with piped output, for reading more than should be held in memory."""
         return subprocess.Popen(
             ["git", *arguments],
             cwd=self.root,
-            env=os.environ | _ENVIRONMENT,
+            env={name: value for name, value in os.environ.items() if name not in unset} | _ENVIRONMENT,
             stdin=subprocess.PIPE if stdin else subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
             start_new_session=True,
         )
 
-    def fields(self, *arguments: str) -> list[str]:
+    def fields(self, *arguments: str, unset: Collection[str] = ()) -> list[str]:
         """The output of a command that was given `-z`."""
-        output = _output_of(self.start(*arguments), arguments)
+        output = _output_of(self.start(*arguments, unset=unset), arguments)
         return [field for field in os.fsdecode(output).split("\0") if field]
 
     def read(self, *arguments: str, stdin: bytes | None = None, timeout: float | None = None) -> bytes:
