@@ -34,7 +34,7 @@ def merge_base(git: Git, one: str, other: str) -> str | None:
 
 
 def subject(git: Git) -> str:
-    return git.ask("log", "-1", "--no-show-signature", "--format=%s") or ""
+    return git.ask("log", "-1", "--no-show-signature", "--encoding=UTF-8", "--format=%s") or ""
 
 
 def paths_between(git: Git, old: str, new: str | None = None) -> list[str]:

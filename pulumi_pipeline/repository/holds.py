@@ -87,8 +87,9 @@ def read_holds(
     held = {step: refs.tips[hold_ref(step)] for step in steps if hold_ref(step) in refs.tips}
     if not held:
         return {}
-    found = git.run("cat-file", "--batch-check", stdin="\n".join(held.values()).encode()).split("\n")
-    missing = [hold_ref(step) for step, line in zip(held, found, strict=True) if line.endswith(" missing")]
+    # In a partial clone even this may call origin.
+    here = git.run("rev-list", "--no-walk", "--ignore-missing", *held.values(), "--", timeout=timeout).split()
+    missing = [hold_ref(step) for step, commit in held.items() if commit not in here]
     if missing:
         fetch(git, ORIGIN, *missing, timeout=timeout)
     holds = {step: _parse(git, step, commit) for step, commit in held.items()}
