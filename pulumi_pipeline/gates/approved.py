@@ -13,8 +13,13 @@ _REVIEW_AGAIN = "Review it again: pulumi-pipeline diff with the same selection a
 
 
 def left_out(reviewed: Report) -> set[str]:
-    """The steps that the review showed would not run. One that only has no diff is skipped, yet runs."""
-    return {step.id for step in reviewed.steps if step.status == "skipped" and step.reason != _HAS_NO_DIFF}
+    """The steps that the review showed would not run."""
+    return {step.id for step in reviewed.steps if _is_left_out(step)}
+
+
+def _is_left_out(reviewed: StepReport) -> bool:
+    """One that only has no diff is skipped, yet runs."""
+    return reviewed.status == "skipped" and reviewed.reason != _HAS_NO_DIFF
 
 
 def objections(reviewed: StepReport, now: StepReport) -> Iterator[Objection]:
@@ -28,6 +33,9 @@ def objections(reviewed: StepReport, now: StepReport) -> Iterator[Objection]:
     found = list(beyond(reviewed, now))
     if now.new_stack_in and not reviewed.new_stack_in:
         found.append("the stack would be created")
+    # A deferred step is judged at its turn. Any other with no plan could do anything.
+    if not (now.previewed or now.status == "deferred") and (reviewed.previewed or _is_left_out(reviewed)):
+        found.append("it would run with no diff to show what it does")
     yield from (Objection(f"Not reviewed: {each}.") for each in found)
     if found:
         yield Objection(f"The code, the state or a producer has moved since the review. {_REVIEW_AGAIN}")

@@ -77,6 +77,15 @@ def test_a_step_that_nobody_saw_is_not_approved(status):
     assert f"was {status} at review" in said(step(status=status), step())
 
 
+def test_a_step_runs_with_no_diff_only_if_the_review_showed_it_so():
+    blind = step(previewed=False)
+
+    assert said(step(previewed=False, status="skipped", reason="It has no diff action."), blind) == ""
+    assert said(blind, blind) == said(step(), step(previewed=False, status="deferred")) == ""
+    assert "with no diff" in said(step(), blind)
+    assert "with no diff" in said(step(previewed=False, status="skipped", reason="Nothing changes."), blind)
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be"])
 def test_a_stored_report_of_schema_1_opens_whole(tmp_path, encoding):
     stored = STORED_REPORT.read_text()
@@ -121,9 +130,9 @@ def test_a_bad_report_is_named_with_its_cause(tmp_path, monkeypatch, content, ca
     assert "plan.json" in caught.value.message and cause in caught.value.message
 
 
-def test_a_deferred_step_stops_the_run_until_it_is_left_out(estate):
+def test_a_deferred_step_stops_the_run_until_it_is_left_out(repo):
     set_steps(
-        estate,
+        repo,
         """
         @step("token", "dev")
         def token(context):
@@ -132,18 +141,18 @@ def test_a_deferred_step_stops_the_run_until_it_is_left_out(estate):
         steps = [token, file_step("file", "dev", "token.txt", str, token)]
         """,
     )
-    assert estate.inv("diff --stack dev --report plan.json").statuses["file/dev"] == "deferred"
+    assert repo.inv("diff --stack dev --report plan.json --json").statuses["file/dev"] == "deferred"
 
-    whole = estate.inv("deploy --approved plan.json --report done.json")
-    handed_off = estate.inv("ci --for github --approved plan.json")
-    narrowed = estate.inv("deploy --approved plan.json --step token/dev")
+    whole = repo.inv("deploy --approved plan.json --report done.json --json")
+    handed_off = repo.inv("ci --for github --approved plan.json")
+    narrowed = repo.inv("deploy --approved plan.json --step token/dev --json")
 
     assert whole.code == 3 and whole.refused_by == {"approved"}
     assert not any(each["applied"] for each in whole.steps.values())
     assert handed_off.code == 2 and "file/dev was deferred at review" in handed_off.stderr
     assert narrowed.statuses == {"token/dev": "ok"}
-    assert "this one is of a deploy" in estate.inv("deploy --approved done.json").stderr
-    assert "can't be waived" in estate.inv("deploy --approved plan.json --allow approved").stderr
+    assert "this one is of a deploy" in repo.inv("deploy --approved done.json").stderr
+    assert "can't be waived" in repo.inv("deploy --approved plan.json --allow approved").stderr
 
 
 def test_a_python_step_runs_unless_the_review_showed_it_left_out(prepared):
