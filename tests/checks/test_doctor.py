@@ -91,13 +91,19 @@ def test_one_object_in_two_scopes_is_found_from_either(deployed):
 def test_a_stack_with_no_file_is_an_orphan_unless_it_is_someone_elses(deployed):
     (deployed.root / "deploy/app/Pulumi.dev.yaml").unlink()
     shutil.rmtree(deployed.root / "deploy/network")
+    uncommitted = deployed.cli("doctor --json")
     deployed.push()
 
     run = deployed.cli("doctor --json")
 
+    assert findings(uncommitted, "orphans") == findings(run, "orphans")
     file, project = findings(run, "orphans")
     assert file["command"] == "pulumi-pipeline destroy --step app/dev --remove"
     assert project["message"].startswith("network/dev is in") and "was deleted" in project["message"]
+
+    cut_off = findings(deployed.clone("ci", "--depth=1").cli("doctor --json"), "orphans")[1]
+    assert cut_off["verdict"] == "unchecked"
+    assert "network/dev" in cut_off["message"] and "--unshallow" in cut_off["mend"]
 
     # A repository that never had the network, and in which the app's stack is a personal one.
     deployed.write(".gitignore", "Pulumi.dev.yaml\n")
@@ -106,6 +112,17 @@ def test_a_stack_with_no_file_is_an_orphan_unless_it_is_someone_elses(deployed):
     run = deployed.cli("doctor --json")
     assert findings(run, "orphans") == []
     assert all(name in check(run, "orphans")["detail"] for name in ("app/dev", "network/dev"))
+
+
+def test_a_namesakes_file_does_not_hide_an_orphan_in_another_backend(estate, tmp_path):
+    (tmp_path / "other").mkdir()
+    estate.add_scope("one/web")
+    estate.add_scope("two/web", stacks=["prod"])
+    estate.configure(settings={"one/*/*": {"env": {"PULUMI_BACKEND_URL": f"file://{tmp_path}/other"}}})
+    estate.pulumi("two/web/dev", "stack", "init", "--no-select")
+    (estate.root / "deploy/two/web/Pulumi.dev.yaml").unlink()
+
+    assert [each["steps"] for each in findings(estate.cli("doctor --json"), "orphans")] == [["two/web/dev"]]
 
 
 def test_an_unreadable_state_is_never_called_healthy(deployed, state_file):

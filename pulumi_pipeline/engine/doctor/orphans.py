@@ -4,30 +4,35 @@ import re
 import shlex
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cached_property
 
 from pulumi_pipeline.engine.doctor.findings import Check, Finding, conclude
 from pulumi_pipeline.engine.doctor.survey import Backend, Survey
+from pulumi_pipeline.estate.changes import DEEPEN
 from pulumi_pipeline.estate.discovery import PROJECT_FILES
 from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.model.ids import matches_any
 from pulumi_pipeline.model.layout import Project, Stack
 from pulumi_pipeline.model.wording import command, count, some
+from pulumi_pipeline.repository.commits import is_shallow
 from pulumi_pipeline.stacks.backend import backend_identity
 from pulumi_pipeline.stacks.cli import by_hand
 from pulumi_pipeline.stacks.inventory import Listed
 
-_REMOVED_NAME = re.compile(r"""^-(?:name|.*"name"): *["']?([\w.-]+)""", re.MULTILINE)
+_REMOVED_NAME = re.compile(r"""^-\ufeff?(?:name|.*"name"): *["']?([\w.-]+)""", re.MULTILINE)
 
 
 def check(survey: Survey) -> Check:
     search = _Search(survey)
     findings = [finding for backend in survey.backends for finding in search.orphans_in(backend)]
-    left_out = (
-        f"Left out, as {why}: {some(sorted(names))}."
-        for why, names in (("git ignores their files", search.personal), ("other projects'", search.foreign))
-        if names
-    )
-    return conclude("orphans", dict.fromkeys(findings), " ".join(left_out))
+    left_out = {"git ignores their files": search.personal}
+    if search.foreign and (gap := search.gap_in_history()):
+        message = f"{some(sorted(search.foreign))} may be of another repository, or of a deleted project."
+        findings.append(Finding("unchecked", (), message, gap))
+    else:
+        left_out["other projects'"] = search.foreign
+    said = (f"Left out, as {why}: {some(sorted(names))}." for why, names in left_out.items() if names)
+    return conclude("orphans", dict.fromkeys(findings), " ".join(said))
 
 
 class _Search:
@@ -37,7 +42,6 @@ class _Search:
         self._projects: dict[str, list[Project]] = defaultdict(list)
         for project in survey.pipeline.estate.projects.values():
             self._projects[project.name].append(project)
-        self._former_names: set[str] | None = None
         self.personal: set[str] = set()
         self.foreign: set[str] = set()
 
@@ -59,9 +63,12 @@ class _Search:
     ) -> Iterator[Finding]:
         config, estate, git = self._pipeline.config, self._pipeline.estate, self._pipeline.git
         stacks = [Stack(f"{project.scope}/{name}", name, project) for project in namesakes]
+        # A namesake's file doesn't stand for this stack if it leads to another backend.
+        here = [each for each in stacks if backend_identity(estate.stacks.get(each.id, each)) == backend.name]
+        stacks = here or stacks
         if any(stack.id in estate.stacks or matches_any(config.exclude, stack.id) for stack in stacks):
             return
-        stack = min(stacks, key=lambda each: backend_identity(each) != backend.name)
+        stack = stacks[0]
         # On Pulumi Cloud, the listing spans every organization of the person's.
         organization = config.settings_for(stack.id).organization
         elsewhere = organization and "/" in row.name and not row.name.startswith(f"{organization}/")
@@ -81,10 +88,6 @@ class _Search:
 
     def _of_no_project(self, backend: Backend, project: str, name: str, row: Listed) -> Iterator[Finding]:
         """A backend may serve other repositories too, so only a project that was once here counts."""
-        if self._former_names is None:
-            git = self._pipeline.git
-            log = git and git.ask("log", "-p", "--no-ext-diff", "--no-color", "--format=", *self._paths())
-            self._former_names = set(_REMOVED_NAME.findall(log or ""))
         if project not in self._former_names:
             self.foreign.add(f"{project}/{name}")
             return
@@ -96,6 +99,24 @@ class _Search:
             "Restore the project, to keep the stack or to destroy it with --remove. This finds the commit:",
             shlex.join(["git", "log", "-1", f"-S{project}", *self._paths()]),
         )
+
+    @cached_property
+    def _former_names(self) -> set[str]:
+        return set(_REMOVED_NAME.findall("\n".join(filter(None, self._patches))))
+
+    @cached_property
+    def _patches(self) -> list[str | None]:
+        """Every change to a project file, committed or not. None where git couldn't say."""
+        git, plain = self._pipeline.git, ["--no-ext-diff", "--no-color", *self._paths()]
+        questions = (["log", "-p", "--full-history", "--format="], ["diff", "HEAD"])
+        return [git.ask(*question, *plain) if git else None for question in questions]
+
+    def gap_in_history(self) -> str:
+        """The mend, if `_former_names` may lack some."""
+        git = self._pipeline.git
+        if git is None or None in self._patches:
+            return "Run doctor in a clone whose history git can read."
+        return f"This clone is shallow. {DEEPEN}" if is_shallow(git) else ""
 
     def _paths(self) -> list[str]:
         estate = self._pipeline.estate
