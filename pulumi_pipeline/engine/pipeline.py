@@ -199,5 +199,7 @@ def _definitions(estate: Estate, steps: Iterable[object]) -> dict[str, Definitio
                 "Pass another step, or stack_outputs('<scope>/<stack>').",
             )
         _check_takes(made.function, ["context", *(value.id for value in made.takes)], made.id)
+        if made.fallback:
+            _check_takes(made.fallback, [], f"The fallback of {made.id}")
         found[made.id] = made
     return found

@@ -24,7 +24,7 @@ from pulumi_pipeline.model.report import Report
 from pulumi_pipeline.model.request import MUTATIONS, Request
 from pulumi_pipeline.model.wording import count
 from pulumi_pipeline.stacks.inventory import side_by_side
-from pulumi_pipeline.steps.context import routing_prints
+from pulumi_pipeline.steps.context import check_it_ran, routing_prints
 
 
 def run(pipeline: Pipeline, request: Request, listener: Listener) -> Report:
@@ -109,7 +109,8 @@ def _call_before_run(run: RunState) -> None:
     hook = run.pipeline.extensions.before_run
     try:
         if hook:
-            hook("diff" if run.request.dry else run.request.action, [StepId(step) for step in run.order()])
+            action = "diff" if run.request.dry else run.request.action
+            check_it_ran(hook(action, [StepId(step) for step in run.order()]))
     except (Exception, SystemExit) as error:
         raise PipelineError(f"The before_run hook stopped the run: {type(error).__name__}: {error}") from None
 

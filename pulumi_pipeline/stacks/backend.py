@@ -11,6 +11,8 @@ from pulumi_pipeline.model.redaction import redact
 
 _PULUMI_CLOUD = "https://api.pulumi.com"
 
+CHOOSING_VARIABLES = ("PULUMI_BACKEND_URL", "PULUMI_CREDENTIALS_PATH", "PULUMI_HOME")
+
 
 def setting(stack: Stack, variable: str) -> str:
     """An environment variable, as the stack's Pulumi will see it."""

@@ -15,7 +15,13 @@ from pulumi_pipeline.model.interrupt import INTERRUPT
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.redaction import redact
 from pulumi_pipeline.repository.git import LOCAL_VARIABLES
-from pulumi_pipeline.stacks.backend import backend_folder, backend_identity, backend_url, setting
+from pulumi_pipeline.stacks.backend import (
+    CHOOSING_VARIABLES,
+    backend_folder,
+    backend_identity,
+    backend_url,
+    setting,
+)
 from pulumi_pipeline.stacks.cache import recall, store
 from pulumi_pipeline.stacks.process import kill_tree, start
 
@@ -145,6 +151,8 @@ def explain(stack: Stack, text: str) -> PipelineError:
 
 
 def by_hand(stack: Stack, *arguments: str) -> str:
-    """A Pulumi command for a person to run on this stack."""
+    """A Pulumi command for a person to run on this stack, in the backend that its settings choose."""
     folder = os.path.relpath(stack.project.directory)
-    return shlex.join(["pulumi", *arguments, "--cwd", folder, "--stack", stack.qualified_name])
+    command = shlex.join(["pulumi", *arguments, "--cwd", folder, "--stack", stack.qualified_name])
+    chosen = (name for name in CHOOSING_VARIABLES if name in stack.env)
+    return " ".join([*(f"{name}={shlex.quote(redact(stack.env[name]))}" for name in chosen), command])

@@ -95,10 +95,12 @@ def supervise(
     clock: Clock,
     mutates: bool,
     poll: Callable[[], bool],
+    as_terminal: bool = False,
 ) -> int:
     """Run a command to its end and give its exit status, or raise what `clock.stopped` gives.
 
     `poll` is called while it runs, and says whether the child is far enough along to stop cleanly.
+    `as_terminal` interrupts its whole process group, since a shell doesn't pass the signal on.
     """
     clock.check()
     # A file outlives us where a pipe wouldn't.
@@ -112,7 +114,11 @@ def supervise(
             raise clock.stopped("It was killed.")
         if asked is None and ready and clock.should_stop:
             asked = time.monotonic()
-            child.send_signal(signal.SIGINT)
+            if as_terminal:
+                with suppress(ProcessLookupError):
+                    os.killpg(child.pid, signal.SIGINT)
+            else:
+                child.send_signal(signal.SIGINT)
         elif asked is not None and time.monotonic() - asked > GRACE_SECONDS:
             if mutates:
                 clock.left_running = True

@@ -90,6 +90,7 @@ class StepContext:
             clock=self._place.clock,
             mutates=self.action != "diff",
             poll=show,
+            as_terminal=True,
         )
         show(last=True)
         self._place.clock.check()

@@ -37,7 +37,7 @@ def run(home, tmp_path):
         "PULUMI_HOME": str(home / ".pulumi"),
         "PULUMI_PIPELINE_SCOPES_DIR": "elsewhere",
         "PYTHONDONTWRITEBYTECODE": "1",
-        "PYTHONPATH": str(CHECKOUT / "tests/support/quick_pip"),
+        "PYTHONPATH": str(CHECKOUT / "tests/support/shortcuts"),
     }
 
     def command(*words, typed="", **changes):

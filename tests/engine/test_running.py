@@ -2,6 +2,7 @@
 
 import json
 import shlex
+import subprocess
 
 from tests.support.estates import one_stack
 
@@ -72,12 +73,17 @@ def test_a_lock_is_named_and_left_alone(prepared):
     lock.write_text(json.dumps(holder))
 
     assert estate.inv("network.dev.diff").code == 0
+    estate.configure(settings={"*/*": {"env": {"PULUMI_BACKEND_URL": estate.env.pop("PULUMI_BACKEND_URL")}}})
     run = estate.inv("network.dev.deploy")
 
     assert run.code == 1
     assert "runner@ci-7 (pid 4242)" in run.stdout
     assert "pulumi cancel" in run.stdout
     assert lock.exists()
+
+    mend = next(line for line in run.stdout.splitlines() if "pulumi cancel" in line)
+    subprocess.run(f"{mend} --yes", shell=True, cwd=estate.root, env=estate.env, check=True)
+    assert not lock.exists()
 
 
 def test_a_change_that_previews_as_nothing_is_still_applied(prepared):

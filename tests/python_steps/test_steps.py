@@ -152,7 +152,8 @@ def test_all_that_a_step_prints_stays_off_the_json(repo):
 
 
 @pytest.mark.parametrize(
-    "body", ["while not ctx.stopping: __import__('time').sleep(0.01)", "ctx.run('sleep 600')"]
+    "body",
+    ["while not ctx.stopping: __import__('time').sleep(0.01)", "ctx.run(['sh', '-c', 'sleep 60; true'])"],
 )
 def test_the_clock_stops_a_step(repo, body):
     repo.define(one_step(body))
@@ -161,6 +162,7 @@ def test_the_clock_stops_a_step(repo, body):
 
     assert run.code == 1
     assert run.steps["db/job"]["error"].startswith("Timed out after 1s")
+    assert "left running" not in run.steps["db/job"]["error"]
 
 
 def test_a_function_that_ignores_the_clock_is_left_behind(repo, monkeypatch):
@@ -246,6 +248,8 @@ def test_a_slip_in_the_definitions_is_named(repo, arguments, message):
         ("steps=[first], on_outputs=write_outputs", "takes (path), and is called with (step, outputs)"),
         ("steps=[first], on_destroy=lambda: None", "on_destroy hook takes (), and is called with (step)"),
         ("steps=[first, step('b', 'c', first)(lambda ctx: None)]", "is called with (context, a/first)"),
+        ("steps=[first.fallback(lambda ctx: 1) and first]", "The fallback of a/first takes (ctx)"),
+        ("steps=[first], before_run=lambda action, steps: (yield)", "calling it ran nothing"),
     ],
 )
 def test_a_function_with_the_wrong_parameters_is_found_before_anything_runs(repo, given, message):

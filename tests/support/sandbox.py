@@ -93,7 +93,7 @@ class Sandbox:
             "PULUMI_HOME": str(base / "home/.pulumi"),
             "XDG_CACHE_HOME": str(self.cache),
             "CLOUD": str(self.cloud.folder),
-            "PYTHONPATH": f"{PROGRAMS}{os.pathsep}{PROGRAMS.with_name('quick_pip')}",
+            "PYTHONPATH": f"{PROGRAMS}{os.pathsep}{PROGRAMS.with_name('shortcuts')}",
             "PYTHONDONTWRITEBYTECODE": "1",
             "PULUMI_BACKEND_URL": f"file://{self.backend}",
             "PULUMI_CONFIG_PASSPHRASE": _PHRASE,

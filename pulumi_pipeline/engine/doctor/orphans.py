@@ -80,7 +80,8 @@ class _Search:
             return
         message = f"{stack.id} is in {backend.name}, {_with_resources(row)}, but there is no {path}."
         if _is_empty(row):
-            remove = by_hand(Stack(stack.id, name, stack.project, organization or None), "stack", "rm")
+            found = Stack(stack.id, name, stack.project, organization or None, backend.stacks[0].env)
+            remove = by_hand(found, "stack", "rm")
             yield Finding("problem", (stack.id,), message, "If nobody needs it, remove it:", remove)
         else:
             mend = "Restore the file to keep the stack. To be rid of the stack, restore the file and run:"
