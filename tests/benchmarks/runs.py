@@ -22,7 +22,7 @@ def deployed(folder):
     estate = new_estate(folder)
     for scope in PRODUCERS:
         estate.add_scope(scope, program(scope, 0), stacks=STACKS)
-    estate.up(*STEPS)
+    estate.up(*STEPS, secrets="passphrase")
     return estate
 
 

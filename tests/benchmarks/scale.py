@@ -78,7 +78,7 @@ def with_state(folder, resources):
     """One stack whose state has this many resources, none of which its program registers."""
     estate = new_estate(folder)
     estate.add_scope("network", 'export("name", "network")')
-    estate.up("network/dev")
+    estate.up("network/dev", secrets="passphrase")
     state = json.loads(estate.pulumi("network/dev", "stack", "export").stdout)
     listed = state["deployment"]["resources"]
     values = {"size": 1, "tags": {"team": "platform", "note": "x" * 200}}

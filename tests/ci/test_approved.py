@@ -191,8 +191,8 @@ APP = """
 
 def test_a_reviewed_plan_is_applied_across_two_levels_and_nothing_more_is(estate):
     words = ["-".join([which, "hidden", "word"]) for which in ("first", "second", "third")]
-    estate.add_scope("network", NETWORK.format(zone="a"), stacks=["prod"])
-    estate.add_scope("app", APP.format(size=1), stacks=["prod"])
+    estate.add_scope("network", NETWORK.format(zone="a"), stacks=["prod"], vault=True)
+    estate.add_scope("app", APP.format(size=1), stacks=["prod"], vault=True)
     estate.configure(protected_stacks=["*/prod"])
     plan = estate.root / "plan.json"
 
@@ -213,7 +213,7 @@ def test_a_reviewed_plan_is_applied_across_two_levels_and_nothing_more_is(estate
     assert estate.cloud.objects == {"network/prod/main", "app/prod/server"}
 
     estate.write(".git/info/exclude", "plan.*\n")
-    estate.push("Add the salts")
+    estate.push("Add the keys")
     estate.write_program("network", NETWORK.format(zone="b"))
     reviewed = review("--changed --downstream", words[1])
     assert reviewed.operations("network/prod") == {"main": "replace"}

@@ -48,13 +48,14 @@ def test_a_declared_cycle_is_an_error_before_pulumi_is_needed(estate):
 def test_a_reference_found_only_at_its_turn_still_orders_the_run(estate):
     """The name of the second reference is an output that no preview can know."""
     estate.add_scope(
-        "a-first", 'export("next", Thing("main").uid.apply(lambda _: "organization/z-last/dev"))'
+        "a-first", 'export("next", Thing("main").uid.apply(lambda _: "organization/z-last/dev"))', vault=True
     )
-    estate.add_scope("z-last", 'reads("a-first")\nexport("value", "found")')
+    estate.add_scope("z-last", 'reads("a-first")\nexport("value", "found")', vault=True)
     estate.add_scope(
         "b-reader",
         'second = pulumi.StackReference("second", reads("a-first").require_output("next"))\n'
         'export("value", second.require_output("value"))',
+        vault=True,
     )
 
     run = estate.inv("deploy --all --parallel 1")

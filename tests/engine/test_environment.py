@@ -4,7 +4,6 @@ import shutil
 
 import pytest
 
-from tests.support.estates import one_stack
 from tests.support.sandbox import BIN
 
 
@@ -45,9 +44,14 @@ def test_the_backend_folder_is_missing(estate):
     assert "can't be opened" in only_message(estate.inv("diff --all"))
 
 
+def under_a_passphrase(estate):
+    estate.add_scope("network", 'Group("main")')
+    estate.up("network/dev", secrets="passphrase")
+
+
 @pytest.mark.parametrize(("passphrase", "said"), [(None, "none is set"), ("wrong", "is incorrect")])
 def test_the_passphrase_is_missing_or_wrong(prepared, passphrase, said):
-    estate = prepared(one_stack)
+    estate = prepared(under_a_passphrase)
 
     assert said in only_message(estate.inv("deploy --all", env={"PULUMI_CONFIG_PASSPHRASE": passphrase}))
 

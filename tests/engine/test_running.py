@@ -8,7 +8,7 @@ from tests.support.estates import one_stack
 
 
 def test_a_failure_on_dev_never_reaches_prod_and_pending_takes_it_up(estate):
-    estate.add_scope("network", stacks=["dev", "prod"])
+    estate.add_scope("network", stacks=["dev", "prod"], vault=True)
     estate.cloud.fail("create network/dev/main")
 
     run = estate.inv("network.deploy --all")
@@ -53,7 +53,9 @@ def test_destroying_an_absent_or_empty_stack_succeeds(estate):
 
 def test_eight_noisy_stacks_of_one_project_at_once(estate):
     names = [f"s{number}" for number in range(8)]
-    estate.add_scope("network", 'print(pulumi.get_stack() * 50_000 + "[/bold]")', stacks=[*names, "mine"])
+    estate.add_scope(
+        "network", 'print(pulumi.get_stack() * 50_000 + "[/bold]")', stacks=[*names, "mine"], vault=True
+    )
     estate.pulumi("network/mine", "stack", "init")
     selection = estate.snapshot(estate.base / "home/.pulumi/workspaces")
 
@@ -81,7 +83,7 @@ def test_a_lock_is_named_and_left_alone(prepared):
     assert "pulumi cancel" in run.stdout
     assert lock.exists()
 
-    mend = next(line for line in run.stdout.splitlines() if "pulumi cancel" in line)
+    mend = run.steps["network/dev"]["error"].rpartition("release the lock: ")[2]
     subprocess.run(f"{mend} --yes", shell=True, cwd=estate.root, env=estate.env, check=True)
     assert not lock.exists()
 

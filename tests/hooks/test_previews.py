@@ -3,8 +3,9 @@
 import subprocess
 import sys
 import sysconfig
+from pathlib import Path
 
-from tests.support.sandbox import BIN, Sandbox
+from tests.support.sandbox import Sandbox
 
 WHERE_AM_I = """
 import os, subprocess, sys
@@ -84,7 +85,9 @@ def test_tasks_py_may_import_the_users_own_packages(estate, install_hook, push, 
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", venv], check=True)
     packages = next(venv.glob("lib/*/site-packages"))
     (packages / "own_package.py").write_text("")
-    others = (folder for folder in estate.env["PATH"].split(":") if folder != str(BIN))
+    others = (
+        folder for folder in estate.env["PATH"].split(":") if not Path(folder, "pulumi-pipeline").exists()
+    )
     env = {"PATH": ":".join([str(venv / "bin"), *others])}
 
     def push_tasks(imports):

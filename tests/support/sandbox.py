@@ -14,6 +14,7 @@ import psutil
 import yaml
 
 from tests.support.cloud import Cloud
+from tests.support.vault import SECRETS_PROVIDER, vault_environment
 
 BIN = Path(sys.executable).parent
 PROGRAMS = Path(__file__).with_name("programs")
@@ -101,6 +102,7 @@ class Sandbox:
             # Pulumi starts a fifth sooner when it collects garbage less often.
             "GOGC": "400",
             "GIT_CONFIG_NOSYSTEM": "1",
+            **vault_environment(),
         }
 
     @classmethod
@@ -159,12 +161,16 @@ class Sandbox:
         self.write("tasks.py", source)
         self.push()
 
-    def add_scope(self, scope, program='Thing("main")', stacks=("dev",), **project):
-        """The project's name is the scope's last folder, unless `name` is given."""
+    def add_scope(self, scope, program='Thing("main")', stacks=("dev",), vault=False, **project):
+        """The project's name is the scope's last folder, unless `name` is given.
+
+        With `vault`, its stacks need no passphrase, which makes a long story a fifth quicker.
+        """
+        content = f"secretsprovider: {SECRETS_PROVIDER}\n" * vault + "config: {}\n"
         project = {"name": scope.rpartition("/")[2], "runtime": "python"} | project
         self.write(f"deploy/{scope}/Pulumi.yaml", yaml.safe_dump(project))
         for stack in stacks:
-            self.write(f"deploy/{scope}/Pulumi.{stack}.yaml", "config: {}\n")
+            self.write(f"deploy/{scope}/Pulumi.{stack}.yaml", content)
         self.set_program(scope, program)
 
     def write_program(self, scope, program):
@@ -220,12 +226,12 @@ class Sandbox:
         assert done.returncode == 0 or not check, done.stdout + done.stderr
         return done
 
-    def up(self, *steps):
-        """Deploy with bare Pulumi, which takes a third of the time, and push the salts."""
+    def up(self, *steps, secrets=SECRETS_PROVIDER):
+        """Deploy with bare Pulumi, which takes a third of the time, and push the new stacks' keys."""
         for step in steps:
-            self.pulumi(step, "stack", "init", "--no-select", check=False)
+            self.pulumi(step, "stack", "init", "--no-select", f"--secrets-provider={secrets}", check=False)
         if self.git("status", "--porcelain"):
-            self.push("Add the salts")
+            self.push("Add the keys")
         for step in steps:
             self.pulumi(step, "up", "--yes", "--skip-preview")
 
