@@ -43,8 +43,9 @@ def test(context: Context) -> None:
     _require("xdist", "dev")
     _provide_pulumi()
     _provide_browser()
-    # One at a time, or a worker would be left with a queue of slow tests as the others end.
-    _run(sys.executable, "-m", "pytest", "--numprocesses=logical", "--maxschedchunk=1", *_extra_words())
+    # A spare worker, since tests also wait. Each takes one test at a time, so that all end together.
+    workers = f"--numprocesses={(os.cpu_count() or 1) + 1}"
+    _run(sys.executable, "-m", "pytest", workers, "--maxschedchunk=1", *_extra_words())
 
 
 @task

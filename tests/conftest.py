@@ -53,16 +53,27 @@ def published_hooks(shared):
     return hooks
 
 
+@pytest.fixture(scope="session")
+def used_cache(tmp_path_factory):
+    """A cache that holds only Pulumi's version, which each test would otherwise start Pulumi to learn."""
+    box = Sandbox.create(tmp_path_factory.mktemp("used-cache"))
+    ask = "from pulumi_pipeline.stacks.cli import find_pulumi; find_pulumi()"
+    subprocess.run([sys.executable, "-c", ask], env=box.env, check=True)
+    box.cache.mkdir(exist_ok=True)
+    return box.cache
+
+
 @pytest.fixture
-def estate(tmp_path):
+def estate(tmp_path, used_cache):
     """An empty estate, committed and pushed."""
     box = Sandbox.create(tmp_path / "estate")
+    shutil.copytree(used_cache, box.cache)
     yield box
     box.cloud.mend()  # So that no stalled provider outlives a failed test.
 
 
 @pytest.fixture
-def prepared(shared, tmp_path):
+def prepared(shared, tmp_path, used_cache):
     """`prepared(build)` gives a copy of the estate that `build(estate)` makes, which is built once a run."""
     copies = []
 
@@ -76,6 +87,7 @@ def prepared(shared, tmp_path):
                 (original / "built").touch()
         leave_out = shutil.ignore_patterns("cache", "report-*.json")
         copies.append(Sandbox(shutil.copytree(original, tmp_path / build.__name__, ignore=leave_out)))
+        shutil.copytree(used_cache, copies[-1].cache)
         copies[-1].cloud.forget_calls()
         return copies[-1]
 

@@ -5,6 +5,7 @@ import shlex
 import subprocess
 
 from tests.support.estates import one_stack
+from tests.support.vault import SECRETS_PROVIDER
 
 
 def test_a_failure_on_dev_never_reaches_prod_and_pending_takes_it_up(estate):
@@ -56,7 +57,7 @@ def test_eight_noisy_stacks_of_one_project_at_once(estate):
     estate.add_scope(
         "network", 'print(pulumi.get_stack() * 50_000 + "[/bold]")', stacks=[*names, "mine"], vault=True
     )
-    estate.pulumi("network/mine", "stack", "init")
+    estate.pulumi("network/mine", "stack", "init", f"--secrets-provider={SECRETS_PROVIDER}")
     selection = estate.snapshot(estate.base / "home/.pulumi/workspaces")
 
     run = estate.inv("network.deploy --stack s? --parallel 8")
