@@ -54,26 +54,25 @@ def published_hooks(shared):
 
 
 @pytest.fixture(scope="session")
-def used_cache(tmp_path_factory):
-    """A cache that holds only Pulumi's version, which each test would otherwise start Pulumi to learn."""
-    box = Sandbox.create(tmp_path_factory.mktemp("used-cache"))
+def blank(tmp_path_factory):
+    """The estate that tests copy. Its cache holds the version, so that none starts Pulumi to ask."""
+    box = Sandbox.create(tmp_path_factory.mktemp("blank"))
     ask = "from pulumi_pipeline.stacks.cli import find_pulumi; find_pulumi()"
     subprocess.run([sys.executable, "-c", ask], env=box.env, check=True)
     box.cache.mkdir(exist_ok=True)
-    return box.cache
+    return box
 
 
 @pytest.fixture
-def estate(tmp_path, used_cache):
+def estate(tmp_path, blank):
     """An empty estate, committed and pushed."""
-    box = Sandbox.create(tmp_path / "estate")
-    shutil.copytree(used_cache, box.cache)
+    box = Sandbox(shutil.copytree(blank.base, tmp_path / "estate"))
     yield box
     box.cloud.mend()  # So that no stalled provider outlives a failed test.
 
 
 @pytest.fixture
-def prepared(shared, tmp_path, used_cache):
+def prepared(shared, tmp_path, blank):
     """`prepared(build)` gives a copy of the estate that `build(estate)` makes, which is built once a run."""
     copies = []
 
@@ -83,11 +82,11 @@ def prepared(shared, tmp_path, used_cache):
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not (original / "built").exists():
                 shutil.rmtree(original, ignore_errors=True)
-                build(Sandbox.create(original))
+                build(Sandbox(shutil.copytree(blank.base, original)))
                 (original / "built").touch()
         leave_out = shutil.ignore_patterns("cache", "report-*.json")
         copies.append(Sandbox(shutil.copytree(original, tmp_path / build.__name__, ignore=leave_out)))
-        shutil.copytree(used_cache, copies[-1].cache)
+        shutil.copytree(blank.cache, copies[-1].cache)
         copies[-1].cloud.forget_calls()
         return copies[-1]
 

@@ -37,14 +37,15 @@ def _consumers_behind(run: RunState) -> Iterator[str]:
     if not changed:
         return
     deployed, stacks = run.knowledge.deployed, run.pipeline.stacks
-    readers, unread = run.readers()
     applied = {job.id for job in done if job.status != "failed"}
+    # Only where `ignore_edges` drops an edge can a consumer in the run have gone first.
+    in_doubt = stacks.keys() if run.pipeline.config.ignore_edges else stacks.keys() - applied
+    readers, unread = deployed.readers(run.within_reach(in_doubt))
     behind = sorted(
         {
             step
             for producer in changed
             for step in readers.get(producer, ())
-            # Where `ignore_edges` drops the edge, a consumer in the run may have gone first.
             if step not in applied
             or (producer not in run.graph.producers(step) and producer in deployed.behind(stacks[step]))
         }

@@ -22,6 +22,7 @@ from pulumi_pipeline.estate.stack_file import read_stack_file
 from pulumi_pipeline.model.durations import parse_duration
 from pulumi_pipeline.model.errors import ExitCode
 from pulumi_pipeline.model.interrupt import INTERRUPT
+from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.redaction import redact
 from pulumi_pipeline.model.report import GateResult, Report, StepReport
 from pulumi_pipeline.model.request import Request
@@ -96,11 +97,13 @@ class RunState:
         """Who reads whom in the deployed estate. Worked out again only once a stack has been changed."""
         changes = self.knowledge.inventory.times_forgotten
         if self._readers is None or self._readers[0] != changes:
-            stacks = [
-                each for each in self.pipeline.stacks.values() if is_within(self.request.selection, each.id)
-            ]
+            stacks = self.within_reach(self.pipeline.stacks)
             self._readers = (changes, self.knowledge.deployed.readers(stacks))
         return self._readers[1]
+
+    def within_reach(self, steps: Iterable[str]) -> list[Stack]:
+        """Of these stacks, those whose state the selection lets the run read."""
+        return [self.pipeline.stacks[step] for step in steps if is_within(self.request.selection, step)]
 
     def create_stack(self, pulumi: PulumiStep) -> None:
         with INTERRUPT.held_off(10):

@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import shutil
 import sys
 import textwrap
 from unittest import mock
@@ -82,7 +83,7 @@ class InProcess(Sandbox):
 
 
 @pytest.fixture
-def repo(tmp_path, capfd):
-    box = InProcess.create(tmp_path / "repo")
+def repo(tmp_path, capfd, blank):
+    box = InProcess(shutil.copytree(blank.base, tmp_path / "repo"))
     box.capture = capfd
     return box

@@ -44,10 +44,11 @@ def test_the_wheel_is_whole_and_deploys_a_repository_that_it_has_never_seen(whee
 
     venv = tmp_path / "venv"
     subprocess.run([sys.executable, "-m", "venv", venv], check=True)
-    subprocess.run([venv / "bin/pip", "install", "--quiet", wheel], check=True, cwd=tmp_path)
+    # Uncompiled, as uv leaves it.
+    subprocess.run([venv / "bin/pip", "install", "--quiet", "--no-compile", wheel], check=True, cwd=tmp_path)
     # Nothing of the tests' own environment: not its programs, its Python or its stand-in for pip.
     tools = (os.path.dirname(shutil.which(name)) for name in ("pulumi", "git"))
-    env = {"PATH": os.pathsep.join([*tools, os.defpath]), "PYTHONPATH": None}
+    env = {"PATH": os.pathsep.join([*tools, os.defpath]), "PYTHONPATH": None, "PYTHONDONTWRITEBYTECODE": None}
     estate.git("rm", "--quiet", "tasks.py", ".pulumi-pipeline.yaml")
     estate.write("deploy/site/Pulumi.yaml", "name: site\nruntime: python\n")
     estate.write("deploy/site/Pulumi.dev.yaml", "config: {}\n")
@@ -60,6 +61,7 @@ def test_the_wheel_is_whole_and_deploys_a_repository_that_it_has_never_seen(whee
 
     assert deploy.code == 0
     assert deploy.operations("site/dev") == {"main": "create"}
+    assert list(estate.root.rglob("*.pyc")) == []
     outputs = json.loads(estate.pulumi("site/dev", "stack", "output", "--json").stdout)
     assert Path(outputs["python"]).resolve() == venv.resolve()
 

@@ -25,6 +25,7 @@ PRELUDE = (
 ACTIONS = {"diff", "deploy", "refresh", "destroy", "drift"}
 _INHERITED = ("PATH", "LANG", "TMPDIR", "LD_LIBRARY_PATH", "SSL_CERT_FILE")
 _PHRASE = "for-tests"
+_NO_HOUSEKEEPING = "[maintenance]\nauto = false\n[receive]\nautogc = false\n"
 _numbers = count()
 
 
@@ -111,9 +112,12 @@ class Sandbox:
         box = cls(base)
         for folder in (box.backend, base / "home", box.root / "deploy"):
             folder.mkdir(parents=True)
+        (base / "home/.gitconfig").write_text(_NO_HOUSEKEEPING)
         box.git("init", "-q", "--bare", "-b", "main", str(box.origin))
         box.git("init", "-q", "-b", "main")
         box.git("remote", "add", "origin", "../origin.git")
+        for sample in list(base.rglob("hooks/*.sample")):
+            sample.unlink()
         box._introduce()
         box.write("tasks.py", TASKS)
         box.configure()
