@@ -81,8 +81,9 @@ def test_a_state_that_cannot_be_read_is_not_taken_for_no_edges(prepared):
 
 
 def test_a_step_that_needs_its_declared_producer_applied_is_planned_at_its_turn(estate):
-    estate.add_scope("network")
-    estate.add_scope("apps", 'import os\nassert os.listdir(os.environ["CLOUD"] + "/objects")\nGroup("web")')
+    estate.add_scope("network", vault=True)
+    program = 'import os\nassert os.listdir(os.environ["CLOUD"] + "/objects")\nGroup("web")'
+    estate.add_scope("apps", program, vault=True)
     estate.configure(needs={"apps/*": ["network/{stack}"]})
 
     run = estate.inv("apps.deploy --stack dev")

@@ -87,7 +87,7 @@ def test_a_signal_in_each_phase(prepared, number):
 def test_ctrl_c_in_a_parallel_deploy(estate):
     estate.write("tasks.py", TASKS + NOTING_SIGNALS)
     for scope in "abc":
-        estate.add_scope(scope, 'first = Thing("first")\nThing("second", after=first.uid)')
+        estate.add_scope(scope, 'first = Thing("first")\nThing("second", after=first.uid)', vault=True)
     run = start_deploy(estate, ["create a/dev/first", "create b/dev/first"], "--all --parallel 2")
 
     os.killpg(run.process.pid, signal.SIGINT)

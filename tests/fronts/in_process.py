@@ -25,18 +25,25 @@ def note(*words):
 
 
 class Finished(Run):
-    def __init__(self, code, stdout, stderr):
-        super().__init__(None, None)
+    def __init__(self, report_file, code, stdout, stderr):
+        super().__init__(None, report_file)
         self.code, self.stdout, self.stderr, self.text = code, stdout, stderr, stdout + stderr
 
 
 class InProcess(Sandbox):
-    """`cli` and `inv` give a report only with `--json`. `start` still makes a real process."""
+    """An action gives a report only with `--json`, or if `reports`. `start` still makes a real process."""
 
     capture = None
+    reports = False
+
+    def clone(self, person, *flags):
+        other = super().clone(person, *flags)
+        other.capture, other.reports = self.capture, self.reports
+        return other
 
     def _run(self, program, main, line, env, cwd):
-        argv = [program, *shlex.split(line)]
+        words, report_file = self.with_report(line) if self.reports else (shlex.split(line), None)
+        argv = [program, *words]
         self.capture.readouterr()
         with (
             mock.patch.dict(os.environ, self.env | (env or {}), clear=True),
@@ -52,7 +59,7 @@ class InProcess(Sandbox):
                 for name, module in list(sys.modules.items()):
                     if str(vars(module).get("__file__")).startswith(str(self.root)):
                         del sys.modules[name]
-        return Finished(code, *self.capture.readouterr())
+        return Finished(report_file, code, *self.capture.readouterr())
 
     def cli(self, line, env=None, cwd=None):
         return self._run("pulumi-pipeline", lambda argv: cli.main(argv[1:]), line, env, cwd)

@@ -2,6 +2,8 @@ import os
 
 import pytest
 
+from tests.fronts.in_process import repo  # noqa: F401
+
 # Python steps pass the same gates as stacks, and start no Pulumi.
 TASKS = """
 import os
@@ -54,6 +56,15 @@ class Scripted:
     def during(step, command):
         """The environment in which a shell command runs in the middle of a step."""
         return {"DURING": step, "MEANWHILE": command}
+
+
+@pytest.fixture
+def estate(request, estate):
+    """With Python steps, commands run in the test's process. `test_harm` starts real ones."""
+    if "steps" in request.fixturenames:
+        estate = request.getfixturevalue("repo")
+        estate.reports = True
+    return estate
 
 
 @pytest.fixture

@@ -103,7 +103,7 @@ def test_our_own_reports_and_redirected_output_are_overlooked(estate, steps):
     estate.cli("diff --step app/dev --report earlier.json")
 
     with (estate.root / "out.log").open("w") as log:
-        run = estate.cli(f"{DEV} --report now.json", stdout=log)
+        run = estate.start("pulumi-pipeline", f"{DEV} --report now.json", stdout=log).finish()
 
     assert (run.code, run.gates_that("passed")) == (0, {"checkout", "hold"})
     assert "untracked files: out.log." in estate.cli(DEV).reasons("checkout")

@@ -12,6 +12,7 @@ from pulumi_pipeline.estate.estate import load_estate
 from pulumi_pipeline.goldens import Answers, Recording
 from pulumi_pipeline.goldens.recorder import Recorder
 from pulumi_pipeline.goldens.stack_config import read_stack_config
+from tests.support.sandbox import SHORTCUTS
 
 # `Thing` stands in for a provider SDK's generated class.
 PRELUDE = """\
@@ -67,3 +68,8 @@ class GoldenRepo:
 def repo(tmp_path, monkeypatch) -> GoldenRepo:
     monkeypatch.delenv("PULUMI_PIPELINE_SCOPES_DIR", raising=False)
     return GoldenRepo(tmp_path.resolve() / "repo")
+
+
+@pytest.fixture(autouse=True)
+def shortcuts(monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(SHORTCUTS), prepend=os.pathsep)

@@ -39,8 +39,10 @@ namespace(on_outputs=render)  # wrong
 
 
 def test_the_migration_runs_between_two_stacks(estate):
-    estate.add_scope("database", 'Group("db"); export("host", "db.internal"); export("port", 5432)')
-    estate.add_scope("web", 'Group("web")')
+    estate.add_scope(
+        "database", 'Group("db"); export("host", "db.internal"); export("port", 5432)', vault=True
+    )
+    estate.add_scope("web", 'Group("web")', vault=True)
     estate.write("scripts/migrate.sh", 'echo "migrating $1"')
     estate.set_tasks(MIGRATION)
     assert f"$ inv list\n{estate.inv('list').stdout}```" in DOC
@@ -73,7 +75,7 @@ def test_the_ready_made_steps_run(repo):
 
 
 def test_the_hooks_run(estate):
-    estate.add_scope("network", 'Group("vpc"); export("vpc", "v")', stacks=["dev", "prod"])
+    estate.add_scope("network", 'Group("vpc"); export("vpc", "v")', stacks=["dev", "prod"], vault=True)
     estate.write("empty.txt", "")
     digest = hashlib.sha256().hexdigest()
     estate.configure(inputs=[{"name": "empty", "path": "empty.txt", "source": f"pinned:sha256:{digest}"}])

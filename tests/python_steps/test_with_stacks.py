@@ -65,7 +65,7 @@ def test_outputs_reach_steps_and_hooks_without_their_secrets(estate):
 
 
 def test_a_hook_that_raises_fails_its_step_and_settled_is_still_checked(estate):
-    estate.add_scope("db", 'Thing("main", vanishes=True)')
+    estate.add_scope("db", 'Thing("main", vanishes=True)', vault=True)
     estate.set_tasks(
         PRELUDE + "after = command_step('db', 'after', 'true', needs='db/dev')\n"
         "ns = namespace(steps=[after], on_outputs=lambda step, outputs: outputs['absent'])"

@@ -18,6 +18,7 @@ from tests.support.vault import SECRETS_PROVIDER, vault_environment
 
 BIN = Path(sys.executable).parent
 PROGRAMS = Path(__file__).with_name("programs")
+SHORTCUTS = PROGRAMS.with_name("shortcuts")
 TASKS = "from pulumi_pipeline import namespace\n\nns = namespace()\n"
 PRELUDE = (
     "import pulumi\nfrom pulumi import export\nfrom folder_cloud import Group, Thing, previewing, reads\n\n"
@@ -95,7 +96,7 @@ class Sandbox:
             "PULUMI_HOME": str(base / "home/.pulumi"),
             "XDG_CACHE_HOME": str(self.cache),
             "CLOUD": str(self.cloud.folder),
-            "PYTHONPATH": f"{PROGRAMS}{os.pathsep}{PROGRAMS.with_name('shortcuts')}",
+            "PYTHONPATH": f"{PROGRAMS}{os.pathsep}{SHORTCUTS}",
             "PYTHONDONTWRITEBYTECODE": "1",
             "PULUMI_BACKEND_URL": f"file://{self.backend}",
             "PULUMI_CONFIG_PASSPHRASE": _PHRASE,
@@ -189,13 +190,17 @@ class Sandbox:
         teammate.write("NOTES.txt", teammate.root.name)
         teammate.push()
 
+    def with_report(self, line):
+        """The line's words, and the file that an action is told to report to."""
+        words = shlex.split(line)
+        if "--json" in words or not any(word.rpartition(".")[2] in ACTIONS for word in words[:3]):
+            return words, None
+        report = self.base / f"report-{next(_numbers)}.json"
+        return [*words, "--report", str(report)], report
+
     def start(self, program, line, env=None, **popen):
         """Start `inv` or `pulumi-pipeline`, and give a `Run` to `finish`. In `env`, None unsets."""
-        words = shlex.split(line)
-        report = None
-        if any(word.rpartition(".")[2] in ACTIONS for word in words[:3]) and "--json" not in words:
-            report = self.base / f"report-{next(_numbers)}.json"
-            words += ["--report", str(report)]
+        words, report = self.with_report(line)
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         process = subprocess.Popen(
             [str(BIN / program), *words],
