@@ -1,5 +1,7 @@
 """The estate as Invoke collections."""
 
+import atexit
+import gc
 import sys
 from collections.abc import Callable
 from functools import cached_property
@@ -79,6 +81,9 @@ class TaskTree:
 
         with caching_bytecode():
             import_module(f"pulumi_pipeline.commands.{VERBS[verb].module}")
+        if not self._has_users_code:
+            # Spares the garbage collection at exit: a fiftieth of a short preview, which nothing needs.
+            atexit.register(gc.freeze)
         with caching_bytecode(not self._has_users_code):
             return carry_out(Call(verb, self._root, options, load, scope))
 
