@@ -217,6 +217,9 @@ class _Routed(io.TextIOBase):
     def flush(self) -> None:
         self._stream.flush()
 
+    def __del__(self) -> None:
+        """The base class would flush a stream that may be closed by now."""
+
     @property
     def encoding(self) -> str:  # type: ignore[override]
         return "utf-8"
