@@ -19,9 +19,11 @@ from tests.support.vault import SECRETS_PROVIDER, vault_environment
 BIN = Path(sys.executable).parent
 PROGRAMS = Path(__file__).with_name("programs")
 SHORTCUTS = PROGRAMS.with_name("shortcuts")
+PLUGINS = PROGRAMS.with_name("plugins")
 TASKS = "from pulumi_pipeline import namespace\n\nns = namespace()\n"
 PRELUDE = (
-    "import pulumi\nfrom pulumi import export\nfrom folder_cloud import Group, Thing, previewing, reads\n\n"
+    "import pulumi\nfrom pulumi import export\nfrom folder_cloud import Group, Thing, previewing, reads\n"
+    "from folder_sdk import Item, Provider, lookup\n"
 )
 ACTIONS = {"diff", "deploy", "refresh", "destroy", "drift"}
 _INHERITED = ("PATH", "LANG", "TMPDIR", "LD_LIBRARY_PATH", "SSL_CERT_FILE")
@@ -91,7 +93,7 @@ class Sandbox:
         self.cache = base / "cache"
         self.cloud = Cloud(base / "cloud")
         self.env = {name: os.environ[name] for name in _INHERITED if name in os.environ} | {
-            "PATH": f"{BIN}{os.pathsep}{os.environ['PATH']}",
+            "PATH": os.pathsep.join([str(BIN), str(PLUGINS), os.environ["PATH"]]),
             "HOME": str(base / "home"),
             "PULUMI_HOME": str(base / "home/.pulumi"),
             "XDG_CACHE_HOME": str(self.cache),
