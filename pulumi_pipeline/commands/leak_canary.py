@@ -4,7 +4,7 @@ import os
 import sys
 
 from pulumi_pipeline.commands.call import Call
-from pulumi_pipeline.leaks import canary
+from pulumi_pipeline.leaks import scans
 from pulumi_pipeline.leaks.findings import LeakReport
 from pulumi_pipeline.model.errors import ExitCode, PipelineError
 from pulumi_pipeline.render.leaks import leaks_as_json, leaks_as_text, leaks_summary
@@ -32,9 +32,9 @@ def _scan(call: Call) -> LeakReport:
     if len(chosen) > 1:
         raise PipelineError(f"{' and '.join(chosen)} each say what to scan.", "Give one of them.")
     if options.staged:
-        return canary.scan_staged(call.root)
+        return scans.scan_staged(call.root)
     if options.range is not None:
-        return canary.scan_range(call.root, options.range)
+        return scans.scan_range(call.root, options.range)
     if options.push:
-        return canary.scan_push(call.root, os.environ)
-    return canary.scan_files(call.root, call.words)
+        return scans.scan_push(call.root, os.environ)
+    return scans.scan_files(call.root, call.words)

@@ -69,12 +69,12 @@ class Matcher:
                 line, column = _advance(line, column, text, at, last)
 
     def in_name(self, path: str) -> list[Match]:
-        hits = self._hits(path, _worth_trying(path, self._name_rules))
+        hits = self._hits(path, _prefiltered(path, self._name_rules))
         return [_match(hit, 0, hit.start + 1, "") for hit in hits if not self._is_exempt(hit, "", "")]
 
     def mask(self, text: str) -> str:
         """A path without any value that a rule knows, even a disabled rule."""
-        rules, hinted = _worth_trying(text, self._masking_rules), _HintedLines(text)
+        rules, hinted = _prefiltered(text, self._masking_rules), _HintedLines(text)
         spans = sorted(hit[:2] for rule in rules for hit in _hits_of(rule, text, hinted))
         shown, at = [], 0
         for start, end in spans:
@@ -130,7 +130,7 @@ class _HintedLines(dict[str, list[tuple[int, int]]]):
         return spans
 
 
-def _worth_trying(path: str, rules: list[Rule]) -> list[Rule]:
+def _prefiltered(path: str, rules: list[Rule]) -> list[Rule]:
     """For text as short as a path, one search for every hint is quicker than a search for each."""
     return rules if _compiled(_ANY_HINT).search(path) else [rule for rule in rules if not rule.hints]
 

@@ -4,7 +4,7 @@ import tracemalloc
 import pytest
 
 from pulumi_pipeline.leaks import matching
-from pulumi_pipeline.leaks.canary import scan_files
+from pulumi_pipeline.leaks.scans import scan_files
 from pulumi_pipeline.model.errors import PipelineError
 from tests.leaks.samples import ACCOUNT, PASSWORD, TOKEN
 

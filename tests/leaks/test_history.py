@@ -2,7 +2,7 @@
 
 import pytest
 
-from pulumi_pipeline.leaks.canary import scan_push, scan_range, scan_staged
+from pulumi_pipeline.leaks.scans import scan_push, scan_range, scan_staged
 from pulumi_pipeline.model.errors import PipelineError
 from tests.leaks.samples import ACCOUNT, KEY_HEADER, KEY_LINE, OTHER_TOKEN, TOKEN
 

@@ -8,8 +8,8 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-from pulumi_pipeline.leaks.cores import across_cores
 from pulumi_pipeline.leaks.findings import LeakReport
+from pulumi_pipeline.leaks.parallel import map_batches
 from pulumi_pipeline.leaks.policy import load_policy
 from pulumi_pipeline.leaks.scanner import Scanner, Source
 from pulumi_pipeline.model.errors import PipelineError
@@ -42,8 +42,8 @@ def scan_files(root: Path, names: Sequence[str] = ()) -> LeakReport:
 
 def scan_staged(root: Path) -> LeakReport:
     git, scanner = _open(root), Scanner(load_policy(root))
-    with closing(_Stored(git)) as stored:
-        stored.scan(scanner, published.staged_changes(git, os.environ))
+    with closing(_Blobs(git)) as blobs:
+        blobs.scan(scanner, published.staged_changes(git, os.environ))
     return scanner.report()
 
 
@@ -59,14 +59,14 @@ def scan_push(root: Path, environment: Mapping[str, str]) -> LeakReport:
 
 def _scan_commits(git: Git, revisions: list[str]) -> LeakReport:
     scanner = Scanner(load_policy(git.root))
-    with closing(_Stored(git)) as stored:
-        for commit in published.read_commits(git, stored.new, revisions):
+    with closing(_Blobs(git)) as blobs:
+        for commit in published.read_commits(git, blobs.new, revisions):
             scanner.scan_message(commit.message, commit.id)
-            stored.scan(scanner, commit.changes, commit.id)
+            blobs.scan(scanner, commit.changes, commit.id)
     return scanner.report()
 
 
-class _Stored:
+class _Blobs:
     """Files as git holds them. It has two readers, because an old version is read while the new is open."""
 
     def __init__(self, git: Git) -> None:
@@ -90,12 +90,12 @@ class _Stored:
 def _scan_tracked(scanner: Scanner, root: Path, folder: str) -> bool:
     """Scan the folder's tracked files, and say whether it has any. A submodule that is named has none."""
     files = [file for file in published.tracked_files(_open(root), folder) if file != (folder, None)]
-    for report in across_cores(partial(_scan_share, root), files):
+    for report in map_batches(partial(_scan_batch, root), files):
         scanner.add(report)
     return bool(files)
 
 
-def _scan_share(root: Path, files: Sequence[Version]) -> LeakReport:
+def _scan_batch(root: Path, files: Sequence[Version]) -> LeakReport:
     scanner = Scanner(load_policy(root))
     with closing(ObjectReader(Git(root))) as objects:
         for path, blob in files:

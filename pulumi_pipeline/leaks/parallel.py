@@ -1,4 +1,4 @@
-"""Shares a long list of files out among processes, since one Python matches on one core."""
+"""Splits a long list of files among processes, since one Python matches on one core."""
 
 import os
 import signal
@@ -10,14 +10,14 @@ from pulumi_pipeline.model.errors import PipelineError
 T = TypeVar("T")
 R = TypeVar("R")
 
-# Starting the processes costs as much as scanning a share of this many.
-_SHARE = 200
+# Starting the processes costs as much as scanning a batch of this many.
+_BATCH = 200
 _MOST_PROCESSES = 8
 
 
-def across_cores(scan: Callable[[Sequence[T]], R], items: Sequence[T]) -> list[R]:
-    """What `scan` gives for each share of the items, in their order."""
-    processes = min(os.cpu_count() or 1, len(items) // (2 * _SHARE), _MOST_PROCESSES)
+def map_batches(scan: Callable[[Sequence[T]], R], items: Sequence[T]) -> list[R]:
+    """What `scan` gives for each batch of the items, in their order."""
+    processes = min(os.cpu_count() or 1, len(items) // (2 * _BATCH), _MOST_PROCESSES)
     if processes < 2:
         return [scan(items)]
     from concurrent.futures.process import BrokenProcessPool, ProcessPoolExecutor
@@ -31,7 +31,7 @@ def across_cores(scan: Callable[[Sequence[T]], R], items: Sequence[T]) -> list[R
     except (OSError, NotImplementedError):  # Some sandboxes have no semaphores.
         return [scan(items)]
     try:
-        return list(pool.map(scan, (items[at : at + _SHARE] for at in range(0, len(items), _SHARE))))
+        return list(pool.map(scan, (items[at : at + _BATCH] for at in range(0, len(items), _BATCH))))
     except BrokenProcessPool:
         raise PipelineError("A process was killed, so not every file was scanned.", "Run it again.") from None
     finally:

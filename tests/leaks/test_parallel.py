@@ -2,8 +2,8 @@ import os
 
 import pytest
 
-from pulumi_pipeline.leaks.canary import scan_files
-from pulumi_pipeline.leaks.cores import across_cores
+from pulumi_pipeline.leaks.parallel import map_batches
+from pulumi_pipeline.leaks.scans import scan_files
 from pulumi_pipeline.model.errors import PipelineError
 from tests.leaks.samples import TOKEN
 
@@ -27,14 +27,14 @@ def test_many_files_give_every_finding_in_order(clone):
 
 
 def test_a_process_that_dies_is_no_clean_scan():
-    # `os._exit` ends each process that is given a share.
+    # `os._exit` ends each process that is given a batch.
     with pytest.raises(PipelineError, match="not every file was scanned"):
-        across_cores(os._exit, OnesOnly())
+        map_batches(os._exit, OnesOnly())
 
 
 class OnesOnly:
     def __len__(self):
         return 1000
 
-    def __getitem__(self, share):
+    def __getitem__(self, batch):
         return 1
