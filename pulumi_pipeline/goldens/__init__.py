@@ -5,11 +5,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from pulumi_pipeline.goldens.answers import Answers, Request, Secret
+    from pulumi_pipeline.goldens.answers import Answers, Request
     from pulumi_pipeline.goldens.checks import Goldens
     from pulumi_pipeline.goldens.local_aws import LocalAws
     from pulumi_pipeline.goldens.records import Recording, Resource
     from pulumi_pipeline.goldens.suite import golden_tests
+    from pulumi_pipeline.model.values import Secret
 
 __all__ = ["Answers", "Goldens", "LocalAws", "Recording", "Request", "Resource", "Secret", "golden_tests"]
 

@@ -6,13 +6,7 @@ from fnmatch import fnmatchcase
 from typing import Any, TypeAlias
 
 from pulumi_pipeline.model.errors import PipelineError
-
-
-@dataclass(frozen=True)
-class Secret:
-    """Marks a value of an answer as secret. The program gets the value, and no golden does."""
-
-    value: Any = field(repr=False)
+from pulumi_pipeline.model.values import Secret
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,10 +77,26 @@ def find_answer(table: Mapping[str, Answer], request: Request, *names: str) -> d
         result = answer(request) if callable(answer) else answer
     except BaseException as error:  # pytest.fail raises no Exception.
         raise PipelineError(
-            f"The answer for {keys[0]!r} raised {type(error).__name__}: {error}", "Mend that function."
+            f"The answer for {keys[0]!r} raised {type(error).__name__}: {error}", "Fix that function."
         ) from None
     if not isinstance(result, Mapping):
         raise PipelineError(
             f"The answer for {keys[0]!r} returned a {type(result).__name__}.", "Return a dict of properties."
         )
-    return dict(result)
+    return dict(plain_data(result))
+
+
+def plain_data(value: Any) -> Any:
+    """A value that a test gave, as dicts, lists, scalars and secrets."""
+    if isinstance(value, Secret):
+        return Secret(plain_data(value.value))
+    if isinstance(value, Mapping):
+        return {str(key): plain_data(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain_data(item) for item in value]
+    if value is None or isinstance(value, str | int | float):
+        return value
+    raise PipelineError(
+        f"An answer holds a {type(value).__name__}, which Pulumi can't carry.",
+        "Use strings, numbers, booleans, lists, dicts and Secret.",
+    )

@@ -10,7 +10,7 @@ from pulumi_pipeline.estate.estate import Estate
 from pulumi_pipeline.goldens.answers import Answers, checked_answers
 from pulumi_pipeline.goldens.golden_file import read_golden
 from pulumi_pipeline.goldens.layouts import state_moves
-from pulumi_pipeline.goldens.plugin import AWS_ENDPOINT
+from pulumi_pipeline.goldens.names import AWS_ENDPOINT
 from pulumi_pipeline.goldens.recorder import Recorder
 from pulumi_pipeline.goldens.records import Recording
 from pulumi_pipeline.goldens.reporting import failing_plainly, golden_of, note

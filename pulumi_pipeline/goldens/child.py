@@ -68,7 +68,8 @@ def main() -> int:
 
     logging.getLogger("asyncio").setLevel(logging.CRITICAL)  # After a failure, it lists every future.
     loop = asyncio.new_event_loop()
-    loop.set_default_executor(ThreadPoolExecutor(job["threads"]))
+    # A transform that makes a lookup needs a thread, while the registrations that wait for it hold theirs.
+    loop.set_default_executor(ThreadPoolExecutor(256))
     asyncio.set_event_loop(loop)
     engine = Engine()
     accepted = signature(pulumi.runtime.Settings).parameters  # Older SDKs take fewer.

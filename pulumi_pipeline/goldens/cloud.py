@@ -7,8 +7,8 @@ from pulumi_pipeline.goldens.aws.identity import Subject
 from pulumi_pipeline.goldens.aws.lookups import LOOKUPS
 from pulumi_pipeline.goldens.aws.resources import computed_outputs
 from pulumi_pipeline.goldens.records import Resource
-from pulumi_pipeline.goldens.values import reveal
 from pulumi_pipeline.model.errors import PipelineError, did_you_mean
+from pulumi_pipeline.model.values import reveal
 
 
 class MockCloud:

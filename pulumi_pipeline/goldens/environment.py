@@ -16,7 +16,10 @@ def program_environment(
         name: value for name, value in {**os.environ, **settings}.items() if not name.startswith(_WITHHELD)
     }
     env |= {"AWS_REGION": region, "AWS_DEFAULT_REGION": region, "PYTHONHASHSEED": "0", **supplied}
+    direct = ",".join(filter(None, [env.get("no_proxy") or env.get("NO_PROXY"), "127.0.0.1"]))
     env |= {
+        "no_proxy": direct,
+        "NO_PROXY": direct,
         "PYTHONDONTWRITEBYTECODE": "1",
         "PYTHONIOENCODING": "utf-8",
         "AWS_CONFIG_FILE": os.devnull,
@@ -26,13 +29,10 @@ def program_environment(
         "AWS_MAX_ATTEMPTS": "1",
     }
     if aws_endpoint:
-        direct = ",".join(filter(None, [env.get("no_proxy") or env.get("NO_PROXY"), "127.0.0.1"]))
         env |= {
             "AWS_ENDPOINT_URL": aws_endpoint,
             "AWS_ACCESS_KEY_ID": ANY_KEY,
             "AWS_SECRET_ACCESS_KEY": ANY_KEY,
             "AWS_DISABLE_HOST_PREFIX_INJECTION": "true",
-            "no_proxy": direct,
-            "NO_PROXY": direct,
         }
     return env

@@ -12,7 +12,6 @@ from pulumi_pipeline.estate.estate import Estate
 from pulumi_pipeline.goldens.answers import Answers
 from pulumi_pipeline.goldens.aws.identity import DEFAULT_REGION
 from pulumi_pipeline.goldens.environment import program_environment
-from pulumi_pipeline.goldens.server import CALLS_AT_ONCE
 from pulumi_pipeline.goldens.stack_config import StackConfig
 from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.model.layout import Stack
@@ -52,7 +51,6 @@ class Launcher:
             "secret_keys": self.config.secret_keys(),
             "aws_endpoint": self.aws_endpoint,
             "allow_network": self.answers.allow_network,
-            "threads": CALLS_AT_ONCE,
         }
         # A pipe would stay open for as long as any process that the program leaves behind.
         with tempfile.TemporaryFile() as output:

@@ -7,13 +7,17 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote, quote_plus
 
-from pulumi_pipeline.goldens.answers import Secret
 from pulumi_pipeline.goldens.aws.identity import ACCOUNT
-from pulumi_pipeline.goldens.values import SIGNATURE, secret_leaves
 from pulumi_pipeline.model.redaction import SECRET, printable
+from pulumi_pipeline.model.values import (
+    RESOURCE_SIGNATURE,
+    SHOWN_UNKNOWN,
+    SIGNATURE,
+    UNKNOWN,
+    Secret,
+    secret_leaves,
+)
 
-_REFERENCE_SIGNATURE = "5cf8f73096256a8f31e491e813e4eb8e"
-_UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9"
 # Hunting a shorter secret, such as "true" or "5432", through plain text would garble the text.
 _SHORTEST_SECRET = 6
 _LIBRARY_FOLDER = re.compile(r'(?<=File ")[^"\n]*/(?:site-packages|dist-packages|python3\.\d+)/')
@@ -33,7 +37,7 @@ class Mask:
 
     def secrets_in(self, value: Any) -> list[Secret]:
         """Those whose text is somewhere in the value, which whoever is given the value must hide too."""
-        texts = [str(leaf) for leaf in secret_leaves(value, inside=True)]
+        texts = [str(leaf) for leaf in secret_leaves(Secret(value))]
         return [Secret(secret) for secret in self._secrets if any(secret in text for text in texts)]
 
     def failure(self, text: str) -> str:
@@ -46,13 +50,13 @@ class Mask:
         if isinstance(value, Secret):
             return SECRET
         if isinstance(value, dict):
-            if value.get(SIGNATURE) == _REFERENCE_SIGNATURE:
+            if value.get(SIGNATURE) == RESOURCE_SIGNATURE:
                 return value["urn"]
             return {self.value(key): self.value(value[key]) for key in sorted(value) if key != SIGNATURE}
         if isinstance(value, list):
             return [self.value(item) for item in value]
-        if value == _UNKNOWN:
-            return "[unknown]"
+        if value == UNKNOWN:
+            return SHOWN_UNKNOWN
         if isinstance(value, str):
             return self._root.sub("[root]", self._without_secrets(value)).replace(ACCOUNT, "[account]")
         return value

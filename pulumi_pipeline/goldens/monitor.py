@@ -7,18 +7,17 @@ from typing import Any
 
 from pulumi.runtime.proto import resource_pb2
 
-from pulumi_pipeline.goldens.answers import Secret
 from pulumi_pipeline.goldens.cloud import MockCloud
 from pulumi_pipeline.goldens.mask import Mask
-from pulumi_pipeline.goldens.options import aliases_of, effective, transformed_lookup, trigger_of
+from pulumi_pipeline.goldens.options import aliases_of, decode, effective, transformed_lookup, trigger_of
 from pulumi_pipeline.goldens.records import Kind, Recording, Resource
 from pulumi_pipeline.goldens.server import Handler
 from pulumi_pipeline.goldens.urns import ROOT_TYPE, Urn, former_urns
-from pulumi_pipeline.goldens.values import decode, encode, holds_secret, reveal
 from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.model.layout import Stack
+from pulumi_pipeline.model.values import Secret, has_secret, reveal, to_wire
+from pulumi_pipeline.stacks.events import REFERENCE_TYPE
 
-_STACK_REFERENCE = "pulumi:pulumi:StackReference"
 # Features that change how values travel, or that leave a program waiting for the engine.
 _UNSUPPORTED = ("OUTPUT_VALUES", "BYTE_STRING", "INVOKE_DEPENDS_ON", "INVOKE_PARENT")
 
@@ -59,7 +58,7 @@ class Monitor:
         }
 
     def values_seen(self) -> list[Any]:
-        given = [(resource.inputs, resource.replacement_trigger) for resource in self._resources.values()]
+        given = [[resource.inputs, resource.replacement_trigger] for resource in self._resources.values()]
         return [given, self._states, self._passing, self.outputs]
 
     def recording(self, mask: Mask) -> Recording:
@@ -121,7 +120,7 @@ class Monitor:
         if resource.kind != "component":
             state = self._answer(resource, resource.import_id, options.additional_secret_outputs)
             response.id = state["id"] if request.custom else ""
-            response.object.update(encode(state["state"]))
+            response.object.update(to_wire(state["state"]))
 
     def _register_outputs(self, request: Any, _: Any) -> None:
         outputs = decode(request.outputs)
@@ -141,15 +140,15 @@ class Monitor:
             inputs=decode(request.properties),
         )
         self._add(resource)
-        if request.type == _STACK_REFERENCE:
+        if request.type == REFERENCE_TYPE:
             outputs = self._stack_outputs(request.id)
-            secret_names = sorted(name for name, value in outputs.items() if holds_secret(value))
+            secret_names = sorted(name for name, value in outputs.items() if has_secret(value))
             state = {"name": request.id, "outputs": outputs, "secretOutputNames": secret_names}
             self._states[resource.urn] = {"id": request.id, "state": state}
         else:
             state = self._answer(resource, request.id, request.additionalSecretOutputs)["state"]
         response.urn = resource.urn
-        response.properties.update(encode(state))
+        response.properties.update(to_wire(state))
 
     def _look_up(self, request: Any, response: Any) -> None:
         if request.tok == "pulumi:pulumi:getResource":
@@ -162,7 +161,7 @@ class Monitor:
             self._passing.append(arguments)
             result = self._cloud.look_up(request.tok, arguments, self._region(_provider_urn(provider)))
             self._passing.append(result)
-        getattr(response, "return").update(encode(result))
+        getattr(response, "return").update(to_wire(result))
 
     def _confirm_existence(self, request: Any, response: Any) -> None:
         response.exists = bool(self._cloud.look_up(request.type, {"id": request.id}, None).get("exists"))

@@ -8,8 +8,13 @@ from pulumi.runtime.proto import resource_pb2
 
 from pulumi_pipeline.goldens.server import call_back
 from pulumi_pipeline.goldens.urns import AliasSpec, is_urn
-from pulumi_pipeline.goldens.values import decode
 from pulumi_pipeline.model.errors import PipelineError
+from pulumi_pipeline.model.values import Secret, from_wire
+from pulumi_pipeline.stacks.relay.structs import from_struct
+
+
+def decode(properties: Struct) -> Any:
+    return from_wire(from_struct(properties), Secret)
 
 
 def effective(request: Any, parent_options: Any, transforms: Iterable[Any]) -> tuple[Any, Any]:

@@ -5,15 +5,11 @@ from typing import TYPE_CHECKING
 
 import pytest
 
+from pulumi_pipeline.goldens.names import AWS_ENDPOINT, DROP_FLAG, NOTE_PROPERTY, SUITE_ATTRIBUTE, UPDATE_FLAG
+
 if TYPE_CHECKING:
     from pulumi_pipeline.goldens.checks import Goldens
     from pulumi_pipeline.goldens.local_aws import LocalAws
-
-UPDATE_FLAG = "--update-goldens"
-DROP_FLAG = "--drop-protected"
-SUITE_ATTRIBUTE = "pulumi_golden_suite"
-NOTE_PROPERTY = "pulumi_goldens"
-AWS_ENDPOINT = pytest.StashKey[str]()
 
 _GROUP = ("pulumi-goldens", "Pulumi resource goldens")
 

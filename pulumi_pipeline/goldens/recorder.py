@@ -1,22 +1,24 @@
 """Runs programs under mocks. The mocks stay in pytest's process, so an answer can be any function."""
 
 import threading
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
 from pulumi_pipeline.estate.estate import Estate
 from pulumi_pipeline.estate.references import References
-from pulumi_pipeline.goldens.answers import Answers, Request, Secret, find_answer
+from pulumi_pipeline.goldens.answers import Answers, Request, find_answer
 from pulumi_pipeline.goldens.cloud import MockCloud
 from pulumi_pipeline.goldens.launcher import Launcher
 from pulumi_pipeline.goldens.mask import Mask
 from pulumi_pipeline.goldens.monitor import Monitor
 from pulumi_pipeline.goldens.records import Recording
 from pulumi_pipeline.goldens.selection import why_not_runnable
-from pulumi_pipeline.goldens.server import serve
+from pulumi_pipeline.goldens.server import MockServer
 from pulumi_pipeline.goldens.stack_config import StackConfig, read_stack_config
 from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.model.layout import Stack
+from pulumi_pipeline.model.values import Secret
 
 _SHOWN_LINES = 60
 # Words in a failed program's output, and the mend that they point to.
@@ -67,14 +69,13 @@ class Recorder:
             return outputs
 
         monitor = Monitor(stack, MockCloud(stack.id, self._answers, launcher.region), stack_outputs)
-        problems: list[str] = []
-        with serve(monitor.handlers(), problems) as address:
-            status, output = launcher.run(address)
+        with closing(MockServer(monitor.handlers())) as server:
+            status, output = launcher.run(server.address)
         mask = Mask([config.values, received, monitor.values_seen()], self._estate.root)
         # A program may swallow a refused call or exit early, and would then be pinned with resources missing.
-        if problems or status or not monitor.finished:
+        if server.problems or status or not monitor.finished:
             # Masked before it is cut, since a cut could leave half a secret.
-            cause = mask.failure("\n".join(sorted(set(problems))))
+            cause = mask.failure("\n".join(sorted(set(server.problems))))
             cause = cause or _explain(status, mask.failure(output), config)
             raise PipelineError(f"{stack.id} did not run under mocks.\n{cause}")
         run = _Run(monitor.recording(mask), monitor.outputs, mask.secrets_in(monitor.outputs))

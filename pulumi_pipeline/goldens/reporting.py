@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from pulumi_pipeline.goldens.golden_file import SUFFIX
+from pulumi_pipeline.goldens.names import DROP_FLAG, NOTE_PROPERTY, UPDATE_FLAG
 from pulumi_pipeline.goldens.pinning import Golden
-from pulumi_pipeline.goldens.plugin import DROP_FLAG, NOTE_PROPERTY, UPDATE_FLAG
 from pulumi_pipeline.model.errors import PipelineError
 
 

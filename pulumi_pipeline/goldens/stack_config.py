@@ -7,11 +7,11 @@ from typing import Any
 
 from pulumi_pipeline.estate.documents import read_document
 from pulumi_pipeline.estate.estate import Estate
-from pulumi_pipeline.goldens.answers import Secret
-from pulumi_pipeline.goldens.values import encode, holds_secret, reveal
+from pulumi_pipeline.goldens.answers import plain_data
 from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.redaction import SECRET
+from pulumi_pipeline.model.values import Secret, has_secret, reveal
 
 # What stands for a `secure:` value, by the type that the project declares for it.
 _PLACEHOLDERS: dict[str, Any] = {"integer": 1, "boolean": True, "array": [], "object": {}}
@@ -27,7 +27,7 @@ class StackConfig:
         return {key: _text(reveal(value)) for key, value in self.values.items()}
 
     def secret_keys(self) -> list[str]:
-        return sorted(key for key, value in self.values.items() if holds_secret(value))
+        return sorted(key for key, value in self.values.items() if has_secret(value))
 
 
 def read_stack_config(estate: Estate, stack: Stack, overrides: Mapping[str, Any]) -> StackConfig:
@@ -46,10 +46,9 @@ def read_stack_config(estate: Estate, stack: Stack, overrides: Mapping[str, Any]
         key = _full_key(name, namespace, stack_file)
         values[key] = _unsealed(value, _PLACEHOLDERS.get(str(declared.get(key, {}).get("type")), SECRET))
     for name, value in overrides.items():
-        encode(value)  # Refuses what Pulumi can't carry.
         key = _full_key(name, namespace, "Answers(config=...)")
-        secret = holds_secret(values.get(key)) or declared.get(key, {}).get("secret")
-        values[key] = Secret(value) if secret else value
+        secret = has_secret(values.get(key)) or declared.get(key, {}).get("secret")
+        values[key] = plain_data(Secret(value) if secret else value)
     uses_esc = bool(content.get("environment"))
     missing = [key for key, entry in declared.items() if not _apply_default(values, key, entry)]
     if missing := [key for key in missing if key.startswith(f"{namespace}:") and not uses_esc]:

@@ -10,7 +10,7 @@ import pytest
 from pulumi_pipeline.estate.estate import Estate
 from pulumi_pipeline.goldens.answers import Answers, checked_answers
 from pulumi_pipeline.goldens.golden_file import SUFFIX
-from pulumi_pipeline.goldens.plugin import AWS_ENDPOINT, SUITE_ATTRIBUTE
+from pulumi_pipeline.goldens.names import AWS_ENDPOINT, SUITE_ATTRIBUTE
 from pulumi_pipeline.goldens.reporting import failing_plainly, golden_of, note
 from pulumi_pipeline.goldens.selection import as_list, estate_of, select, why_not_runnable
 from pulumi_pipeline.model.errors import PipelineError

@@ -9,7 +9,8 @@ from pulumi_pipeline.model.redaction import SECRET, remember_secret
 UNKNOWN = "04da6b54-80e4-46f7-96ec-b56ff0331ba9"
 SHOWN_UNKNOWN = "[unknown]"
 
-_SIGNATURE = "4dabf18193072939515e22adb298388d"
+SIGNATURE = "4dabf18193072939515e22adb298388d"
+RESOURCE_SIGNATURE = "5cf8f73096256a8f31e491e813e4eb8e"
 _SECRET_SIGNATURE = "1b47061264138c4ac30d75fd1eb44270"
 _OUTPUT_SIGNATURE = "d0e6a833031e9bbcd3f4e8bde6ca49a4"
 
@@ -19,7 +20,9 @@ Values = Mapping[str, Any]
 class Secret:
     """A secret, which never prints. It is `sealed` when Pulumi gave us only its mask or ciphertext."""
 
+    # No dataclass, whose fields an encoder would write out.
     __slots__ = ("sealed", "value")
+    __match_args__ = ("value",)
 
     def __init__(self, value: Any = None, *, sealed: bool = False) -> None:
         self.value = value
@@ -28,21 +31,13 @@ class Secret:
     def __repr__(self) -> str:
         return SECRET
 
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Secret) or self.sealed or other.sealed:
+            return self is other
+        return bool(self.value == other.value)
 
-def from_wire(value: Any) -> Any:
-    """A value from an event, a state or the resource monitor, with each secret made a `Secret`."""
-    if isinstance(value, list):
-        return [from_wire(item) for item in value]
-    if not isinstance(value, dict):
-        return value
-    if value.get(_SIGNATURE) == _OUTPUT_SIGNATURE:
-        inner = from_wire(value.get("value", UNKNOWN))
-        return _revealed(inner) if value.get("secret") else inner
-    if value.get(_SIGNATURE) != _SECRET_SIGNATURE:
-        return {key: from_wire(item) for key, item in value.items()}
-    if "plaintext" in value:
-        return _revealed(from_wire(json.loads(value["plaintext"])))
-    return _revealed(from_wire(value["value"])) if "value" in value else Secret(sealed=True)
+    def __hash__(self) -> int:
+        return hash(Secret)  # The value may be a list or a dict.
 
 
 def _revealed(value: Any) -> Secret:
@@ -52,13 +47,32 @@ def _revealed(value: Any) -> Secret:
     return Secret(value)
 
 
+def from_wire(value: Any, secret: Callable[[Any], Secret] = _revealed) -> Any:
+    """A value from an event, a state or the resource monitor, with each secret made a `Secret`.
+
+    By default this process also masks each secret's text from then on.
+    """
+    if isinstance(value, list):
+        return [from_wire(item, secret) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if value.get(SIGNATURE) == _OUTPUT_SIGNATURE:
+        inner = from_wire(value.get("value", UNKNOWN), secret)
+        return secret(inner) if value.get("secret") else inner
+    if value.get(SIGNATURE) != _SECRET_SIGNATURE:
+        return {key: from_wire(item, secret) for key, item in value.items()}
+    if "plaintext" in value:
+        return secret(from_wire(json.loads(value["plaintext"]), secret))
+    return secret(from_wire(value["value"], secret)) if "value" in value else Secret(sealed=True)
+
+
 def to_wire(value: Any) -> Any:
     """A value for the resource monitor. A sealed secret can only be passed on as unknown."""
 
     def convert(leaf: Any) -> Any:
         if not isinstance(leaf, Secret):
             return leaf
-        return UNKNOWN if leaf.sealed else {_SIGNATURE: _SECRET_SIGNATURE, "value": to_wire(leaf.value)}
+        return UNKNOWN if leaf.sealed else {SIGNATURE: _SECRET_SIGNATURE, "value": to_wire(leaf.value)}
 
     return map_leaves(value, convert)
 
@@ -77,6 +91,17 @@ def _leaves(value: Any) -> Iterator[Any]:
             yield from _leaves(item)
     else:
         yield value
+
+
+def reveal(value: Any) -> Any:
+    return map_leaves(value, lambda leaf: reveal(leaf.value) if isinstance(leaf, Secret) else leaf)
+
+
+def secret_leaves(value: Any) -> Iterator[Any]:
+    """Each single value that lies in a secret."""
+    for leaf in _leaves(value):
+        if isinstance(leaf, Secret):
+            yield from _leaves(reveal(leaf))
 
 
 def has_secret(value: Any) -> bool:

@@ -5,11 +5,11 @@ import json
 import pytest
 
 from pulumi_pipeline.goldens import Answers, Resource, golden_tests
+from pulumi_pipeline.goldens.answers import plain_data
 from pulumi_pipeline.goldens.aws.identity import ACCOUNT
 from pulumi_pipeline.goldens.aws.lookups import LOOKUPS
 from pulumi_pipeline.goldens.aws.resources import _COMPUTED
 from pulumi_pipeline.goldens.cloud import MockCloud
-from pulumi_pipeline.goldens.values import encode
 from pulumi_pipeline.model.errors import PipelineError
 
 
@@ -48,7 +48,7 @@ def test_every_built_in_answer_needs_no_inputs_and_can_be_sent():
     results += [create(f"random:index:Random{kind}") for kind in ("Id", "Password", "Pet", "Uuid")]
     results += [cloud().look_up(token, {}, None) for token in LOOKUPS]
 
-    assert all(encode(result)["id"] for result in results)
+    assert all(plain_data(result)["id"] for result in results)
 
 
 def test_looked_up_subnets_span_the_zones():
@@ -106,7 +106,7 @@ def test_an_exact_answer_beats_a_glob_and_lies_over_the_built_in_one():
 )
 def test_a_bad_answer_is_named(answer, message):
     with pytest.raises(PipelineError, match=message):
-        encode(create("x:y:Z", resources={"x:y:Z": answer}))
+        create("x:y:Z", resources={"x:y:Z": answer})
 
 
 @pytest.mark.parametrize(

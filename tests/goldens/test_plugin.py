@@ -17,7 +17,7 @@ def test_a_run_that_does_not_use_it_imports_nothing_heavy_and_leaves_the_flag_fr
         def test_other():
             assert not {"pulumi", "yaml", "git", "msgspec", "grpc", "moto", "invoke"} & set(sys.modules)
             assert sorted(name for name in sys.modules if name.startswith("pulumi_pipeline.")) == [
-                "pulumi_pipeline.goldens", "pulumi_pipeline.goldens.plugin"]
+                "pulumi_pipeline.goldens", "pulumi_pipeline.goldens.names", "pulumi_pipeline.goldens.plugin"]
         """,
     )
 

@@ -92,10 +92,7 @@ def test_secrets_are_masked_at_any_depth_and_where_they_were_copied(repo):
     }
 
 
-def test_options_providers_reads_and_functions_as_answers(repo, tmp_path, monkeypatch):
-    too_long_for_a_socket = tmp_path / ("x" * 100)
-    too_long_for_a_socket.mkdir()
-    monkeypatch.setattr("tempfile.tempdir", str(too_long_for_a_socket))
+def test_options_providers_reads_and_functions_as_answers(repo):
     repo.add_scope(
         "app",
         """

@@ -5,9 +5,9 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from pulumi_pipeline.goldens.answers import Secret
 from pulumi_pipeline.goldens.aws.identity import ACCOUNT, Subject
 from pulumi_pipeline.model.redaction import SECRET
+from pulumi_pipeline.model.values import Secret
 
 Outputs = dict[str, Any]
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from google.protobuf.json_format import MessageToDict
+from pulumi.runtime.proto import resource_pb2
 
 from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.model.plan import OutputPatch
@@ -11,10 +11,7 @@ from pulumi_pipeline.model.report import STACK_TYPE
 from pulumi_pipeline.model.values import UNKNOWN, from_wire, has_secret, has_unknown, to_wire
 from pulumi_pipeline.stacks.events import REFERENCE_TYPE
 from pulumi_pipeline.stacks.relay.proxy import Forward, Interceptor
-
-# isort: split
-# After the proxy, which sets gRPC up before its first import.
-from pulumi.runtime.proto import resource_pb2
+from pulumi_pipeline.stacks.relay.structs import from_struct
 
 Answers = Callable[[str], OutputPatch | None]
 
@@ -45,7 +42,7 @@ class Monitor:
             request.id = UNKNOWN
             request.properties["name"] = name
         response = resource_pb2.ReadResourceResponse.FromString(forward(request.SerializeToString()))
-        outputs = answer.apply(from_wire(MessageToDict(response.properties)).get("outputs") or {})
+        outputs = answer.apply(from_wire(from_struct(response.properties)).get("outputs") or {})
         if self._runtime == "go":
             # Its SDK reads an unknown output as a known nil, and in a preview a missing one as unknown.
             outputs = {key: value for key, value in outputs.items() if not has_unknown(to_wire(value))}
@@ -59,5 +56,5 @@ class Monitor:
     def _register(self, sent: bytes, forward: Forward) -> bytes:
         request = resource_pb2.RegisterResourceOutputsRequest.FromString(sent)
         if request.urn.split("::")[2:3] == [STACK_TYPE]:
-            self.outputs = from_wire(MessageToDict(request.outputs))
+            self.outputs = from_wire(from_struct(request.outputs))
         return forward(sent)

@@ -1,47 +1,31 @@
 """A gRPC proxy on loopback that passes calls on as bytes, so it needn't know a release's messages."""
 
-import os
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
-# gRPC's fork handlers would log to the terminal, and stall, each time another step starts a process.
-os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
-
 import grpc
+
+from pulumi_pipeline.stacks.relay.server import Server, connect
 
 Forward = Callable[[bytes], bytes]
 Interceptor = Callable[[bytes, Forward], bytes]
 
-_OPTIONS = [
-    ("grpc.max_receive_message_length", -1),
-    ("grpc.max_send_message_length", -1),
-    ("grpc.max_metadata_size", 1 << 24),
-    ("grpc.enable_http_proxy", 0),
-    ("grpc.so_reuseport", 0),
-]
-# A program waits on many registrations at once. Threads are only started as they are needed.
-_MOST_CALLS = 4096
 # One request and one answer, so these need no second thread each.
 _UNARY = ("/RegisterResource", "/RegisterResourceOutputs", "/ReadResource", "/Invoke")
 
 
-class Proxy(grpc.GenericRpcHandler):
+class Proxy(Server):
     """Serves on `port` what `target` serves. An interceptor, by full method name, may change a call."""
 
     def __init__(self, target: str, interceptors: Mapping[str, Interceptor]) -> None:
         self._interceptors = interceptors
-        self._channel: Any = grpc.insecure_channel(target, _OPTIONS)
-        self._pool = ThreadPoolExecutor(_MOST_CALLS)
-        self._server = grpc.server(self._pool, [self], options=_OPTIONS)
-        self.port = self._server.add_insecure_port("127.0.0.1:0")
-        self._server.start()
+        self._channel: Any = connect(target)
+        super().__init__()
 
     def close(self) -> None:
-        self._server.stop(None).wait()
+        super().close()
         self._channel.close()
-        self._pool.shutdown(wait=False)
 
     def service(self, details: grpc.HandlerCallDetails) -> "grpc.RpcMethodHandler[Any, Any]":
         method = details.method

@@ -15,11 +15,10 @@ from collections.abc import Mapping
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
+from pulumi.runtime.proto import language_pb2
+
 from pulumi_pipeline.stacks.relay.monitor import Answers, Monitor
 from pulumi_pipeline.stacks.relay.proxy import Forward, Proxy
-
-# isort: split
-from pulumi.runtime.proto import language_pb2
 
 _HOST = "pulumi-language-"
 
@@ -81,7 +80,7 @@ class Relay(ExitStack):
         request = language_pb2.RunRequest.FromString(sent)
         proxy = Proxy(request.monitor_address, self.monitor.interceptors())
         self.callback(proxy.close)
-        request.monitor_address = f"127.0.0.1:{proxy.port}"
+        request.monitor_address = proxy.address
         request.organization = self._organization or request.organization
         self.engaged = True
         return forward(request.SerializeToString())

@@ -1,0 +1,34 @@
+"""A gRPC server on loopback, and a channel to one. The relay and the goldens' mocks are built on them."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import grpc
+
+_OPTIONS = [
+    ("grpc.max_receive_message_length", -1),
+    ("grpc.max_send_message_length", -1),
+    ("grpc.max_metadata_size", 1 << 24),
+    ("grpc.enable_http_proxy", 0),
+    ("grpc.so_reuseport", 0),
+]
+# A program waits on many registrations at once. Threads are only started as they are needed.
+_MOST_CALLS = 4096
+
+
+def connect(address: str) -> grpc.Channel:
+    return grpc.insecure_channel(address, _OPTIONS)
+
+
+class Server(grpc.GenericRpcHandler):
+    """Listens until it is closed. A subclass's `service` gives the handler of each call."""
+
+    def __init__(self) -> None:
+        self._pool = ThreadPoolExecutor(_MOST_CALLS)
+        self._server = grpc.server(self._pool, [self], options=_OPTIONS)
+        self.port = self._server.add_insecure_port("127.0.0.1:0")
+        self.address = f"127.0.0.1:{self.port}"
+        self._server.start()
+
+    def close(self) -> None:
+        self._server.stop(None).wait()
+        self._pool.shutdown(wait=False)

@@ -1,0 +1,14 @@
+"""Reads property values out of protobuf messages, for `from_wire`."""
+
+from typing import Any
+
+from google.protobuf.struct_pb2 import ListValue, Struct
+
+
+def from_struct(value: Any) -> Any:
+    """Plain data. Unlike protobuf's own `MessageToDict`, this takes NaN and infinity, as Pulumi does."""
+    if isinstance(value, Struct):
+        return {key: from_struct(item) for key, item in value.items()}
+    if isinstance(value, ListValue):
+        return [from_struct(value[index]) for index in range(len(value))]
+    return int(value) if isinstance(value, float) and value.is_integer() else value
