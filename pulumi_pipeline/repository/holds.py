@@ -26,7 +26,7 @@ from pulumi_pipeline.repository.remote import (
 HOLD_VERSION = 1
 
 _Time = Annotated[datetime, Meta(tz=True)]
-_PUSH = ("-c", "core.hooksPath=/dev/null", "push", "--quiet", "--atomic", "--no-verify", "--no-follow-tags")
+_PUSH = ("-c", "core.hooksPath=/dev/null", "push", "--quiet", "--no-verify", "--no-follow-tags")
 
 
 def in_ci() -> bool:
@@ -135,9 +135,35 @@ def _tips(refs: RemoteRefs, names: Iterable[str]) -> dict[str, str]:
 
 
 def _push(git: Git, old: Mapping[str, str], new: Mapping[str, str]) -> None:
+    try:
+        _push_with_leases(git, old, new, "--atomic")
+    except GitError as error:
+        if "does not support --atomic" not in error.message:
+            raise
+        _push_or_undo(git, old, new)
+
+
+def _push_or_undo(git: Git, old: Mapping[str, str], new: Mapping[str, str]) -> None:
+    """For a host that takes each ref by itself, and so may take only some."""
+    try:
+        _push_with_leases(git, old, new)
+    except GitError as error:
+        try:
+            taken = {ref: tip for ref, tip in _tips(list_remote(git), new).items() if tip == new[ref]}
+            if taken:
+                _push_with_leases(git, taken, {ref: old[ref] for ref in taken})
+        except GitError:
+            raise PipelineError(
+                f"Origin takes no atomic push, and may have changed only some of the holds: {error.message}",
+                "To see who holds what, run: pulumi-pipeline status",
+            ) from None
+        raise
+
+
+def _push_with_leases(git: Git, old: Mapping[str, str], new: Mapping[str, str], *flags: str) -> None:
     leases = [f"--force-with-lease={ref}:{commit}" for ref, commit in old.items()]
     updates = [f"{commit}:{ref}" for ref, commit in new.items()]
-    talk(git, ORIGIN, *_PUSH, "--no-signed", "--recurse-submodules=no", *leases, ORIGIN, *updates)
+    talk(git, ORIGIN, *_PUSH, *flags, "--no-signed", "--recurse-submodules=no", *leases, ORIGIN, *updates)
 
 
 def _commit(git: Git, tree: str, hold: Hold) -> str:

@@ -99,6 +99,22 @@ def test_of_two_people_who_both_saw_no_hold_exactly_one_wins(estate, second):
     assert f"{codes[0]}@example.com" in runs[codes[3]].text
 
 
+def test_a_host_with_no_atomic_push_still_changes_all_of_the_holds_or_none(estate, steps):
+    estate.git("--git-dir", str(estate.origin), "config", "receive.advertiseAtomic", "false")
+    hook = estate.origin / "hooks/update"
+    hook.write_text(f'#!/bin/sh\n[ "$1" != {REF} ]\n')
+    line = "hold --step db/dev --step app/dev --why mine"
+
+    hook.chmod(0o755)
+    assert (estate.cli(line).code, held(estate)) == (2, [])
+    hook.chmod(0o644)
+    assert (estate.cli(line).code, len(held(estate))) == (0, 2)
+    hook.chmod(0o755)
+    assert (estate.cli("release").code, len(held(estate))) == (2, 2)
+    hook.chmod(0o644)
+    assert (estate.cli("release").code, held(estate)) == (0, [])
+
+
 def test_a_held_step_sets_aside_only_itself_and_what_waits_for_it(estate, steps, second):
     estate.configure(needs={"web/dev": ["db/dev"]})
     second.cli(HOLD)
