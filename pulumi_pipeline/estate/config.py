@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
-from pulumi_pipeline.model.ids import matches
+from pulumi_pipeline.model.ids import STACK_NAME, matches, matches_scope
 
 CONFIG_FILE = ".pulumi-pipeline.yaml"
 
@@ -12,6 +12,8 @@ CONFIG_FILE = ".pulumi-pipeline.yaml"
 StepPattern = Annotated[str, Meta(title="step pattern", pattern="^.+/[^/]+$")]
 Duration = Annotated[str, Meta(title="duration", pattern=r"^(0|([0-9]+(\.[0-9]+)?(ms|s|m|h|d))+)$")]
 PathGlob = Annotated[str, Meta(title="path glob", min_length=1)]
+ScopeGlob = Annotated[str, Meta(title="scope glob", min_length=1)]
+StackName = Annotated[str, Meta(title="stack name", pattern=f"^{STACK_NAME}$")]
 Text = Annotated[str, Meta(min_length=1)]
 # Present but empty, a safety list would read as on and act as off.
 SafetyList = Annotated[tuple[StepPattern, ...], Meta(min_length=1)]
@@ -48,7 +50,11 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True):
     """The pulumi-pipeline config file."""
 
     scopes_dir: Annotated[Text, Meta(description="The folder that holds the Pulumi projects.")] = ""
-    exclude: Annotated[tuple[StepPattern, ...], Meta(description="Stack files that aren't steps.")] = ()
+    stacks: Annotated[
+        dict[ScopeGlob, tuple[StackName, ...]],
+        Meta(description="By scope glob, the stacks that need no stack file."),
+    ] = {}
+    exclude: Annotated[tuple[StepPattern, ...], Meta(description="Stacks that aren't steps.")] = ()
     needs: Annotated[
         dict[StepPattern, tuple[StepPattern, ...]],
         Meta(description="Declared edges, consumer to producers. {stack} is the consumer's stack."),
@@ -79,6 +85,9 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True):
     ] = {}
     inputs: Annotated[tuple[Input, ...], Meta(min_length=1, description="External inputs to verify.")] = ()
     leak_canary: LeakCanary = LeakCanary()
+
+    def stacks_of(self, scope: str) -> set[str]:
+        return {name for glob, names in self.stacks.items() if matches_scope(glob, scope) for name in names}
 
     def settings_for(self, step: str) -> Settings:
         merged = Settings()

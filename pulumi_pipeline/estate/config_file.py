@@ -11,10 +11,11 @@ from pulumi_pipeline.estate.documents import Document, KeyPath, read_document
 from pulumi_pipeline.estate.path_globs import PathGlobs
 from pulumi_pipeline.model.durations import parse_duration
 from pulumi_pipeline.model.errors import PipelineError, did_you_mean
-from pulumi_pipeline.model.ids import check_pattern
+from pulumi_pipeline.model.ids import check_pattern, check_stack_name
 
 _CHECKS: dict[str, Callable[[str], object]] = {
     "step pattern": check_pattern,
+    "stack name": check_stack_name,
     "duration": parse_duration,
     "path glob": lambda glob: PathGlobs([glob]),
 }

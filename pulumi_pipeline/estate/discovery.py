@@ -7,6 +7,7 @@ from typing import Any
 
 from pulumi_pipeline.estate.documents import read_document
 from pulumi_pipeline.model.errors import PipelineError
+from pulumi_pipeline.model.ids import STACK_NAME
 from pulumi_pipeline.model.layout import Project
 from pulumi_pipeline.repository.git import find_root
 from pulumi_pipeline.repository.ignored import ignored_paths
@@ -15,8 +16,8 @@ from pulumi_pipeline.repository.ignored import ignored_paths
 PROJECT_FILES = ("Pulumi.json", "Pulumi.yaml", "Pulumi.yml")
 STACK_FILE = re.compile(r"Pulumi\.(.+)(\.yaml|\.yml|\.json)", re.DOTALL)
 
-# Only names that Pulumi allows. `Pulumi.<stack>.deploy.yaml` holds a stack's deployment settings.
-_STEP_FILE = re.compile(r"Pulumi\.([A-Za-z0-9_.-]{1,100})(?<!.{7}\.deploy)(\.yaml|\.yml|\.json)")
+# `Pulumi.<stack>.deploy.yaml` holds a stack's deployment settings, and `Pulumi.README.yaml` is for people.
+_STEP_FILE = re.compile(rf"Pulumi\.(?!README\.[a-z]+$)({STACK_NAME})(?<!.{{7}}\.deploy)(\.yaml|\.yml|\.json)")
 _FITS_NO_PATH = re.compile("[\\0\\ud800-\\udfff]")
 _NEVER_SCOPES = {".git", "node_modules", "__pycache__", "site-packages"}
 
@@ -57,8 +58,8 @@ def read_project(file: Path, scope: str | None, label: str) -> Project:
     config_directory = _text(content.get("stackConfigDir")) or _text(content.get("config"))
     options = runtime.get("options") if isinstance(runtime, dict) else None
     options = options if isinstance(options, dict) else {}
-    toolchain = _text(options.get("toolchain"))
-    virtualenv = _text(options.get("virtualenv")) or (".venv" if toolchain == "uv" else "")
+    toolchain = _text(options.get("toolchain")) or _text(options.get("packagemanager"))
+    virtualenv = _text(options.get("virtualenv")) or (_uv_environment(file) if toolchain == "uv" else "")
     return Project(
         scope=scope or content["name"],
         name=content["name"],
@@ -69,7 +70,14 @@ def read_project(file: Path, scope: str | None, label: str) -> Project:
         backend_url=_text(backend.get("url") if isinstance(backend, dict) else None) or None,
         toolchain=toolchain,
         virtualenv=_beside(file, virtualenv) if virtualenv else None,
+        has_packages=bool(content.get("packages")),
     )
+
+
+def _uv_environment(file: Path) -> str:
+    """The members of a workspace share the one beside its lock file."""
+    locked = (folder for folder in file.parents if (folder / "uv.lock").exists())
+    return str(next(locked, file.parent) / ".venv")
 
 
 def _text(value: Any) -> str:

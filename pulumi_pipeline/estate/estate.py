@@ -8,8 +8,8 @@ from msgspec import Struct
 from pulumi_pipeline.estate.config import CONFIG_FILE, Config
 from pulumi_pipeline.estate.config_file import load_config
 from pulumi_pipeline.estate.discovery import find_project_files, read_project, stack_files, suggest_scopes_dir
-from pulumi_pipeline.model.errors import PipelineError
-from pulumi_pipeline.model.ids import matches_any
+from pulumi_pipeline.model.errors import PipelineError, did_you_mean
+from pulumi_pipeline.model.ids import matches_any, matches_scope
 from pulumi_pipeline.model.layout import Project, Stack
 
 SCOPES_DIR_VARIABLE = "PULUMI_PIPELINE_SCOPES_DIR"
@@ -49,7 +49,8 @@ def load_estate(root: Path, scopes_dir: str | None = None, default_scopes_dir: s
             )
         projects[project.scope] = project
         suffix, found = file.suffix, stack_files(project.config_directory)
-        if not found and not os.path.isdir(project.config_directory):
+        named = config.stacks_of(project.scope)
+        if not (found or named or os.path.isdir(project.config_directory)):
             warnings.append(
                 f"{_relative(root, file)} keeps its stack files in "
                 f"{_relative(root, project.config_directory)}, which doesn't exist, so it has no steps."
@@ -59,15 +60,29 @@ def load_estate(root: Path, scopes_dir: str | None = None, default_scopes_dir: s
             if config.exclude and matches_any(config.exclude, step):
                 continue
             if extension == suffix:
-                settings = config.settings_for(step)
-                stacks[step] = Stack(step, name, project, settings.organization or None, settings.env)
+                stacks[step] = stack_in(config, project, name)
             else:
                 stray = _relative(root, project.config_directory / f"Pulumi.{name}{extension}")
                 warnings.append(
                     f"Pulumi won't read {stray}, since its project file is {file.name}. "
                     f"Rename it to Pulumi.{name}{file.suffix}."
                 )
+        for name in named:
+            step = f"{project.scope}/{name}"
+            if step not in stacks and not matches_any(config.exclude, step):
+                stacks[step] = stack_in(config, project, name, needs_file=False)
+    warnings += (
+        f"{CONFIG_FILE}: under stacks, {glob} matches no scope. {did_you_mean(glob, projects)}".strip()
+        for glob in config.stacks
+        if glob not in projects and not any(matches_scope(glob, scope) for scope in projects)
+    )
     return Estate(root, directory, config, projects, dict(sorted(stacks.items())), tuple(warnings))
+
+
+def stack_in(config: Config, project: Project, name: str, *, needs_file: bool = True) -> Stack:
+    step = f"{project.scope}/{name}"
+    settings = config.settings_for(step)
+    return Stack(step, name, project, settings.organization or None, settings.env, needs_file)
 
 
 def _project(root: Path, directory: Path, file: Path, config: Config) -> Project | None:

@@ -160,6 +160,8 @@ class Tree:
         if self._commit is None:
             return meaning(read_stack_file(estate, stack))
         path = estate.relative(Path(os.path.realpath(stack.file)))
+        if path not in self.blobs and not stack.needs_file:
+            return meaning({})
         try:
             return meaning(parse_stack_file(content_at(self._git, self._commit, path), path))
         except PipelineError:

@@ -24,6 +24,8 @@ def parse_stack_file(content: bytes, label: str) -> dict[str, Any]:
 
 
 def read_stack_file(estate: Estate, stack: Stack) -> dict[str, Any]:
+    if stack.is_without_file:
+        return {}
     label = estate.relative(stack.file)
     return parse_stack_file(read_bytes(stack.file, label), label)
 

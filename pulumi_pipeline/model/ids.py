@@ -1,9 +1,13 @@
 """Step ids, and the patterns that match them."""
 
+import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
 from pulumi_pipeline.model.errors import PipelineError
+
+# The names that Pulumi allows.
+STACK_NAME = "[A-Za-z0-9_.-]{1,100}"
 
 
 class StepId(str):
@@ -41,6 +45,19 @@ def check_pattern(pattern: str) -> str:
             f"Write '{word}/*' for a scope's stacks, or '*/{stack_of(word)}' for a stack in every scope.",
         )
     return pattern
+
+
+def check_stack_name(name: str) -> str:
+    if not re.fullmatch(STACK_NAME, name):
+        raise PipelineError(
+            f"{name[:200]!r} is not a stack's name.",
+            "Give each in full, in letters, digits and . _ -. An organization goes under `settings`.",
+        )
+    return name
+
+
+def matches_scope(glob: str, scope: str) -> bool:
+    return glob == scope or (not is_literal(glob) and fnmatchcase(scope, glob))
 
 
 def matches(pattern: str, step: str) -> bool:

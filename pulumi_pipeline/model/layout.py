@@ -1,9 +1,12 @@
 """Pulumi projects and stacks, as they lie in the repository."""
 
+import os
 from collections.abc import Mapping
 from pathlib import Path
 
 from msgspec import Struct
+
+from pulumi_pipeline.model.errors import PipelineError
 
 
 class Project(Struct, frozen=True):
@@ -14,9 +17,13 @@ class Project(Struct, frozen=True):
     config_directory: Path
     main: Path | None = None
     backend_url: str | None = None
-    # Of a Python project's `runtime.options`.
+    # Of its `runtime.options`. A Node.js project's toolchain is its `packagemanager`.
     toolchain: str = ""
     virtualenv: Path | None = None
+    # It lists `packages`, whose SDKs Pulumi generates.
+    has_packages: bool = False
+    # Why its file can't be read. Its name is then a guess.
+    problem: PipelineError | None = None
 
     @property
     def directory(self) -> Path:
@@ -24,13 +31,15 @@ class Project(Struct, frozen=True):
 
 
 class Stack(Struct, frozen=True):
-    """One stack file, with the `settings` that apply to it."""
+    """One stack, with the `settings` that apply to it."""
 
     id: str
     name: str
     project: Project
     organization: str | None = None
     env: Mapping[str, str] = {}
+    # False for a stack that the config or the backend named. Any other whose file has gone is an error.
+    needs_file: bool = True
 
     @property
     def scope(self) -> str:
@@ -39,6 +48,10 @@ class Stack(Struct, frozen=True):
     @property
     def file(self) -> Path:
         return self.project.config_directory / f"Pulumi.{self.name}{self.project.file.suffix}"
+
+    @property
+    def is_without_file(self) -> bool:
+        return not self.needs_file and not os.path.lexists(self.file)
 
     @property
     def qualified_name(self) -> str:

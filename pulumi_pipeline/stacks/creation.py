@@ -1,6 +1,7 @@
 """Creates and removes stacks: in the real backend, or in a scratch one for a preview."""
 
 import json
+import tempfile
 from pathlib import Path
 
 from msgspec import Struct
@@ -22,7 +23,12 @@ class ScratchStack(Struct, frozen=True):
 def create_stack(stack: Stack, secrets_provider: str | None, cwd: Path | None = None) -> None:
     # Left to itself, `stack init` would replace the file's secrets provider with the backend's default.
     flags = [f"--secrets-provider={secrets_provider}"] if secrets_provider else []
-    ask(stack, "stack", "init", f"--stack={stack.qualified_name}", "--no-select", *flags, cwd=cwd)
+    arguments = ("stack", "init", f"--stack={stack.qualified_name}", "--no-select", *flags)
+    if cwd is None and stack.is_without_file:
+        with tempfile.TemporaryDirectory() as folder:
+            _ask_in_double(stack, Path(folder), *arguments)
+    else:
+        ask(stack, *arguments, cwd=cwd)
 
 
 def create_scratch_stack(stack: Stack, secrets_provider: str | None, folder: Path) -> ScratchStack:
@@ -34,7 +40,7 @@ def create_scratch_stack(stack: Stack, secrets_provider: str | None, folder: Pat
         env["PULUMI_CONFIG_PASSPHRASE"] = folder.name
     scratch = replace(stack, env=env, organization=None)
     _write_double(stack, folder)
-    config_file = copy_stack_file(stack, folder)
+    config_file = copy_stack_file(scratch, folder)
     create_stack(scratch, secrets_provider, cwd=folder)
     return ScratchStack(scratch, config_file)
 
@@ -42,10 +48,14 @@ def create_scratch_stack(stack: Stack, secrets_provider: str | None, folder: Pat
 def remove_stack(stack: Stack, folder: Path) -> None:
     """Remove an empty stack and keep its file. Pulumi refuses one that still has resources."""
     folder.mkdir(parents=True)
+    _ask_in_double(stack, folder, "stack", "rm", f"--stack={stack.qualified_name}", "--yes")
+
+
+def _ask_in_double(stack: Stack, folder: Path, *arguments: str) -> None:
     _write_double(stack, folder)
     backend = backend_folder(stack)
     env = {"PULUMI_BACKEND_URL": f"file://{backend}" if backend else backend_url(stack)}
-    ask(stack, "stack", "rm", f"--stack={stack.qualified_name}", "--yes", cwd=folder, env=env)
+    ask(stack, *arguments, cwd=folder, env=env)
 
 
 def _write_double(stack: Stack, folder: Path) -> None:

@@ -1,5 +1,6 @@
 """Runs preview, up, refresh and destroy for one stack."""
 
+import json
 import os
 import shutil
 from collections.abc import Callable, Mapping, Sequence
@@ -17,6 +18,7 @@ from pulumi_pipeline.model.values import Values
 from pulumi_pipeline.stacks.cli import check_login, explain, find_pulumi
 from pulumi_pipeline.stacks.events import Events
 from pulumi_pipeline.stacks.process import Clock, Tail, supervise
+from pulumi_pipeline.stacks.state import export
 
 
 class Workplace(Struct, frozen=True):
@@ -109,8 +111,15 @@ def operate(
 
 
 def copy_stack_file(stack: Stack, folder: Path) -> Path:
+    copy = folder / stack.file.name
+    if stack.is_without_file:
+        # Given an empty file, Pulumi would put the state's secrets under the backend's default provider.
+        if not copy.exists():
+            deployment = export(stack)
+            copy.write_text(json.dumps(deployment.key if deployment else {}))
+        return copy
     try:
-        return Path(shutil.copyfile(stack.file, folder / stack.file.name))
+        return shutil.copyfile(stack.file, copy)
     except OSError as error:
         raise StepFailed(f"{stack.file} can't be read: {error.strerror}.") from None
 

@@ -45,8 +45,13 @@ class _Manifest(Struct, frozen=True):
     time: str = ""
 
 
+class _SecretsProvider(Struct, frozen=True):
+    state: dict[str, Any] | None = None
+
+
 class Deployment(Struct, frozen=True):
     manifest: _Manifest = _Manifest()
+    secrets_providers: _SecretsProvider | None = None
     resources: list[Resource] | None = None
     pending_operations: list[_PendingOperation] | None = None
 
@@ -64,6 +69,14 @@ class Deployment(Struct, frozen=True):
                 held = properties(each.outputs).get("outputs") or {}
                 found[each.id] = held.value if isinstance(held, Secret) else held
         return found
+
+    @property
+    def key(self) -> dict[str, str]:
+        """The key to its secrets, as a stack file would hold it. Empty where the service keeps it."""
+        state = (self.secrets_providers and self.secrets_providers.state) or {}
+        if "encryptedkey" in state:
+            return {"secretsprovider": state.get("url", ""), "encryptedkey": state["encryptedkey"]}
+        return {"encryptionsalt": state["salt"]} if "salt" in state else {}
 
     @property
     def unfinished(self) -> tuple[str, ...]:

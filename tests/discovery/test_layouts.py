@@ -49,7 +49,7 @@ def test_files_that_only_look_like_stacks_are_no_steps(repo):
     repo.lay_out("a/dev", "a/dev.deploy", "a/${{values.stack}}", "a/README", "templates/x/dev")
     repo.write("deploy/a/Pulumi.qa.yaml.example", "")
     repo.write("deploy/templates/x/Pulumi.yaml", "name: {{ name }}: [")
-    repo.configure(exclude=["*/README", "templates/*/*"])
+    repo.configure(exclude=["templates/*/*"])
 
     assert repo.listed() == ["a/dev"]
 
@@ -132,3 +132,30 @@ def test_what_silently_gives_or_guards_no_step_gets_a_warning(repo):
     for warning in ("settings, */prd matches", "watch, lib/* matches", "promotion, Prod matches"):
         assert warning in run.stderr
     assert run.stderr.count("warning:") == 6
+
+
+def test_the_config_names_stacks_that_have_no_file(repo):
+    repo.lay_out("apps/prod", "services/a/dev", "services/b/c/old")
+    stacks = {"apps": ["dev", "README"], "services/*": ["dev", "qa"], "aps": "dev"}
+    repo.configure(stacks=stacks, exclude=["services/b/c/dev", "*/old"])
+
+    run = repo.cli("list --json", env={"PATH": "/usr/bin:/bin"})
+
+    assert list(run.steps) == [
+        *("apps/README", "apps/dev", "apps/prod"),
+        *("services/a/dev", "services/a/qa", "services/b/c/qa"),
+    ]
+    assert run.report["loose_ends"] == []
+    assert run.report["warnings"] == [
+        ".pulumi-pipeline.yaml: under stacks, aps matches no scope. Did you mean apps?"
+    ]
+
+
+@pytest.mark.parametrize("name", ["dev-*", "acme/dev", "../x", ""])
+def test_a_name_under_stacks_must_be_one_that_pulumi_takes(repo, name):
+    repo.lay_out("apps/prod")
+    repo.configure(stacks={"apps": ["dev", name]})
+
+    run = repo.cli("list")
+
+    assert (run.code, ".pulumi-pipeline.yaml:5: " in run.stderr) == (2, True)

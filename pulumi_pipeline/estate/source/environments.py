@@ -24,6 +24,8 @@ class Environments:
 
     def places(self, stack: Stack) -> Iterator[tuple[str, Place]]:
         """Each stack that the environment reads, with the file that says so."""
+        if stack.is_without_file:
+            return
         file = stack_file(stack)
         try:
             if not _ENVIRONMENT_KEY.search(read_text(file)):

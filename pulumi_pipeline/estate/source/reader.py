@@ -88,7 +88,7 @@ class _Reader:
     def _configured(self, stack: Stack, wanted: ConfigValue) -> str:
         """The stack file's value, else the project file's, else the program's default."""
         key = wanted.key.removeprefix(f"{stack.project.name}:")
-        content = mapping(self.documents.get(stack_file(stack)).value)
+        content = {} if stack.is_without_file else mapping(self.documents.get(stack_file(stack)).value)
         value = _look_up(stack, mapping(content, "config"), key)
         if value is None:
             if content.get("environment"):
