@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from pulumi_pipeline.commands.namespace import namespace
+    from pulumi_pipeline.extensions.context import StepContext
+    from pulumi_pipeline.extensions.inputs import Published
+    from pulumi_pipeline.extensions.kinds import command_step, confirm_step, file_step
+    from pulumi_pipeline.extensions.outputs_file import write_outputs
+    from pulumi_pipeline.extensions.python_step import Outputs, Step, Value, stack_outputs, step
     from pulumi_pipeline.model.ids import StepId
-    from pulumi_pipeline.steps.context import StepContext
-    from pulumi_pipeline.steps.inputs import Published
-    from pulumi_pipeline.steps.kinds import command_step, confirm_step, file_step
-    from pulumi_pipeline.steps.outputs_file import write_outputs
-    from pulumi_pipeline.steps.python_step import Outputs, Step, Value, stack_outputs, step
 
 __all__ = [
     "Outputs",
@@ -32,11 +32,11 @@ __all__ = [
 _HOMES = {
     "commands.namespace": ("namespace",),
     "model.ids": ("StepId",),
-    "steps.context": ("StepContext",),
-    "steps.inputs": ("Published",),
-    "steps.kinds": ("command_step", "confirm_step", "file_step"),
-    "steps.outputs_file": ("write_outputs",),
-    "steps.python_step": ("Outputs", "Step", "Value", "stack_outputs", "step"),
+    "extensions.context": ("StepContext",),
+    "extensions.inputs": ("Published",),
+    "extensions.kinds": ("command_step", "confirm_step", "file_step"),
+    "extensions.outputs_file": ("write_outputs",),
+    "extensions.python_step": ("Outputs", "Step", "Value", "stack_outputs", "step"),
 }
 
 if not TYPE_CHECKING:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from pulumi_pipeline.commands.call import Call
 from pulumi_pipeline.commands.report_files import check_report_names, print_json, write_reports
 from pulumi_pipeline.commands.requests import request_of
-from pulumi_pipeline.commands.taking_up import ways_to_take_up
+from pulumi_pipeline.commands.resume import resume_advice
 from pulumi_pipeline.engine.run import run as run_engine
 from pulumi_pipeline.model.errors import ExitCode, PipelineError
 from pulumi_pipeline.model.report import Report
@@ -54,7 +54,7 @@ def perform(
         screen.show(view.ending(report))
         began = any(step.applied for step in report.steps)
         if began and report.action == "deploy" and report.exit_code == ExitCode.FAILED:
-            for line in ways_to_take_up(call, pipeline.python, report):
+            for line in resume_advice(call, pipeline.python, report):
                 screen.say(line)
         annotate(screen, report)
     return publish(call, report)

@@ -8,6 +8,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from pulumi_pipeline.ci.handoff import Handoff, hand_off
+from pulumi_pipeline.ci.merging import merge
+from pulumi_pipeline.ci.packing import Batch, in_waves, with_needs
 from pulumi_pipeline.commands import options as o
 from pulumi_pipeline.commands.action import progress_for, publish, stdout_set_aside
 from pulumi_pipeline.commands.call import Call
@@ -20,9 +23,6 @@ from pulumi_pipeline.commands.report_files import (
     write_file,
 )
 from pulumi_pipeline.commands.requests import request_of, selection_of
-from pulumi_pipeline.engine.handoff import Handoff, hand_off
-from pulumi_pipeline.engine.handoff_merging import merge
-from pulumi_pipeline.engine.handoff_packing import Batch, in_waves, with_needs
 from pulumi_pipeline.estate.selection import named_steps
 from pulumi_pipeline.model.errors import ExitCode, PipelineError, did_you_mean
 from pulumi_pipeline.model.ids import literal_pattern

@@ -15,7 +15,7 @@ from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.repository.git import find_root
 
 if TYPE_CHECKING:
-    from pulumi_pipeline.engine.pipeline import Pipeline
+    from pulumi_pipeline.pipeline.pipeline import Pipeline
 
 _PROGRAM = "pulumi-pipeline"
 _SPELLINGS = {name: name for name in VERBS} | {"ls": "list"}
@@ -27,7 +27,7 @@ class _Parser(argparse.ArgumentParser):
 
     def refuse_any(self, unknown: list[str], options: Sequence[Option] = ()) -> None:
         if unknown:
-            from pulumi_pipeline.commands.slips import no_such_argument
+            from pulumi_pipeline.commands.typos import no_such_argument
 
             raise no_such_argument(self.prog, unknown, options)
 
@@ -88,7 +88,7 @@ def _split(words: list[str]) -> tuple[str | None, Verb, list[str]]:
         return None, VERBS[_SPELLINGS[first]], words[1:]
     if first == "help" or second in ("-h", "--help"):
         _top_parser().parse_args(["--help"])
-    from pulumi_pipeline.commands.slips import no_such_command
+    from pulumi_pipeline.commands.typos import no_such_command
 
     raise no_such_command(words)
 

@@ -5,18 +5,18 @@ import sys
 from pulumi_pipeline.commands.call import Call
 from pulumi_pipeline.commands.report_files import print_json
 from pulumi_pipeline.commands.requests import selection_of
-from pulumi_pipeline.engine.doctor import examine
+from pulumi_pipeline.inspect.doctor import examine
 from pulumi_pipeline.model.errors import ExitCode
-from pulumi_pipeline.model.interrupt import INTERRUPT
+from pulumi_pipeline.model.interrupt import Interrupt
 from pulumi_pipeline.render.doctor import doctor_lines
 from pulumi_pipeline.render.screen import Screen
 
 
 def run(call: Call) -> ExitCode:
     pipeline = call.load()
-    with INTERRUPT.listening():
+    with Interrupt().listening() as interrupt:
         diagnosis = examine(pipeline, selection_of(call))
-        INTERRUPT.check()
+        interrupt.check()
     if call.options.json:
         print_json(diagnosis)
     else:

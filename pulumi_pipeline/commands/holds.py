@@ -6,14 +6,16 @@ from datetime import UTC, datetime, timedelta
 
 from pulumi_pipeline.commands.call import Call
 from pulumi_pipeline.commands.requests import seconds_of, selection_of
-from pulumi_pipeline.engine import holding
-from pulumi_pipeline.engine.pipeline import Pipeline
 from pulumi_pipeline.estate.selection import named_steps
+from pulumi_pipeline.gates import origin
 from pulumi_pipeline.model.errors import ExitCode, PipelineError
 from pulumi_pipeline.model.wording import command, count, some
+from pulumi_pipeline.pipeline.pipeline import Pipeline
 from pulumi_pipeline.render.lines import paragraph
 from pulumi_pipeline.render.screen import Screen
+from pulumi_pipeline.repository import holding
 from pulumi_pipeline.repository.holds import Hold, clock_time
+from pulumi_pipeline.repository.remote import origin_urls
 
 _LONGEST_REASON = 500
 _LONGEST_HOLD = timedelta(days=365)
@@ -35,7 +37,11 @@ def _hold(call: Call, pipeline: Pipeline, steps: Sequence[str]) -> ExitCode:
     why, until = _reason(options.why), _expiry(options.until)
     if not steps:
         raise PipelineError("There is no step to hold.", "Add a stack file, or check scopes_dir.")
-    if reasons := holding.wrong_origin(pipeline):
+    # A hold pushed to a fork would stop nobody.
+    expected = pipeline.config.origin
+    if expected and (
+        reasons := [each.reason for each in origin.objections(expected, origin_urls(pipeline.git))]
+    ):
         return _refuse("origin", reasons, "Nothing was held.")
     in_the_way = holding.take(pipeline.git, steps, why, until, dry=options.dry)
     if in_the_way:

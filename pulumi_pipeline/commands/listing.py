@@ -6,11 +6,11 @@ from pulumi_pipeline.commands.call import Call
 from pulumi_pipeline.commands.report_files import print_json
 from pulumi_pipeline.commands.requests import selection_of
 from pulumi_pipeline.commands.task_names import TaskNames
-from pulumi_pipeline.engine.knowledge import Knowledge
-from pulumi_pipeline.engine.listing import View
-from pulumi_pipeline.engine.pipeline import Pipeline
+from pulumi_pipeline.deployed.deployed import Deployed
+from pulumi_pipeline.inspect.listing import View
 from pulumi_pipeline.model.edges import Listing
 from pulumi_pipeline.model.errors import ExitCode
+from pulumi_pipeline.pipeline.pipeline import Pipeline
 from pulumi_pipeline.render.listing import listing_lines
 from pulumi_pipeline.render.screen import Screen
 
@@ -28,5 +28,5 @@ def run(call: Call) -> ExitCode:
 
 
 def listing_of(call: Call, pipeline: Pipeline) -> Listing:
-    view = View(Knowledge(pipeline), selection_of(call), deployed=call.options.deployed)
+    view = View(Deployed(pipeline), selection_of(call), from_state=call.options.deployed)
     return view.listing(TaskNames(pipeline.index.steps, pipeline.extensions.own_tasks).of_step)

@@ -10,14 +10,14 @@ from types import ModuleType
 from typing import TYPE_CHECKING, Any, cast
 
 from pulumi_pipeline.commands.tasks_file import CALLS, discover
-from pulumi_pipeline.engine.pipeline import Pipeline
 from pulumi_pipeline.estate.config_file import check_config_is_at_root
+from pulumi_pipeline.extensions.extensions import Extensions
+from pulumi_pipeline.extensions.inputs import Published
+from pulumi_pipeline.extensions.python_step import Outputs, Step
 from pulumi_pipeline.model.bytecode import caching_bytecode
 from pulumi_pipeline.model.ids import StepId
+from pulumi_pipeline.pipeline.pipeline import Pipeline
 from pulumi_pipeline.repository.git import find_root
-from pulumi_pipeline.steps.extensions import Extensions
-from pulumi_pipeline.steps.inputs import Published
-from pulumi_pipeline.steps.python_step import Outputs, Step
 
 if TYPE_CHECKING:
     from invoke.collection import Collection

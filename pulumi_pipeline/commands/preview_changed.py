@@ -9,8 +9,6 @@ from pulumi_pipeline.commands.action import perform
 from pulumi_pipeline.commands.call import Call
 from pulumi_pipeline.commands.hook_environment import restore_environment
 from pulumi_pipeline.commands.requests import request_of
-from pulumi_pipeline.engine.pipeline import Pipeline
-from pulumi_pipeline.engine.work_tree import WorkTree
 from pulumi_pipeline.estate.changes import find_base
 from pulumi_pipeline.estate.selection import is_within, named_steps
 from pulumi_pipeline.model.errors import ExitCode, PipelineError, did_you_mean
@@ -18,6 +16,8 @@ from pulumi_pipeline.model.ids import stack_of
 from pulumi_pipeline.model.report import Report
 from pulumi_pipeline.model.request import Selection
 from pulumi_pipeline.model.wording import some
+from pulumi_pipeline.pipeline.pipeline import Pipeline
+from pulumi_pipeline.pipeline.work_tree import WorkTree
 from pulumi_pipeline.repository.commits import paths_between, resolve
 from pulumi_pipeline.repository.push import Push, read_push
 

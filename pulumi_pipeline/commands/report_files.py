@@ -11,11 +11,11 @@ from pathlib import Path
 import msgspec
 
 from pulumi_pipeline.estate.documents import parse_json, read_bytes
+from pulumi_pipeline.extensions.outputs_file import write_atomically
 from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.model.report import REPORT_SCHEMA, Report
 from pulumi_pipeline.model.wording import some
 from pulumi_pipeline.render.screen import Screen
-from pulumi_pipeline.steps.outputs_file import write_atomically
 
 MAX_REPORT_BYTES = 256 * 1024 * 1024
 

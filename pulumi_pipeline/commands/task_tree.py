@@ -18,12 +18,12 @@ from pulumi_pipeline.commands.options import Options
 from pulumi_pipeline.commands.task_names import Node, TaskNames
 from pulumi_pipeline.commands.tasks import VerbTask
 from pulumi_pipeline.commands.verbs import OTHER_TOOLS_VERBS, VERBS, Level, carry_out
-from pulumi_pipeline.engine.pipeline import Pipeline
+from pulumi_pipeline.extensions.extensions import Extensions
 from pulumi_pipeline.model.bytecode import caching_bytecode
 from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.model.redaction import printable, redact
 from pulumi_pipeline.model.request import MUTATIONS
-from pulumi_pipeline.steps.extensions import Extensions
+from pulumi_pipeline.pipeline.pipeline import Pipeline
 
 
 class TaskTree:
@@ -156,7 +156,7 @@ class TaskTree:
         collection.add_task(task, typed)
 
     def _refuse(self, name: str, typed: str) -> NoReturn:
-        from pulumi_pipeline.commands.slips import no_such_task
+        from pulumi_pipeline.commands.typos import no_such_task
 
         raise no_such_task(name, typed, self._discover().index.steps, self._taken)
 

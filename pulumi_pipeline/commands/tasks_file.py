@@ -8,10 +8,10 @@ from contextlib import redirect_stdout
 from contextvars import ContextVar
 from pathlib import Path
 
-from pulumi_pipeline.engine.pipeline import Pipeline
 from pulumi_pipeline.estate.estate import load_estate
+from pulumi_pipeline.extensions.extensions import Extensions
 from pulumi_pipeline.model.errors import PipelineError
-from pulumi_pipeline.steps.extensions import Extensions
+from pulumi_pipeline.pipeline.pipeline import Pipeline
 
 # While we load a tasks file, `namespace()` leaves its arguments here.
 CALLS: ContextVar[list[Extensions] | None] = ContextVar("calls of namespace()", default=None)

@@ -1,17 +1,16 @@
 """The second half of a run: give each step its turn, in dependency order, side by side."""
 
-from pulumi_pipeline.engine.choosing import learn_upstream
-from pulumi_pipeline.engine.cycles import cycle_error
 from pulumi_pipeline.engine.forecast import note_edges
 from pulumi_pipeline.engine.job import Job
 from pulumi_pipeline.engine.judging import Judge
 from pulumi_pipeline.engine.schedule import Schedule, drive, in_lanes
 from pulumi_pipeline.engine.second_look import NotItsTurn
+from pulumi_pipeline.engine.select import learn_upstream
 from pulumi_pipeline.engine.state import RunState
 from pulumi_pipeline.engine.turn import Turn
+from pulumi_pipeline.estate.cycles import cycle_error
 from pulumi_pipeline.model.errors import PipelineError, attempt
 from pulumi_pipeline.model.ids import scope_of
-from pulumi_pipeline.model.interrupt import INTERRUPT
 
 
 class Applier:
@@ -35,7 +34,7 @@ class Applier:
         drive(self._take, self._work, self._finish, self._run.parallel, self._run.notice_interrupt)
 
     def _take(self) -> Job | None:
-        while not (INTERRUPT.requested or self.stopped_by) and (step := self._schedule.take()):
+        while not (self._run.interrupt.requested or self.stopped_by) and (step := self._schedule.take()):
             job = self._run.jobs[step]
             set_aside_behind(job, [self._run.jobs[earlier] for earlier in sorted(self._needs[step])])
             if not job.set_aside and (job.dormant or job.status != "skipped"):
@@ -62,7 +61,7 @@ class Applier:
         if early:
             # A preview shows only its first missing reference, so the graph can grow during a run.
             note_edges(run, job, early.preview)
-            problem = attempt(lambda: learn_upstream(run.graph, [job.id], run.knowledge.deployed.add_edges))
+            problem = attempt(lambda: learn_upstream(run.graph, [job.id], run.deployed.edges.add_edges))
             problem = problem or cycle_error(run.graph, run.jobs)
             if problem is None:
                 job.end("deferred", "It reads a producer that is still to be applied.")

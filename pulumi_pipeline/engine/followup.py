@@ -36,7 +36,7 @@ def _consumers_behind(run: RunState) -> Iterator[str]:
     changed = [job.id for job in done if job.done and job.done.output_changes.names and not job.is_new]
     if not changed:
         return
-    deployed, stacks = run.knowledge.deployed, run.pipeline.stacks
+    deployed, stacks = run.deployed.edges, run.pipeline.stacks
     applied = {job.id for job in done if job.status != "failed"}
     # Only where `ignore_edges` drops an edge can a consumer in the run have gone first.
     in_doubt = stacks.keys() if run.pipeline.config.ignore_edges else stacks.keys() - applied

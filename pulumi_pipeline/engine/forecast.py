@@ -203,7 +203,7 @@ def undeployed_producers(run: RunState, job: Job, preview: Preview) -> list[str]
     outside = [run.pipeline.stacks[step] for step in producers if step and step not in run.jobs]
     if run.request.selection.upstream:
         return []
-    return sorted(stack.id for stack in outside if not run.knowledge.inventory.summary(stack).resources)
+    return sorted(stack.id for stack in outside if not run.deployed.inventory.summary(stack).resources)
 
 
 def not_deployed(producers: list[str], error: PipelineError | None) -> StepFailed:

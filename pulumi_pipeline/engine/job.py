@@ -7,6 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+from pulumi_pipeline.extensions.python_step import Definition
 from pulumi_pipeline.model.errors import PipelineError, StepFailed, StepStopped
 from pulumi_pipeline.model.history import Digests
 from pulumi_pipeline.model.ids import scope_of, stack_of
@@ -17,7 +18,6 @@ from pulumi_pipeline.model.values import Values
 from pulumi_pipeline.stacks.backend import backend_identity
 from pulumi_pipeline.stacks.operations import Workplace
 from pulumi_pipeline.steps.pulumi_step import PulumiStep
-from pulumi_pipeline.steps.python_step import Definition
 
 NO_VALUE: Any = object()
 

@@ -7,13 +7,12 @@ from datetime import UTC, datetime
 from functools import cache, cached_property
 
 from pulumi_pipeline.engine import output_use
-from pulumi_pipeline.engine.holding import holds_on
 from pulumi_pipeline.engine.job import Job
 from pulumi_pipeline.engine.state import RunState
 from pulumi_pipeline.engine.unseen import LastUpdates
-from pulumi_pipeline.engine.work_tree import WorkTree
 from pulumi_pipeline.estate.declared import goes_first
 from pulumi_pipeline.estate.graph import reach
+from pulumi_pipeline.extensions.inputs import check_scheme, local_digest, read_published
 from pulumi_pipeline.gates import (
     approved,
     checkout,
@@ -32,15 +31,17 @@ from pulumi_pipeline.gates import (
 from pulumi_pipeline.gates.verdicts import Objection, cannot_check, judge
 from pulumi_pipeline.model.errors import PipelineError, attempt
 from pulumi_pipeline.model.ids import matches_any
+from pulumi_pipeline.model.interrupt import interruptible
 from pulumi_pipeline.model.plan import Plan
 from pulumi_pipeline.model.report import GateResult, StepReport
 from pulumi_pipeline.model.request import MUTATIONS
+from pulumi_pipeline.pipeline.work_tree import WorkTree
 from pulumi_pipeline.repository.commits import current_branch, is_ancestor, resolve
 from pulumi_pipeline.repository.git import NETWORK_TIMEOUT
+from pulumi_pipeline.repository.holding import holds_on
 from pulumi_pipeline.repository.holds import Hold, Person, current_person, in_ci
 from pulumi_pipeline.repository.position import Position, read_position
 from pulumi_pipeline.repository.remote import origin_urls
-from pulumi_pipeline.steps.inputs import check_scheme, local_digest, read_published
 
 # A diff only mentions holds, so it doesn't wait long for them.
 _MENTION_TIMEOUT = 5.0
@@ -53,7 +54,7 @@ class Judge:
         self._request = request = run.request
         self._config = pipeline.config
         self.work_tree = WorkTree(pipeline, request)
-        self._last_updates = LastUpdates(run.knowledge)
+        self._last_updates = LastUpdates(run.deployed)
         self._reviewed = {step.id: step for step in request.approved.steps} if request.approved else {}
         resolvers = pipeline.extensions.input_resolvers
         for declared in self._config.inputs:
@@ -69,7 +70,7 @@ class Judge:
         # Origin is asked while the previews run.
         self._holds: Future[dict[str, Hold] | PipelineError] = Future()
         if request.action != "drift":
-            threading.Thread(target=self._ask_for_holds, daemon=True).start()
+            threading.Thread(target=interruptible(self._ask_for_holds), daemon=True).start()
 
     def _ask_for_holds(self) -> None:
         timeout = NETWORK_TIMEOUT if self._request.mutates else _MENTION_TIMEOUT
@@ -196,9 +197,7 @@ class Judge:
         first = goes_first(self._config, job.id) if job.pulumi and self._request.action == "deploy" else None
         if first and (at_turn or not self._applies_before(first, job)):
             stack = self._pipeline.stacks.get(first)
-            applied = (
-                attempt(lambda: self._run.knowledge.lineage.has_applied_program(stack)) if stack else None
-            )
+            applied = attempt(lambda: self._run.deployed.files.has_applied_program(stack)) if stack else None
             self._record(
                 job,
                 "promotion",

@@ -32,7 +32,7 @@ def uses_of_step(run: RunState, job: Job) -> Iterator[Use]:
     consumers = deployed_consumers(run, job)
     for step in run.graph.consumers(job.id) - consumers.keys():
         stack = run.pipeline.stacks.get(step)
-        summary = run.knowledge.inventory.known(stack) if stack else None
+        summary = run.deployed.inventory.known(stack) if stack else None
         if summary and summary.resources and job.id in run.graph.declared_producers(step):
             consumers[step] = None
     for step, problem in sorted(consumers.items()):
@@ -57,12 +57,12 @@ def uses_of_outputs(run: RunState, job: Job, removed: tuple[str, ...]) -> Iterat
 
 def _try_without(run: RunState, producer: Job, stack: Stack, removed: tuple[str, ...]) -> Use | None:
     """Preview a consumer with and without the outputs."""
-    if run.knowledge.lineage.files_changed(stack) is not False:
+    if run.deployed.files.files_changed(stack) is not False:
         return Use(stack.id, "has changed", removed)
     scratch = producer.place.scratch / f"without-{uuid4().hex}"
-    clock = Clock(producer.place.clock.limit)
+    clock = Clock(producer.place.clock.limit, run.interrupt)
     place = replace(producer.place, clock=clock, scratch=scratch, say=lambda text: None, heard=set())
-    previewer = Previewer(stack, place, run.knowledge.inventory, read_stack_file(run.pipeline.estate, stack))
+    previewer = Previewer(stack, place, run.deployed.inventory, read_stack_file(run.pipeline.estate, stack))
 
     def plan_without(names: tuple[str, ...]) -> Plan | None:
         def patch(name: str) -> OutputPatch | None:

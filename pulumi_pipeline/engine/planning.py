@@ -4,16 +4,15 @@ import heapq
 from collections.abc import Callable
 from functools import partial
 
-from pulumi_pipeline.engine.cycles import check_no_cycle
 from pulumi_pipeline.engine.forecast import Forecast, Work
 from pulumi_pipeline.engine.job import Job
 from pulumi_pipeline.engine.python_calls import NotKnownYet, call_step
 from pulumi_pipeline.engine.schedule import drive
 from pulumi_pipeline.engine.state import RunState
+from pulumi_pipeline.estate.cycles import check_no_cycle
 from pulumi_pipeline.estate.graph import reach
 from pulumi_pipeline.estate.selection import is_within
 from pulumi_pipeline.model.errors import PipelineError
-from pulumi_pipeline.model.interrupt import INTERRUPT
 from pulumi_pipeline.model.wording import some
 from pulumi_pipeline.stacks.cli import Unready
 from pulumi_pipeline.stacks.locks import unfinished_advice
@@ -40,7 +39,7 @@ class Planner:
             check_no_cycle(run.graph, run.jobs)
 
     def _stopped(self) -> bool:
-        return INTERRUPT.requested or (self._failed and self._run.request.mutates)
+        return self._run.interrupt.requested or (self._failed and self._run.request.mutates)
 
     def _take(self) -> Job | None:
         return self._run.jobs[heapq.heappop(self._queue)[1]] if self._queue and not self._stopped() else None
@@ -176,7 +175,7 @@ class Planner:
         if pulumi.absent and run.request.action in ("drift", "refresh"):
             job.plan = None
             job.end("skipped", "It is not in the backend.")
-        summary = run.knowledge.inventory.known(pulumi.stack)
+        summary = run.deployed.inventory.known(pulumi.stack)
         if summary and summary.unfinished and run.request.action != "refresh":
             job.notes.append(
                 f"Pending operations: {some(summary.unfinished)}. {unfinished_advice(pulumi.stack)}"

@@ -5,13 +5,13 @@ from typing import Any, TypeVar
 
 from pulumi_pipeline.engine.job import NO_VALUE, Job
 from pulumi_pipeline.engine.state import RunState
+from pulumi_pipeline.extensions.context import StepContext, call_under_clock, check_it_ran, reported_changes
 from pulumi_pipeline.model.errors import PipelineError, StepFailed
 from pulumi_pipeline.model.plan import Plan
 from pulumi_pipeline.model.report import Action
 from pulumi_pipeline.model.values import has_unknown, without_secrets
 from pulumi_pipeline.model.wording import command
 from pulumi_pipeline.stacks.state import export
-from pulumi_pipeline.steps.context import StepContext, call_under_clock, check_it_ran, reported_changes
 
 T = TypeVar("T")
 

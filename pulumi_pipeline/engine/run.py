@@ -3,40 +3,39 @@
 from collections.abc import Collection
 
 from pulumi_pipeline.engine.applying import Applier, set_aside_behind
-from pulumi_pipeline.engine.choosing import Choice, Chooser, learn_upstream
-from pulumi_pipeline.engine.cycles import check_no_cycle
 from pulumi_pipeline.engine.followup import follow_up
 from pulumi_pipeline.engine.job import Job
 from pulumi_pipeline.engine.judging import Judge
-from pulumi_pipeline.engine.listener import Listener
-from pulumi_pipeline.engine.pipeline import Pipeline
 from pulumi_pipeline.engine.planning import Planner
 from pulumi_pipeline.engine.python_calls import check_values_can_be_had
+from pulumi_pipeline.engine.select import Choice, Selector, learn_upstream
 from pulumi_pipeline.engine.state import RunState
-from pulumi_pipeline.engine.vetting import check_request, check_steps, reviewed_steps
+from pulumi_pipeline.engine.validate import check_request, check_steps, reviewed_steps
+from pulumi_pipeline.estate.cycles import check_no_cycle
 from pulumi_pipeline.estate.graph import in_order
 from pulumi_pipeline.estate.source import environment_edges
+from pulumi_pipeline.extensions.context import check_it_ran, routing_prints
 from pulumi_pipeline.gates.approved import left_out
 from pulumi_pipeline.model.errors import PipelineError, StepStopped
 from pulumi_pipeline.model.ids import StepId, stack_of
-from pulumi_pipeline.model.interrupt import INTERRUPT
+from pulumi_pipeline.model.listener import Listener
 from pulumi_pipeline.model.report import Report
 from pulumi_pipeline.model.request import MUTATIONS, Request
 from pulumi_pipeline.model.wording import count
+from pulumi_pipeline.pipeline.pipeline import Pipeline
 from pulumi_pipeline.stacks.inventory import side_by_side
-from pulumi_pipeline.steps.context import check_it_ran, routing_prints
 
 
 def run(pipeline: Pipeline, request: Request, listener: Listener) -> Report:
     """Select, plan, gate, ask once, apply. Raises `PipelineError` only before anything was changed."""
     check_request(request, attended=listener.attended)
     state = RunState(pipeline, request, listener)
-    with INTERRUPT.listening(), routing_prints():
+    with state.interrupt.listening(), routing_prints():
         try:
             try:
                 _carry_out(state)
             except StepStopped:
-                if not INTERRUPT.requested:
+                if not state.interrupt.requested:
                     raise
             _close_unstarted(state, "The run was interrupted.")
             return state.report()
@@ -56,7 +55,7 @@ def _carry_out(run: RunState) -> None:
                 run.listener.refused_early(gate)
         _note_starting_point(run)
     Planner(run, judge.admit).plan()
-    INTERRUPT.check()
+    run.interrupt.check()
     _judge_plans(run, judge)
     blocker = _find_blocker(run)
     if not run.request.mutates:
@@ -75,9 +74,9 @@ def _carry_out(run: RunState) -> None:
 
 
 def _select(run: RunState) -> None:
-    pipeline, request, deployed = run.pipeline, run.request, run.knowledge.deployed
-    chooser = Chooser(run.knowledge, request.selection, run.graph, deployed.add_edges)
-    choice: Choice = chooser.choose(request.action, reviewed_steps(pipeline, request))
+    pipeline, request, deployed = run.pipeline, run.request, run.deployed.edges
+    selector = Selector(run.deployed, request.selection, run.graph, deployed.add_edges)
+    choice: Choice = selector.select(request.action, reviewed_steps(pipeline, request))
     run.notes += choice.notes
     if request.approved:
         # A step that the review left out stays so, unless its producers now give it cause.
@@ -98,7 +97,7 @@ def _select(run: RunState) -> None:
 
 def _learn_order(run: RunState, steps: Collection[str]) -> None:
     """Order holds through steps that aren't selected, so their edges count too."""
-    add_edges = run.knowledge.deployed.add_edges
+    add_edges = run.deployed.edges.add_edges
     if len(steps) > 1:
         learn_upstream(run.graph, steps, add_edges)
     else:
@@ -119,10 +118,10 @@ def _note_starting_point(run: RunState) -> None:
     """What each stack's files and history are before its plan, so that its turn can tell if they moved."""
     jobs = [job for job in run.jobs.values() if job.pulumi]
     stacks = [run.pipeline.stacks[job.id] for job in jobs]
-    side_by_side(lambda stack: run.knowledge.inventory.history(stack).newest(), stacks)
+    side_by_side(lambda stack: run.deployed.inventory.history(stack).newest(), stacks)
     if run.request.action == "deploy" and run.pipeline.git:
         for job, stack in zip(jobs, stacks, strict=True):
-            job.digests = run.knowledge.lineage.digests(stack)
+            job.digests = run.deployed.files.digests(stack)
 
 
 def _judge_plans(run: RunState, judge: Judge) -> None:
@@ -173,11 +172,11 @@ def _is_confirmed(run: RunState) -> bool:
 
 def _close_unstarted(run: RunState, reason: str) -> None:
     """Give a status to each step that the run ended without."""
-    stopped = INTERRUPT.requested or run.declined
+    stopped = run.interrupt.requested or run.declined
     for job in run.jobs.values():
         unfinished = not job.planned or (run.request.mutates and job.done is None)
         if unfinished and job.status in (None, "deferred", "ok"):
             job.end(
                 "cancelled" if stopped else "skipped",
-                "The run was interrupted." if INTERRUPT.requested else reason,
+                "The run was interrupted." if run.interrupt.requested else reason,
             )

@@ -11,6 +11,7 @@ from pulumi_pipeline.estate.config import Config
 from pulumi_pipeline.estate.declared import goes_first
 from pulumi_pipeline.estate.graph import Waits, find_cycle, in_order, reverse
 from pulumi_pipeline.model.ids import scope_of
+from pulumi_pipeline.model.interrupt import interruptible
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -129,7 +130,7 @@ def drive(
     with ThreadPoolExecutor(parallel) as pool:
         while True:
             while len(running) < parallel and (item := take()) is not None:
-                running[pool.submit(work, item)] = item
+                running[pool.submit(interruptible(work), item)] = item
             if not running:
                 return
             done, _ = wait(running, timeout=0.2, return_when=FIRST_COMPLETED)

@@ -79,14 +79,14 @@ class SecondLook:
         """Whether the step's files were edited, or its stack was updated, since it was planned."""
         if job.pulumi is None:
             return False
-        stack, knowledge = job.pulumi.stack, self._run.knowledge
+        stack, deployed = job.pulumi.stack, self._run.deployed
         job.pulumi.check_unlocked()
-        seen = knowledge.inventory.history(stack).newest()
-        knowledge.inventory.forget(stack)
-        updated = knowledge.inventory.history(stack).newest() != seen
+        seen = deployed.inventory.history(stack).newest()
+        deployed.inventory.forget(stack)
+        updated = deployed.inventory.history(stack).newest() != seen
         planned_digests = job.digests
         if self._action == "deploy" and self._run.pipeline.git:
-            job.digests = knowledge.lineage.digests(stack, afresh=True)
+            job.digests = deployed.files.digests(stack, afresh=True)
         edited = planned_digests != job.digests
         if edited:
             self._judge.judge_edits(job)

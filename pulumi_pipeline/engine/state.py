@@ -10,22 +10,22 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from pulumi_pipeline.engine.deployed import Readers
+from pulumi_pipeline.deployed.deployed import Deployed
+from pulumi_pipeline.deployed.edges import Readers
 from pulumi_pipeline.engine.job import Job
-from pulumi_pipeline.engine.knowledge import Knowledge
-from pulumi_pipeline.engine.listener import Listener
-from pulumi_pipeline.engine.pipeline import Pipeline
 from pulumi_pipeline.engine.schedule import longest_chain_first, with_promotion
 from pulumi_pipeline.estate.graph import Waits, in_order, reverse
 from pulumi_pipeline.estate.selection import is_within
 from pulumi_pipeline.estate.stack_file import read_stack_file
 from pulumi_pipeline.model.durations import parse_duration
 from pulumi_pipeline.model.errors import ExitCode
-from pulumi_pipeline.model.interrupt import INTERRUPT
+from pulumi_pipeline.model.interrupt import Interrupt
 from pulumi_pipeline.model.layout import Stack
+from pulumi_pipeline.model.listener import Listener
 from pulumi_pipeline.model.redaction import redact
 from pulumi_pipeline.model.report import GateResult, Report, StepReport
 from pulumi_pipeline.model.request import Request
+from pulumi_pipeline.pipeline.pipeline import Pipeline
 from pulumi_pipeline.repository.commits import resolve
 from pulumi_pipeline.stacks.cache import new_run_directory
 from pulumi_pipeline.stacks.operations import Workplace, scrub_log
@@ -50,7 +50,8 @@ class RunState:
         self.pipeline = pipeline
         self.request = request
         self.listener = listener
-        self.knowledge = Knowledge(pipeline, request.output_descriptors)
+        self.interrupt = Interrupt()
+        self.deployed = Deployed(pipeline, request.output_descriptors)
         self.graph = pipeline.new_graph()
         self.jobs: dict[str, Job] = {}
         self.gates: dict[str, GateResult] = {}
@@ -74,7 +75,7 @@ class RunState:
             timeout = parse_duration(pipeline.config.settings_for(step).timeout or DEFAULT_TIMEOUT)
         name = f"{len(self.jobs) + 1}-{re.sub(r'[^A-Za-z0-9_.-]+', '-', step)[-80:]}"
         place = Workplace(
-            Clock(timeout),
+            Clock(timeout, self.interrupt),
             self._directory / f"{name}.log",
             self._directory / "scratch" / name,
             lambda text: self.listener.say(step, redact(text)),
@@ -83,7 +84,7 @@ class RunState:
         job = Job(step, place, python=pipeline.python.get(step), conditional=conditional, dormant=conditional)
         if stack := pipeline.stacks.get(step):
             content = read_stack_file(pipeline.estate, stack)
-            job.pulumi = PulumiStep(stack, place, self.knowledge.inventory, content, self.request.targets)
+            job.pulumi = PulumiStep(stack, place, self.deployed.inventory, content, self.request.targets)
         self.jobs[step] = job
         return job
 
@@ -95,10 +96,10 @@ class RunState:
 
     def readers(self) -> Readers:
         """Who reads whom in the deployed estate. Worked out again only once a stack has been changed."""
-        changes = self.knowledge.inventory.times_forgotten
+        changes = self.deployed.inventory.times_forgotten
         if self._readers is None or self._readers[0] != changes:
             stacks = self.within_reach(self.pipeline.stacks)
-            self._readers = (changes, self.knowledge.deployed.readers(stacks))
+            self._readers = (changes, self.deployed.edges.readers(stacks))
         return self._readers[1]
 
     def within_reach(self, steps: Iterable[str]) -> list[Stack]:
@@ -106,7 +107,7 @@ class RunState:
         return [self.pipeline.stacks[step] for step in steps if is_within(self.request.selection, step)]
 
     def create_stack(self, pulumi: PulumiStep) -> None:
-        with INTERRUPT.held_off(10):
+        with self.interrupt.held_off(10):
             if pulumi.create():
                 self.keyed_files.append(self.pipeline.estate.relative(pulumi.stack.file))
 
@@ -122,7 +123,7 @@ class RunState:
             self.listener.phase(job.id, None, lambda: clock.elapsed)
 
     def notice_interrupt(self) -> None:
-        if INTERRUPT.requested and not self._told_of_interrupt:
+        if self.interrupt.requested and not self._told_of_interrupt:
             self._told_of_interrupt = True
             self.listener.stopping()
 
@@ -158,7 +159,7 @@ class RunState:
             gates=() if jobs else tuple(self.gates.values()),
             steps=tuple(map(self.step_report, jobs or (self.jobs[step] for step in self.order()))),
             dry=self.request.dry,
-            interrupted=INTERRUPT.requested or self.declined,
+            interrupted=self.interrupt.requested or self.declined,
             notes=() if jobs else tuple(map(redact, self.notes)),
         )
         return replace(report, ok=report.exit_code == ExitCode.DONE)

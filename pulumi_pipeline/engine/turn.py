@@ -13,7 +13,6 @@ from pulumi_pipeline.engine.second_look import SecondLook
 from pulumi_pipeline.engine.state import RunState
 from pulumi_pipeline.model.errors import StepFailed
 from pulumi_pipeline.model.ids import StepId
-from pulumi_pipeline.model.interrupt import INTERRUPT
 from pulumi_pipeline.model.plan import Plan
 from pulumi_pipeline.model.values import has_sealed, without_secrets
 from pulumi_pipeline.repository.commits import subject
@@ -34,7 +33,7 @@ class Turn:
         if not self._second_look.passes(job, ended):
             job.end("refused")
             return
-        INTERRUPT.check()
+        self._run.interrupt.check()
         # The checks may have taken minutes, in which another step went wrong.
         if is_called_off():
             return
@@ -61,7 +60,7 @@ class Turn:
     ) -> None:
         with self._run.phase(job, phase):
             outcome = pulumi.mutate(verb, message)
-        self._run.knowledge.inventory.forget(pulumi.stack)
+        self._run.deployed.inventory.forget(pulumi.stack)
         job.done = outcome.plan
         if verb != "refresh":
             planned = {(change.urn, change.op) for change in (job.plan or Plan()).resources}
@@ -79,7 +78,7 @@ class Turn:
         if pulumi.absent:
             run.create_stack(pulumi)
         git = run.pipeline.git
-        commit = run.knowledge.lineage.commit_with(pulumi.stack, job.digests) if job.digests else None
+        commit = run.deployed.files.commit_with(pulumi.stack, job.digests) if job.digests else None
         stamp = job.digests.stamp(commit, targeted=bool(pulumi.targets)) if job.digests else ""
         # Never skipped for an empty plan: a change to `protect` or `retainOnDelete` previews as nothing.
         self._mutate(job, pulumi, "up", "applying", f"{subject(git)} {stamp}".strip() if git else "")

@@ -4,7 +4,7 @@ import re
 import threading
 from contextlib import suppress
 
-from pulumi_pipeline.engine.knowledge import Knowledge
+from pulumi_pipeline.deployed.deployed import Deployed
 from pulumi_pipeline.estate.changes import DEEPEN
 from pulumi_pipeline.gates.rollback import Unseen
 from pulumi_pipeline.model.history import Digests, Update
@@ -20,10 +20,10 @@ _ASK = "Ask its author. To deploy anyway, pass: --allow rollback"
 
 
 class LastUpdates:
-    def __init__(self, knowledge: Knowledge) -> None:
-        self._pipeline = knowledge.pipeline
-        self._inventory = knowledge.inventory
-        self._lineage = knowledge.lineage
+    def __init__(self, deployed: Deployed) -> None:
+        self._pipeline = deployed.pipeline
+        self._inventory = deployed.inventory
+        self._files = deployed.files
         self._lock = threading.Lock()
         self._has_fetched = False
         self._origin_answers = False
@@ -33,13 +33,13 @@ class LastUpdates:
         """The last update, if it applied a change that HEAD never took in."""
         changes = self._inventory.history(stack).changes()
         update = next((each for each in changes if each.kind == "update" or not each.targeted), None)
-        if update is None or update.kind != "update" or update.digests == self._lineage.digests(stack):
+        if update is None or update.kind != "update" or update.digests == self._files.digests(stack):
             return None
-        git = self._lineage.git
+        git = self._files.git
         if update.commit and commits.is_ancestor(git, update.commit, "HEAD"):
             return self._with_edits(stack, update) if update.dirty else None
         commit = self._find_commit(stack, update)
-        applied = self._lineage.applied_digests(stack, update)
+        applied = self._files.applied_digests(stack, update)
         if applied and self._was_taken_in(stack, applied, commit):
             return None
         doubt = self._doubt(applied, commit)
@@ -61,7 +61,7 @@ class LastUpdates:
 
     def _was_taken_in(self, stack: Stack, applied: Digests, commit: str | None) -> bool:
         """As by a squash, a rebase or a cherry-pick."""
-        lineage = self._lineage
+        lineage = self._files
         if applied == lineage.digests(stack):
             return True
         base = commit and commits.merge_base(lineage.git, commit, "HEAD")
@@ -80,7 +80,7 @@ class LastUpdates:
 
     def _search(self, stack: Stack, applied: Digests, span: str) -> str | None:
         """The newest commit in the span that has these files."""
-        estate, lineage = self._pipeline.estate, self._lineage
+        estate, lineage = self._pipeline.estate, self._files
         folder = estate.relative(stack.project.directory)
         elsewhere = [
             path for path in lineage.work_tree().program_paths(stack) if not path.startswith(f"{folder}/")
@@ -90,7 +90,7 @@ class LastUpdates:
         return next((commit for commit in touching if lineage.is_committed_as(stack, applied, commit)), None)
 
     def _doubt(self, applied: Digests | None, commit: str | None) -> str | None:
-        git = self._lineage.git
+        git = self._files.git
         if commits.is_shallow(git) and not (applied and commit and commits.merge_base(git, commit, "HEAD")):
             return f"this clone is shallow. {DEEPEN}"
         if commit is None and not self._origin_answers:
@@ -100,7 +100,7 @@ class LastUpdates:
         return None
 
     def _find_commit(self, stack: Stack, update: Update) -> str | None:
-        git = self._lineage.git
+        git = self._files.git
         self._fetch_origin()
         if not _COMMIT_ID.fullmatch(update.commit):
             # Pulumi may record no commit, as in a linked worktree.
@@ -114,7 +114,7 @@ class LastUpdates:
 
     def _fetch_origin(self) -> None:
         """Once in a run. A shallow clone stays so, and gets only the default branch."""
-        git = self._lineage.git
+        git = self._files.git
         with self._lock, suppress(GitError):
             if not self._has_fetched and remote_url(git):
                 self._has_fetched = True

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from datetime import datetime
 
 from pulumi_pipeline.estate.config import Input
+from pulumi_pipeline.extensions.inputs import Published
 from pulumi_pipeline.gates.verdicts import Objection, cannot_check
 from pulumi_pipeline.model.durations import format_duration, parse_duration
 from pulumi_pipeline.model.errors import PipelineError
-from pulumi_pipeline.steps.inputs import Published
 
 _CLOCK_SKEW_SECONDS = 300
 

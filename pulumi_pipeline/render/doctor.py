@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 
-from pulumi_pipeline.engine.doctor.findings import Check, Diagnosis
+from pulumi_pipeline.inspect.doctor.findings import Check, Diagnosis
 from pulumi_pipeline.model.wording import count
 from pulumi_pipeline.render.lines import Line, paragraph
 

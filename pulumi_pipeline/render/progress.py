@@ -8,8 +8,8 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from pulumi_pipeline.engine.listener import Listener
-from pulumi_pipeline.model.interrupt import INTERRUPT
+from pulumi_pipeline.model.interrupt import is_interrupted
+from pulumi_pipeline.model.listener import Listener
 from pulumi_pipeline.model.report import GateResult, Report, StepReport
 from pulumi_pipeline.render.lines import Line, paragraph, parts, plain
 from pulumi_pipeline.render.report import ReportView, status_row
@@ -83,7 +83,7 @@ class Progress(Listener):
 def _read_answer() -> str | None:
     """None at an interrupt or the end of input. A blocking read would sit through a signal."""
     with suppress(OSError, ValueError):
-        while not INTERRUPT.requested:
+        while not is_interrupted():
             if select.select([sys.stdin], [], [], 0.1)[0]:
                 typed = os.read(sys.stdin.fileno(), 4096)
                 return typed.decode(errors="replace").partition("\n")[0].strip() if typed else None

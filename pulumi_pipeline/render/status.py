@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
-from pulumi_pipeline.engine.status import Status, StepStatus
+from pulumi_pipeline.inspect.status import Status, StepStatus
 from pulumi_pipeline.model.durations import format_duration
 from pulumi_pipeline.model.wording import some
 from pulumi_pipeline.render.lines import Line, Part, paragraph, table

@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from pulumi_pipeline.model.errors import PipelineError
-from pulumi_pipeline.model.interrupt import INTERRUPT
+from pulumi_pipeline.model.interrupt import stop_if_interrupted
 from pulumi_pipeline.model.redaction import redact
 
 NETWORK_TIMEOUT = 30.0
@@ -147,7 +147,7 @@ def _communicate(
         try:
             return process.communicate(stdin, 0.1)
         except subprocess.TimeoutExpired:
-            INTERRUPT.check()
+            stop_if_interrupted()
             if time.monotonic() > deadline:
                 raise
             stdin = None

@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path
 
 from pulumi_pipeline.model.errors import PipelineError, StepFailed
-from pulumi_pipeline.model.interrupt import INTERRUPT
+from pulumi_pipeline.model.interrupt import is_interrupted, stop_if_interrupted
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.redaction import redact
 from pulumi_pipeline.repository.git import LOCAL_VARIABLES
@@ -61,7 +61,7 @@ def version_of(binary: str) -> str:
         try:
             text = _capture([binary, "version"], Path(), environment).decode(errors="replace").strip()
         except StepFailed as error:
-            INTERRUPT.check()
+            stop_if_interrupted()
             raise Unready(f"`{binary} version` failed: {error.message}", _INSTALL) from None
         store(key, text)
     found = re.search(r"(\d+)\.(\d+)\.(\d+)", text)
@@ -102,16 +102,16 @@ def ask(stack: Stack, *arguments: str, cwd: Path | None = None, env: Mapping[str
     try:
         return _capture(command, cwd or stack.project.directory, environment(stack) | dict(env))
     except StepFailed as error:
-        INTERRUPT.check()
+        stop_if_interrupted()
         raise explain(stack, error.message) from None
 
 
 def _capture(command: list[str], cwd: Path, env: Mapping[str, str]) -> bytes:
-    INTERRUPT.check()
+    stop_if_interrupted()
     child = start(command, cwd, env, subprocess.PIPE)
     deadline = time.monotonic() + QUESTION_SECONDS
     with child:
-        while time.monotonic() < deadline and not INTERRUPT.requested:
+        while time.monotonic() < deadline and not is_interrupted():
             try:
                 output, errors = child.communicate(timeout=0.1)
             except subprocess.TimeoutExpired:

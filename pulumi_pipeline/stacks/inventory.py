@@ -9,6 +9,7 @@ import msgspec
 from msgspec import Struct
 
 from pulumi_pipeline.model.errors import PipelineError, StepFailed, attempt
+from pulumi_pipeline.model.interrupt import interruptible
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.stacks.backend import backend_identity
 from pulumi_pipeline.stacks.cache import recall, store
@@ -41,7 +42,7 @@ class _Cached(Struct):
 def side_by_side(read: Callable[[T], R], items: Iterable[T]) -> list[R | PipelineError]:
     """Each item's answer or its error, so that one that can't be read doesn't hide the rest."""
     with ThreadPoolExecutor(_READERS) as pool:
-        return list(pool.map(lambda item: attempt(lambda: read(item)), items))
+        return list(pool.map(interruptible(lambda item: attempt(lambda: read(item))), items))
 
 
 def by_backend(stacks: Iterable[Stack]) -> list[list[Stack]]:

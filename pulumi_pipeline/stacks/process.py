@@ -11,7 +11,7 @@ from typing import IO
 
 from pulumi_pipeline.model.durations import format_duration
 from pulumi_pipeline.model.errors import StepFailed, StepStopped
-from pulumi_pipeline.model.interrupt import INTERRUPT
+from pulumi_pipeline.model.interrupt import Interrupt
 
 # How long a child has to end, after the one request to stop.
 GRACE_SECONDS = 30.0
@@ -26,8 +26,9 @@ class TimedOut(StepFailed):
 class Clock:
     """A step's time limit, which runs only while the step is at work. A limit of 0 is none."""
 
-    def __init__(self, limit: float) -> None:
+    def __init__(self, limit: float, interrupt: Interrupt | None = None) -> None:
         self.limit = limit
+        self.interrupt = interrupt or Interrupt()
         # The step's process outlasted its grace, and still writes its log.
         self.left_running = False
         self._spent = 0.0
@@ -40,7 +41,7 @@ class Clock:
 
     @property
     def should_stop(self) -> bool:
-        return INTERRUPT.requested or 0 < self.limit <= self.elapsed
+        return self.interrupt.requested or 0 < self.limit <= self.elapsed
 
     def expire(self) -> None:
         self.limit = self._spent = max(self.elapsed, POLL_SECONDS)
@@ -50,7 +51,7 @@ class Clock:
             raise self.stopped()
 
     def stopped(self, outcome: str = "") -> StepFailed:
-        if INTERRUPT.requested:
+        if self.interrupt.requested:
             return StepStopped(f"Interrupted. {outcome}".strip())
         return TimedOut(
             f"Timed out after {format_duration(self.limit)}. {outcome}".strip(),
@@ -109,7 +110,7 @@ def supervise(
     started, asked = time.monotonic(), None
     while not _ends_soon(child):
         ready = poll() or not mutates or time.monotonic() - started > _LONGEST_START
-        if INTERRUPT.forced:
+        if clock.interrupt.forced:
             kill_tree(child)
             raise clock.stopped("It was killed.")
         if asked is None and ready and clock.should_stop:

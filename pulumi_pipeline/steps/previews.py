@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from pulumi_pipeline.estate.stack_file import secrets_provider
 from pulumi_pipeline.model.errors import PipelineError
+from pulumi_pipeline.model.interrupt import interruptible
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.plan import OutputPatch, Plan
 from pulumi_pipeline.model.values import Values, has_sealed, unmask
@@ -151,7 +152,7 @@ class Previewer:
         if host:
             organization = default_organization(self.stack) if self.absent else None
             self.place.scratch.mkdir(parents=True, exist_ok=True)
-            with Relay(host, env, self.place.scratch, answer, organization) as relay:
+            with Relay(host, env, self.place.scratch, interruptible(answer), organization) as relay:
                 outcome = operate(stack, "preview", self.flags, relay.env, self.place, config_file)
             if relay.engaged:
                 plan = replace(

@@ -8,7 +8,6 @@ from typing import Literal
 from msgspec.structs import replace
 
 from pulumi_pipeline.model.errors import PipelineError, StepFailed
-from pulumi_pipeline.model.interrupt import INTERRUPT
 from pulumi_pipeline.model.plan import Plan
 from pulumi_pipeline.model.report import Drift, ResourceChange
 from pulumi_pipeline.model.values import has_sealed
@@ -123,7 +122,7 @@ class PulumiStep(Previewer):
         locks = read_locks(self.stack)
         if locks:
             said.append(f"The stack is left {' and '.join(map(str, locks))}. {unlock_advice(self.stack)}")
-        with suppress(PipelineError), INTERRUPT.held_off(_LAST_LOOK_SECONDS):
+        with suppress(PipelineError), self.place.clock.interrupt.held_off(_LAST_LOOK_SECONDS):
             deployment = export(self.stack)
             if deployment and deployment.unfinished:
                 said.append(

@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from pulumi_pipeline.engine.handoff_packing import Unit, in_waves, with_needs
+from pulumi_pipeline.ci.packing import Unit, in_waves, with_needs
 from pulumi_pipeline.model.ids import stack_of
 
 

@@ -10,16 +10,16 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pulumi_pipeline.commands.task_names import TaskNames
-from pulumi_pipeline.engine.pipeline import Pipeline
 from pulumi_pipeline.estate.config import Config, Input, LeakCanary, Settings
 from pulumi_pipeline.estate.declared import StepIndex, goes_first, is_ignored
 from pulumi_pipeline.estate.estate import load_estate
 from pulumi_pipeline.estate.selection import named_steps
 from pulumi_pipeline.estate.stack_file import meaning, parse_stack_file
+from pulumi_pipeline.extensions.extensions import Extensions
 from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.model.ids import matches
 from pulumi_pipeline.model.request import Selection
-from pulumi_pipeline.steps.extensions import Extensions
+from pulumi_pipeline.pipeline.pipeline import Pipeline
 
 seeded = settings(
     derandomize=True, database=None, deadline=None, max_examples=int(os.environ.get("EXAMPLES", 100))

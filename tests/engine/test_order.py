@@ -10,17 +10,17 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from pulumi_pipeline import step
-from pulumi_pipeline.engine.listener import Listener
-from pulumi_pipeline.engine.pipeline import Pipeline
 from pulumi_pipeline.engine.run import run
 from pulumi_pipeline.engine.schedule import in_lanes, longest_chain_first
 from pulumi_pipeline.estate.config import Config
 from pulumi_pipeline.estate.estate import Estate
 from pulumi_pipeline.estate.graph import find_cycle, in_order, reach
+from pulumi_pipeline.extensions.extensions import Extensions
+from pulumi_pipeline.model.listener import Listener
 from pulumi_pipeline.model.request import Request, Selection
+from pulumi_pipeline.pipeline.pipeline import Pipeline
 from pulumi_pipeline.stacks import process
 from pulumi_pipeline.stacks.cache import cache_directory
-from pulumi_pipeline.steps.extensions import Extensions
 
 SEEDED = settings(derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck))
 NAMES = [f"{scope}/{stack}" for scope in "abc" for stack in "xyz"]

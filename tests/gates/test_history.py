@@ -4,24 +4,24 @@ from datetime import UTC, datetime
 
 import pytest
 
-from pulumi_pipeline.engine.knowledge import Knowledge
-from pulumi_pipeline.engine.lineage import Lineage
-from pulumi_pipeline.engine.pipeline import Pipeline
+from pulumi_pipeline.deployed.applied_files import AppliedFiles
+from pulumi_pipeline.deployed.deployed import Deployed
 from pulumi_pipeline.engine.unseen import LastUpdates
 from pulumi_pipeline.estate.estate import load_estate
+from pulumi_pipeline.extensions.extensions import Extensions
 from pulumi_pipeline.gates import rollback
 from pulumi_pipeline.gates.verdicts import judge
 from pulumi_pipeline.model.history import Update
+from pulumi_pipeline.pipeline.pipeline import Pipeline
 from pulumi_pipeline.stacks.history import History
-from pulumi_pipeline.steps.extensions import Extensions
 
 STEP = "network/dev"
 PASSED, REFUSED, ONLY_PROTECTED = ("passed", "passed"), ("refused", "refused"), ("warned", "refused")
 
 
 def look(box):
-    knowledge = Knowledge(Pipeline(load_estate(box.root), Extensions()))
-    return knowledge, knowledge.pipeline.stacks[STEP]
+    deployed = Deployed(Pipeline(load_estate(box.root), Extensions()))
+    return deployed, deployed.pipeline.stacks[STEP]
 
 
 class Backend:
@@ -30,9 +30,9 @@ class Backend:
         self.reasons = ""
 
     def apply(self, box, *, bare=False, **facts):
-        knowledge, stack = look(box)
-        digests = None if bare else knowledge.lineage.digests(stack)
-        is_committed = digests and knowledge.lineage.commit_with(stack, digests)
+        deployed, stack = look(box)
+        digests = None if bare else deployed.files.digests(stack)
+        is_committed = digests and deployed.files.commit_with(stack, digests)
         usual = {
             "kind": "update",
             "result": "succeeded",
@@ -47,15 +47,15 @@ class Backend:
 
     def verdicts(self, box):
         """For an ordinary stack, and for a protected one."""
-        knowledge, stack = look(box)
-        unseen = LastUpdates(knowledge).unseen(stack)
+        deployed, stack = look(box)
+        unseen = LastUpdates(deployed).unseen(stack)
         gates = [judge("rollback", rollback.objections(STEP, unseen, each)) for each in (False, True)]
         self.reasons = "\n".join(gates[0].reasons)
         return tuple(gate.verdict for gate in gates)
 
     def has_applied(self, box):
-        knowledge, stack = look(box)
-        return knowledge.lineage.has_applied_program(stack)
+        deployed, stack = look(box)
+        return deployed.files.has_applied_program(stack)
 
 
 @pytest.fixture
@@ -181,18 +181,18 @@ def test_a_tree_that_was_dirty_elsewhere_is_no_loss_unless_bare_pulumi_cannot_sh
 
 
 def test_the_file_that_a_run_prints_to_is_no_part_of_a_program(estate, backend):
-    knowledge, stack = look(estate)
-    clean = knowledge.lineage.digests(stack)
+    deployed, stack = look(estate)
+    clean = deployed.files.digests(stack)
 
     with estate.write("deploy/network/deploy.log", "previewing").open("a") as log:
-        printing = Lineage(knowledge.pipeline, knowledge.inventory, [log.fileno()])
-        assert printing.digests(stack) == clean != knowledge.lineage.digests(stack, afresh=True)
+        printing = AppliedFiles(deployed.pipeline, deployed.inventory, [log.fileno()])
+        assert printing.digests(stack) == clean != deployed.files.digests(stack, afresh=True)
 
 
 def test_the_work_tree_is_read_again_only_when_a_program_has_moved(estate, backend):
     estate.configure(watch={"*/*": ["lib/**"]})
-    knowledge, stack = look(estate)
-    lineage, seen = knowledge.lineage, set()
+    deployed, stack = look(estate)
+    lineage, seen = deployed.files, set()
     for move in (
         lambda: None,
         lambda: estate.write_program("network", "# edited"),
@@ -214,8 +214,8 @@ def test_the_work_tree_is_read_again_only_when_a_program_has_moved(estate, backe
 
 
 def test_an_update_names_a_commit_only_if_that_has_the_steps_files(estate, backend):
-    knowledge, stack = look(estate)
-    lineage = knowledge.lineage
+    deployed, stack = look(estate)
+    lineage = deployed.files
     estate.write("plan.txt", "")
     assert lineage.commit_with(stack, lineage.digests(stack)) == estate.git("rev-parse", "HEAD")
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from pulumi_pipeline.engine import holding
 from pulumi_pipeline.model.errors import PipelineError
+from pulumi_pipeline.repository import holding
 from pulumi_pipeline.repository.git import Git
 from pulumi_pipeline.repository.remote import origin_urls
 from tests.support.cloud import wait_until

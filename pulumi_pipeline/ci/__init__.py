@@ -1,0 +1,1 @@
+"""Hands a deploy to the runners of a CI system, and merges their reports."""

@@ -1,0 +1,168 @@
+"""What a deploy would take, and in what order, for a CI system to run on many machines."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from itertools import pairwise
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from pulumi_pipeline.ci.units import Grouping, group
+from pulumi_pipeline.deployed.deployed import Deployed
+from pulumi_pipeline.engine.run import run
+from pulumi_pipeline.engine.schedule import in_lanes, with_preferences, with_promotion
+from pulumi_pipeline.engine.select import Selector, learn_upstream
+from pulumi_pipeline.engine.validate import check_request, check_steps, reviewed_steps
+from pulumi_pipeline.estate.cycles import check_no_cycle
+from pulumi_pipeline.estate.graph import Graph, Waits, in_order, reach
+from pulumi_pipeline.estate.source import environment_edges, read_source_edges
+from pulumi_pipeline.gates.approved import left_out
+from pulumi_pipeline.model.edges import Edge
+from pulumi_pipeline.model.errors import PipelineError, StepStopped
+from pulumi_pipeline.model.ids import literal_pattern, scope_of
+from pulumi_pipeline.model.listener import Listener
+from pulumi_pipeline.model.report import Report, StepReport
+from pulumi_pipeline.model.request import Request, Selection
+from pulumi_pipeline.model.wording import some
+from pulumi_pipeline.pipeline.pipeline import Pipeline
+from pulumi_pipeline.stacks.inventory import side_by_side
+
+
+class Handoff(Struct, frozen=True):
+    grouping: Grouping
+    warnings: tuple[str, ...]
+
+
+def hand_off(pipeline: Pipeline, request: Request, listener: Listener, *, preview: bool) -> Handoff:
+    """`request` is the deploy. This changes nothing."""
+    check_request(request, attended=False)
+    survey = _Survey(pipeline, request)
+    if request.approved:
+        survey.learn(request.approved)
+    elif preview:
+        survey.preview(listener)
+    waits = survey.waits()
+    grouping = group(pipeline, survey.graph, waits)
+    warnings = (*survey.warnings, *survey.doubts(), *grouping.warnings)
+    return Handoff(grouping, tuple(dict.fromkeys(warnings)))
+
+
+class _Survey:
+    def __init__(self, pipeline: Pipeline, request: Request) -> None:
+        self._pipeline = pipeline
+        self._request = request
+        self._deployed = Deployed(pipeline)
+        self.graph = pipeline.new_graph()
+        selector = Selector(self._deployed, request.selection, self.graph, self._find_edges)
+        choice = selector.select("deploy", reviewed_steps(pipeline, request))
+        self._steps = set(choice.why)
+        self.warnings = [*choice.notes, *check_steps(pipeline, request, self._steps)]
+        learn_upstream(self.graph, self._steps, self._find_edges)
+        # Each stack whose state may not show what its program reads now, and why no plan does.
+        self._unsure = dict.fromkeys(self._edited(), "not previewed")
+
+    def _find_edges(self, graph: Graph, steps: Iterable[str]) -> None:
+        pipeline = self._pipeline
+        stacks = [pipeline.stacks[step] for step in steps if step in pipeline.stacks]
+        self._deployed.edges.add_edges(graph, [stack.id for stack in stacks])
+        graph.add(pipeline.keep(environment_edges(pipeline.estate, stacks)))
+
+    def _edited(self) -> list[str]:
+        deployed = self._deployed
+        stacks = [self._pipeline.stacks[step] for step in sorted(self._steps & self._pipeline.stacks.keys())]
+        changed = side_by_side(
+            lambda stack: (
+                not deployed.inventory.summary(stack).resources or deployed.files.files_changed(stack)
+            ),
+            stacks,
+        )
+        return [stack.id for stack, answer in zip(stacks, changed, strict=True) if answer is not False]
+
+    def preview(self, listener: Listener) -> None:
+        selection = self._request.selection
+        # These two depend on what every plan shows. Otherwise state speaks for a stack that is as applied.
+        if not (selection.upstream or selection.downstream):
+            selection = Selection(steps=tuple(map(literal_pattern, self._unsure)), exclusive=True)
+        if self._steps and not selection.is_empty:
+            plan = run(self._pipeline, replace(self._request, selection=selection, dry=True), listener)
+            if plan.interrupted:
+                raise StepStopped("The preview was interrupted.")
+            self._steps |= {step.id for step in plan.steps}
+            self.learn(plan)
+
+    def learn(self, plan: Report) -> None:
+        idle, every_step = left_out(plan), set(self._pipeline.index.steps)
+        for step in (step for step in plan.steps if step.id in self._steps):
+            if self._request.approved and step.status in ("deferred", "failed", "cancelled"):
+                raise PipelineError(
+                    f"{step.id} was {step.status} at review, so its job would be refused.",
+                    "Review it again, or leave it out with --stack or --step.",
+                )
+            if step.id in idle:
+                self._steps.remove(step.id)
+                self._unsure.pop(step.id, None)
+            elif step.previewed and step.status != "failed":
+                self.graph.drop(step.id, "state")
+                self._unsure.pop(step.id, None)
+            elif step.id in self._pipeline.stacks:
+                self._unsure[step.id] = f"{step.status} in its preview"
+                self.warnings.append(_why_unplanned(step))
+            known = every_step.intersection(step.needs)
+            self.graph.add(self._pipeline.keep(Edge(step.id, other, "plan") for other in known))
+
+    def waits(self) -> dict[str, set[str]]:
+        pipeline = self._pipeline
+        steps = {
+            step
+            for step in self._steps
+            if step in pipeline.stacks or "deploy" in pipeline.python[step].actions
+        }
+        learn_upstream(self.graph, steps, self._find_edges)
+        check_no_cycle(self.graph, steps)
+        # Source can be wrong, so its edges give way to any other.
+        waits = with_preferences(self.graph.waits(steps), self._order_in_source(steps))
+        waits = with_promotion(pipeline.config, waits, pipeline.stacks)
+        if self._request.parallel or pipeline.config.parallel:
+            return waits
+        return _one_at_a_time(in_lanes(waits, pipeline.stacks), pipeline.stacks)
+
+    def _order_in_source(self, steps: set[str]) -> list[tuple[str, str]]:
+        """(earlier, later) pairs for the unsure stacks. Order holds through steps that aren't selected."""
+        pipeline, graph = self._pipeline, self.graph
+        unsure = [pipeline.stacks[step] for step in self._unsure]
+        edges = pipeline.keep(read_source_edges(pipeline.estate, unsure)[0])
+        learn_upstream(graph, {edge.producer for edge in edges}, self._find_edges)
+        return [
+            (earlier, edge.consumer)
+            for edge in edges
+            for earlier in reach([edge.producer], lambda step: () if step in steps else graph.producers(step))
+            if earlier in steps and earlier != edge.consumer
+        ]
+
+    def doubts(self) -> list[str]:
+        by_cause = defaultdict(list)
+        for step, cause in sorted(self._unsure.items()):
+            by_cause[cause].append(step)
+        return [
+            f"An edge may be unknown for {some(steps, 10)}: {cause}, and not deployed as its files stand. "
+            "Its job could start before a producer's. Declare what it reads under `needs`."
+            for cause, steps in by_cause.items()
+        ]
+
+
+def _why_unplanned(step: StepReport) -> str:
+    ending = {"failed": "failed", "deferred": "was deferred"}.get(step.status, "ended")
+    lines = (step.error or step.reason or "").strip().split("\n")
+    return f"The preview of {step.id} {ending}: {lines[-1 if 'Traceback' in (step.error or '') else 0]}"
+
+
+def _one_at_a_time(waits: Waits, stacks: Collection[str]) -> dict[str, set[str]]:
+    """No scheduler keeps a scope's stacks apart here, so an edge must lie between each two."""
+    chained = {step: set(earlier) for step, earlier in waits.items()}
+    lanes = defaultdict(list)
+    for step in in_order(waits):
+        if step in stacks:
+            lanes[scope_of(step)].append(step)
+    for earlier, later in (pair for lane in lanes.values() for pair in pairwise(lane)):
+        chained[later].add(earlier)
+    return chained

@@ -1,0 +1,1 @@
+"""What the backend holds: who reads whom, what was applied, and what is pending."""

@@ -1,0 +1,128 @@
+"""Compares what Pulumi's history says was applied with what the repository holds."""
+
+import os
+import threading
+from collections.abc import Sequence
+from functools import lru_cache
+from pathlib import Path
+
+from pulumi_pipeline.estate.files import Tree
+from pulumi_pipeline.model.errors import PipelineError
+from pulumi_pipeline.model.history import Digests, Update
+from pulumi_pipeline.model.layout import Stack
+from pulumi_pipeline.pipeline.pipeline import Pipeline
+from pulumi_pipeline.pipeline.work_tree import is_open_as, never_committed
+from pulumi_pipeline.repository import commits
+from pulumi_pipeline.repository.git import Git
+from pulumi_pipeline.stacks.inventory import Inventory
+
+
+class AppliedFiles:
+    """`outputs` are the descriptors that this command prints to. A file behind one is part of no step."""
+
+    def __init__(self, pipeline: Pipeline, inventory: Inventory, outputs: Sequence[int] = (1, 2)) -> None:
+        self._outputs = outputs
+        self._pipeline = pipeline
+        self._inventory = inventory
+        self._lock = threading.RLock()
+        self._work_tree: Tree | None = None
+        self._last_glance: object = None
+        self.tree_at = lru_cache(maxsize=8)(lambda commit: Tree(pipeline.files, self.git, commit))
+
+    @property
+    def git(self) -> Git:
+        if self._pipeline.git is None:
+            raise PipelineError(
+                f"{self._pipeline.estate.root} is not a git repository.", "Run `git init` there."
+            )
+        return self._pipeline.git
+
+    def work_tree(self, *, afresh: bool = False) -> Tree:
+        glance = self._glance() if afresh else None
+        with self._lock:
+            if self._work_tree is None or glance not in (None, self._last_glance):
+                self._work_tree, self._last_glance = Tree(self._pipeline.files, self.git), glance
+                for path in self._printed_to():
+                    self._work_tree.blobs.pop(path, None)
+            return self._work_tree
+
+    def _glance(self) -> object:
+        """It differs once any program does. Reading every file at each step's turn would be quadratic."""
+        git, files = self.git, self._pipeline.files
+        edits = {
+            path: _last_written(git.root / path)
+            for path, _ in commits.uncommitted(git)
+            if files.programs_of(path) or any(globs.match(path) for globs in files.watches.values())
+        }
+        return commits.resolve(git, "HEAD"), edits
+
+    def _printed_to(self) -> list[str]:
+        files = list(filter(os.path.isfile, self._outputs))
+        untracked = (
+            [entry.path for entry in commits.uncommitted(self.git) if entry.untracked] if files else []
+        )
+        return [path for path in untracked if is_open_as(self.git.root / path, files)]
+
+    def digests(self, stack: Stack, *, afresh: bool = False) -> Digests:
+        """Of the step's files in the work tree."""
+        tree = self.work_tree(afresh=afresh)
+        with self._lock:
+            return tree.digests(stack)
+
+    def is_committed_as(self, stack: Stack, applied: Digests, commit: str) -> bool:
+        committed = self.tree_at(commit).digests(stack)
+        return applied.program == committed.program and self._is_same_config(stack, applied, committed)
+
+    def _is_same_config(self, stack: Stack, applied: Digests, committed: Digests) -> bool:
+        """A git-ignored stack file is in no commit."""
+        ignored = self._pipeline.estate.relative(stack.file) not in self.work_tree().blobs
+        return ignored or applied.config == committed.config
+
+    def commit_with(self, stack: Stack, applied: Digests) -> str | None:
+        """HEAD, if it has these files of the work tree, but for inputs and what steps generate.
+
+        Only now can that be told: `watch`, the layout and those files may all change.
+        """
+        head, now = commits.resolve(self.git, "HEAD"), self.work_tree()
+        if head is None or applied != self.digests(stack):
+            return None
+        committed = self.tree_at(head)
+        paths = {*now.program_paths(stack), *committed.program_paths(stack)} - never_committed(self._pipeline)
+        edited = [path for path in paths if now.blobs.get(path) != committed.blobs.get(path)]
+        is_same = all(map(self._pipeline.is_ours, edited))
+        return head if is_same and self._is_same_config(stack, applied, committed.digests(stack)) else None
+
+    def applied_digests(self, stack: Stack, update: Update) -> Digests | None:
+        """For an update made with bare Pulumi, those of its commit. None where that proves nothing."""
+        if update.digests or update.dirty or not update.commit:
+            return update.digests
+        commit = commits.resolve(self.git, update.commit)
+        return self.tree_at(commit).digests(stack) if commit else None
+
+    def files_changed(self, stack: Stack) -> bool | None:
+        """Whether the step's files differ from what was last applied. None if that can't be told."""
+        now = self.digests(stack)
+        for update in self._inventory.history(stack).changes():
+            applied = self.applied_digests(stack, update) if update.kind == "update" else None
+            if applied is None:
+                return None
+            # A failed or targeted update leaves the one before it partly in place.
+            if applied != now or (update.succeeded and not update.targeted):
+                return applied != now
+        return None
+
+    def has_applied_program(self, stack: Stack) -> bool:
+        program = self.digests(stack).program
+        return any(
+            (applied := self.applied_digests(stack, update)) is not None and applied.program == program
+            for update in self._inventory.history(stack)
+            if update.kind == "update" and update.succeeded and not update.targeted
+        )
+
+
+def _last_written(file: Path) -> tuple[int, int] | None:
+    try:
+        status = file.lstat()
+    except OSError:
+        return None
+    return status.st_ctime_ns, status.st_size

@@ -1,0 +1,92 @@
+"""What deployed states say about edges: who reads whom, and who holds old outputs."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from functools import partial
+from typing import NamedTuple
+
+from pulumi_pipeline.estate.graph import Graph
+from pulumi_pipeline.model.errors import PipelineError, StepFailed, attempt
+from pulumi_pipeline.model.layout import Stack
+from pulumi_pipeline.model.values import same
+from pulumi_pipeline.pipeline.pipeline import Pipeline
+from pulumi_pipeline.stacks.inventory import Inventory
+from pulumi_pipeline.stacks.state import export
+
+
+class Readers(NamedTuple):
+    by_producer: dict[str, set[str]]
+    # The stacks whose state can't be read, and which so may read any.
+    unread: dict[str, PipelineError]
+
+
+class DeployedEdges:
+    def __init__(self, pipeline: Pipeline, inventory: Inventory) -> None:
+        self._pipeline = pipeline
+        self._inventory = inventory
+        self._learnt: set[str] = set()
+
+    def add_edges(self, graph: Graph, steps: Iterable[str]) -> None:
+        """Add these steps' deployed edges to the graph. A state that can't be read is an error."""
+        stacks = [self._pipeline.stacks[step] for step in steps if step in self._pipeline.stacks]
+        stacks = [stack for stack in stacks if stack.id not in self._learnt]
+        self._inventory.load(stacks)
+        for stack in stacks:
+            try:
+                references = self._inventory.summary(stack).references
+            except StepFailed as error:
+                raise PipelineError(
+                    f"The state of {stack.id} can't be read, so its edges are unknown: {error.message}",
+                    "Mend access to it. If it is out of your reach for good, list it under `exclude`.",
+                ) from None
+            graph.add(self._pipeline.found_edges(stack, references, "state"))
+            self._learnt.add(stack.id)
+
+    def readers(self, among: Collection[Stack]) -> Readers:
+        """Who reads whom, `ignore_edges` or not."""
+        self._inventory.load(among)
+        found = Readers(defaultdict(set), {})
+        for stack in among:
+            summary = attempt(partial(self._inventory.summary, stack))
+            if isinstance(summary, PipelineError):
+                found.unread[stack.id] = summary
+                continue
+            for name in summary.references:
+                for producer in self._pipeline.references.candidates(stack, name):
+                    found.by_producer[producer.id] |= {stack.id} - {producer.id}
+        return found
+
+    def behind(self, consumer: Stack) -> list[str]:
+        """The producers whose outputs have changed since this stack read them."""
+        found = []
+        for name, held in self._inventory.summary(consumer).references.items():
+            step = self._pipeline.references.resolve(consumer, name)
+            if step is None or step == consumer.id:
+                continue
+            producer = self._pipeline.stacks[step]
+            current = self._inventory.summary(producer)
+            differs = held is not None and held != current.outputs
+            if current.resources and (differs or self._is_quietly_behind(consumer, producer, name)):
+                found.append(step)
+        return sorted(set(found))
+
+    def _is_quietly_behind(self, consumer: Stack, producer: Stack, name: str) -> bool:
+        """A snapshot hides a rotated secret, and that a refresh or a partial apply renewed it."""
+        history = self._inventory.history(consumer)
+        applied = next((each for each in history.changes() if each.succeeded and not each.targeted), None)
+        if applied is None:
+            return False
+        renewed = history.newest() != applied
+        is_sealed = self._inventory.summary(consumer).references[name] is None
+        if not (renewed or is_sealed or self._inventory.summary(producer).has_secret_outputs):
+            return False
+        produced = self._inventory.history(producer).last_change()
+        if produced is None or produced.time < applied.time:
+            return False
+        if renewed:
+            return True
+        try:
+            holder, source = export(consumer, reveal=True), export(producer, reveal=True)
+        except PipelineError:
+            return True  # Until they have been compared, they may differ.
+        return not (holder and source and same(holder.references.get(name), source.outputs))

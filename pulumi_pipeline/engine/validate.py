@@ -1,0 +1,77 @@
+"""Checks a request for what is wrong with it before anything runs."""
+
+from collections.abc import Collection
+
+from pulumi_pipeline.gates.verdicts import NOT_WAIVABLE, WAIVABLE
+from pulumi_pipeline.model.errors import PipelineError, did_you_mean
+from pulumi_pipeline.model.request import Request
+from pulumi_pipeline.model.wording import count, some
+from pulumi_pipeline.pipeline.pipeline import Pipeline
+from pulumi_pipeline.stacks.cli import check_login, find_pulumi
+
+
+def check_request(request: Request, *, attended: bool) -> None:
+    selection = request.selection
+    if selection.is_empty and not request.approved and request.action != "drift":
+        raise PipelineError(
+            f"Nothing is selected to {request.action}.",
+            "Name a stack (--stack NAME), or give --all, --changed or --pending.",
+        )
+    for gate in sorted(request.allow - set(WAIVABLE)):
+        problem = (
+            f"The {gate} gate can't be waived." if gate in NOT_WAIVABLE else f"There is no gate {gate!r}."
+        )
+        guess = "" if gate in NOT_WAIVABLE else did_you_mean(gate, WAIVABLE)
+        raise PipelineError(problem, guess or f"--allow takes: {', '.join(WAIVABLE)}.")
+    if request.approved and (selection.upstream or selection.downstream):
+        raise PipelineError(
+            "--approved takes the reviewed steps, and no others.", "Drop --upstream and --downstream."
+        )
+    if request.remove and request.targets:
+        raise PipelineError(
+            "--remove needs an empty stack, which --target doesn't leave.", "Drop one of them."
+        )
+    if request.action == "destroy" and request.mutates and not (attended or request.yes):
+        raise PipelineError("destroy needs a typed confirmation, and this is not a terminal.", "Pass --yes.")
+
+
+def reviewed_steps(pipeline: Pipeline, request: Request) -> set[str] | None:
+    report = request.approved
+    if report is None:
+        return None
+    if not (report.action == "diff" or (report.action == "deploy" and report.dry)):
+        raise PipelineError(
+            f"--approved takes the report of a diff, and this one is of a {report.action}.",
+            "Make one with: pulumi-pipeline diff --report plan.json, and a selection.",
+        )
+    steps = {step.id for step in report.steps}
+    gone = steps - set(pipeline.index.steps)
+    if gone:
+        raise PipelineError(
+            f"The reviewed plan has {some(sorted(gone))}, which is no step now.", "Review it again."
+        )
+    return steps
+
+
+def check_steps(pipeline: Pipeline, request: Request, steps: Collection[str]) -> list[str]:
+    """Raises for what rules the run out, and gives warnings for the rest."""
+    stacks = [pipeline.stacks[step] for step in sorted(steps) if step in pipeline.stacks]
+    if request.targets and (len(steps), len(stacks)) != (1, 1):
+        raise PipelineError(
+            f"--target is for one stack, and the selection has {count(len(steps), 'step')}.",
+            "Name one stack.",
+        )
+    warnings = []
+    for stack in stacks:
+        check_login(stack)
+        for twin in pipeline.references.twins(stack):
+            problem = (
+                f"{stack.id} and {twin} are one stack to Pulumi ({stack.project.name}/{stack.name} in one "
+                "backend), so each would delete the other's resources."
+            )
+            if request.mutates and twin in steps:
+                raise PipelineError(problem, "Give one of the projects another name, or another backend.")
+            warnings.append(problem)
+    if stacks:
+        find_pulumi(stacks[0])
+    return warnings

@@ -1,0 +1,245 @@
+"""What a step written in Python can do, and how users' code is run under a step's clock."""
+
+import inspect
+import io
+import os
+import re
+import shlex
+import sys
+import threading
+import time
+import traceback
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TextIO, TypeVar
+
+from pulumi_pipeline.estate.estate import Estate
+from pulumi_pipeline.model.errors import PipelineError, StepFailed, did_you_mean
+from pulumi_pipeline.model.ids import StepId
+from pulumi_pipeline.model.interrupt import interruptible
+from pulumi_pipeline.model.redaction import redact
+from pulumi_pipeline.model.report import Action, Operation, ResourceChange
+from pulumi_pipeline.repository.git import LOCAL_VARIABLES
+from pulumi_pipeline.stacks import process
+from pulumi_pipeline.stacks.handle import automation_stack
+from pulumi_pipeline.stacks.operations import Workplace
+
+if TYPE_CHECKING:
+    from pulumi.automation import Stack
+
+T = TypeVar("T")
+
+_ACTIVE: ContextVar["StepContext | None"] = ContextVar("active step", default=None)
+_QUOTED = re.compile(r"""\\.|"(?:\\.|[^"\\])*"|'[^']*'""")
+_SHELL_SYNTAX = re.compile(r"[|&;<>`]+|\$[\w{(]+|\n")
+
+
+class StepContext:
+    """The first argument of a Python step. The engine makes it."""
+
+    def __init__(
+        self, step: str, action: Action, estate: Estate, place: Workplace, confirm: Callable[[str], bool]
+    ) -> None:
+        self.step = StepId(step)
+        self.action = action
+        self.root = estate.root
+        self._estate = estate
+        self._place = place
+        self._confirm = confirm
+        self._changes: list[ResourceChange] = []
+        self._unfinished_line = ""
+
+    @property
+    def stopping(self) -> bool:
+        """Whether the clock has run out, or the run was interrupted. Long loops should look."""
+        return self._place.clock.should_stop
+
+    def log(self, text: str) -> None:
+        """Show text under the step's name, and keep it in its log. `print` does the same."""
+        self._keep(text)
+        self._place.say(text)
+
+    def report_change(self, name: str, op: Operation = "update") -> None:
+        """Put a change in the plan (during `diff`) or the report. The gates judge it as a resource's."""
+        if op not in ("create", "import", "update", "replace", "delete"):
+            raise StepFailed(f"{op!r} is not an operation.", "Give create, update, replace or delete.")
+        self._changes.append(ResourceChange(op, f"urn:step:{self.step}::{name}", "step", str(name)))
+
+    def run(
+        self, command: str | Sequence[str], *, cwd: str | Path = ".", env: Mapping[str, str] | None = None
+    ) -> None:
+        """Run a command, with no shell, from the repository root. The step fails if it does."""
+        words = _words(command)
+        inherited = {name: value for name, value in os.environ.items() if name not in LOCAL_VARIABLES}
+        tail = process.Tail(self._place.log)
+        last_lines: list[str] = []
+
+        def show(last: bool = False) -> bool:
+            for line in tail.lines(last=last):
+                last_lines[:] = [*last_lines[-9:], line.decode(errors="replace").rstrip("\r\n")]
+                self._place.say(last_lines[-1])
+            return True
+
+        status = process.supervise(
+            words,
+            cwd=self.root / cwd,
+            env=inherited | self._estate.config.settings_for(self.step).env | dict(env or {}),
+            output=self._place.log,
+            clock=self._place.clock,
+            mutates=self.action != "diff",
+            poll=show,
+            as_terminal=True,
+        )
+        show(last=True)
+        self._place.clock.check()
+        if status:
+            raise StepFailed("\n".join([f"{words[0]} exited with status {status}.", *last_lines]))
+
+    def confirm(self, question: str) -> bool:
+        """Ask the person, with the clock stopped. True under `--yes`; false when nobody is there."""
+        with self._place.clock.ticking(False):
+            return self._confirm(f"{self.step}: {question}")
+
+    def stack(self, step: str) -> "Stack":
+        """The Automation API's handle on a stack. It gives secrets in the clear, and no gate sees it."""
+        if step not in self._estate.stacks:
+            raise StepFailed(f"There is no stack {step}.", did_you_mean(step, self._estate.stacks))
+        return automation_stack(self._estate.stacks[step])
+
+    def _keep(self, text: str) -> None:
+        with self._place.log.open("a", encoding="utf-8", errors="backslashreplace") as log:
+            log.write(redact(text) + "\n")
+
+    def _print(self, text: str) -> None:
+        whole, newline, self._unfinished_line = (self._unfinished_line + text).rpartition("\n")
+        if newline:
+            self.log(whole)
+
+
+def _words(command: str | Sequence[str]) -> list[str]:
+    words = shlex.split(command) if isinstance(command, str) else [str(word) for word in command]
+    if not words:
+        raise StepFailed("The command is empty.")
+    # Passed on as an argument, `> file`, `&& next` or a second line would be dropped, yet the step pass.
+    unquoted = _QUOTED.sub("_", command.strip()) if isinstance(command, str) else ""
+    if found := _SHELL_SYNTAX.search(unquoted):
+        syntax = found[0].strip() or "a line break"
+        raise StepFailed(
+            f"{command!r} has {syntax}, but no shell runs it.", 'Quote it, or write ["sh", "-c", "..."].'
+        )
+    return words
+
+
+def active_context() -> StepContext | None:
+    return _ACTIVE.get()
+
+
+def reported_changes(context: StepContext) -> tuple[ResourceChange, ...]:
+    return tuple(context._changes)
+
+
+def call_under_clock(context: StepContext, function: Callable[[], T]) -> T:
+    """Run users' code, and give its value.
+
+    A thread can't be killed, so one that outlasts its grace is left behind, to end with the process.
+    """
+    clock = context._place.clock
+    results: list[T] = []
+    errors: list[BaseException] = []
+
+    def call() -> None:
+        _ACTIVE.set(context)
+        try:
+            results.append(check_it_ran(function()))
+        except BaseException as error:
+            errors.append(error)
+        if context._unfinished_line:
+            context._print("\n")
+
+    clock.check()
+    thread = threading.Thread(target=interruptible(call), daemon=True)
+    thread.start()
+    while thread.is_alive() and not clock.should_stop:
+        thread.join(process.POLL_SECONDS)
+    # A little over the grace, so that a command in `run` reports for itself first.
+    deadline = time.monotonic() + process.GRACE_SECONDS + 1
+    while thread.is_alive() and time.monotonic() < deadline and not clock.interrupt.forced:
+        thread.join(process.POLL_SECONDS)
+    thread.join(1)
+    if errors and isinstance(errors[0], PipelineError):
+        raise errors[0]
+    if thread.is_alive():
+        raise clock.stopped("Its function didn't return, and ends with this run.")
+    if errors:
+        context._keep("".join(traceback.format_exception(errors[0])))
+        cause = describe(errors[0], context.root)
+        raise clock.stopped(cause) if clock.should_stop else StepFailed(cause)
+    clock.check()
+    return results[0]
+
+
+def check_it_ran(value: T) -> T:
+    """Calling an `async def` or a generator runs none of its body, which must not pass for success."""
+    if inspect.iscoroutine(value) or inspect.isgenerator(value) or inspect.isasyncgen(value):
+        if inspect.iscoroutine(value):
+            value.close()
+        raise StepFailed(
+            "Its function is async or a generator, so calling it ran nothing.",
+            "Make it a plain function. That may call asyncio.run().",
+        )
+    return value
+
+
+def describe(error: BaseException, root: Path) -> str:
+    """The error, and the last line of the repository's own code that it passed through."""
+    places = [
+        f" ({os.path.relpath(frame.filename, root)}:{frame.lineno})"
+        for frame in traceback.extract_tb(error.__traceback__)
+        if Path(frame.filename).is_relative_to(root)
+        and not {"site-packages", "pulumi_pipeline"} & set(Path(frame.filename).relative_to(root).parts)
+    ]
+    return f"{type(error).__name__}{''.join(places[-1:])}: {error}".removesuffix(": ")
+
+
+class _Routed(io.TextIOBase):
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def write(self, text: str) -> int:
+        context = _ACTIVE.get()
+        if context is None:
+            return self._stream.write(text)
+        context._print(text)
+        return len(text)
+
+    def flush(self) -> None:
+        self._stream.flush()
+
+    def __del__(self) -> None:
+        """The base class would flush a stream that may be closed by now."""
+
+    @property
+    def encoding(self) -> str:  # type: ignore[override]
+        return "utf-8"
+
+    def writable(self) -> bool:
+        return True
+
+    def fileno(self) -> int:
+        return self._stream.fileno()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
+
+
+@contextmanager
+def routing_prints() -> Iterator[None]:
+    """Send what a step or hook prints to that step's lines and log."""
+    streams = sys.stdout, sys.stderr
+    sys.stdout, sys.stderr = _Routed(streams[0]), _Routed(streams[1])
+    try:
+        yield
+    finally:
+        sys.stdout, sys.stderr = streams

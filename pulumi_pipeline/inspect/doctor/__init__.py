@@ -1,0 +1,27 @@
+"""The checks of `doctor`. They only read, and what one couldn't see it reports as unchecked."""
+
+from pulumi_pipeline.deployed.deployed import Deployed
+from pulumi_pipeline.inspect.doctor import backends, orphans, shared_resources, steps, tools
+from pulumi_pipeline.inspect.doctor.findings import Diagnosis
+from pulumi_pipeline.inspect.doctor.survey import Survey
+from pulumi_pipeline.inspect.listing import View
+from pulumi_pipeline.model.request import Selection
+from pulumi_pipeline.pipeline.pipeline import Pipeline
+
+
+def examine(pipeline: Pipeline, selection: Selection) -> Diagnosis:
+    choice = View(Deployed(pipeline), selection).choice
+    survey = Survey(pipeline, selection, choice.why.keys())
+    checks = (
+        tools.check_cli(survey),
+        tools.check_language_hosts(survey),
+        backends.check_access(survey),
+        backends.check_locks(survey),
+        backends.check_pending_operations(survey),
+        orphans.check(survey),
+        steps.check_twins(survey),
+        steps.check_cycles(survey),
+        shared_resources.check(survey),
+    )
+    ok = all(check.verdict == "ok" for check in checks)
+    return Diagnosis(checks=checks, ok=ok, notes=tuple(choice.notes))

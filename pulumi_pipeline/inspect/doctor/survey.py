@@ -1,0 +1,92 @@
+"""One reading of the backends and states, for all of the checks."""
+
+from collections.abc import Collection, Iterable
+
+from msgspec import Struct
+
+from pulumi_pipeline.estate.selection import named_steps
+from pulumi_pipeline.inspect.doctor.claims import Claims, claims_in
+from pulumi_pipeline.model.errors import PipelineError
+from pulumi_pipeline.model.layout import Project, Stack
+from pulumi_pipeline.model.request import Selection
+from pulumi_pipeline.pipeline.pipeline import Pipeline
+from pulumi_pipeline.stacks.backend import backend_identity
+from pulumi_pipeline.stacks.cli import find_pulumi
+from pulumi_pipeline.stacks.events import REFERENCE_TYPE
+from pulumi_pipeline.stacks.inventory import Listed, by_backend, list_backend, side_by_side
+from pulumi_pipeline.stacks.state import Deployment, export
+
+
+class State(Struct, frozen=True):
+    """All that is kept of a state, so that only the few being read are in memory whole."""
+
+    unfinished: tuple[str, ...]
+    references: tuple[str, ...]
+    claims: Claims
+
+
+class Backend(Struct, frozen=True):
+    """One backend, as one set of credentials sees it."""
+
+    stacks: list[Stack]
+    listing: dict[tuple[str, str], list[Listed]] | PipelineError
+
+    @property
+    def name(self) -> str:
+        return backend_identity(self.stacks[0]) or "Pulumi's backend"
+
+
+class Survey:
+    """Cycles and shared resources cross scopes, so the `compared` stacks are more than the selected."""
+
+    def __init__(self, pipeline: Pipeline, selection: Selection, steps: Collection[str]) -> None:
+        self.pipeline = pipeline
+        self.steps = set(steps)
+        self.stacks = [stack for stack in pipeline.stacks.values() if stack.id in self.steps]
+        self.is_whole_estate = selection.scope is None and (selection.is_empty or selection.all)
+        scopes = {stack.scope for stack in self.stacks}
+        self.projects = [
+            project
+            for scope, project in pipeline.estate.projects.items()
+            if self.is_whole_estate or scope in scopes
+        ]
+        named = {*steps, *named_steps(pipeline.index, Selection(stacks=selection.stacks))} if steps else ()
+        self.compared = [stack for stack in pipeline.stacks.values() if stack.id in named]
+
+        groups = by_backend([*self.compared, *_stand_ins(self.projects, self.compared)])
+        listings = side_by_side(_list, groups)
+        self.backends = list(map(Backend, groups, listings))
+        self.states: dict[str, State] = {}
+        self.errors: dict[str, PipelineError] = {}
+        # A role may be allowed to read its stacks and not to list them, so each is tried regardless.
+        for stack, state in zip(self.compared, side_by_side(_read, self.compared), strict=True):
+            if isinstance(state, PipelineError):
+                self.errors[stack.id] = state
+            else:
+                self.states[stack.id] = state
+
+    def unread(self, stacks: Iterable[Stack]) -> list[str]:
+        return [stack.id for stack in stacks if stack.id in self.errors]
+
+    def selected_in(self, backend: Backend) -> list[Stack]:
+        return [stack for stack in backend.stacks if stack.id in self.steps]
+
+
+def _stand_ins(projects: list[Project], stacks: list[Stack]) -> list[Stack]:
+    """A nameless stack for each project that has no stack file left, by which to reach its backend."""
+    scopes, reached = {stack.scope for stack in stacks}, set(map(backend_identity, stacks))
+    nameless = (Stack(project.scope, "", project) for project in projects if project.scope not in scopes)
+    # Where `settings` choose each stack's backend, a project alone has none.
+    return [stack for stack in nameless if not stacks or backend_identity(stack) not in reached | {""}]
+
+
+def _list(group: list[Stack]) -> dict[tuple[str, str], list[Listed]]:
+    find_pulumi(group[0])
+    return list_backend(group[0])
+
+
+def _read(stack: Stack) -> State:
+    find_pulumi(stack)
+    deployment = export(stack) or Deployment()
+    references = tuple(each.id for each in deployment.resources or () if each.type == REFERENCE_TYPE)
+    return State(deployment.unfinished, references, claims_in(deployment, stack.env))

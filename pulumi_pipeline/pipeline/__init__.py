@@ -1,0 +1,1 @@
+"""What the repository defines: every step, its declared edges and its files."""
