@@ -64,25 +64,32 @@ def blank(tmp_path_factory):
 
 
 @pytest.fixture
-def estate(tmp_path, blank):
+def on_service():
+    """Whether state is in the stand-in for Pulumi Cloud. `both_backends` and `service_only` set it."""
+    return False
+
+
+@pytest.fixture
+def estate(tmp_path, blank, on_service):
     """An empty estate, committed and pushed."""
     box = Sandbox(shutil.copytree(blank.base, tmp_path / "estate"))
-    yield box
+    yield box.use_service() if on_service else box
     box.cloud.mend()  # So that no stalled provider outlives a failed test.
 
 
 @pytest.fixture
-def prepared(shared, tmp_path, blank):
+def prepared(shared, tmp_path, blank, on_service):
     """`prepared(build)` gives a copy of the estate that `build(estate)` makes, which is built once a run."""
     copies = []
 
     def copy(build):
-        original = shared / f"{build.__module__}.{build.__name__}"
+        original = shared / f"{build.__module__}.{build.__name__}.{on_service}"
         with open(f"{original}.lock", "w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not (original / "built").exists():
                 shutil.rmtree(original, ignore_errors=True)
-                build(Sandbox(shutil.copytree(blank.base, original)))
+                box = Sandbox(shutil.copytree(blank.base, original))
+                build(box.use_service() if on_service else box)
                 (original / "built").touch()
         leave_out = shutil.ignore_patterns("cache", "report-*.json")
         copies.append(Sandbox(shutil.copytree(original, tmp_path / build.__name__, ignore=leave_out)))

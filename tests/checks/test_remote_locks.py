@@ -2,16 +2,17 @@
 
 import json
 import threading
-import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
+
+from tests.support.service import service_only
 
 EMPTY_BUCKET = "<ListBucketResult><IsTruncated>false</IsTruncated></ListBucketResult>"
 
 
 @pytest.fixture
-def service():
+def bucket():
     """Answers a GET of each path in `pages`, and notes any request that would change something."""
 
     class Handler(BaseHTTPRequestHandler):
@@ -45,31 +46,28 @@ def locks(run):
     return next(check for check in run.report["checks"] if check["name"] == "locks")
 
 
-def test_an_update_in_progress_on_pulumi_cloud_is_a_lock_with_a_holder(estate, service):
+@service_only
+def test_an_update_in_progress_on_pulumi_cloud_is_a_lock_with_a_holder(estate):
     estate.add_scope("network", stacks=["dev", "prod"])
     estate.configure(settings={"*/*": {"organization": "acme"}})
-    running = {"kind": "update", "author": "second", "started": int(time.time()) - 3 * 3600 - 60}
-    listed = []
-    for name, last_update, operation in (("dev", 1_700_000_000, None), ("prod", 0, running)):
-        stack = {"orgName": "acme", "projectName": "network", "stackName": name}
-        listed.append(stack | {"lastUpdate": last_update, "resourceCount": 0})
-        service.pages[f"/api/stacks/acme/network/{name}"] = stack | {"currentOperation": operation}
-        service.pages[f"/api/stacks/acme/network/{name}/export"] = {"version": 3, "deployment": {}}
-    service.pages |= {"/api/user": {"githubLogin": "first"}, "/api/user/stacks": {"stacks": listed}}
+    for step in ("network/dev", "network/prod"):
+        estate.pulumi(step, "stack", "init")
+    estate.service.start_update("acme/network/prod", "second", seconds_ago=3 * 3600 + 60)
+    estate.service.calls.clear()
 
-    run = estate.cli("doctor --json", env={"PULUMI_BACKEND_URL": service.url, "PULUMI_ACCESS_TOKEN": "any"})
+    run = estate.cli("doctor --json")
 
     (finding,) = locks(run)["findings"]
     assert finding["message"] == "network/prod is locked by second, whose update started 3 hours ago."
     assert finding["command"] == "pulumi cancel --cwd deploy/network --stack acme/network/prod"
-    assert service.writes == []
+    assert {call.split()[0] for call in estate.service.calls} == {"GET"}
 
 
-def test_the_locks_in_a_bucket_are_unchecked(estate, service):
+def test_the_locks_in_a_bucket_are_unchecked(estate, bucket):
     estate.add_scope("network")
-    service.pages |= {"/state": EMPTY_BUCKET, "/state/.pulumi/meta.yaml": "version: 1\n"}
+    bucket.pages |= {"/state": EMPTY_BUCKET, "/state/.pulumi/meta.yaml": "version: 1\n"}
     env = {
-        "PULUMI_BACKEND_URL": f"s3://state?endpoint={service.url}&s3ForcePathStyle=true&region=local",
+        "PULUMI_BACKEND_URL": f"s3://state?endpoint={bucket.url}&s3ForcePathStyle=true&region=local",
         "AWS_ACCESS_KEY_ID": "any",
         "AWS_SECRET_ACCESS_KEY": "any",
         "AWS_EC2_METADATA_DISABLED": "true",
@@ -79,4 +77,4 @@ def test_the_locks_in_a_bucket_are_unchecked(estate, service):
 
     assert (run.code, locks(run)["verdict"]) == (1, "unchecked")
     assert [check["name"] for check in run.report["checks"] if check["verdict"] != "ok"] == ["locks"]
-    assert service.writes == []
+    assert bucket.writes == []

@@ -14,6 +14,7 @@ import psutil
 import yaml
 
 from tests.support.cloud import Cloud
+from tests.support.service.server import TOKEN, service_of
 from tests.support.vault import SECRETS_PROVIDER, vault_environment
 
 BIN = Path(sys.executable).parent
@@ -108,6 +109,27 @@ class Sandbox:
             "GIT_CONFIG_NOSYSTEM": "1",
             **vault_environment(),
         }
+        self.service = None
+        if (self.backend / "stacks").exists():
+            self.use_service()
+
+    def use_service(self):
+        """Keep state in the stand-in for Pulumi Cloud, with `acme` as the default organization.
+
+        Its records are in `backend`, so clones, copies and snapshots of the estate have them too.
+        """
+        is_new = not (self.backend / "stacks").exists()
+        self.service = service_of(self.backend, self.base / "home/.pulumi")
+        if is_new:
+            self.service.log_in("acme")
+        del self.env["PULUMI_CONFIG_PASSPHRASE"]
+        self.env |= {
+            "PULUMI_BACKEND_URL": self.service.url,
+            "PULUMI_ACCESS_TOKEN": TOKEN,
+            # Pulumi prints links only where it can tell the console's address.
+            "PULUMI_CONSOLE_DOMAIN": "console.example",
+        }
+        return self
 
     @classmethod
     def create(cls, base):
@@ -237,8 +259,9 @@ class Sandbox:
         assert done.returncode == 0 or not check, done.stdout + done.stderr
         return done
 
-    def up(self, *steps, secrets=SECRETS_PROVIDER):
+    def up(self, *steps, secrets=None):
         """Deploy with bare Pulumi, which takes a third of the time, and push the new stacks' keys."""
+        secrets = secrets or ("default" if self.service else SECRETS_PROVIDER)
         for step in steps:
             self.pulumi(step, "stack", "init", "--no-select", f"--secrets-provider={secrets}", check=False)
         if self.git("status", "--porcelain"):
@@ -263,4 +286,6 @@ class Sandbox:
 
     @property
     def locks(self):
+        if self.service:
+            return self.service.in_progress
         return list(self.backend.glob(".pulumi/locks/**/*.json"))

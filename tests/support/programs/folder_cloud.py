@@ -100,4 +100,4 @@ def previewing():
 
 def reads(project, stack=None):
     """A reference whose name no reader of source can work out."""
-    return pulumi.StackReference("/".join(["organization", project, stack or pulumi.get_stack()]))
+    return pulumi.StackReference("/".join([pulumi.get_organization(), project, stack or pulumi.get_stack()]))
