@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NoReturn
 from pulumi_pipeline.commands.boundary import guarded
 from pulumi_pipeline.commands.call import Call
 from pulumi_pipeline.commands.options import Option, Options
-from pulumi_pipeline.commands.verbs import VERBS, Verb, carry_out
+from pulumi_pipeline.commands.verbs import RESERVED_NAMES, VERBS, Verb, carry_out
 from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.repository.git import find_root
 
@@ -80,7 +80,9 @@ def _split(words: list[str]) -> tuple[str | None, Verb, list[str]]:
     takes_files = first in VERBS and VERBS[first].words == "FILE" and Path(second).is_file()
     verb = VERBS.get(_SPELLINGS.get(second, ""))
     # In `deploy ci`, the second word is a stack: no scope has that task.
-    if verb and not takes_files and (verb.is_at("scope") or first not in _SPELLINGS):
+    # So is a verb's name that stacks are free to have, as in `deploy install`.
+    is_stack = first in _SPELLINGS and verb and not (verb.is_at("scope") and verb.name in RESERVED_NAMES)
+    if verb and not takes_files and not is_stack:
         if verb.words != "STACK":
             raise PipelineError(f"{second} takes no scope.", f"Run `{_PROGRAM} {second}`.")
         return first.rstrip("/"), verb, words[2:]

@@ -4,7 +4,7 @@ import json
 import os
 import shlex
 import sys
-from collections import Counter
+from collections import Counter, defaultdict
 from importlib import metadata
 from pathlib import Path
 
@@ -12,14 +12,21 @@ from pulumi_pipeline.commands.call import Call
 from pulumi_pipeline.commands.tasks_file import load_extensions
 from pulumi_pipeline.estate.config import CONFIG_FILE
 from pulumi_pipeline.estate.config_file import load_config
-from pulumi_pipeline.estate.discovery import suggest_scopes_dir
+from pulumi_pipeline.estate.discovery import find_project_files, folder_around, suggest_scopes_dir
 from pulumi_pipeline.estate.estate import SCOPES_DIR_VARIABLE, Estate, load_estate
+from pulumi_pipeline.estate.proposal import Proposal, propose_stacks
 from pulumi_pipeline.estate.shared_files import propose_watch
-from pulumi_pipeline.model.errors import ExitCode, PipelineError
+from pulumi_pipeline.model.errors import ExitCode, PipelineError, attempt
+from pulumi_pipeline.model.ids import literal_pattern
 from pulumi_pipeline.model.redaction import redact
-from pulumi_pipeline.model.wording import count
+from pulumi_pipeline.model.wording import count, some
 from pulumi_pipeline.render.screen import Screen
 
+_REASONS = {
+    "stacks": "stacks that the backend has, and that have no file here. Drop any that are someone's own.",
+    "exclude": "samples and templates, which are no steps.",
+    "watch": "shared code and lock files. A change to one counts as a change to these steps.",
+}
 _TASKS = "from pulumi_pipeline import namespace\n\nns = namespace()\n"
 _KEEPING_TASKS = """\
     from pulumi_pipeline import namespace
@@ -52,11 +59,11 @@ def run(call: Call) -> ExitCode:
         raise PipelineError(
             f"No Pulumi project was found under {root}.", "Run this in the repository that holds them."
         )
-    estate = load_estate(root, scopes_dir)
+    estate, proposal = _survey(root, scopes_dir, may_widen=not named)
     place = "this repository" if estate.scopes_dir == estate.root else estate.relative(estate.scopes_dir)
     found = f"{count(len(estate.stacks), 'stack')} of {count(len(estate.projects), 'project')}"
     said = [f"Found {found} in {place}.", *(() if named else _narrower(estate))]
-    said += [*_write_config(estate), *_write_tasks(root)]
+    said += [*proposal.remarks, *_write_config(estate, proposal), *_write_tasks(root)]
     said += [
         "",
         "For the git hooks, add this to .pre-commit-config.yaml:",
@@ -65,7 +72,25 @@ def run(call: Call) -> ExitCode:
     ]
     said += ["", "Commit and push what is new before a deploy. Next, see the steps: inv list"]
     Screen(sys.stdout).explain("\n".join(said))
+    Screen(sys.stderr).warn(estate.warnings)
     return ExitCode.DONE
+
+
+def _survey(root: Path, scopes_dir: str, *, may_widen: bool) -> tuple[Estate, Proposal]:
+    """The estate as it is with the proposal taken."""
+    estate = load_estate(root, scopes_dir)
+    projects = [file.parent for file in find_project_files(root, root)] if may_widen else []
+    outside = [estate.relative(folder) for folder in projects if not folder.is_relative_to(estate.scopes_dir)]
+    if outside:
+        wider = attempt(lambda: load_estate(root, folder_around(root, projects)))
+        if isinstance(wider, Estate):
+            proposal = propose_stacks(wider)
+            if any(estate.relative(stack.project.directory) in outside for stack in proposal.stacks):
+                return proposal.applied_to(wider), proposal
+    proposal = propose_stacks(estate)
+    if outside:
+        proposal.remarks.append(f"Left out, for having no stack that can be found: {some(outside)}.")
+    return proposal.applied_to(estate), proposal
 
 
 def _narrower(estate: Estate) -> list[str]:
@@ -87,22 +112,30 @@ def _narrower(estate: Estate) -> list[str]:
     ]
 
 
-def _write_config(estate: Estate) -> list[str]:
+def _write_config(estate: Estate, proposal: Proposal) -> list[str]:
     place = f"scopes_dir: {_quoted(estate.relative(estate.scopes_dir))}"
-    proposed = {} if estate.config.watch else propose_watch(estate)
-    watch = [f"  {_quoted(pattern)}: {_quoted(globs)}" for pattern, globs in proposed.items()]
+    stacks = defaultdict(list)
+    for stack in proposal.stacks:
+        stacks[literal_pattern(stack.scope)].append(stack.name)
+    watch = {} if estate.config.watch else propose_watch(estate)
+    sections = {
+        "stacks": [f"  {_quoted(scope)}: {_quoted(names)}" for scope, names in stacks.items()],
+        "exclude": [f"  - {_quoted(pattern)}" for pattern in proposal.exclude],
+        "watch": [f"  {_quoted(pattern)}: {_quoted(globs)}" for pattern, globs in watch.items()],
+    }
+    proposed = {key: [f"{key}:", *entries] for key, entries in sections.items() if entries}
     lines = [place]
-    if watch:
-        lines += [
-            "",
-            "# Proposed: shared code and lock files. A change to one counts as a change to these steps.",
-        ]
-        lines += ["watch:", *watch]
+    for key, section in proposed.items():
+        lines += ["", f"# Proposed: {_REASONS[key]}", *section]
     lines += ["", "# Steps behind the strictest gates.", '# protected_stacks: ["*/<stack>"]']
     if _create(estate.root / CONFIG_FILE, "\n".join(lines) + "\n"):
-        return [f"Wrote {CONFIG_FILE}.{' Look over the `watch` paths that it proposes.' * bool(watch)}"]
-    missing = [place] * (not estate.config.scopes_dir) + ["watch:", *watch] * bool(watch)
-    return [f"Kept {CONFIG_FILE}.{' Consider adding:' * bool(missing)}", *(f"    {line}" for line in missing)]
+        keys = ", ".join(f"`{key}`" for key in proposed)
+        return [f"Wrote {CONFIG_FILE}." + (f" Look over what it proposes under {keys}." if keys else "")]
+    missing = [] if estate.config.scopes_dir else [place]
+    missing += (line for section in proposed.values() for line in section)
+    if not missing:
+        return [f"Kept {CONFIG_FILE}."]
+    return [f"Kept {CONFIG_FILE}. Consider adding:", *(f"    {line}" for line in missing)]
 
 
 def _write_tasks(root: Path) -> list[str]:
@@ -135,8 +168,6 @@ def _our_source() -> dict[str, str]:
     source = json.loads(metadata.distribution("pulumi-pipeline").read_text("direct_url.json") or "{}")
     commit = source.get("vcs_info", {}).get("commit_id")
     if commit:
-        return {
-            "repo": redact(source["url"]).replace("[secret]@", "git@" * source["url"].startswith("ssh")),
-            "rev": commit,
-        }
+        user = "git@" if source["url"].startswith("ssh") else ""
+        return {"repo": redact(source["url"]).replace("[secret]@", user), "rev": commit}
     return {"repo": "<the git URL of pulumi-pipeline>", "rev": "<a tag or commit>"}

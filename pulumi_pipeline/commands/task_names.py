@@ -7,7 +7,8 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable
 from typing import Literal, NamedTuple
 
-from pulumi_pipeline.commands.verbs import VERBS
+from pulumi_pipeline.commands.verbs import RESERVED_NAMES, VERBS, Level
+from pulumi_pipeline.estate.links import path_and_folders
 from pulumi_pipeline.model.ids import scope_of, stack_of
 
 
@@ -21,25 +22,33 @@ class Node(NamedTuple):
 class TaskNames:
     """`taken` holds the names of the user's own tasks. Each folder's names are worked out when asked for."""
 
-    def __init__(self, steps: Iterable[str], taken: Collection[str] = ()) -> None:
+    def __init__(
+        self, steps: Iterable[str], taken: Collection[str] = (), scopes_without_steps: Collection[str] = ()
+    ) -> None:
         self._taken = taken
         self._inside: dict[str, set[Node]] = defaultdict(set)
         self._named: dict[str, dict[Node, str]] = {}
-        self.scopes: set[str] = set()
         for step in steps:
-            folder = scope_of(step)
-            self._inside[folder].add(Node("stack", step))
-            if folder not in self.scopes:
-                self.scopes.add(folder)
-                while folder:
-                    self._inside[scope_of(folder)].add(Node("scope", folder))
-                    folder = scope_of(folder)
+            self._inside[scope_of(step)].add(Node("stack", step))
+        self.scopes = {*self._inside, *scopes_without_steps}
+        for scope in list(self._inside):
+            for folder in path_and_folders(scope):
+                self._inside[scope_of(folder)].add(Node("scope", folder))
+        self._without_steps: dict[str, set[Node]] = defaultdict(set)
+        for scope in scopes_without_steps:
+            for folder in path_and_folders(scope):
+                self._without_steps[scope_of(folder)].add(Node("scope", folder))
 
     def inside(self, folder: str) -> dict[Node, str]:
         """The collections in a folder, each with its name. The estate's own folder is ""."""
         if folder not in self._named:
-            verbs = [name for name, verb in VERBS.items() if verb.is_at("scope" if folder else "estate")]
-            self._named[folder] = _name_each(self._inside[folder], {*verbs, *(() if folder else self._taken)})
+            level: Level = "scope" if folder else "estate"
+            verbs = [name for name, verb in VERBS.items() if verb.is_at(level) and name in RESERVED_NAMES]
+            taken = {*verbs, *(() if folder else self._taken)}
+            names = _name_each(self._inside[folder], taken)
+            # A project that has no step takes no name from one that has.
+            others = self._without_steps[folder] - names.keys()
+            self._named[folder] = names | _name_each(others, taken | set(names.values()))
         return self._named[folder]
 
     def dotted(self, node: Node) -> str:

@@ -17,7 +17,7 @@ from pulumi_pipeline.commands.call import Call
 from pulumi_pipeline.commands.options import Options
 from pulumi_pipeline.commands.task_names import Node, TaskNames
 from pulumi_pipeline.commands.tasks import VerbTask
-from pulumi_pipeline.commands.verbs import OTHER_TOOLS_VERBS, VERBS, Level, carry_out
+from pulumi_pipeline.commands.verbs import OTHER_TOOLS_VERBS, RESERVED_NAMES, VERBS, Level, carry_out
 from pulumi_pipeline.extensions.extensions import Extensions
 from pulumi_pipeline.model.bytecode import caching_bytecode
 from pulumi_pipeline.model.errors import PipelineError
@@ -54,7 +54,8 @@ class TaskTree:
         except (PipelineError, OSError) as error:
             self._problem = printable(redact(str(error)))
             return None
-        return TaskNames(self._discovered.index.steps, self._taken)
+        index = self._discovered.index
+        return TaskNames(index.steps, self._taken, index.scopes_without_steps)
 
     def estate(self) -> Collection:
         collection = self._folder("", "estate")
@@ -98,10 +99,20 @@ class TaskTree:
             f"The {level} {path}." if level and path else f"The scopes in {path or 'the estate'}."
         )
         for verb in VERBS.values():
-            if level and verb.lowest and verb.is_at(level):
+            if level and verb.lowest and verb.is_at(level) and not self._gives_way(verb.name, path, level):
                 has_flags = flags and verb.name in self._verbs_with_flags
                 collection.add_task(VerbTask(verb, level, path, self._carry_out, flags=has_flags), verb.name)
         return collection
+
+    def _gives_way(self, verb: str, path: str, level: Level) -> bool:
+        """To a scope or stack of its name, or to a task of the user's."""
+        if verb in RESERVED_NAMES or level == "step":
+            return False
+        if level == "estate" and verb in self._taken:
+            return True
+        # Discovery is spared where the command line names nothing but verbs and the user's own tasks.
+        names = self._names if self._makes_all or self._words else None
+        return names is not None and verb in names.inside(path).values()
 
     def _folder(self, path: str, level: Level | None, flags: bool = True) -> Collection:
         collection = self._with_tasks(level, path, flags)
@@ -158,7 +169,7 @@ class TaskTree:
     def _refuse(self, name: str, typed: str) -> NoReturn:
         from pulumi_pipeline.commands.typos import no_such_task
 
-        raise no_such_task(name, typed, self._discover().index.steps, self._taken)
+        raise no_such_task(name, typed, self._discover().index, self._taken)
 
 
 def _verbs_typed(words: list[str]) -> set[str]:

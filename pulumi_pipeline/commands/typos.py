@@ -6,6 +6,7 @@ from collections.abc import Collection, Sequence
 from pulumi_pipeline.commands.options import Option
 from pulumi_pipeline.commands.task_names import Node, TaskNames
 from pulumi_pipeline.commands.verbs import OTHER_TOOLS_VERBS, VERBS
+from pulumi_pipeline.estate.declared import StepIndex
 from pulumi_pipeline.model.errors import PipelineError, did_you_mean
 
 # Pulumi's and Terraform's. They are suggestions, never taken.
@@ -58,18 +59,22 @@ def no_such_argument(program: str, words: Sequence[str], options: Sequence[Optio
     return PipelineError(f"{program} doesn't take {word}.", hint or f"See `{program} --help`.")
 
 
-def no_such_task(name: str, typed: str, steps: Collection[str], taken: Collection[str]) -> PipelineError:
+def no_such_task(name: str, typed: str, index: StepIndex, taken: Collection[str]) -> PipelineError:
     """`name` is the task's collection, and `typed` its last word."""
     verb = OTHER_TOOLS_VERBS.get(typed, typed)
-    names = TaskNames(steps, taken)
+    names = TaskNames(index.steps, taken, index.scopes_without_steps)
     known = [names.dotted(Node("scope", scope)) for scope in names.scopes]
-    known += [names.of_step(step) for step in steps if VERBS[verb].is_at("step")]
+    known += [names.of_step(step) for step in index.steps if VERBS[verb].is_at("step")]
+    without_steps = [names.dotted(Node("scope", scope)) for scope in index.scopes_without_steps]
+    scope, _, stack = name.rpartition(".")
     if VERBS[verb].lowest is None:
         hint = f"Run: pulumi-pipeline {verb}"
     elif not VERBS[verb].is_at("scope"):
         hint = f"Only the estate has that task. See `inv --help {verb}`."
     elif name not in known and any(each.startswith(f"{name}.") for each in known):
         hint = f"For the scopes in a folder, run: inv {verb} --step '<folder>/*/<stack>'"
+    elif scope in without_steps:
+        hint = f"For a stack that has no file, run: inv {scope}.{verb} --stack {stack}"
     else:
         nearest = did_you_mean(f"{name}.{verb}", (f"{each}.{verb}" for each in known), 0.7)
         hint = nearest or "`inv list` names the steps and their tasks."

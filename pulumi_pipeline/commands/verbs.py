@@ -101,6 +101,13 @@ VERBS = {
     )
 }
 
+# No scope or stack gets one of these as its task's name. Any other verb gives way to one of its name, so
+# that adding a verb renames nobody's tasks.
+RESERVED_NAMES = frozenset(
+    {"diff", "deploy", "refresh", "destroy", "list", "graph", "drift", "doctor", "status", "hold", "release"}
+    | {"ci", "leak-canary", "preview-changed", "init"}
+)
+
 # What those who know Pulumi or Terraform type first. They are suggestions, never run.
 OTHER_TOOLS_VERBS = {"preview": "diff", "plan": "diff", "up": "deploy", "apply": "deploy", "ls": "list"}
 

@@ -15,12 +15,13 @@ from pulumi_pipeline.model.ids import is_literal, literal_pattern, matches, matc
 class StepIndex:
     """Answers a pattern without trying every step, where the pattern allows."""
 
-    def __init__(self, steps: Iterable[str]) -> None:
+    def __init__(self, steps: Iterable[str], scopes: Iterable[str] = ()) -> None:
         self.steps = list(steps)
         self._by_scope: dict[str, list[str]] = defaultdict(list)
         self._found: dict[str, list[str]] = {}
         for step in self.steps:
             self._by_scope[scope_of(step)].append(step)
+        self.scopes_without_steps = [scope for scope in scopes if scope not in self._by_scope]
 
     def matching(self, pattern: str) -> list[str]:
         if pattern not in self._found:

@@ -107,9 +107,11 @@ def suggest_scopes_dir(root: Path) -> str | None:
     """The deepest folder that holds every project of the repository."""
     folders = [file.parent for file in find_project_files(root, root)]
     with_stacks = [folder for folder in folders if stack_files(folder)] or folders
-    if not with_stacks:
-        return None
-    common = Path(os.path.commonpath(with_stacks))
+    return folder_around(root, with_stacks) if with_stacks else None
+
+
+def folder_around(root: Path, folders: list[Path]) -> str:
+    common = Path(os.path.commonpath(folders))
     if common != root and common in folders:
         common = common.parent
     return common.relative_to(root).as_posix()

@@ -1,15 +1,17 @@
 """The estate: every project and stack under the scopes directory, with the config."""
 
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from pulumi_pipeline.estate.config import CONFIG_FILE, Config
 from pulumi_pipeline.estate.config_file import load_config
 from pulumi_pipeline.estate.discovery import find_project_files, read_project, stack_files, suggest_scopes_dir
 from pulumi_pipeline.model.errors import PipelineError, did_you_mean
-from pulumi_pipeline.model.ids import matches_any, matches_scope
+from pulumi_pipeline.model.ids import matches_any, matches_scope, scope_of, stack_of
 from pulumi_pipeline.model.layout import Project, Stack
 
 SCOPES_DIR_VARIABLE = "PULUMI_PIPELINE_SCOPES_DIR"
@@ -26,6 +28,15 @@ class Estate(Struct, frozen=True):
     def relative(self, path: Path | str) -> str:
         """A path as git and our messages give it."""
         return _relative(self.root, path)
+
+    def with_stacks(self, more: Iterable[Stack]) -> "Estate":
+        stacks = self.stacks | {stack.id: stack for stack in more}
+        return replace(self, stacks=dict(sorted(stacks.items())))
+
+    def scopes_in_use(self) -> list[str]:
+        """All but those that `exclude` drops whole, such as templates."""
+        whole = [scope_of(pattern) for pattern in self.config.exclude if stack_of(pattern) == "*"]
+        return [scope for scope in self.projects if not any(matches_scope(glob, scope) for glob in whole)]
 
 
 def load_estate(root: Path, scopes_dir: str | None = None, default_scopes_dir: str | None = None) -> Estate:

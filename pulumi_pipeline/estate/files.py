@@ -45,7 +45,7 @@ class StepFiles:
             self._projects[self._folder(project.directory)] = scope
             self._config_folders[self._folder(project.config_directory)].append(scope)
             if project.main:
-                self._mains[self._folder(_program_folder(project.main))].append(scope)
+                self._mains[self._folder(program_folder(project.main))].append(scope)
             for folder in (project.directory, project.config_directory, project.main or project.directory):
                 for around in path_and_folders(self._folder(folder)):
                     self._around[around].add(scope)
@@ -98,7 +98,7 @@ class StepFiles:
         return steps
 
 
-def _program_folder(main: Path) -> Path:
+def program_folder(main: Path) -> Path:
     """`main:` may name a file, even one that is deleted or not built yet."""
     is_file = os.path.isfile(main) or (main.suffix in _PROGRAM_SUFFIXES and not os.path.isdir(main))
     return main.parent if is_file else main

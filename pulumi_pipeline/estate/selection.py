@@ -1,12 +1,15 @@
 """Which steps the names in a selection mean, and how edges widen it."""
 
+import json
 import shlex
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from fnmatch import fnmatchcase
 
+from pulumi_pipeline.estate.config import CONFIG_FILE
 from pulumi_pipeline.estate.declared import StepIndex
+from pulumi_pipeline.estate.estate import Estate
 from pulumi_pipeline.model.errors import PipelineError, did_you_mean
-from pulumi_pipeline.model.ids import check_pattern, scope_of, stack_of
+from pulumi_pipeline.model.ids import check_pattern, literal_pattern, scope_of, stack_of
 from pulumi_pipeline.model.request import Selection
 from pulumi_pipeline.model.wording import some
 
@@ -16,6 +19,9 @@ def named_steps(index: StepIndex, selection: Selection) -> list[str]:
     if selection.all and (selection.stacks or selection.steps):
         raise PipelineError("--all was given together with a name.", "Give one or the other.")
     steps = [step for step in index.steps if selection.scope in (None, scope_of(step))]
+    if selection.scope in index.scopes_without_steps and not steps:
+        asked = f" No stack of it matches {some(map(repr, selection.stacks))}." if selection.stacks else ""
+        raise PipelineError(f"{_have_no_files([selection.scope])}{asked}", _how_to_name([selection.scope]))
     if selection.scope and not steps:
         scopes = {scope_of(step) for step in index.steps}
         hint = _as_pattern(index, selection.scope) or _nearest(selection.scope, scopes)
@@ -25,6 +31,8 @@ def named_steps(index: StepIndex, selection: Selection) -> list[str]:
     for glob in selection.stacks:
         if not any(_fits(name, [glob]) for name in names):
             hint = _as_pattern(index, glob) or _nearest(glob, names)
+            if not steps and index.scopes_without_steps:
+                hint = f"No project has a stack file. {_how_to_name(['*'])}"
             raise PipelineError(f"No stack{where} matches {glob!r}.", hint)
     for pattern in selection.steps:
         if not index.matching(check_pattern(pattern)):
@@ -39,6 +47,37 @@ def named_steps(index: StepIndex, selection: Selection) -> list[str]:
                 "No step matches both --step and --stack.", "Each narrows the other. Drop one."
             )
     return steps
+
+
+def unmatched_patterns(index: StepIndex, selection: Selection) -> list[str]:
+    """Each of the selection's names that fits no step, as a step pattern."""
+    scope = literal_pattern(selection.scope) if selection.scope else "*"
+    patterns = [*(f"{scope}/{glob}" for glob in selection.stacks if "/" not in glob), *selection.steps]
+    return [pattern for pattern in patterns if not index.matching(check_pattern(pattern))]
+
+
+def why_no_stacks(estate: Estate, index: StepIndex) -> list[str]:
+    if estate.stacks or not index.scopes_without_steps:
+        return []
+    return [f"No project has a stack file, so its stacks are unknown. {_how_to_name(['*'])}"]
+
+
+def passed_over(estate: Estate, scopes: Sequence[str]) -> list[str]:
+    """A warning for projects that a selection would have taken, if they had steps."""
+    if not (scopes and estate.stacks):
+        return []
+    return [f"{_have_no_files(scopes)} {_how_to_name(scopes)} For a project with none, use `exclude`."]
+
+
+def _have_no_files(scopes: Sequence[str]) -> str:
+    return f"{some(scopes)} {'has' if len(scopes) == 1 else 'have'} no stack file, and so no step."
+
+
+def _how_to_name(scopes: Sequence[str]) -> str:
+    return (
+        f"Name the stacks in {CONFIG_FILE}, like `stacks: {{{json.dumps(scopes[0])}: [dev]}}`. "
+        "`pulumi-pipeline init` proposes those that the backend has."
+    )
 
 
 def is_within(selection: Selection, step: str) -> bool:

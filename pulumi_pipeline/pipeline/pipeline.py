@@ -20,6 +20,7 @@ from pulumi_pipeline.estate.estate import Estate
 from pulumi_pipeline.estate.files import StepFiles
 from pulumi_pipeline.estate.graph import Graph
 from pulumi_pipeline.estate.references import References
+from pulumi_pipeline.estate.selection import why_no_stacks
 from pulumi_pipeline.extensions.extensions import Extensions
 from pulumi_pipeline.extensions.outputs_file import OutputsFile
 from pulumi_pipeline.extensions.python_step import Definition, Step, StepAction, Value, definition_of
@@ -49,9 +50,14 @@ class Pipeline:
         self.stacks = estate.stacks
         self.extensions = extensions
         self.python = _definitions(estate, extensions.steps)
-        self.index = StepIndex(sorted([*self.stacks, *self.python]))
+        self.index = StepIndex(sorted([*self.stacks, *self.python]), estate.scopes_in_use())
         self.declared = [*declared_edges(self.config, self.index), *self._python_edges()]
-        self.warnings = (*estate.warnings, *idle_patterns(self.config, self.index), *self._unlisted())
+        self.warnings = (
+            *estate.warnings,
+            *why_no_stacks(estate, self.index),
+            *idle_patterns(self.config, self.index),
+            *self._unlisted(),
+        )
         check_promotion_ends(self.config, self.stacks)
         _check_hooks(extensions)
         hook = extensions.on_outputs
@@ -71,6 +77,9 @@ class Pipeline:
     @cached_property
     def files(self) -> StepFiles:
         return StepFiles(self.estate, self.index, self.is_ours)
+
+    def with_stacks(self, more: Sequence[Stack]) -> "Pipeline":
+        return Pipeline(self.estate.with_stacks(more), self.extensions) if more else self
 
     def new_graph(self) -> Graph:
         return Graph(self.declared)

@@ -124,6 +124,8 @@ class Summary(Struct, frozen=True):
     outputs: Fingerprints = {}
     references: dict[str, Fingerprints | None] = {}
     unfinished: tuple[str, ...] = ()
+    # As its URNs give it.
+    project: str = ""
 
     @property
     def has_secret_outputs(self) -> bool:
@@ -140,6 +142,7 @@ def summarize(deployment: Deployment | None) -> Summary:
         outputs=_fingerprints(deployment.outputs),
         references={name: held and _fingerprints(held) for name, held in deployment.references.items()},
         unfinished=deployment.unfinished,
+        project=next((each.urn.split("::")[1] for each in deployment.resources or ()), ""),
     )
 
 

@@ -159,3 +159,20 @@ def test_a_name_under_stacks_must_be_one_that_pulumi_takes(repo, name):
     run = repo.cli("list")
 
     assert (run.code, ".pulumi-pipeline.yaml:5: " in run.stderr) == (2, True)
+
+
+def test_with_no_stack_file_at_all_it_says_why_and_how_to_name_the_stacks(repo):
+    repo.write("deploy/apps/Pulumi.yaml", PROJECT)
+
+    for line, code in (("list", 0), ("diff --all", 0), ("list --stack dev", 2), ("apps.list", 2)):
+        run = repo.inv(line)
+        said = " ".join(run.text.split())
+        assert (run.code, "stack file" in said, "`stacks: {" in said) == (code, True, True)
+    assert "inv apps.diff --stack dev" in repo.inv("apps.dev.diff").stderr
+
+
+def test_a_project_with_no_step_takes_no_task_from_one_that_has_steps(repo):
+    repo.lay_out("my_net/dev")
+    repo.write("deploy/my-net/Pulumi.yaml", PROJECT)
+
+    assert list(repo.inv("my-net.list --json").steps) == ["my_net/dev"]

@@ -4,6 +4,9 @@ from pathlib import Path
 import pytest
 import yaml
 
+from tests.support.service import both_backends
+from tests.support.vault import SECRETS_PROVIDER
+
 DOC = (Path(__file__).parents[2] / "docs/adoption.md").read_text()
 
 
@@ -99,3 +102,40 @@ def test_the_adoption_pages_tasks_files_keep_the_users_task(fresh, example):
 
     assert {"lint", f"{'infra.' * example}network.dev.deploy"} <= set(listed.stdout.split())
     assert (listed.stderr, fresh.cli("list").stderr) == ("", "")
+
+
+@both_backends
+def test_init_proposes_the_stacks_that_only_the_backend_has(estate):
+    estate.git("rm", "-q", "tasks.py", ".pulumi-pipeline.yaml")
+    estate.add_scope("network", stacks=("dev", "example", "dev.sample", "README"))
+    for scope in ("apps", "unused"):
+        estate.add_scope(scope, stacks=())
+    estate.write("services/api/Pulumi.yaml", "{name: api, runtime: python}")
+    for step in ("apps/dev", "apps/prod", "../services/api/dev", "network/example"):
+        estate.pulumi(step, "stack", "init", "--no-select", f"--secrets-provider={SECRETS_PROVIDER}")
+    estate.git("clean", "-fq", "deploy", "services/api/Pulumi.dev.yaml")
+
+    run = estate.cli("init")
+
+    config = config_of(estate)
+    assert config["scopes_dir"] == "."
+    assert config["stacks"] == {"deploy/apps": ["dev", "prod"], "services/api": ["dev"]}
+    assert config["exclude"] == ["deploy/network/dev.sample"]
+    assert "No stack was found for deploy/unused" in run.stdout
+    assert list(estate.inv("list --json").steps) == [
+        *("deploy/apps/dev", "deploy/apps/prod", "deploy/network/dev", "deploy/network/example"),
+        "services/api/dev",
+    ]
+    assert "stacks:" not in estate.cli("init").stdout.replace("`stacks:", "")
+
+
+def test_init_with_no_login_still_writes_the_config_and_says_what_it_lacks(fresh):
+    fresh.write("elsewhere/Pulumi.yaml", "{name: elsewhere, runtime: python}")
+
+    run = fresh.cli("init", env={"PULUMI_BACKEND_URL": ""})
+
+    assert (run.code, config_of(fresh)) == (0, {"scopes_dir": "deploy"})
+    said = " ".join(run.stdout.split())
+    assert "can't be listed" in said
+    assert "pulumi login" in said
+    assert "Left out, for having no stack that can be found: elsewhere." in said

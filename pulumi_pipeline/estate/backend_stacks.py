@@ -1,0 +1,79 @@
+"""Finds the stacks that a backend has for the estate's projects, and that no file or config key names."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from functools import partial
+
+from msgspec import Struct
+
+from pulumi_pipeline.estate.estate import Estate, stack_in
+from pulumi_pipeline.model.errors import PipelineError, attempt
+from pulumi_pipeline.model.ids import matches_any, stack_of
+from pulumi_pipeline.model.layout import Project, Stack
+from pulumi_pipeline.stacks.backend import backend_identity, backend_url
+from pulumi_pipeline.stacks.inventory import Inventory, by_backend, list_backend, side_by_side
+
+
+class Found(Struct, frozen=True):
+    stacks: list[Stack] = []
+    # By backend, why it couldn't be listed.
+    unlisted: dict[str, PipelineError] = {}
+
+
+class BackendStacks:
+    def __init__(self, estate: Estate, inventory: Inventory) -> None:
+        self._estate = estate
+        self._inventory = inventory
+        self._named: dict[str, list[Project]] = defaultdict(list)
+        for project in estate.projects.values():
+            self._named[project.name].append(project)
+
+    def of_projects(self, projects: Iterable[Project]) -> Found:
+        """In every backend that these may use. `settings` can choose one by a stack's name."""
+        config = self._estate.config
+        names = sorted({"", *map(stack_of, config.settings)})
+        readable = [project for project in projects if not project.problem]
+        examples = [stack_in(config, project, name) for project in readable for name in names]
+        found = self.beside([stack for stack in examples if backend_url(stack)] or examples[:1])
+        return Found([stack for stack in found.stacks if stack.project in readable], found.unlisted)
+
+    def beside(self, stacks: Iterable[Stack]) -> Found:
+        """In the backends of these stacks, which are where their consumers can be."""
+        askers = [group[0] for group in by_backend(stacks)]
+        candidates: dict[str, Stack] = {}
+        unlisted = {}
+        for asker, listing in zip(askers, side_by_side(list_backend, askers), strict=True):
+            if isinstance(listing, PipelineError):
+                unlisted[backend_identity(asker) or "the backend"] = listing
+                continue
+            for project, name in listing:
+                for stack in self.new_stacks(project, name):
+                    if backend_identity(stack) == backend_identity(asker):
+                        candidates[stack.id] = stack
+        return Found(self.existing(candidates.values()), unlisted)
+
+    def new_stacks(self, project_name: str, name: str) -> Iterator[Stack]:
+        """What this stack would be in each project of that name, unless it is a step or excluded already."""
+        estate = self._estate
+        stacks = [stack_in(estate.config, each, name, needs_file=False) for each in self._named[project_name]]
+        taken = {
+            backend_identity(stack)
+            for stack in stacks
+            if stack.id in estate.stacks or matches_any(estate.config.exclude, stack.id)
+        }
+        return (stack for stack in stacks if backend_identity(stack) not in taken)
+
+    def existing(self, candidates: Iterable[Stack]) -> list[Stack]:
+        """Those that the backend has, and those whose state can't be read, which it may have."""
+        stacks, found = list(candidates), {}
+        self._inventory.load(stacks)
+        for stack in stacks:
+            summary = attempt(partial(self._inventory.summary, stack))
+            if isinstance(summary, PipelineError) or (
+                summary.exists and summary.project in ("", stack.project.name)
+            ):
+                found[stack.id] = stack
+            elif summary.exists:
+                # In a backend's legacy layout a name has no project, and only the state says whose it is.
+                found |= {owned.id: owned for owned in self.new_stacks(summary.project, stack.name)}
+        return [found[step] for step in sorted(found)]

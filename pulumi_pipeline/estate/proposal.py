@@ -1,0 +1,48 @@
+"""What `init` proposes about stacks: those that only the backend has, and the files that are none."""
+
+import re
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from pulumi_pipeline.estate.backend_stacks import BackendStacks
+from pulumi_pipeline.estate.config import CONFIG_FILE
+from pulumi_pipeline.estate.estate import Estate
+from pulumi_pipeline.model.ids import literal_pattern, matches_any
+from pulumi_pipeline.model.layout import Stack
+from pulumi_pipeline.model.wording import some
+from pulumi_pipeline.stacks.inventory import Inventory
+
+_SAMPLE = re.compile(r"(^|[._-])(example|sample|template)s?($|[._-])", re.IGNORECASE)
+
+
+class Proposal(Struct, frozen=True):
+    stacks: list[Stack]
+    exclude: list[str]
+    remarks: list[str]
+
+    def applied_to(self, estate: Estate) -> Estate:
+        kept = {step: stack for step, stack in estate.stacks.items() if not matches_any(self.exclude, step)}
+        return replace(estate, stacks=kept).with_stacks(self.stacks)
+
+
+def propose_stacks(estate: Estate) -> Proposal:
+    inventory = Inventory()
+    projects = [estate.projects[scope] for scope in estate.scopes_in_use()]
+    found = BackendStacks(estate, inventory).of_projects(projects)
+    named_so = [stack for stack in estate.stacks.values() if stack.needs_file and _SAMPLE.search(stack.name)]
+    inventory.load(named_so)
+    samples = [stack for stack in named_so if not ((summary := inventory.known(stack)) and summary.exists)]
+    exclude = [literal_pattern(stack.id) for stack in samples]
+    with_steps = {stack.scope for stack in (*estate.stacks.values(), *found.stacks) if stack not in samples}
+    without = [project.scope for project in projects if project.scope not in with_steps]
+    remarks = [
+        f"The stacks in {backend} can't be listed, so any that has no file is missing: {error}"
+        for backend, error in found.unlisted.items()
+    ]
+    if without:
+        remarks.append(
+            f"No stack was found for {some(without)}. Name those that have no file in {CONFIG_FILE}, "
+            'like `stacks: {"<scope>": [dev]}`.'
+        )
+    return Proposal(found.stacks, exclude, remarks)

@@ -1,0 +1,50 @@
+"""Adds to a pipeline the stacks that have no file, where a selection names them or needs its consumers."""
+
+import re
+from collections.abc import Iterable
+from functools import partial
+
+from pulumi_pipeline.estate.backend_stacks import BackendStacks
+from pulumi_pipeline.estate.selection import unmatched_patterns
+from pulumi_pipeline.model.errors import PipelineError, attempt, did_you_mean
+from pulumi_pipeline.model.ids import STACK_NAME, matches_any, matches_scope, scope_of, stack_of
+from pulumi_pipeline.model.request import Selection
+from pulumi_pipeline.model.wording import some
+from pulumi_pipeline.pipeline.pipeline import Pipeline
+from pulumi_pipeline.stacks.inventory import Inventory
+
+# Listing a bucket downloads every state in it, so a few stacks are asked for by name.
+_MOST_ASKED_BY_NAME = 3
+
+
+def with_named(
+    pipeline: Pipeline, inventory: Inventory, selection: Selection, reviewed: Iterable[str] = ()
+) -> Pipeline:
+    """The backend is asked only for a name that matches no step. `reviewed` is a plan's step ids."""
+    known = pipeline.stacks.keys() | pipeline.python.keys()
+    patterns = [*unmatched_patterns(pipeline.index, selection), *sorted(set(reviewed) - known)]
+    wanted = [
+        (project, stack_of(pattern))
+        for pattern in patterns
+        for scope, project in pipeline.estate.projects.items()
+        if matches_scope(scope_of(pattern), scope) and not project.problem
+    ]
+    if not wanted:
+        return pipeline
+    search = BackendStacks(pipeline.estate, inventory)
+    if len(wanted) <= _MOST_ASKED_BY_NAME and all(re.fullmatch(STACK_NAME, name) for _, name in wanted):
+        candidates = (stack for project, name in wanted for stack in search.new_stacks(project.name, name))
+        stacks, problems = search.existing(candidates), []
+    else:
+        found = search.of_projects({project.scope: project for project, _ in wanted}.values())
+        stacks, problems = found.stacks, list(found.unlisted.values())
+    named = [stack for stack in stacks if matches_any(patterns, stack.id)]
+    summaries = (attempt(partial(inventory.summary, stack)) for stack in named)
+    problems += (each for each in summaries if isinstance(each, PipelineError))
+    if problems:
+        raise PipelineError(
+            f"No step matches {some(map(repr, patterns))}, and the backend can't be asked for it: "
+            f"{problems[0].message}",
+            did_you_mean(patterns[0], known) or problems[0].hint,
+        )
+    return pipeline.with_stacks(named)
