@@ -10,7 +10,8 @@ from pulumi_pipeline.stacks.relay.monitor import Monitor
 
 
 @pytest.mark.parametrize(
-    ("runtime", "unknown"), [("nodejs", {"vpc_id": UNKNOWN, "ids": ["a", UNKNOWN]}), ("go", {})]
+    ("runtime", "unknown"),
+    [("nodejs", {"vpc_id": UNKNOWN, "ids": ["a", UNKNOWN]}), ("go", {}), ("yaml", {UNKNOWN: UNKNOWN})],
 )
 def test_an_unknown_output_arrives_in_the_form_that_the_sdk_takes_for_one(runtime, unknown):
     patch = OutputPatch({"vpc_id": UNKNOWN, "ids": ["a", UNKNOWN], "cidr": "new"}, removed=("gone",))

@@ -43,9 +43,12 @@ class Monitor:
             request.properties["name"] = name
         response = resource_pb2.ReadResourceResponse.FromString(forward(request.SerializeToString()))
         outputs = answer.apply(from_wire(from_struct(response.properties)).get("outputs") or {})
-        if self._runtime == "go":
-            # Its SDK reads an unknown output as a known nil, and in a preview a missing one as unknown.
-            outputs = {key: value for key, value in outputs.items() if not has_unknown(to_wire(value))}
+        if self._runtime in ("go", "yaml"):
+            # Go's SDK, which YAML's `fn::stackReference` uses too, reads an unknown output as a known nil,
+            # and in a preview a missing one as unknown. YAML's other form does so only beside an unknown.
+            known = {key: value for key, value in outputs.items() if not has_unknown(to_wire(value))}
+            needs_marker = self._runtime == "yaml" and len(known) < len(outputs)
+            outputs = known | {UNKNOWN: UNKNOWN} if needs_marker else known
         secret_names = sorted(key for key, value in outputs.items() if has_secret(value))
         response.properties.Clear()
         response.properties.update(

@@ -5,6 +5,7 @@ proxy, which changes one thing: the address of the resource monitor, to that of 
 """
 
 import os
+import re
 import shlex
 import shutil
 import socket
@@ -21,12 +22,29 @@ from pulumi_pipeline.stacks.relay.monitor import Answers, Monitor
 from pulumi_pipeline.stacks.relay.proxy import Forward, Proxy
 
 _HOST = "pulumi-language-"
+_NO_AMBIENT = "PULUMI_IGNORE_AMBIENT_PLUGINS"
+_PLUGIN = re.compile("pulumi-(analyzer|converter|language|resource|tool)-")
+# Pulumi takes these from beside itself, whatever it ignores.
+_BUNDLED = re.compile("pulumi-(language-|resource-pulumi-|analyzer-policy)")
 
 
 def find_host(pulumi: str, runtime: str, path: str) -> str | None:
     """The real language host: on PATH, else beside the CLI."""
     beside = os.path.dirname(os.path.realpath(pulumi))
     return shutil.which(_HOST + runtime, path=os.pathsep.join([path, beside]))
+
+
+def _why_kept_out(env: Mapping[str, str]) -> str | None:
+    """The relay has Pulumi look on PATH, which is harmless if no other plugin is there."""
+    if env.get(_NO_AMBIENT, "").lower() not in ("1", "true"):
+        return None
+    beside = Path(shutil.which("pulumi", path=env.get("PATH")) or "").resolve().parent
+    for folder in os.get_exec_path(env):
+        for file in sorted(Path(folder).glob("pulumi-*")):
+            is_bundled = _BUNDLED.match(file.name) and file.resolve() == (beside / file.name).resolve()
+            if _PLUGIN.match(file.name) and not is_bundled:
+                return f"{_NO_AMBIENT} keeps the relay out, since letting it in would let in {file} too"
+    return None
 
 
 class Relay(ExitStack):
@@ -55,6 +73,9 @@ class Relay(ExitStack):
         stand_in.write_bytes(os.fsencode(f'#!/bin/sh\nPATH="${{PATH#*:}}"\nexec {command} "$@"\n'))
         stand_in.chmod(0o700)
         self.env = {**env, "PATH": f"{folder}:{env.get('PATH', '')}"}
+        self.kept_out = _why_kept_out(env)
+        if self.kept_out is None:
+            self.env.pop(_NO_AMBIENT, None)
         threading.Thread(target=self._admit_hosts, daemon=True).start()
 
     def _shut_door(self) -> None:
