@@ -1,18 +1,14 @@
 """`--changed`: the paths that differ from a base, and the steps that they belong to."""
 
 import os
-import posixpath
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 
 from msgspec import Struct
 
-from pulumi_pipeline.estate.discovery import PROJECT_FILES, STACK_FILE
 from pulumi_pipeline.estate.files import StepFiles
-from pulumi_pipeline.estate.links import path_and_folders
+from pulumi_pipeline.estate.selection import passed_over
 from pulumi_pipeline.model.errors import PipelineError
-from pulumi_pipeline.model.ids import matches_any
-from pulumi_pipeline.model.wording import command, some
 from pulumi_pipeline.repository.commits import is_shallow, merge_base, paths_between, resolve, uncommitted
 from pulumi_pipeline.repository.git import Git
 from pulumi_pipeline.repository.remote import ORIGIN, default_branch
@@ -59,7 +55,9 @@ def paths_since(git: Git, base: str) -> list[str]:
     return sorted({*paths_between(git, base), *(entry.path for entry in uncommitted(git))})
 
 
-def attribute(files: StepFiles, paths: Iterable[str], owners: Callable[[str], set[str]]) -> Changes:
+def attribute(
+    files: StepFiles, paths: Iterable[str], owners: Callable[[str], set[str]], *, ask_backend: bool = False
+) -> Changes:
     by_step = defaultdict(list)
     unowned, gone = [], []
     for path in paths:
@@ -70,30 +68,11 @@ def attribute(files: StepFiles, paths: Iterable[str], owners: Callable[[str], se
             unowned.append(path)
         if not os.path.lexists(files.estate.root / path):
             gone.append(path)
-    return Changes(dict(by_step), unowned, list(_orphans(files, gone)))
+    in_use = set(files.estate.scopes_in_use())
+    without_steps = {scope for path in unowned for scope in files.programs_of(path)}
+    warnings = passed_over(files.estate, sorted(without_steps & in_use))
+    if gone:
+        from pulumi_pipeline.estate.orphans import orphan_warnings
 
-
-def _orphans(files: StepFiles, gone: list[str]) -> Iterator[str]:
-    """Deleting a stack's file deletes nothing that it manages."""
-    estate = files.estate
-    folders = {posixpath.dirname(path) for path in gone if posixpath.basename(path) in PROJECT_FILES}
-    for path in gone:
-        found = STACK_FILE.fullmatch(posixpath.basename(path))
-        if not found:
-            continue
-        steps = files.as_stack_file(path)
-        folder = next((each for each in path_and_folders(path) if each in folders), None)
-        if steps is None and folder and (estate.root / folder).is_relative_to(estate.scopes_dir):
-            steps = [f"{os.path.relpath(estate.root / folder, estate.scopes_dir)}/{found[1]}"]
-        lost = [
-            step
-            for step in steps or ()
-            if step not in estate.stacks
-            and not step.endswith(".deploy")
-            and not matches_any(estate.config.exclude, step)
-        ]
-        if lost:
-            yield (
-                f"{path} was deleted, so the resources of {some(lost)} may now be orphaned. To destroy them, "
-                f"restore the deleted files and run: {command('destroy', lost, '--remove')}"
-            )
+        warnings += orphan_warnings(files, gone, ask_backend=ask_backend)
+    return Changes(dict(by_step), unowned, warnings)

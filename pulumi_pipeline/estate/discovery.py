@@ -47,7 +47,10 @@ def _ignored(root: Path, directory: Path) -> set[str]:
 
 def read_project(file: Path, scope: str | None, label: str) -> Project:
     """Read a project file. With no `scope`, the project's name is its scope."""
-    content = read_document(file, label).value
+    return project_from(read_document(file, label).value, file, scope, label)
+
+
+def project_from(content: Any, file: Path, scope: str | None, label: str) -> Project:
     if not isinstance(content, dict) or not _text(content.get("name")):
         raise PipelineError(
             f"{label} gives no project name, so Pulumi can't use it.",
@@ -86,6 +89,10 @@ def _text(value: Any) -> str:
 
 def _beside(file: Path, relative: str) -> Path:
     return Path(os.path.normpath(file.parent / relative))
+
+
+def is_step_file(name: str) -> bool:
+    return _STEP_FILE.fullmatch(name) is not None
 
 
 def stack_files(directory: Path) -> list[tuple[str, str]]:

@@ -69,6 +69,32 @@ def test_a_deleted_stack_or_project_warns_of_orphans(two, gone, step):
     assert f"destroy --step {step}" in run.stderr
 
 
+@pytest.mark.parametrize("commit", [False, True])
+def test_a_project_that_moved_and_kept_its_name_has_the_same_stacks(two, commit):
+    two.git("mv", "deploy/b", "deploy/moved")
+    two.git("mv", "deploy/a", "deploy/other")
+    two.git("rm", "-qf", "deploy/other/Pulumi.prod.yaml")
+    if commit:
+        two.commit()
+
+    run = two.cli("list --changed --json")
+
+    assert list(run.steps) == ["moved/dev", "other/dev", "other/inner/dev"]
+    (warning,) = run.report["warnings"]
+    assert warning.startswith("deploy/a/Pulumi.prod.yaml was deleted")
+    assert warning.endswith("destroy --step other/prod --remove")
+
+
+def test_a_project_with_no_step_is_named_when_it_changes_or_goes(two):
+    two.write("deploy/c/Pulumi.yaml", "{name: c, runtime: python}")
+    assert "c has no stack file" in two.cli("list --changed").stderr
+
+    two.push()
+    two.git("rm", "-rq", "deploy/c")
+
+    assert "The project c was deleted" in two.cli("list --changed").stderr
+
+
 def test_finding_nothing_succeeds_and_names_the_files_of_no_step(two):
     two.write("lib/x.py", "")
 
