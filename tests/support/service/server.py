@@ -3,6 +3,7 @@
 import gzip
 import json
 import shutil
+import sys
 import threading
 import time
 from datetime import UTC, datetime
@@ -56,6 +57,11 @@ class _Handler(BaseHTTPRequestHandler):
 
 class _Server(ThreadingHTTPServer):
     request_queue_size = 256
+
+    def handle_error(self, request, client_address):
+        # The CLI drops its connections as it ends.
+        if not isinstance(sys.exception(), ConnectionError):
+            super().handle_error(request, client_address)
 
 
 class Service:
