@@ -25,6 +25,7 @@ from pulumi_pipeline.render.screen import Screen
 _REASONS = {
     "stacks": "stacks that the backend has, and that have no file here. Drop any that are someone's own.",
     "exclude": "samples and templates, which are no steps.",
+    "settings": "the organization that each stack is in, or will be created in.",
     "watch": "shared code and lock files. A change to one counts as a change to these steps.",
 }
 _TASKS = "from pulumi_pipeline import namespace\n\nns = namespace()\n"
@@ -121,6 +122,10 @@ def _write_config(estate: Estate, proposal: Proposal) -> list[str]:
     sections = {
         "stacks": [f"  {_quoted(scope)}: {_quoted(names)}" for scope, names in stacks.items()],
         "exclude": [f"  - {_quoted(pattern)}" for pattern in proposal.exclude],
+        "settings": [
+            f"  {_quoted(pattern)}: {{organization: {_quoted(name)}}}"
+            for pattern, name in proposal.organizations.items()
+        ],
         "watch": [f"  {_quoted(pattern)}: {_quoted(globs)}" for pattern, globs in watch.items()],
     }
     proposed = {key: [f"{key}:", *entries] for key, entries in sections.items() if entries}

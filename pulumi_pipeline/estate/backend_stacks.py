@@ -11,7 +11,8 @@ from pulumi_pipeline.model.errors import PipelineError, attempt
 from pulumi_pipeline.model.ids import matches_any, stack_of
 from pulumi_pipeline.model.layout import Project, Stack
 from pulumi_pipeline.stacks.backend import backend_identity, backend_url
-from pulumi_pipeline.stacks.inventory import Inventory, by_backend, list_backend, side_by_side
+from pulumi_pipeline.stacks.inventory import Inventory, by_backend, side_by_side
+from pulumi_pipeline.stacks.names import list_backend
 
 
 class Found(Struct, frozen=True):

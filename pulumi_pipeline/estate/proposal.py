@@ -1,6 +1,8 @@
 """What `init` proposes about stacks: those that only the backend has, and the files that are none."""
 
 import re
+from functools import partial
+from statistics import mode
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -8,10 +10,13 @@ from msgspec.structs import replace
 from pulumi_pipeline.estate.backend_stacks import BackendStacks
 from pulumi_pipeline.estate.config import CONFIG_FILE
 from pulumi_pipeline.estate.estate import Estate
+from pulumi_pipeline.model.errors import PipelineError, attempt
 from pulumi_pipeline.model.ids import literal_pattern, matches_any
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.wording import some
+from pulumi_pipeline.stacks.backend import is_cloud
 from pulumi_pipeline.stacks.inventory import Inventory
+from pulumi_pipeline.stacks.names import organization_of, organizations_having
 
 _SAMPLE = re.compile(r"(^|[._-])(example|sample|template)s?($|[._-])", re.IGNORECASE)
 
@@ -20,6 +25,8 @@ class Proposal(Struct, frozen=True):
     stacks: list[Stack]
     exclude: list[str]
     remarks: list[str]
+    # By step pattern, for stacks in Pulumi Cloud whose `settings` name none.
+    organizations: dict[str, str] = {}
 
     def applied_to(self, estate: Estate) -> Estate:
         kept = {step: stack for step, stack in estate.stacks.items() if not matches_any(self.exclude, step)}
@@ -45,4 +52,32 @@ def propose_stacks(estate: Estate) -> Proposal:
             f"No stack was found for {some(without)}. Name those that have no file in {CONFIG_FILE}, "
             'like `stacks: {"<scope>": [dev]}`.'
         )
-    return Proposal(found.stacks, exclude, remarks)
+    stacks = [stack for stack in (*estate.stacks.values(), *found.stacks) if stack not in samples]
+    return Proposal(found.stacks, exclude, remarks, _organizations(stacks, remarks))
+
+
+def _organizations(stacks: list[Stack], remarks: list[str]) -> dict[str, str]:
+    """Where each stack is. One that doesn't exist yet goes with most of the others."""
+    wanting = [stack for stack in stacks if is_cloud(stack) and not stack.organization]
+    placed: dict[str, str] = {}
+    new, unclear = [], []
+    for stack in wanting:
+        having = attempt(partial(organizations_having, stack))
+        if isinstance(having, PipelineError) or len(having) > 1:
+            unclear.append(stack.id)
+        elif having:
+            placed[stack.id] = having[0]
+        else:
+            new.append(stack)
+    if unclear:
+        remarks.append(f"The organization of {some(unclear)} can't be told. Name it under `settings`.")
+    if not (placed or new):
+        return {}
+    usual = attempt(lambda: mode(placed.values()) if placed else organization_of(new[0]))
+    if not isinstance(usual, str):
+        return {}
+    placed |= {stack.id: usual for stack in new}
+    if len(placed) < len(stacks):
+        return {literal_pattern(step): placed[step] for step in sorted(placed)}
+    others = sorted(step for step in placed if placed[step] != usual)
+    return {"*/*": usual} | {literal_pattern(step): placed[step] for step in others}

@@ -3,15 +3,22 @@
 from collections import defaultdict
 
 from pulumi_pipeline.estate.estate import Estate
+from pulumi_pipeline.model.errors import attempt
 from pulumi_pipeline.model.layout import Stack
-from pulumi_pipeline.stacks.backend import backend_identity
+from pulumi_pipeline.stacks.backend import backend_identity, is_cloud, is_legacy, may_be_legacy
+from pulumi_pipeline.stacks.names import known_organization, organization_of
+
+# Stands for the organization of the stack that reads, where no file gives it.
+OWN_ORGANIZATION = "{organization}"
 
 
 class References:
     def __init__(self, estate: Estate) -> None:
         self._by_name: dict[tuple[str, str], list[Stack]] = defaultdict(list)
+        self._in_any_project: dict[str, list[Stack]] = defaultdict(list)
         for stack in estate.stacks.values():
             self._by_name[stack.project.name, stack.name].append(stack)
+            self._in_any_project[stack.name].append(stack)
 
     def resolve(self, consumer: Stack, name: str) -> str | None:
         """The one step that `name` can mean; None for a stack elsewhere, or a name that steps share."""
@@ -19,29 +26,46 @@ class References:
         return found[0].id if len(found) == 1 else None
 
     def candidates(self, consumer: Stack, name: str) -> list[Stack]:
-        """Pulumi reads `stack`, `organization/stack` and `organization/project/stack`, in one backend."""
+        """`organization/project/stack`; or, except on Pulumi Cloud, `stack` or `organization/stack`."""
         *qualifiers, stack = name.split("/")
-        if len(qualifiers) > 2:
+        if len(qualifiers) > 2 or (len(qualifiers) < 2 and is_cloud(consumer)):
             return []
         organization = qualifiers[0] if qualifiers else None
         project = qualifiers[1] if len(qualifiers) == 2 else consumer.project.name
+        named = self._by_name.get((project, stack), [])
+        if not (named or qualifiers) and may_be_legacy(consumer):
+            named = self._in_any_project.get(stack, [])
+        if organization == OWN_ORGANIZATION:
+            organization = known_organization(consumer)
         found = [
             candidate
-            for candidate in self._by_name.get((project, stack), ())
-            if (not organization or candidate.organization in (None, organization))
+            for candidate in named
+            if (not organization or known_organization(candidate) in (None, organization))
             and _may_share_backend(consumer, candidate)
         ]
         return [stack for stack in found if organization and stack.organization == organization] or found
 
     def twins(self, stack: Stack) -> list[str]:
         """Other steps that are this very stack to Pulumi, so that each would delete the other's resources."""
+        alike = (
+            self._in_any_project[stack.name]
+            if is_legacy(stack)
+            else self._by_name[stack.project.name, stack.name]
+        )
         return [
             other.id
-            for other in self._by_name[stack.project.name, stack.name]
+            for other in alike
             if other.id != stack.id
-            and other.organization == stack.organization
             and backend_identity(other) == backend_identity(stack)
+            and _share_organization(stack, other)
         ]
+
+
+def _share_organization(one: Stack, other: Stack) -> bool:
+    """One that `settings` put in no organization goes wherever the stack already exists."""
+    return one.organization == other.organization or attempt(lambda: organization_of(one)) == attempt(
+        lambda: organization_of(other)
+    )
 
 
 def _may_share_backend(one: Stack, other: Stack) -> bool:

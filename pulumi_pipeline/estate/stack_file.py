@@ -8,8 +8,7 @@ from pulumi_pipeline.estate.documents import MAX_VALUES, parse_document, read_by
 from pulumi_pipeline.estate.estate import Estate
 from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.model.layout import Stack
-
-_KEY_FIELDS = ("encryptionsalt", "encryptedkey", "secretsprovider")
+from pulumi_pipeline.stacks.config_file import KEY_FIELDS
 
 
 def parse_stack_file(content: bytes, label: str) -> dict[str, Any]:
@@ -38,11 +37,11 @@ def secrets_provider(content: Mapping[str, Any]) -> str | None:
 def meaning(content: dict[str, Any]) -> str:
     """Equal for two files that differ only in layout, or in what creating the stack adds."""
     return json.dumps(
-        {key: value for key, value in content.items() if value and key not in _KEY_FIELDS}, sort_keys=True
+        {key: value for key, value in content.items() if value and key not in KEY_FIELDS}, sort_keys=True
     )
 
 
 def only_gained_a_key(old: dict[str, Any], new: dict[str, Any]) -> bool:
-    gained = any(new.get(field) and not old.get(field) for field in _KEY_FIELDS)
-    kept = all(new.get(field) == old[field] for field in _KEY_FIELDS if old.get(field))
+    gained = any(new.get(field) and not old.get(field) for field in KEY_FIELDS)
+    kept = all(new.get(field) == old[field] for field in KEY_FIELDS if old.get(field))
     return gained and kept and meaning(old) == meaning(new)

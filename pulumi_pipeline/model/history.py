@@ -37,6 +37,8 @@ class Update(Struct, frozen=True, kw_only=True):
     targeted: bool = False
     # None for an update made with bare Pulumi.
     digests: Digests | None = None
+    # The ESC environments that gave it config.
+    environments: tuple[str, ...] = ()
 
     @property
     def succeeded(self) -> bool:

@@ -36,6 +36,7 @@ class Stack(Struct, frozen=True):
     id: str
     name: str
     project: Project
+    # From `settings` alone: `organization_of` gives the one that it is in.
     organization: str | None = None
     env: Mapping[str, str] = {}
     # False for a stack that the config or the backend named. Any other whose file has gone is an error.
@@ -52,8 +53,3 @@ class Stack(Struct, frozen=True):
     @property
     def is_without_file(self) -> bool:
         return not self.needs_file and not os.path.lexists(self.file)
-
-    @property
-    def qualified_name(self) -> str:
-        """What `pulumi --stack` takes."""
-        return f"{self.organization}/{self.project.name}/{self.name}" if self.organization else self.name

@@ -3,6 +3,7 @@
 import json
 import os
 import pwd
+import re
 from functools import cache
 from pathlib import Path
 
@@ -50,6 +51,28 @@ def backend_folder(stack: Stack) -> Path | None:
 
 def is_cloud(stack: Stack) -> bool:
     return backend_url(stack).startswith(("https://", "http://"))
+
+
+def is_legacy(stack: Stack) -> bool:
+    """Whether its backend is a folder from before stacks were kept by project."""
+    folder = backend_folder(stack)
+    return folder is not None and _is_legacy_folder(folder)
+
+
+def may_be_legacy(stack: Stack) -> bool:
+    """A bucket's layout can't be seen from here."""
+    return is_legacy(stack) if backend_folder(stack) else not is_cloud(stack)
+
+
+@cache
+def _is_legacy_folder(folder: Path) -> bool:
+    try:
+        return (
+            re.search(rb"^version: *0\b", (folder / ".pulumi/meta.yaml").read_bytes(), re.MULTILINE)
+            is not None
+        )
+    except OSError:
+        return any(folder.glob(".pulumi/stacks/*.json*"))
 
 
 @cache

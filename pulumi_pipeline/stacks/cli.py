@@ -2,7 +2,6 @@
 
 import os
 import re
-import shlex
 import shutil
 import subprocess
 import time
@@ -16,7 +15,6 @@ from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.redaction import redact
 from pulumi_pipeline.repository.git import LOCAL_VARIABLES
 from pulumi_pipeline.stacks.backend import (
-    CHOOSING_VARIABLES,
     backend_folder,
     backend_identity,
     backend_url,
@@ -24,6 +22,7 @@ from pulumi_pipeline.stacks.backend import (
 )
 from pulumi_pipeline.stacks.cache import recall, store
 from pulumi_pipeline.stacks.process import kill_tree, start
+from pulumi_pipeline.stacks.throttling import RATE_LIMIT, Throttled, throttled, tries
 
 OLDEST_VERSION = (3, 125, 0)
 QUESTION_SECONDS = 300
@@ -99,11 +98,15 @@ def ask(stack: Stack, *arguments: str, cwd: Path | None = None, env: Mapping[str
     """Run a short command for a stack. Its answer stays in memory, since it may hold secrets."""
     command = [find_pulumi(stack), *arguments, "--non-interactive"]
     check_login(stack)
-    try:
-        return _capture(command, cwd or stack.project.directory, environment(stack) | dict(env))
-    except StepFailed as error:
-        stop_if_interrupted()
-        raise explain(stack, error.message) from None
+    for _ in tries(stop_if_interrupted):
+        try:
+            return _capture(command, cwd or stack.project.directory, environment(stack) | dict(env))
+        except StepFailed as failure:
+            stop_if_interrupted()
+            error = explain(stack, failure.message)
+        if not isinstance(error, Throttled):
+            break
+    raise error
 
 
 def _capture(command: list[str], cwd: Path, env: Mapping[str, str]) -> bytes:
@@ -129,6 +132,8 @@ def explain(stack: Stack, text: str) -> PipelineError:
     said = "\n".join(line for line in text.splitlines() if line.startswith("error: "))
     if re.search(r"^error: no stack named '", said, re.MULTILINE):
         return NoSuchStack(f"{stack.id} is not in the backend.")
+    if RATE_LIMIT in said:
+        return throttled(said)
     if "passphrase must be set" in said:
         return Unready(
             f"{stack.id} keeps its secrets under a passphrase, and none is set.",
@@ -148,11 +153,3 @@ def explain(stack: Stack, text: str) -> PipelineError:
             "Check the backend's URL and your login. A file:// folder must exist.",
         )
     return StepFailed(text)
-
-
-def by_hand(stack: Stack, *arguments: str) -> str:
-    """A Pulumi command for a person to run on this stack, in the backend that its settings choose."""
-    folder = os.path.relpath(stack.project.directory)
-    command = shlex.join(["pulumi", *arguments, "--cwd", folder, "--stack", stack.qualified_name])
-    chosen = (name for name in CHOOSING_VARIABLES if name in stack.env)
-    return " ".join([*(f"{name}={shlex.quote(redact(stack.env[name]))}" for name in chosen), command])

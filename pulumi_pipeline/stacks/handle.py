@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.stacks.cli import check_login, find_pulumi
 from pulumi_pipeline.stacks.interpreter import program_environment
+from pulumi_pipeline.stacks.names import full_name
 
 if TYPE_CHECKING:
     from pulumi import automation
@@ -23,4 +24,4 @@ def automation_stack(stack: Stack) -> "automation.Stack":
 
     ours = dict(program_environment(stack).items() - os.environ.items())
     workspace = Workspace(work_dir=str(stack.project.directory), env_vars=ours)
-    return automation.Stack.select(stack.qualified_name, workspace)
+    return automation.Stack.select(full_name(stack), workspace)

@@ -11,6 +11,7 @@ from pulumi_pipeline.model.errors import StepFailed
 from pulumi_pipeline.model.history import Update, read_stamp
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.stacks.cli import NoSuchStack, ask, check_backend_has
+from pulumi_pipeline.stacks.names import full_name
 
 _PAGE_SIZE = 25
 
@@ -22,6 +23,10 @@ class _Entry(Struct, rename="camel"):
     result: str = ""
     message: str = ""
     environment: dict[str, str] | None = None
+
+
+class _Imported(Struct):
+    id: str
 
 
 class History:
@@ -42,6 +47,11 @@ class History:
     def newest(self) -> Update | None:
         return next(iter(self), None)
 
+    def is_running(self) -> bool:
+        """Only Pulumi Cloud records an update before it ends."""
+        newest = self.newest()
+        return newest is not None and newest.result == "in-progress"
+
     def changes(self) -> Iterator[Update]:
         """Updates and destroys: a refresh applies no program."""
         return (update for update in self if update.kind in ("update", "destroy"))
@@ -54,7 +64,7 @@ class History:
         try:
             check_backend_has(stack)
             paging = f"--page-size={_PAGE_SIZE}", f"--page={number}"
-            answer = ask(stack, "stack", "history", "--json", f"--stack={stack.qualified_name}", *paging)
+            answer = ask(stack, "stack", "history", "--json", f"--stack={full_name(stack)}", *paging)
             return [_update(entry) for entry in msgspec.json.decode(answer, type=list[_Entry] | None) or ()]
         except NoSuchStack:
             return []
@@ -75,4 +85,8 @@ def _update(entry: _Entry) -> Update:
         dirty=not commit and facts.get("git.dirty") == "true",
         targeted=targeted or any(f"pulumi.flag.{flag}" in facts for flag in ("target", "exclude")),
         digests=digests,
+        environments=tuple(
+            each.id
+            for each in msgspec.json.decode(facts.get("stack.environments", "[]"), type=list[_Imported])
+        ),
     )

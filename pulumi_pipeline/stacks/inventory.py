@@ -3,18 +3,18 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
 from typing import TypeVar
 
-import msgspec
 from msgspec import Struct
 
-from pulumi_pipeline.model.errors import PipelineError, StepFailed, attempt
+from pulumi_pipeline.model.errors import PipelineError, attempt
 from pulumi_pipeline.model.interrupt import interruptible
 from pulumi_pipeline.model.layout import Stack
-from pulumi_pipeline.stacks.backend import backend_identity
+from pulumi_pipeline.stacks.backend import backend_identity, is_cloud
 from pulumi_pipeline.stacks.cache import recall, store
-from pulumi_pipeline.stacks.cli import NoSuchStack, ask, check_backend_has
 from pulumi_pipeline.stacks.history import History
+from pulumi_pipeline.stacks.names import full_name, known_organization, list_backend
 from pulumi_pipeline.stacks.state import Summary, export, summarize
 
 T = TypeVar("T")
@@ -25,17 +25,12 @@ _READERS = 8
 _FEWEST_TO_LIST = 4
 
 
-class Listed(Struct, frozen=True, rename="camel"):
-    """One row of `pulumi stack ls`."""
-
-    name: str
-    last_update: str = ""
-    resource_count: int | None = None
-    update_in_progress: bool = False
+# The time of a state's last update, and how many resources it has.
+_Version = tuple[datetime, int | None]
 
 
 class _Cached(Struct):
-    version: Listed
+    version: _Version
     summary: Summary
 
 
@@ -51,23 +46,6 @@ def by_backend(stacks: Iterable[Stack]) -> list[list[Stack]]:
     for stack in stacks:
         groups[backend_identity(stack), tuple(sorted(stack.env.items()))].append(stack)
     return list(groups.values())
-
-
-def list_backend(stack: Stack) -> dict[tuple[str, str], list[Listed]]:
-    """Every stack in this one's backend, by project and stack name."""
-    try:
-        check_backend_has(stack)
-        rows = msgspec.json.decode(ask(stack, "stack", "ls", "--all", "--json"), type=list[Listed] | None)
-    except NoSuchStack:
-        return {}
-    except msgspec.MsgspecError as error:
-        raise StepFailed(f"The list of stacks isn't in a form that we know: {error}") from None
-    found = defaultdict(list)
-    for row in rows or ():
-        # Pulumi leaves out the project that it is run in.
-        parts = row.name.split("/")
-        found[parts[1] if len(parts) == 3 else stack.project.name, parts[-1]].append(row)
-    return dict(found)
 
 
 class Inventory:
@@ -101,35 +79,54 @@ class Inventory:
         wanted = [stack for stack in stacks if stack.id not in self._summaries]
         if not wanted:
             return
-        versions: dict[str, Listed] = {}
-        groups = [group for group in by_backend(wanted) if len(group) >= _FEWEST_TO_LIST]
+        versions: dict[str, _Version] = {}
+        groups = [group for group in by_backend(wanted) if _is_worth_listing(group)]
         for found in side_by_side(_versions, groups):
             versions |= found if isinstance(found, dict) else {}
         answers = side_by_side(lambda stack: _read(stack, versions.get(stack.id)), wanted)
         self._summaries.update(zip((stack.id for stack in wanted), answers, strict=True))
 
 
-def _versions(group: Sequence[Stack]) -> dict[str, Listed]:
+def _is_worth_listing(group: Sequence[Stack]) -> bool:
+    """A listing says which cached states still hold. But a self-managed backend's reads all of its states."""
+    if len(group) < _FEWEST_TO_LIST or is_cloud(group[0]):
+        return len(group) >= _FEWEST_TO_LIST
+    cached = sum(recall(cache_key("state", stack), _Cached) is not None for stack in group)
+    return cached > 0 and 2 * cached >= (recall(_size_key(group[0]), int) or 0)
+
+
+def _size_key(stack: Stack) -> str:
+    return f"size {backend_identity(stack)}"
+
+
+def _versions(group: Sequence[Stack]) -> dict[str, _Version]:
     """The last update of each stack that the listing names beyond doubt. The rest are simply read."""
     listing = list_backend(group[0])
+    store(_size_key(group[0]), len(listing))
+    rows = {row.name: row for alike in listing.values() for row in alike}
     found = {}
     for stack in group:
-        rows = listing.get((stack.project.name, stack.name), [])
-        if len(rows) == 1 and rows[0].last_update and not rows[0].update_in_progress:
-            found[stack.id] = Listed(stack.name, rows[0].last_update, rows[0].resource_count)
+        organization = known_organization(stack) if is_cloud(stack) else "organization"
+        row = rows.get(f"{organization}/{stack.project.name}/{stack.name}") or rows.get(stack.name)
+        if row and row.last_update and not row.update_in_progress:
+            found[stack.id] = row.last_update, row.resource_count
     return found
 
 
 def cache_key(fact: str, stack: Stack) -> str:
-    return f"{fact} {backend_identity(stack)} {stack.project.name} {stack.qualified_name}"
+    return f"{fact} {backend_identity(stack)} {stack.project.name} {full_name(stack)}"
 
 
-def _read(stack: Stack, version: Listed | None) -> Summary:
+def _read(stack: Stack, version: _Version | None) -> Summary:
     key = cache_key("state", stack)
     cached = recall(key, _Cached) if version else None
     if cached and cached.version == version:
         return cached.summary
     summary = summarize(export(stack))
+    if summary.written and not is_cloud(stack):
+        # What a listing would say of it, which gives the time to the millisecond.
+        written = datetime.fromisoformat(summary.written)
+        version = written.replace(microsecond=written.microsecond // 1000 * 1000), summary.resources
     if version and summary.exists:
         store(key, _Cached(version, summary))
     return summary

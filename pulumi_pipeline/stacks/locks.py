@@ -13,7 +13,8 @@ from pulumi_pipeline.model.durations import format_duration
 from pulumi_pipeline.model.errors import StepFailed
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.stacks.backend import backend_folder
-from pulumi_pipeline.stacks.cli import ask, by_hand
+from pulumi_pipeline.stacks.cli import ask
+from pulumi_pipeline.stacks.names import by_hand, full_name
 
 _OPERATION = re.compile(r"in progress:\n\s*Started: (.*)\n\s*Requested By: (.*)")
 
@@ -60,7 +61,7 @@ def _files_in(folder: Path, strict: bool) -> list[Path]:
 
 def read_service_lock(stack: Stack) -> list[Lock]:
     """Pulumi Cloud's lock is the update in progress. Only `pulumi stack` says whose it is."""
-    said = ask(stack, "stack", f"--stack={stack.qualified_name}", "--color=never").decode(errors="replace")
+    said = ask(stack, "stack", f"--stack={full_name(stack)}", "--color=never").decode(errors="replace")
     if found := _OPERATION.search(said):
         return [Lock(f"{found[2].strip()}, whose update started {found[1].strip()}")]
     return [Lock("an update in progress")]

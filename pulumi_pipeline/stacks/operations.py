@@ -1,8 +1,7 @@
 """Runs preview, up, refresh and destroy for one stack."""
 
-import json
 import os
-import shutil
+import re
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Literal
@@ -15,10 +14,16 @@ from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.plan import Plan
 from pulumi_pipeline.model.redaction import redact
 from pulumi_pipeline.model.values import Values
+from pulumi_pipeline.stacks.backend import is_cloud
 from pulumi_pipeline.stacks.cli import check_login, explain, find_pulumi
+from pulumi_pipeline.stacks.config_file import config_file_for
 from pulumi_pipeline.stacks.events import Events
+from pulumi_pipeline.stacks.history import History
+from pulumi_pipeline.stacks.names import full_name
 from pulumi_pipeline.stacks.process import Clock, Tail, supervise
-from pulumi_pipeline.stacks.state import export
+from pulumi_pipeline.stacks.throttling import RATE_LIMIT, Throttled, throttled, tries
+
+_PAGE = re.compile(r"^View Live: (https?://\S+)$", re.MULTILINE)
 
 
 class Workplace(Struct, frozen=True):
@@ -39,6 +44,8 @@ class Outcome(Struct, frozen=True):
     plan: Plan
     reads: Mapping[str, Values]
     error: PipelineError | None
+    # Its page in Pulumi Cloud.
+    url: str | None = None
 
 
 def operate(
@@ -52,21 +59,27 @@ def operate(
     pulumi = find_pulumi(stack)
     check_login(stack)
     place.scratch.mkdir(parents=True, exist_ok=True)
-    event_log = place.scratch / "events.jsonl"
+    config_file = config_file or config_file_for(stack, place.scratch)
+    command = [pulumi, verb, f"--stack={full_name(stack)}", "--non-interactive", "--color=never", "--diff"]
+    if config_file:
+        command.append(f"--config-file={config_file}")
+    command += flags if verb == "preview" else [*flags, "--yes", "--skip-preview"]
+    for _ in tries(place.clock.check, place.say):
+        outcome, has_begun = _run(stack, command, env, place)
+        if not isinstance(outcome.error, Throttled):
+            break
+        # A change that has begun isn't simply made again, and one that Pulumi left open holds the lock.
+        if verb != "preview" and (has_begun or History(stack).is_running()):
+            break
+    # With `options: {refresh: always}` in its project, every operation refreshes.
+    looks_for_drift = verb == "refresh" or "--refresh" in flags
+    return outcome if looks_for_drift else replace(outcome, plan=replace(outcome.plan, drift=None))
+
+
+def _run(stack: Stack, command: list[str], env: Mapping[str, str], place: Workplace) -> tuple[Outcome, bool]:
+    """The outcome, and whether Pulumi got as far as starting the operation."""
+    verb, event_log = command[1], place.scratch / "events.jsonl"
     event_log.unlink(missing_ok=True)
-    # Pulumi writes a salt into a stack file that has none, even in a preview, so it gets a copy.
-    config_file = config_file or copy_stack_file(stack, place.scratch)
-    command = [
-        pulumi,
-        verb,
-        f"--stack={stack.qualified_name}",
-        "--non-interactive",
-        "--color=never",
-        "--diff",
-    ]
-    command += [f"--event-log={event_log}", f"--config-file={config_file}", *flags]
-    if verb != "preview":
-        command += ["--yes", "--skip-preview"]
     repeats = frozenset(place.heard)
 
     def say(text: str) -> None:
@@ -86,7 +99,7 @@ def operate(
     error: PipelineError | None = None
     try:
         status = supervise(
-            command,
+            [*command, f"--event-log={event_log}"],
             cwd=stack.project.directory,
             env=env,
             output=place.log,
@@ -94,39 +107,24 @@ def operate(
             mutates=verb != "preview",
             poll=poll,
         )
-        if status:
-            printed = b"".join(log_tail.lines(last=True)).decode(errors="replace")
-            error = _failure(stack, status, events, printed)
-        elif events.unreadable or not events.complete:
-            error = StepFailed(f"`pulumi {verb}` ended well, but its event log couldn't be read whole.")
     except StepFailed as stopped:
-        error = stopped
+        status, error = 0, stopped
+    printed = b"".join(log_tail.lines(last=True)).decode(errors="replace")
+    if status:
+        error = _failure(stack, status, events, printed)
+    elif not error and (events.unreadable or not events.complete):
+        error = StepFailed(f"`pulumi {verb}` ended well, but its event log couldn't be read whole.")
     place.working_on("")
     event_log.unlink(missing_ok=True)
-    # With `options: {refresh: always}` in its project, every operation refreshes.
-    looks_for_drift = verb == "refresh" or "--refresh" in flags
-    return Outcome(
-        events.plan() if looks_for_drift else replace(events.plan(), drift=None), events.reads, error
-    )
-
-
-def copy_stack_file(stack: Stack, folder: Path) -> Path:
-    copy = folder / stack.file.name
-    if stack.is_without_file:
-        # Given an empty file, Pulumi would put the state's secrets under the backend's default provider.
-        if not copy.exists():
-            deployment = export(stack)
-            copy.write_text(json.dumps(deployment.key if deployment else {}))
-        return copy
-    try:
-        return shutil.copyfile(stack.file, copy)
-    except OSError as error:
-        raise StepFailed(f"{stack.file} can't be read: {error.strerror}.") from None
+    page = _PAGE.search(printed) if is_cloud(stack) else None
+    return Outcome(events.plan(), events.reads, error, page[1] if page else None), events.started
 
 
 def _failure(stack: Stack, status: int, events: Events, printed: str) -> PipelineError:
     if status < 0:
         return StepFailed(f"Pulumi was killed by signal {-status}.")
+    if any(RATE_LIMIT in error for error in events.errors):
+        return throttled(redact("\n".join(events.errors)))
     if events.errors:
         # Some runtimes print the cause, and only report that the program ended badly.
         terse = all("\n" not in error and "exit" in error for error in events.errors)

@@ -11,8 +11,10 @@ from pulumi_pipeline.model.errors import PipelineError, StepFailed, StepStopped
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.report import STACK_TYPE
 from pulumi_pipeline.model.values import Secret, from_wire, has_secret, shown
+from pulumi_pipeline.stacks.backend import is_cloud
 from pulumi_pipeline.stacks.cli import NoSuchStack, ask, check_backend_has
 from pulumi_pipeline.stacks.events import REFERENCE_TYPE, name_in
+from pulumi_pipeline.stacks.names import full_name
 
 _EMPTY = Raw(b"{}")
 
@@ -89,10 +91,15 @@ class _Export(Struct):
 
 def export(stack: Stack, *, reveal: bool = False, name: str | None = None) -> Deployment | None:
     """The state of this stack, or of the one called `name` in its backend. None when there is no such."""
+    if name and is_cloud(stack) and name.count("/") != 2:
+        raise StepFailed(
+            f"{stack.id} reads {name!r}, and Pulumi Cloud needs a StackReference's whole name.",
+            "Write it as <organization>/<project>/<stack>.",
+        )
     try:
         check_backend_has(stack)
         flags = ["--show-secrets"] * reveal
-        answer = ask(stack, "stack", "export", f"--stack={name or stack.qualified_name}", *flags)
+        answer = ask(stack, "stack", "export", f"--stack={name or full_name(stack)}", *flags)
         return msgspec.json.decode(answer, type=_Export).deployment or Deployment()
     except NoSuchStack:
         return None

@@ -6,15 +6,13 @@ from functools import cached_property
 from typing import Any
 
 from pulumi_pipeline.estate.estate import Estate
-from pulumi_pipeline.estate.references import References
+from pulumi_pipeline.estate.references import OWN_ORGANIZATION, References
 from pulumi_pipeline.estate.source.environments import Environments
 from pulumi_pipeline.estate.source.files import Documents, mapping, stack_file
 from pulumi_pipeline.estate.source.names import ConfigValue, Fact, Name, Place, Unknown
 from pulumi_pipeline.model.edges import Edge, LooseEnd, Origin
 from pulumi_pipeline.model.layout import Stack
 
-# Stands for the organization of whoever is logged in, which no file gives.
-_OWN_ORGANIZATION = "{organization}"
 # A config value of any other shape names no stack, and isn't ours to print.
 _STACK_NAME = re.compile(r"(([\w.-]{1,100}|\{organization\})/)?([\w.-]{1,100}/)?[\w.-]{1,100}")
 
@@ -82,7 +80,7 @@ class _Reader:
         if isinstance(hole, ConfigValue):
             return self._configured(stack, hole)
         if hole is Fact.ORGANIZATION:
-            return stack.organization or _OWN_ORGANIZATION
+            return stack.organization or OWN_ORGANIZATION
         return stack.name if hole is Fact.STACK else stack.project.name
 
     def _configured(self, stack: Stack, wanted: ConfigValue) -> str:

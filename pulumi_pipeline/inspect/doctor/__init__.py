@@ -23,5 +23,5 @@ def examine(pipeline: Pipeline, selection: Selection) -> Diagnosis:
         steps.check_cycles(survey),
         shared_resources.check(survey),
     )
-    ok = all(check.verdict == "ok" for check in checks)
+    ok = all(finding.inherent for check in checks for finding in check.findings)
     return Diagnosis(checks=checks, ok=ok, notes=tuple(choice.notes))

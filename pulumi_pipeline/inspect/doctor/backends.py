@@ -11,8 +11,9 @@ from pulumi_pipeline.model.errors import PipelineError, attempt
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.wording import some
 from pulumi_pipeline.stacks.backend import backend_folder, is_cloud
-from pulumi_pipeline.stacks.cli import Unready, by_hand
+from pulumi_pipeline.stacks.cli import Unready
 from pulumi_pipeline.stacks.locks import Lock, read_locks, read_service_lock
+from pulumi_pipeline.stacks.names import by_hand, known_organization
 
 
 def check_access(survey: Survey) -> Check:
@@ -70,7 +71,7 @@ def _locks_in(survey: Survey, backend: Backend) -> Iterator[Finding]:
         if locks is None:
             message = f"Pulumi shows the locks in {backend.name} only to a command that takes one."
             mend = "Look under .pulumi/locks/ there. A deploy that meets a lock names its holder."
-            yield Finding("unchecked", steps, message, mend)
+            yield Finding("unchecked", steps, message, mend, inherent=True)
             return
         if isinstance(locks, PipelineError):
             yield Finding("unchecked", (stack.id,), f"The locks of {stack.id} can't be read: {locks.message}")
@@ -83,7 +84,8 @@ def _locks_in(survey: Survey, backend: Backend) -> Iterator[Finding]:
 def _locks_of(stack: Stack, backend: Backend) -> list[Lock] | None:
     if is_cloud(stack) and isinstance(backend.listing, dict):
         rows = backend.listing.get((stack.project.name, stack.name), ())
-        return read_service_lock(stack) if any(row.update_in_progress for row in rows) else []
+        running = {row.organization for row in rows if row.update_in_progress}
+        return read_service_lock(stack) if known_organization(stack) in running else []
     return read_locks(stack, strict=True)
 
 

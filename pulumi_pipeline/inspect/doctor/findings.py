@@ -18,6 +18,8 @@ class Finding(Struct, frozen=True):
     message: str
     mend: str = ""
     command: str = ""
+    # This kind of backend can never be checked for it, so it doesn't fail the run.
+    inherent: bool = False
 
 
 class Check(Struct, frozen=True):

@@ -10,14 +10,15 @@ from pulumi_pipeline.estate.changes import DEEPEN
 from pulumi_pipeline.estate.discovery import PROJECT_FILES
 from pulumi_pipeline.inspect.doctor.findings import Check, Finding, conclude
 from pulumi_pipeline.inspect.doctor.survey import Backend, Survey
-from pulumi_pipeline.model.errors import PipelineError
+from pulumi_pipeline.model.errors import PipelineError, attempt
 from pulumi_pipeline.model.ids import matches_any
 from pulumi_pipeline.model.layout import Project, Stack
 from pulumi_pipeline.model.wording import command, count, some
 from pulumi_pipeline.repository.commits import is_shallow
-from pulumi_pipeline.stacks.backend import backend_identity
-from pulumi_pipeline.stacks.cli import by_hand
-from pulumi_pipeline.stacks.inventory import Listed
+from pulumi_pipeline.stacks.backend import backend_identity, is_cloud
+from pulumi_pipeline.stacks.listing import Listed
+from pulumi_pipeline.stacks.names import by_hand, known_organization
+from pulumi_pipeline.stacks.state import export, summarize
 
 _REMOVED_NAME = re.compile(r"""^-\ufeff?(?:name|.*"name"): *["']?([\w.-]+)""", re.MULTILINE)
 
@@ -53,10 +54,26 @@ class _Search:
             return
         for (project, name), rows in sorted(backend.listing.items()):
             for row in rows:
-                if project in self._projects:
+                if not row.has_project:
+                    yield from self._in_legacy_layout(backend, name)
+                elif project in self._projects:
                     yield from self._of_a_project(backend, self._projects[project], name, row)
                 elif self._survey.is_whole_estate:
                     yield from self._of_no_project(backend, project, name, row)
+
+    def _in_legacy_layout(self, backend: Backend, name: str) -> Iterator[Finding]:
+        """There a stack's name has no project, and only its state says whose it is."""
+        if any(stack.name == name for stack in self._pipeline.stacks.values()):
+            return
+        state = attempt(lambda: summarize(export(backend.stacks[0], name=name)))
+        if isinstance(state, PipelineError):
+            yield Finding("unchecked", (), f"Whose stack {name} is can't be told: {state.message}")
+            return
+        row = Listed(name, resource_count=state.resources)
+        if state.project in self._projects:
+            yield from self._of_a_project(backend, self._projects[state.project], name, row)
+        elif state.project and self._survey.is_whole_estate:
+            yield from self._of_no_project(backend, state.project, name, row)
 
     def _of_a_project(
         self, backend: Backend, namesakes: list[Project], name: str, row: Listed
@@ -70,8 +87,10 @@ class _Search:
             return
         stack = stacks[0]
         # On Pulumi Cloud, the listing spans every organization of the person's.
-        organization = config.settings_for(stack.id).organization
-        elsewhere = organization and "/" in row.name and not row.name.startswith(f"{organization}/")
+        organization = row.organization if is_cloud(backend.stacks[0]) else None
+        configured = config.settings_for(stack.id).organization
+        ours = {configured} if configured else set(map(known_organization, backend.stacks)) - {None}
+        elsewhere = organization and ours and organization not in ours
         if stack.project not in self._survey.projects or elsewhere:
             return
         path = estate.relative(stack.file)
@@ -80,7 +99,7 @@ class _Search:
             return
         message = f"{stack.id} is in {backend.name}, {_with_resources(row)}, but there is no {path}."
         if _is_empty(row):
-            found = Stack(stack.id, name, stack.project, organization or None, backend.stacks[0].env)
+            found = Stack(stack.id, name, stack.project, organization, backend.stacks[0].env)
             remove = by_hand(found, "stack", "rm")
             yield Finding("problem", (stack.id,), message, "If nobody needs it, remove it:", remove)
         else:

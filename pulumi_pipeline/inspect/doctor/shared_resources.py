@@ -9,8 +9,8 @@ from pulumi_pipeline.inspect.doctor.claims import Claim, Claims
 from pulumi_pipeline.inspect.doctor.findings import Check, Finding, conclude, unread
 from pulumi_pipeline.inspect.doctor.survey import Survey
 from pulumi_pipeline.model.wording import count, some
-from pulumi_pipeline.stacks.cli import by_hand
 from pulumi_pipeline.stacks.events import name_in
+from pulumi_pipeline.stacks.names import by_hand
 
 Holder = tuple[str, Claim]
 

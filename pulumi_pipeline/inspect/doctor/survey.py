@@ -10,10 +10,12 @@ from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.model.layout import Project, Stack
 from pulumi_pipeline.model.request import Selection
 from pulumi_pipeline.pipeline.pipeline import Pipeline
-from pulumi_pipeline.stacks.backend import backend_identity
+from pulumi_pipeline.stacks.backend import backend_identity, is_cloud
 from pulumi_pipeline.stacks.cli import find_pulumi
 from pulumi_pipeline.stacks.events import REFERENCE_TYPE
-from pulumi_pipeline.stacks.inventory import Listed, by_backend, list_backend, side_by_side
+from pulumi_pipeline.stacks.inventory import by_backend, side_by_side
+from pulumi_pipeline.stacks.listing import Listing, read_listing
+from pulumi_pipeline.stacks.names import list_backend
 from pulumi_pipeline.stacks.state import Deployment, export
 
 
@@ -29,7 +31,7 @@ class Backend(Struct, frozen=True):
     """One backend, as one set of credentials sees it."""
 
     stacks: list[Stack]
-    listing: dict[tuple[str, str], list[Listed]] | PipelineError
+    listing: Listing | PipelineError
 
     @property
     def name(self) -> str:
@@ -54,7 +56,7 @@ class Survey:
         self.compared = [stack for stack in pipeline.stacks.values() if stack.id in named]
 
         groups = by_backend([*self.compared, *_stand_ins(self.projects, self.compared)])
-        listings = side_by_side(_list, groups)
+        listings = side_by_side(self._list, groups)
         self.backends = list(map(Backend, groups, listings))
         self.states: dict[str, State] = {}
         self.errors: dict[str, PipelineError] = {}
@@ -64,6 +66,14 @@ class Survey:
                 self.errors[stack.id] = state
             else:
                 self.states[stack.id] = state
+
+    def _list(self, group: list[Stack]) -> Listing:
+        find_pulumi(group[0])
+        if self.is_whole_estate or is_cloud(group[0]):
+            return list_backend(group[0])
+        # Listing a bucket downloads each state, so only the selected projects are listed.
+        projects = sorted({project.name for project in self.projects})
+        return {name: rows for each in projects for name, rows in read_listing(group[0], each).items()}
 
     def unread(self, stacks: Iterable[Stack]) -> list[str]:
         return [stack.id for stack in stacks if stack.id in self.errors]
@@ -78,11 +88,6 @@ def _stand_ins(projects: list[Project], stacks: list[Stack]) -> list[Stack]:
     nameless = (Stack(project.scope, "", project) for project in projects if project.scope not in scopes)
     # Where `settings` choose each stack's backend, a project alone has none.
     return [stack for stack in nameless if not stacks or backend_identity(stack) not in reached | {""}]
-
-
-def _list(group: list[Stack]) -> dict[tuple[str, str], list[Listed]]:
-    find_pulumi(group[0])
-    return list_backend(group[0])
 
 
 def _read(stack: Stack) -> State:
