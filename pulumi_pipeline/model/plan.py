@@ -1,11 +1,11 @@
 """What a step would do, or did. Unlike a report, this may hold secrets, and stays in memory."""
 
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import Struct
 
-from pulumi_pipeline.model.report import Drift, OutputChanges, ResourceChange
-from pulumi_pipeline.model.values import Values, has_sealed, has_unknown, same, shown
+from pulumi_pipeline.model.report import Drift, Operation, OutputChanges, ResourceChange
+from pulumi_pipeline.model.values import Values, has_sealed, has_unknown, masked_like, same, shown
 
 
 class OutputPatch(Struct, frozen=True):
@@ -26,11 +26,25 @@ class OutputPatch(Struct, frozen=True):
         )
 
 
+class PlannedResource(Struct, frozen=True):
+    """A resource as the program declares it; or, if it leaves the stack, as the state has it."""
+
+    op: Operation | Literal["same"]
+    urn: str
+    type: str
+    name: str
+    inputs: Values
+    # `protect`, `retainOnDelete`, `provider` (its name, or "default"), `parent` and `urn`.
+    options: Values
+
+
 class Plan(Struct, frozen=True):
     resources: tuple[ResourceChange, ...] = ()
     old_outputs: Values = {}
     outputs: Values = {}
     drift: Drift | None = None
+    # Those that don't change too. Not those that are only read.
+    all_resources: tuple[PlannedResource, ...] = ()
 
     @property
     def output_changes(self) -> OutputChanges:
@@ -48,6 +62,7 @@ class Plan(Struct, frozen=True):
             tuple(removed),
             tuple(sorted(possible)),
             {name: shown(new[name]) for name in (*added, *changed)},
+            {name: shown(masked_like(old[name], new.get(name))) for name in (*changed, *removed)},
         )
 
     def patch(self, *, new_stack: bool = False) -> OutputPatch:

@@ -14,7 +14,7 @@ STACK_TYPE = "pulumi:pulumi:Stack"
 PROVIDER_TYPE_PREFIX = "pulumi:providers:"
 
 Action = Literal["diff", "deploy", "refresh", "destroy", "drift"]
-Operation = Literal["create", "import", "update", "replace", "delete"]
+Operation = Literal["create", "import", "update", "replace", "delete", "forget", "move"]
 Status = Literal["ok", "failed", "refused", "deferred", "skipped", "cancelled"]
 Verdict = Literal["passed", "warned", "waived", "refused"]
 
@@ -26,7 +26,10 @@ class GateResult(Struct, frozen=True):
 
 
 class ResourceChange(Struct, frozen=True):
-    """One operation. In `values` and `before`, "[secret]" and "[unknown]" stand for such values."""
+    """One operation. In `values` and `before`, "[secret]" and "[unknown]" stand for such values.
+
+    A `forget` leaves the state and stays in the cloud. A `move` goes to another stack's state.
+    """
 
     op: Operation
     urn: str
@@ -42,6 +45,15 @@ class ResourceChange(Struct, frozen=True):
     possible: bool = False
     # It only bumps a provider's version.
     version_only: bool = False
+    # The id that the cloud gave it, if it has one already.
+    id: str | None = None
+    # The options that change: `protect`, `retainOnDelete`, `provider`, `import`, and `urn` by an alias.
+    options: dict[str, Any] = {}
+    options_before: dict[str, Any] = {}
+    # The paths of the secrets that change, where the provider names them.
+    changed_secrets: tuple[str, ...] = ()
+    # For a replace: `retainOnDelete` leaves the old one in the cloud.
+    retained: bool = False
 
     @property
     def destructive(self) -> bool:
@@ -58,6 +70,7 @@ class OutputChanges(Struct, frozen=True):
     removed: tuple[str, ...] = ()
     possible: tuple[str, ...] = ()
     values: dict[str, Any] = {}
+    before: dict[str, Any] = {}
 
     @property
     def names(self) -> tuple[str, ...]:
@@ -72,10 +85,15 @@ class Cause(Struct, frozen=True):
 
 
 class Drift(Struct, frozen=True):
-    """What was done outside Pulumi. Code that isn't applied yet is in the step's `resources`."""
+    """What was done outside Pulumi: `before` is what the state had, and `values` what the cloud has.
+
+    Code that isn't applied yet is in the step's `resources`.
+    """
 
     changed: tuple[ResourceChange, ...] = ()
     deleted: tuple[ResourceChange, ...] = ()
+    # Changes under `ignoreChanges`, which don't count as drift.
+    ignored: tuple[ResourceChange, ...] = ()
 
 
 class StepReport(Struct, frozen=True, kw_only=True):
@@ -106,6 +124,7 @@ class StepReport(Struct, frozen=True, kw_only=True):
     drift: Drift | None = None
     notes: tuple[str, ...] = ()
     log: str | None = None
+    protected: bool = False
 
     @property
     def has_changes(self) -> bool:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator, Mapping
+from functools import reduce
 from typing import Any
 
 from pulumi_pipeline.model.redaction import SECRET, remember_secret
@@ -132,6 +133,28 @@ def unmask(masked: Any, real: Any) -> Any:
     if not has_sealed(masked):
         return masked
     return real if isinstance(real, Secret) else _revealed(real)
+
+
+def masked_like(value: Any, other: Any) -> Any:
+    """The value, with a secret wherever the other has one: what has become a secret was one all along."""
+    if value is None or isinstance(value, Secret) or not has_secret(other):
+        return value
+    if isinstance(value, dict) and isinstance(other, dict):
+        return {key: masked_like(item, other.get(key)) for key, item in value.items()}
+    if not (isinstance(value, list) and isinstance(other, list)):
+        return Secret(sealed=True)
+    # Items shift, so any that is gone may be the one that now has a secret, unless their names differ.
+    new = [item for item in other if has_secret(item) and not any(same(item, each) for each in value)]
+    return [
+        item
+        if any(same(item, each) for each in other)
+        else reduce(masked_like, [each for each in new if _name(each) == _name(item)] or new, item)
+        for item in value
+    ]
+
+
+def _name(item: Any) -> Any:
+    return item.get("name") if isinstance(item, dict) else None
 
 
 def shown(value: Any) -> Any:
