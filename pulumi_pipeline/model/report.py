@@ -130,6 +130,10 @@ class StepReport(Struct, frozen=True, kw_only=True):
     def has_changes(self) -> bool:
         return bool(self.resources or self.outputs.names)
 
+    @property
+    def has_drifted(self) -> bool:
+        return bool(self.drift and (self.drift.changed or self.drift.deleted))
+
 
 class Report(Struct, frozen=True, kw_only=True):
     schema: int = REPORT_SCHEMA
@@ -154,6 +158,6 @@ class Report(Struct, frozen=True, kw_only=True):
             return ExitCode.INTERRUPTED
         if any(step.status == "failed" for step in self.steps):
             return ExitCode.FAILED
-        drifted = any(step.drift and (step.drift.changed or step.drift.deleted) for step in self.steps)
+        drifted = self.action == "drift" and any(step.has_drifted for step in self.steps)
         refused = any(gate.verdict == "refused" for _, gate in self.all_gates())
         return ExitCode.REFUSED if drifted or refused else ExitCode.DONE

@@ -1,5 +1,6 @@
 """Small pieces of the sentences that several layers write."""
 
+import re
 import shlex
 from collections.abc import Iterable
 
@@ -15,6 +16,15 @@ def some(names: Iterable[str], most: int = 5) -> str:
     listed = list(names)
     more = f" and {len(listed) - most:,} more" if len(listed) > most else ""
     return ", ".join(listed[:most]) + more
+
+
+def natural(name: str) -> list[tuple[int, str]]:
+    """A sort key that puts `node-2` before `node-10`."""
+    pieces = re.split("([0-9]+)", name)
+    return [
+        (len(piece.lstrip("0")), piece.lstrip("0")) if at % 2 else (0, piece)
+        for at, piece in enumerate(pieces)
+    ]
 
 
 def command(verb: str, steps: Iterable[str], *flags: str) -> str:

@@ -12,7 +12,7 @@ from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.model.redaction import printable, redact
 from pulumi_pipeline.model.report import Report
 from pulumi_pipeline.render.lines import Line, plain
-from pulumi_pipeline.render.phrases import findings, has_drifted
+from pulumi_pipeline.render.phrases import findings
 from pulumi_pipeline.render.progress import Progress
 from pulumi_pipeline.render.report import ReportView
 from pulumi_pipeline.render.screen import Screen
@@ -110,7 +110,7 @@ def annotate(screen: Screen, report: Report) -> None:
     for step in report.steps:
         if step.status == "failed":
             _annotation(screen, "error", f"{step.id} failed", step.error or "")
-        elif has_drifted(step):
+        elif step.has_drifted:
             _annotation(screen, "error", f"{step.id} has drifted", "It was changed outside Pulumi.")
     for verdict, gate, reasons in findings(report):
         if verdict == "refused":

@@ -1,5 +1,6 @@
 """A report as a pull-request comment: what is gravest first, and the rest folded."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -7,8 +8,9 @@ from pulumi_pipeline.model.report import REPORT_MARK, Report, StepReport
 from pulumi_pipeline.model.wording import count
 from pulumi_pipeline.render import markdown_changes as changes
 from pulumi_pipeline.render.graph import flowchart
+from pulumi_pipeline.render.groups import groups_of
 from pulumi_pipeline.render.markdown_text import clip, clip_middle, code, fenced, folded, prose, table
-from pulumi_pipeline.render.phrases import GRAVE, all_notes, because, counted, findings, has_drifted, outcome
+from pulumi_pipeline.render.phrases import GRAVE, all_notes, because, counted, findings, outcome, tally
 
 # GitHub takes 65,536 characters. The rest is room for a line of the poster's own.
 COMMENT_LIMIT = 65_000
@@ -26,83 +28,100 @@ _VERDICTS = {
 class _Room(NamedTuple):
     """How much of each part is shown."""
 
-    values: bool = True
-    harmless_changes: int = _ALL
+    in_full: bool = True
     graph: bool = True
+    changes: int = _ALL
+    change_rows: int = _ALL
     rows: int = _ALL
     remarks: int = _ALL
     text: int = 4000
     grave_as_table: bool = True
+    # How many deletes and replaces are named.
+    grave: int = _ALL
 
 
-_TIGHT = _Room(values=False, harmless_changes=0, graph=False, rows=30, remarks=5, text=400)
+_BRIEF = _Room(in_full=False, graph=False, rows=200, remarks=20, text=1000)
+_TIGHT = _BRIEF._replace(change_rows=150, rows=30, remarks=5, text=400)
+_TIGHTEST = _TIGHT._replace(grave_as_table=False, changes=0, rows=0, remarks=1, text=200)
 # Tried in turn, until the text fits.
-_ROOMS = (
-    _Room(),
-    _Room(values=False),
-    _Room(values=False, harmless_changes=10, remarks=50),
-    _Room(values=False, harmless_changes=0, rows=200, remarks=20, text=1000),
-    _TIGHT,
-    _TIGHT._replace(grave_as_table=False),
-    _TIGHT._replace(grave_as_table=False, rows=0, remarks=1, text=200),
-)
+_ROOMS = (_Room(), _Room(in_full=False), _BRIEF, _TIGHT._replace(change_rows=_ALL), _TIGHT)
 
 
 def markdown(report: Report, limit: int = COMMENT_LIMIT) -> str:
-    """At most `limit` characters. Only where the bare names of the deletes and replaces pass that are
-    some of them counted and not named, and then the text opens by saying so."""
+    """At most `limit` characters. Detail goes first, then the commonest changes. Only where the bare names of
+    the deletes and replaces pass the limit are some of them counted, and then the text opens by saying so."""
+    document = _Document(report)
+
+    def fits(room: _Room) -> bool:
+        return len(document.text(room).encode("utf-16-le")) // 2 <= limit
+
+    def most(room: _Room, part: str, at_most: int) -> _Room:
+        def holding(number: int) -> _Room:
+            return room._replace(**{part: number})  # type: ignore[arg-type]
+
+        return holding(max(0, bisect_left(range(at_most + 1), True, key=lambda n: not fits(holding(n))) - 1))
+
     for room in _ROOMS:
-        grave = changes.grave_table(report) if room.grave_as_table else changes.grave_names(report, _ALL)
-        text = _document(report, room, grave)
-        if _length(text) <= limit:
-            return text
-    total = len(changes.grave(report))
+        if fits(room):
+            return document.text(room)
+    for room in (_TIGHT, _TIGHT._replace(grave_as_table=False), _TIGHTEST):
+        if fits(room._replace(changes=0)):
+            return document.text(most(room, "changes", len(document.blocks)))
+    return document.text(most(_TIGHTEST, "grave", len(changes.grave(report))))
 
-    def naming(most: int) -> str:
-        caution = (
-            f"> [!CAUTION]\n> **{total - most:,} of the {total:,} deletes and replaces are not named here**, "
-            "since their names alone pass the size limit. Don't approve from this text: read the JSON report."
+
+class _Document:
+    def __init__(self, report: Report) -> None:
+        self._report = report
+        groups = groups_of(report, detail=False)
+        self._grave_table = changes.grave_table(report, groups)
+        # The table says all of a delete.
+        self.blocks = changes.blocks_of(
+            report, (each for each in groups if each.kind != "delete"), detail=False
         )
-        return _document(report, _ROOMS[-1], changes.grave_names(report, most), caution)
+        ranks = {step.id: _rank(step, report.action) for step in report.steps}
+        self._steps = sorted(
+            (step for step in report.steps if ranks[step.id] is not None),
+            key=lambda step: ranks[step.id] or 0,
+        )
 
-    fitting, too_many = 0, total
-    while too_many - fitting > 1:
-        middle = (fitting + too_many) // 2
-        fitting, too_many = (middle, too_many) if _length(naming(middle)) <= limit else (fitting, middle)
-    return naming(fitting)
-
-
-def _length(text: str) -> int:
-    return len(text.encode("utf-16-le")) // 2
-
-
-def _document(report: Report, room: _Room, grave: str, caution: str = "") -> str:
-    steps = sorted((step for step in report.steps if _rank(step) is not None), key=lambda s: _rank(s) or 0)
-    detailed = steps if room.harmless_changes else ()
-    details = [changes.details(step, room.harmless_changes, values=room.values) for step in detailed]
-    details += [_graph(report, steps)] if room.graph else []
-    blocks = [
-        f"<!-- {REPORT_MARK} -->",
-        f"### {'' if report.ok else '❌ '}{prose(outcome(report))}",
-        caution,
-        _totals(report),
-        f"#### Deletes and replaces\n\n{grave}" if grave else "",
-        *_step_table(report, steps, room),
-        *_gates(report, room),
-        *_failures(steps, room),
-        *_notes(report, room),
-        "#### Details" * any(details),
-        *details,
-        "_Detail was left out to fit the size limit. The JSON report has all of it._" * (room != _ROOMS[0]),
-    ]
-    return "\n\n".join(filter(None, blocks)) + "\n"
+    def text(self, room: _Room) -> str:
+        report, steps = self._report, self._steps
+        grave = self._grave_table if room.grave_as_table else changes.grave_names(report, room.grave)
+        blocks = [
+            f"<!-- {REPORT_MARK} -->",
+            f"### {'' if report.ok else '❌ '}{prose(outcome(report))}",
+            _caution(len(changes.grave(report)), room.grave),
+            _totals(report),
+            f"#### Deletes and replaces\n\n{grave}" if grave else "",
+            *_failures(steps, room),
+            *changes.changes(self.blocks, room.changes, room.change_rows),
+            *_step_table(report, steps, room),
+            *_gates(report, room),
+            *_notes(report, room),
+            changes.in_full(report, self.blocks) if room.in_full else "",
+            _graph(report, steps) if room.graph else "",
+            ""
+            if room.in_full
+            else "_Detail was left out to fit the size limit. The JSON report has all of it._",
+        ]
+        return "\n\n".join(filter(None, blocks)) + "\n"
 
 
-def _rank(step: StepReport) -> int | None:
+def _caution(total: int, named: int) -> str:
+    if named >= total:
+        return ""
+    return (
+        f"> [!CAUTION]\n> **{total - named:,} of the {total:,} deletes and replaces are not named here**, "
+        "since their names alone pass the size limit. Don't approve from this text: read the JSON report."
+    )
+
+
+def _rank(step: StepReport, action: str) -> int | None:
     """A step's place in the table. None for one that a reviewer needn't look at."""
     concerns = (
-        any(change.op in GRAVE for change in step.resources),
-        step.status in ("failed", "refused") or has_drifted(step),
+        any(op in GRAVE for op, _ in tally(step.resources, action)),
+        step.status in ("failed", "refused") or step.has_drifted,
         step.status in ("deferred", "cancelled"),
         step.has_changes or step.new_stack_in,
         step.status == "skipped" or not step.previewed,
@@ -111,10 +130,10 @@ def _rank(step: StepReport) -> int | None:
 
 
 def _totals(report: Report) -> str:
-    said = changes.bold_tally(change for step in report.steps for change in step.resources)
+    said = changes.bold_tally((change for step in report.steps for change in step.resources), report.action)
     changing = sum(step.has_changes for step in report.steps)
     where = f"{changing:,} of {count(len(report.steps), 'step')}"
-    known = all(step.status in ("ok", "skipped") and not has_drifted(step) for step in report.steps)
+    known = all(step.status in ("ok", "skipped") and not step.has_drifted for step in report.steps)
     if changing:
         said = f"{said or 'No resources change, but outputs or stacks do,'} in {where}."
     elif known and any(step.previewed for step in report.steps):
@@ -129,7 +148,7 @@ def _step_table(report: Report, steps: list[StepReport], room: _Room) -> Iterato
         [
             code(step.id),
             step.status if step.status in ("ok", "skipped") else f"**{step.status}**",
-            _gist(step),
+            _gist(step, report.action),
             prose(clip(step.reason or because(step), min(room.text, 300))),
         ]
         for step in steps[: room.rows]
@@ -139,28 +158,29 @@ def _step_table(report: Report, steps: list[StepReport], room: _Room) -> Iterato
         yield table(["Step", "Status", "Changes", "Why"], rows)
     if len(steps) > len(rows):
         yield f"{count(len(steps) - len(rows), 'step')} with changes or remarks left out of the table."
-    quiet = [code(step.id) for step in report.steps if _rank(step) is None]
+    quiet = [code(step.id) for step in report.steps if _rank(step, report.action) is None]
     if quiet:
         title = f"{count(len(quiet), 'step')} with no changes"
         yield folded(title, ", ".join(quiet)) if len(quiet) <= room.rows else f"{title}."
 
 
-def _gist(step: StepReport) -> str:
-    outputs = step.outputs
-    said = [
-        "**drifted**" * has_drifted(step),
-        changes.bold_tally(step.resources),
-        f"**{count(len(outputs.removed), 'output')} removed**" * bool(outputs.removed),
-        count(len(outputs.added + outputs.changed), "output") * bool(outputs.added or outputs.changed),
-        "new stack" * bool(step.new_stack_in),
-        f"**{len(step.unplanned):,} beyond its plan**" * bool(step.unplanned),
-    ]
-    return ", ".join(filter(None, said)) or ("none" if step.previewed else "ran" * step.applied)
+def _gist(step: StepReport, action: str) -> str:
+    removed, others = step.outputs.removed, step.outputs.added + step.outputs.changed
+    facts = (
+        (step.has_drifted, "**drifted**"),
+        (tally(step.resources), changes.bold_tally(step.resources, action)),
+        (removed, f"**{count(len(removed), 'output')} removed**"),
+        (others, count(len(others), "output")),
+        (step.new_stack_in, "new stack"),
+        (step.unplanned, f"**{len(step.unplanned):,} beyond its plan**"),
+    )
+    said = ", ".join(words for holds, words in facts if holds)
+    return said or ("none" if step.previewed else "ran" if step.applied else "")
 
 
 def _listed(remarks: list[str], room: _Room) -> str:
     lines = [f"- {prose(clip(remark, room.text))}" for remark in remarks[: room.remarks]]
-    more = [f"- And {len(remarks) - len(lines):,} more."] * (len(remarks) > len(lines))
+    more = [f"- And {len(remarks) - len(lines):,} more."] if len(remarks) > len(lines) else []
     return "\n".join(lines + more)
 
 
@@ -202,14 +222,18 @@ def _graph(report: Report, steps: list[StepReport]) -> str:
         return ""
     if len(drawn) > _MOST_NODES or len(edges) > _MOST_EDGES:
         return f"The graph of {count(len(drawn), 'step')} is too large to draw here: see `inv graph`."
-    labels = {step.id: f"{clip(step.id, 200)} ({_label(step)})" for step in report.steps if step.id in drawn}
+    labels = {
+        step.id: f"{clip(step.id, 200)} ({_label(step, report.action)})"
+        for step in report.steps
+        if step.id in drawn
+    }
     return folded("What is affected", fenced(flowchart(labels, edges), "mermaid"))
 
 
-def _label(step: StepReport) -> str:
-    said = counted(step.resources)
+def _label(step: StepReport, action: str) -> str:
+    said = counted(step.resources, action)
     if said or step.status != "ok":
         return said or step.status
-    if has_drifted(step):
+    if step.has_drifted:
         return "drifted"
     return "outputs" if step.has_changes else "no changes" if step.previewed else "no preview"

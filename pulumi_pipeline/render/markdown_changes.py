@@ -1,40 +1,133 @@
 """The parts of the Markdown report that name resources."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from pulumi_pipeline.model.report import Report, ResourceChange, StepReport
+from pulumi_pipeline.model.wording import count
+from pulumi_pipeline.render.groups import LEAVING, Group, groups_of
 from pulumi_pipeline.render.markdown_text import clip, code, fenced, folded, one_line, prose, table
-from pulumi_pipeline.render.phrases import (
-    GRAVE,
-    counted,
-    gravest_first,
-    old_and_new,
-    particulars,
-    shown_value,
-    tally,
-)
+from pulumi_pipeline.render.phrases import GRAVE, gravest_first, tally
+from pulumi_pipeline.render.rows import INDENT, MOST_NAMES, Row, rows_of, where
 
-_SIGNS = {"create": "+", "import": "+", "update": "!", "replace": "-", "delete": "-"}
-_LONGEST_VALUE = 300
+# A comment's code block scrolls sideways past this.
+_WIDTH = 96
+# The first changes are in sight, and the rest are folded.
+_MOST_ROWS_UNFOLDED = 80
+# GitHub and GitLab colour a diff's line by these.
+_SIGNS = {"~": "!", "=": "+", ">": "!", "!": "-"}
 # Of steps whose deletes and replaces can only be counted, this many get a line each.
 _MOST_COUNTED = 50
 
 
+class Block(NamedTuple):
+    group: Group
+    heading: str
+    lines: list[str]
+
+
+def blocks_of(report: Report, groups: Iterable[Group], *, detail: bool) -> list[Block]:
+    return [
+        Block(group, where(group, report), list(map(_line, rows_of(group, _WIDTH, detail=detail))))
+        for group in groups
+    ]
+
+
+def _line(row: Row) -> str:
+    text = "  ".join(filter(None, (row.text, row.aside)))
+    return f"{_SIGNS.get(row.sign, row.sign)} {INDENT * row.depth}{text}"
+
+
+def changes(blocks: Sequence[Block], most_blocks: int, most_rows: int) -> Iterator[str]:
+    """The first `most_blocks` of them, each with at most `most_rows`."""
+    shown, rows = blocks[:most_blocks], 0
+    unfolded = []
+    for block in shown:
+        # What has sorted first is in sight, however long.
+        if rows > _MOST_ROWS_UNFOLDED and not block.group.odd:
+            break
+        unfolded.append(block)
+        rows += len(block.lines)
+    rest = shown[len(unfolded) :]
+    if blocks:
+        yield "#### Changes"
+    if unfolded:
+        yield _fence(unfolded, most_rows)
+    if rest:
+        yield folded(f"{_size(rest)} more", _fence(rest, most_rows))
+    if len(shown) < len(blocks):
+        yield f"**{_size(blocks[len(shown) :])} more are left out** to fit: the commonest go first."
+
+
+def _size(blocks: Sequence[Block]) -> str:
+    return count(sum(len(block.group.members) for block in blocks), "change")
+
+
+def _fence(blocks: Iterable[Block], most_rows: int) -> str:
+    lines: list[str] = []
+    heading = ""
+    for block in blocks:
+        if block.heading != heading:
+            heading = block.heading
+            lines += ["", f"@@ {one_line(clip(heading, 2000))} @@"] if heading else []
+        lines += block.lines[:most_rows]
+        if len(block.lines) > most_rows:
+            lines.append(f"! {INDENT}AND {len(block.lines) - most_rows:,} MORE LINES, left out to fit")
+    return fenced("\n".join(lines).lstrip("\n"), "diff")
+
+
+def in_full(report: Report, brief: Sequence[Block]) -> str:
+    """What the changes leave out to be brief: the values of what leaves, and each name and value of many."""
+    said = {
+        (block.group.kind, member)
+        for block in brief
+        if _says_all(block.group)
+        for member in block.group.members
+    }
+    groups = [
+        group
+        for group in groups_of(report, detail=True)
+        if any((group.kind, member) not in said for member in group.members)
+    ]
+    blocks = blocks_of(report, groups, detail=True)
+    return folded("Every name and value", _fence(blocks, 1 << 30)) if blocks else ""
+
+
+def _says_all(group: Group) -> bool:
+    return (
+        group.kind not in LEAVING
+        and not group.varied
+        and (group.is_grave or len(group.members) <= MOST_NAMES)
+    )
+
+
 def grave(report: Report) -> list[tuple[StepReport, ResourceChange]]:
-    every = ((step, change) for step in report.steps for change in gravest_first(step.resources))
+    """A refresh deletes nothing."""
+    steps = report.steps if report.action != "refresh" else ()
+    every = ((step, change) for step in steps for change in gravest_first(step.resources))
     return sorted((pair for pair in every if pair[1].op in GRAVE), key=lambda pair: GRAVE.index(pair[1].op))
 
 
-def bold_tally(changes: Iterable[ResourceChange]) -> str:
-    return ", ".join(f"**{phrase}**" if op in GRAVE else phrase for op, phrase in tally(changes))
+def bold_tally(changes: Iterable[ResourceChange], action: str) -> str:
+    return ", ".join(f"**{phrase}**" if op in GRAVE else phrase for op, phrase in tally(changes, action))
 
 
-def grave_table(report: Report) -> str:
-    rows = [
-        [f"**{change.op}**", code(step.id), code(change.name), code(change.type), prose(particulars(change))]
-        for step, change in grave(report)
-    ]
+def grave_table(report: Report, groups: Iterable[Group]) -> str:
+    protected = {step.id for step in report.steps if step.protected}
+    rows = []
+    for group in (each for each in groups if each.kind in GRAVE):
+        names_by_step, steps_by_names = defaultdict(list), defaultdict(list)
+        for member in group.members:
+            names_by_step[member.step].append(code(member.name))
+        for step, names in names_by_step.items():
+            steps_by_names[", ".join(names)].append(
+                f"{code(step)} (protected)" if step in protected else code(step)
+            )
+        rows += [
+            [f"**{group.kind}**", ", ".join(steps), named, code(group.members[0].type), prose(group.remark)]
+            for named, steps in steps_by_names.items()
+        ]
     return table(["Change", "Step", "Resource", "Type", "Why"], rows)
 
 
@@ -53,42 +146,3 @@ def grave_names(report: Report, most: int) -> str:
     if len(unnamed) > _MOST_COUNTED:
         unnamed[_MOST_COUNTED:] = [f"and {len(unnamed) - _MOST_COUNTED:,} more such lines"]
     return fenced("\n".join(unnamed + lines)) if groups else ""
-
-
-def details(step: StepReport, most_harmless: int, *, values: bool) -> str:
-    """One step's changes, folded."""
-    lines = list(_drift(step))
-    changes = gravest_first(step.resources)
-    shown = most_harmless + sum(change.op in GRAVE for change in changes)
-    for change in changes[:shown]:
-        remark = "a provider's version only" if change.version_only else particulars(change)
-        remark = "; ".join(filter(None, (remark, "beyond its plan" * (change in step.unplanned))))
-        lines.append(f"{_SIGNS[change.op]} {change.op} {change.name}  ({change.type})  {remark}".rstrip())
-        lines += _properties(change) if values else ()
-    if len(changes) > shown:
-        lines.append(f"  and {len(changes) - shown:,} more, none a delete or replace")
-    lines += _outputs(step, values)
-    summary = counted(step.resources) or ("outputs" if step.outputs.names else "drift")
-    return folded(summary, fenced("\n".join(map(one_line, lines)), "diff"), step.id) if lines else ""
-
-
-def _drift(step: StepReport) -> Iterator[str]:
-    for change in step.drift.deleted if step.drift else ():
-        yield f"- deleted outside Pulumi: {change.name}  ({change.type})"
-    for change in step.drift.changed if step.drift else ():
-        yield f"! changed outside Pulumi: {change.name}  ({change.type})  {', '.join(change.properties)}"
-
-
-def _properties(change: ResourceChange) -> Iterator[str]:
-    for name, old, new in old_and_new(change):
-        was = f"{clip(old, _LONGEST_VALUE)} => " if old else ""
-        yield f"      {name}: {was}{clip(new, _LONGEST_VALUE)}"
-
-
-def _outputs(step: StepReport, values: bool) -> Iterator[str]:
-    outputs = step.outputs
-    for sign, names in (("-", outputs.removed), ("!", outputs.changed), ("+", outputs.added)):
-        for name in names:
-            has_value = values and name in outputs.values
-            value = f" = {clip(shown_value(outputs.values[name]), _LONGEST_VALUE)}" if has_value else ""
-            yield f"{sign} output {name}{value}{' (possible)' * (name in outputs.possible)}"

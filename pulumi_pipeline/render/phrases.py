@@ -1,19 +1,16 @@
 """What a report comes to in words, for the terminal and for Markdown alike."""
 
-import json
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Iterable
+from typing import NamedTuple
 
 from pulumi_pipeline.model.durations import format_duration
-from pulumi_pipeline.model.redaction import SECRET
 from pulumi_pipeline.model.report import STACK_TYPE, Operation, Report, ResourceChange, StepReport, Verdict
 from pulumi_pipeline.model.request import MUTATIONS
-from pulumi_pipeline.model.values import SHOWN_UNKNOWN
-from pulumi_pipeline.model.wording import count, some
+from pulumi_pipeline.model.wording import count, natural, some
 
 # The gravest first.
-OPERATIONS: tuple[Operation, ...] = ("delete", "replace", "update", "import", "create")
+OPERATIONS: tuple[Operation, ...] = ("delete", "replace", "forget", "move", "update", "import", "create")
 # These are never left out of a plan.
 GRAVE = OPERATIONS[:2]
 
@@ -21,26 +18,38 @@ GRAVE = OPERATIONS[:2]
 def gravest_first(changes: Iterable[ResourceChange]) -> list[ResourceChange]:
     """Without the stack's own record, which is nothing in the cloud."""
     listed = (change for change in changes if change.type != STACK_TYPE)
-    return sorted(listed, key=lambda change: OPERATIONS.index(change.op))
+    return sorted(listed, key=lambda change: (OPERATIONS.index(change.op), natural(change.name)))
 
 
-def tally(changes: Iterable[ResourceChange]) -> list[tuple[Operation, str]]:
+def tally(changes: Iterable[ResourceChange], action: str = "") -> list[tuple[Operation, str]]:
     """Phrases such as "2 deletes" and "1 possible update", each with its operation."""
     counts = Counter((change.op, change.possible) for change in changes if change.type != STACK_TYPE)
+    if action == "refresh":
+        # It changes only the state, so nothing here is grave.
+        found = (("delete", "gone already"), ("update", "changed outside Pulumi"))
+        if {op for op, _ in counts} <= {op for op, _ in found}:
+            return [
+                ("update", f"{number:,} {words}")
+                for op, words in found
+                for (each, _), number in counts.items()
+                if each == op
+            ]
     return [
-        (op, count(counts[op, possible], "possible " * possible + op))
+        (op, count(counts[op, possible], f"possible {op}" if possible else op))
         for op in OPERATIONS
         for possible in (False, True)
         if counts[op, possible]
     ]
 
 
-def counted(changes: Iterable[ResourceChange]) -> str:
-    return ", ".join(phrase for _, phrase in tally(changes))
+def counted(changes: Iterable[ResourceChange], action: str = "") -> str:
+    return ", ".join(phrase for _, phrase in tally(changes, action))
 
 
 def because(step: StepReport) -> str:
-    """ "because network/dev changes `vpc_id`", or nothing."""
+    """ "because network/dev changes `vpc_id`", or nothing. A new stack needs no other cause."""
+    if step.new_stack_in:
+        return ""
     causes = (
         f"{cause.producer} changes {some(f'`{name}`' for name in cause.outputs)}" for cause in step.because
     )
@@ -48,29 +57,16 @@ def because(step: StepReport) -> str:
 
 
 def particulars(change: ResourceChange) -> str:
-    """What there is to know of a change, beyond its operation and its resource."""
-    said = []
-    if change.forced_by:
-        said.append(f"forced by {some(change.forced_by)}")
-    elif change.op in ("update", "replace"):
-        said.append(some(change.properties))
-    if change.delete_first:
-        said.append("deleted before its replacement exists")
-    if change.possible:
-        said.append("possible: depends on an unknown value")
-    return "; ".join(filter(None, said))
-
-
-def shown_value(value: Any) -> str:
-    return str(value) if value in (SECRET, SHOWN_UNKNOWN) else json.dumps(value, ensure_ascii=False)
-
-
-def old_and_new(change: ResourceChange) -> Iterator[tuple[str, str, str]]:
-    """Each property that has a value to show: its name, its old value or nothing, and its new one."""
-    for name in change.properties:
-        old = shown_value(change.before[name]) if name in change.before else ""
-        if name in change.values or old:
-            yield name, old, shown_value(change.values[name]) if name in change.values else "(unset)"
+    """What there is to know of a change, beyond its resource and its values."""
+    facts = (
+        (change.op == "forget", "it leaves the state, and stays in the cloud"),
+        (change.version_only, "a provider's version only"),
+        (change.forced_by, f"forced by {some(change.forced_by)}"),
+        (change.delete_first, "deleted before its replacement exists"),
+        (change.retained, "the old one stays in the cloud"),
+        (change.possible, "possible: depends on an unknown value"),
+    )
+    return "; ".join(words for holds, words in facts if holds)
 
 
 def all_notes(report: Report) -> list[str]:
@@ -110,10 +106,6 @@ def _attributed(reason: str, steps: list[str]) -> str:
     return f"{names}: {reason}" if steps else reason
 
 
-def has_drifted(step: StepReport) -> bool:
-    return bool(step.drift and (step.drift.changed or step.drift.deleted))
-
-
 def outcome(report: Report) -> str:
     """The closing sentence: how the run ended, and how its steps did."""
     statuses = Counter(step.status for step in report.steps)
@@ -125,8 +117,8 @@ def outcome(report: Report) -> str:
         ending = "failed"
     elif refusing:
         ending = f"was refused by {', '.join(refusing)}"
-    elif any(map(has_drifted, report.steps)):
-        ending = f"was found in {count(sum(map(has_drifted, report.steps)), 'step')}"
+    elif report.action == "drift" and (drifted := sum(step.has_drifted for step in report.steps)):
+        ending = f"was found in {count(drifted, 'step')}"
     else:
         title, ending = ("No drift", "was found") if report.action == "drift" else (title, "done")
     if not report.steps:

@@ -20,6 +20,7 @@ class Progress(Listener):
     def __init__(self, screen: Screen, view: ReportView) -> None:
         self.screen = screen
         self._view = view
+        self._action = ""
         self._last_phase: dict[str, str] = {}
         self._one_question = threading.Lock()
         self._asking_on = screen if screen.is_terminal else Screen(sys.stderr)
@@ -37,7 +38,7 @@ class Progress(Listener):
         self.show([[(f"[{step}] ", "dim"), line.removesuffix("\r")] for line in text.split("\n")])
 
     def step_ended(self, step: StepReport) -> None:
-        status, _, time, done = parts(status_row(step))
+        status, _, time, done = parts(status_row(step, self._action))
         self.show(
             [[(f"[{step.id}] ", "dim"), status, f" in {time[0]}" * bool(time[0]), ": " * bool(done[0]), done]]
         )
@@ -53,6 +54,7 @@ class Progress(Listener):
         self.show(list(paragraph(text, self.screen.width, style=style)))
 
     def planned(self, plan: Report) -> None:
+        self._action = plan.action
         self.show(list(self._view.plan(plan)))
 
     def show(self, lines: list[Line]) -> None:

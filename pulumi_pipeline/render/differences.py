@@ -1,0 +1,187 @@
+"""Compares a report's old and new values down to their leaves."""
+
+import json
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from pulumi_pipeline.model.property_paths import ABSENT, Path, child, parse_path, path_text
+from pulumi_pipeline.model.redaction import SECRET, redact
+from pulumi_pipeline.model.report import ResourceChange
+from pulumi_pipeline.model.values import SHOWN_UNKNOWN
+from pulumi_pipeline.render.embedded import Bare, as_data, comments, is_json
+from pulumi_pipeline.render.hunks import LONG_LINE, HunkLine, hunks
+from pulumi_pipeline.render.list_items import INTERNAL_KEYS, align, fingerprint, name_of
+
+_LONGEST_INLINE = 60
+
+
+class Place(NamedTuple):
+    path: Path
+    # How much of the path leads to the innermost item of a list, and that item's name.
+    item_length: int = 0
+    item_name: str = ""
+
+    def at(self, part: str | int, value: Any = None) -> "Place":
+        path = (*self.path, part)
+        if isinstance(part, int) and isinstance(value, dict):
+            return Place(path, len(path), redact(name_of(value))[:_LONGEST_INLINE])
+        return self._replace(path=path)
+
+
+class Difference(NamedTuple):
+    """One leaf that is added (+), removed (-) or changed (~). Its texts hold no secret."""
+
+    sign: str
+    place: Place
+    old: str = ""
+    new: str = ""
+    lines: tuple[HunkLine, ...] = ()
+    remark: str = ""
+
+    @property
+    def shape(self) -> Path:
+        """Its path, whatever the positions in lists."""
+        return tuple(part for part in self.place.path if isinstance(part, str))
+
+
+def differences_of(change: ResourceChange) -> list[Difference]:
+    found = [
+        Difference("~", Place((name,)), text_of(change.options_before[name]), text_of(new), remark="option")
+        if name in change.options_before
+        else Difference("+", Place((name,)), new=text_of(new), remark="option")
+        for name, new in change.options.items()
+    ]
+    options = len(found)
+    for name in dict.fromkeys((*change.properties, *change.before)):
+        found += compare(child(change.before, name), child(change.values, name), Place((name,)))
+    seen = {each.place.path for each in found[options:]}
+    found += (
+        Difference("~", Place(path), SECRET, SECRET)
+        for path in map(parse_path, change.changed_secrets)
+        if change.before and not any(path[:length] in seen for length in range(1, len(path) + 1))
+    )
+    # A provider may also name a nested path, whose value is under the property that it starts with.
+    explained = {each.place.path[0] for each in found}
+    return found + [
+        unexplained(name, child(change.values, name))
+        for name in change.properties
+        if name not in explained and parse_path(name)[0] not in explained
+    ]
+
+
+def unexplained(name: str, value: Any) -> Difference:
+    """Something that changes, though its two sides look alike."""
+    if value == SECRET:
+        return Difference("~", Place((name,)), SECRET, SECRET)
+    hidden = value is not ABSENT and SECRET in text_of(value)
+    remark = "a secret in it changes" if hidden else "Pulumi doesn't say how it changes"
+    return Difference("~", Place((name,)), remark=remark)
+
+
+def compare(old: Any, new: Any, place: Place) -> Iterator[Difference]:
+    if old is ABSENT or new is ABSENT:
+        yield from _whole("-", old, place)
+        yield from _whole("+", new, place)
+    elif isinstance(old, dict) and isinstance(new, dict):
+        for key in new | old:
+            if key not in INTERNAL_KEYS:
+                yield from compare(child(old, key), child(new, key), place.at(key))
+    elif isinstance(old, list) and isinstance(new, list):
+        yield from _lists(old, new, place)
+    elif type(old) is type(new) is str:
+        yield from _texts(old, new, place)
+    elif fingerprint(old) != fingerprint(new):
+        yield from _swapped(old, new, place)
+
+
+def _swapped(old: Any, new: Any, place: Place) -> Iterator[Difference]:
+    if _is_leaf(old) and _is_leaf(new):
+        remark = "no longer a secret" if old == SECRET and new not in (SECRET, SHOWN_UNKNOWN) else ""
+        yield Difference("~", place, text_of(old), text_of(new), remark=remark)
+    elif new == SHOWN_UNKNOWN:
+        # All of the old value may well stay.
+        yield Difference("~", place, f"{text_of(old)[:_LONGEST_INLINE]}…", SHOWN_UNKNOWN)
+    else:
+        yield from _whole("-", old, place)
+        yield from _whole("+", new, place)
+
+
+def _texts(old: str, new: str, place: Place) -> Iterator[Difference]:
+    if old == new:
+        return
+    # First, since a secret that has been cut up or unescaped would no longer be known for one.
+    old, new = redact(old), redact(new)
+    if old == new:
+        yield unexplained("", new)._replace(place=place)
+        return
+    old_data, new_data = as_data(old), as_data(new)
+    if old_data is not None and new_data is not None and comments(old) == comments(new):
+        found = list(compare(old_data, new_data, place))
+        if found or (is_json(old) and is_json(new)):
+            yield from found or [Difference("~", place, remark="the same JSON, laid out differently")]
+            return
+    is_long = "\n" in old + new or min(len(old), len(new)) > LONG_LINE
+    if is_long and not {old, new} & {SECRET, SHOWN_UNKNOWN}:
+        yield Difference("~", place, lines=tuple(hunks(old, new)))
+    else:
+        yield from _swapped(old, new, place)
+
+
+def _whole(sign: str, value: Any, place: Place) -> Iterator[Difference]:
+    """Each leaf of a value that is added or removed."""
+    if value is ABSENT:
+        return
+    if type(value) is str:
+        value = redact(value)
+        if is_json(value) and len(value) > _LONGEST_INLINE:
+            value = as_data(value) or value
+    if isinstance(value, dict) and value and not (place.item_length == len(place.path) and _is_leaf(value)):
+        for key, item in value.items():
+            if key not in INTERNAL_KEYS:
+                yield from _whole(sign, item, place.at(key))
+    elif isinstance(value, list) and not _is_leaf(value):
+        for index, item in enumerate(value):
+            yield from _whole(sign, item, place.at(index, item))
+    elif isinstance(value, str) and "\n" in value.rstrip("\n"):
+        yield Difference(sign, place, lines=tuple((sign, line) for line in value.rstrip("\n").split("\n")))
+    elif sign == "+":
+        yield Difference(sign, place, new=text_of(value))
+    else:
+        yield Difference(sign, place, old=text_of(value))
+
+
+def _lists(old: list[Any], new: list[Any], place: Place) -> Iterator[Difference]:
+    alignment = align(old, new)
+    for at in alignment.removed:
+        yield from _whole("-", old[at], place.at(at, old[at]))
+    for at, was in alignment.origins.items():
+        here = place.at(at, new[at])
+        if at in alignment.moved:
+            value = text_of(new[at]) if _is_leaf(new[at]) else ""
+            yield Difference("~", here, new=value, remark=f"moved from [{was}]")
+        yield from compare(ABSENT if was is None else old[was], new[at], here)
+
+
+def _is_leaf(value: Any) -> bool:
+    """Whether it is shown in one piece: a scalar, or a few short ones."""
+    if not isinstance(value, dict | list):
+        return not (isinstance(value, str) and "\n" in value.rstrip("\n"))
+    items = (
+        [item for key, item in value.items() if key not in INTERNAL_KEYS]
+        if isinstance(value, dict)
+        else value
+    )
+    return not any(isinstance(item, dict | list) for item in items) and len(text_of(value)) <= _LONGEST_INLINE
+
+
+def text_of(value: Any) -> str:
+    if isinstance(value, dict):
+        pairs = (
+            f"{path_text((key,))}: {text_of(item)}" for key, item in value.items() if key not in INTERNAL_KEYS
+        )
+        return f"{{{', '.join(pairs)}}}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(text_of, value))}]"
+    if isinstance(value, Bare) or value in (SECRET, SHOWN_UNKNOWN):
+        return redact(value)
+    return json.dumps(redact(value) if isinstance(value, str) else value, ensure_ascii=False)

@@ -1,0 +1,219 @@
+"""A report's changes in the order that a reviewer needs them, with the same change said once."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator
+from typing import NamedTuple
+
+from pulumi_pipeline.model.property_paths import ABSENT, child
+from pulumi_pipeline.model.report import STACK_TYPE, Report, ResourceChange, StepReport
+from pulumi_pipeline.model.wording import natural
+from pulumi_pipeline.render.differences import Difference, Place, compare, differences_of, unexplained
+from pulumi_pipeline.render.phrases import particulars
+
+# What each group is: an operation, a kind of drift, or a change of an output. The gravest first.
+_GRAVITY = {
+    "deleted outside Pulumi": 0,
+    "gone already": 0,
+    "changed outside Pulumi": 1,
+    "delete": 2,
+    "replace": 3,
+    "removed output": 4,
+    "forget": 5,
+    "move": 5,
+    "update": 7,
+    "import": 7,
+    "create": 7,
+    "changed output": 8,
+    "added output": 8,
+    "ignored": 9,
+}
+_OPTIONS_GRAVITY = 6
+_BY_REFRESH = {"delete": "gone already", "update": "changed outside Pulumi"}
+# Their values are all that the resource has, and not what changes in it.
+WHOLE = ("create", "import", "added output")
+LEAVING = ("delete", "forget", "move", "gone already", "deleted outside Pulumi")
+# A property with this many values is one in which resources differ anyway, such as a name.
+_VARIED = 10
+# A change to this many resources is routine.
+_COMMON = 3
+
+
+class Member(NamedTuple):
+    step: str
+    name: str
+    type: str
+    id: str | None = None
+
+
+class Group(NamedTuple):
+    kind: str
+    remark: str
+    differences: tuple[Difference, ...]
+    members: list[Member]
+    # The differences that set it apart from many with which it shares the others.
+    odd: frozenset[Difference] = frozenset()
+    # The properties that are left out, since each member has a value of its own.
+    varied: tuple[Place, ...] = ()
+
+    @property
+    def steps(self) -> list[str]:
+        return list(dict.fromkeys(member.step for member in self.members))
+
+    @property
+    def is_drift(self) -> bool:
+        return self.kind in ("ignored", *_BY_REFRESH.values(), "deleted outside Pulumi")
+
+    @property
+    def destroys(self) -> bool:
+        return self.kind in ("delete", "replace", "deleted outside Pulumi")
+
+    @property
+    def is_grave(self) -> bool:
+        return _GRAVITY[self.kind] < _GRAVITY["update"]
+
+
+class _Entry(NamedTuple):
+    kind: str
+    remark: str
+    differences: tuple[Difference, ...]
+    member: Member
+    scope: str
+    varied: tuple[Place, ...] = ()
+
+    def topic(self, difference: Difference) -> Hashable:
+        """What a difference is counted under. Each type of new resource has its own usual values."""
+        return self.kind, self.member.type if self.kind in WHOLE else "", difference.shape
+
+
+def groups_of(report: Report, *, detail: bool, show_providers: bool = True) -> list[Group]:
+    """Without `detail`, what leaves has no values, and new resources that only differ in name are alike."""
+    entries = [
+        entry for step in report.steps for entry in _entries(step, report.action, detail, show_providers)
+    ]
+    census = _Census(entries)
+    alike: dict[Hashable, list[_Entry]] = defaultdict(list)
+    for entry in entries:
+        varied = census.varied(entry) if entry.kind in WHOLE and not detail else {}
+        kept = tuple(each for each in entry.differences if each not in varied)
+        # A tag is the same change on any type. A delete isn't.
+        kind = "" if entry.kind == "update" and kept else entry.member.type
+        key = entry.kind, entry.remark, kind, frozenset(kept), frozenset(each.shape for each in varied)
+        alike[key].append(entry._replace(differences=kept, varied=tuple(each.place for each in varied)))
+    step_order = {step.id: at for at, step in enumerate(report.steps)}
+    ranked = [_ranked(each, census, step_order) for each in alike.values()]
+    return [group for _, group in sorted(ranked, key=lambda pair: pair[0])]
+
+
+class _Census:
+    """How many resources share each difference."""
+
+    def __init__(self, entries: Iterable[_Entry]) -> None:
+        self._sharing: dict[Hashable, dict[Hashable, set[tuple[str, Member]]]] = defaultdict(dict)
+        for entry in entries:
+            for each in entry.differences:
+                values = self._sharing[entry.topic(each)]
+                values.setdefault(_value(each), set()).add((entry.scope, entry.member))
+        self._touching = {topic: set().union(*values.values()) for topic, values in self._sharing.items()}
+
+    def varied(self, entry: _Entry) -> dict[Difference, None]:
+        return dict.fromkeys(each for each in entry.differences if self._is_varied(entry, each))
+
+    def _is_varied(self, entry: _Entry, difference: Difference) -> bool:
+        topic = entry.topic(difference)
+        values = len(self._sharing[topic])
+        touched = len(self._touching[topic])
+        return min(values, touched) >= _VARIED and values * 2 > touched
+
+    def count(self, entry: _Entry, difference: Difference) -> int:
+        topic = entry.topic(difference)
+        if self._is_varied(entry, difference):
+            return len(self._touching[topic])
+        return len(self._sharing[topic][_value(difference)])
+
+    def count_of_path(self, entry: _Entry, difference: Difference) -> int:
+        return len(self._touching[entry.topic(difference)])
+
+
+def _value(difference: Difference) -> Hashable:
+    return difference.sign, difference.old, difference.new, difference.lines
+
+
+def _ranked(
+    entries: list[_Entry], census: _Census, step_order: dict[str, int]
+) -> tuple[tuple[object, ...], Group]:
+    first = entries[0]
+    counts = {each: census.count(first, each) for each in first.differences}
+    most = max(counts.values(), default=0)
+    is_routine = most >= _COMMON and most > 2 * len(entries)
+    odd = frozenset(each for each, shared in counts.items() if is_routine and shared <= len(entries))
+    members = sorted(
+        (entry.member for entry in entries), key=lambda each: (step_order[each.step], natural(each.name))
+    )
+    differences = tuple(sorted(counts, key=lambda each: each not in odd))
+    group = Group(first.kind, first.remark, differences, members, odd, first.varied)
+    changes_option = first.kind == "update" and any(each.remark == "option" for each in differences)
+    rarest = min(counts.values(), default=len(entries))
+    # One resource in each stack of a program is still one resource.
+    stacks = len({entry.member.step for entry in entries}) / len({entry.scope for entry in entries})
+    rank = (
+        _OPTIONS_GRAVITY if changes_option else _GRAVITY[first.kind],
+        rarest >= _COMMON * stacks,
+        not odd,
+        list(_GRAVITY).index(first.kind),
+        min((census.count_of_path(first, each) for each in counts), default=len(entries)),
+        rarest,
+        step_order[members[0].step],
+        natural(members[0].name),
+    )
+    return rank, group
+
+
+def _entries(step: StepReport, action: str, detail: bool, show_providers: bool) -> Iterator[_Entry]:
+    changes = [
+        (_BY_REFRESH.get(each.op, each.op) if action == "refresh" else each.op, each)
+        for each in step.resources
+    ]
+    if step.drift:
+        changes += (("deleted outside Pulumi", each) for each in step.drift.deleted)
+        changes += (("changed outside Pulumi", each) for each in step.drift.changed)
+        changes += (("ignored", each) for each in step.drift.ignored)
+    unplanned = {(change.urn, change.op) for change in step.unplanned}
+    types = printed_types(change for _, change in changes)
+    for kind, change in changes:
+        if change.type == STACK_TYPE or (change.version_only and not show_providers):
+            continue
+        remarks = [_REMARKS.get(kind) or particulars(change)]
+        if (change.urn, kind) in unplanned:
+            remarks.append("beyond its plan")
+        found = differences_of(change) if detail or kind not in LEAVING else ()
+        member = Member(step.id, change.name, types[change.urn], change.id)
+        yield _Entry(kind, "; ".join(filter(None, remarks)), tuple(found), member, step.scope)
+    if action != "destroy":
+        yield from _outputs(step)
+
+
+_REMARKS = {"gone already": "only dropped from state", "ignored": "changed under ignoreChanges, so not drift"}
+
+
+def printed_types(changes: Iterable[ResourceChange]) -> dict[str, str]:
+    """By URN. Where two resources have one type and name, their parents' types tell them apart."""
+    urns = defaultdict(set)
+    for change in changes:
+        urns[change.type, change.name].add(change.urn)
+    return {
+        urn: urn.split("::", 3)[2] if len(alike) > 1 and urn.count("::") > 2 else kind
+        for (kind, _), alike in urns.items()
+        for urn in alike
+    }
+
+
+def _outputs(step: StepReport) -> Iterator[_Entry]:
+    outputs = step.outputs
+    for kind, names in (("removed", outputs.removed), ("changed", outputs.changed), ("added", outputs.added)):
+        for name in names:
+            old, new = child(outputs.before, name), child(outputs.values, name)
+            found = tuple(compare(old, new, Place((name,))))
+            if not found and new is not ABSENT:
+                found = (unexplained(name, new),)
+            remark = "possible" if name in outputs.possible else ""
+            yield _Entry(f"{kind} output", remark, found, Member(step.id, name, ""), step.scope)

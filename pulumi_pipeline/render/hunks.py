@@ -1,0 +1,85 @@
+"""Compares long texts: by line, and a long line by word."""
+
+import json
+import re
+from collections.abc import Iterator, Sequence
+from difflib import SequenceMatcher
+
+# A sign, which is "+", "-" or " ", and a line.
+HunkLine = tuple[str, str]
+
+_LINES_AROUND = 2
+_WORDS_AROUND = 8
+LONG_LINE = 120
+_WORD = re.compile(r"\w{1,16}|\s+|.")
+# Matching takes time by the product of the lengths. Past this, all between the like ends counts as changed.
+_MOST_PAIRS = 4_000_000
+
+
+def opcodes(old: Sequence[str], new: Sequence[str]) -> list[tuple[str, int, int, int, int]]:
+    """As difflib gives them, and quickly for a small change to a large whole."""
+    shorter = min(len(old), len(new))
+    start = next((at for at in range(shorter) if old[at] != new[at]), shorter)
+    end = next((at for at in range(shorter - start) if old[-1 - at] != new[-1 - at]), shorter - start)
+    one, other = old[start : len(old) - end], new[start : len(new) - end]
+    if len(one) * len(other) > _MOST_PAIRS:
+        middle = [("replace", 0, len(one), 0, len(other))]
+    else:
+        middle = list(SequenceMatcher(None, one, other).get_opcodes())
+    return [(tag, a + start, b + start, c + start, d + start) for tag, a, b, c, d in middle if tag != "equal"]
+
+
+def _runs(old: Sequence[str], new: Sequence[str], around: int) -> list[list[tuple[int, int, int, int]]]:
+    """The changed ranges, in runs of those whose surroundings touch."""
+    runs: list[list[tuple[int, int, int, int]]] = []
+    for _, a, b, c, d in opcodes(old, new):
+        if not runs or a - runs[-1][-1][1] > 2 * around:
+            runs.append([])
+        runs[-1].append((a, b, c, d))
+    return runs
+
+
+def hunks(old_text: str, new_text: str) -> Iterator[HunkLine]:
+    old, new = old_text.split("\n"), new_text.split("\n")
+    if len(old) == len(new) == 1:
+        yield from _changed(old, new)
+        return
+    if old[-1] == new[-1] == "":
+        old, new = old[:-1], new[:-1]
+    for run in _runs(old, new, _LINES_AROUND):
+        yield " ", f"@@ line {run[0][2] + 1}"
+        at = max(0, run[0][0] - _LINES_AROUND)
+        for a, b, c, d in run:
+            yield from _context(old[at:a])
+            yield from _changed(old[a:b], new[c:d])
+            at = b
+        yield from _context(old[at : at + _LINES_AROUND])
+
+
+def _context(lines: list[str]) -> Iterator[HunkLine]:
+    for line in lines:
+        yield " ", line if len(line) <= LONG_LINE else f"{line[:LONG_LINE]}…"
+
+
+def _changed(old: list[str], new: list[str]) -> Iterator[HunkLine]:
+    # Quotes show a change that is only in the white space.
+    invisible = "".join(old).split() == "".join(new).split()
+    write = (lambda line: json.dumps(line, ensure_ascii=False)) if invisible else str
+    if len(old) == len(new) and all(len(line) > LONG_LINE for line in old):
+        for one, other in zip(old, new, strict=True):
+            yield from ((sign, write(text)) for sign, text in _excerpts(one, other))
+    else:
+        yield from (("-", write(line)) for line in old)
+        yield from (("+", write(line)) for line in new)
+
+
+def _excerpts(old_line: str, new_line: str) -> Iterator[HunkLine]:
+    old, new = _WORD.findall(old_line), _WORD.findall(new_line)
+    for run in _runs(old, new, _WORDS_AROUND):
+        yield "-", _excerpt(old, run[0][0], run[-1][1])
+        yield "+", _excerpt(new, run[0][2], run[-1][3])
+
+
+def _excerpt(words: list[str], start: int, end: int) -> str:
+    start, end = max(0, start - _WORDS_AROUND), end + _WORDS_AROUND
+    return f"{'…' if start else ''}{''.join(words[start:end])}{'…' if end < len(words) else ''}"
