@@ -145,12 +145,12 @@ def masked_like(value: Any, other: Any) -> Any:
         return Secret(sealed=True)
     # Items shift, so any that is gone may be the one that now has a secret, unless their names differ.
     new = [item for item in other if has_secret(item) and not any(same(item, each) for each in value)]
-    return [
-        item
-        if any(same(item, each) for each in other)
-        else reduce(masked_like, [each for each in new if _name(each) == _name(item)] or new, item)
-        for item in value
-    ]
+
+    def successors(item: Any) -> list[Any]:
+        namesakes = [each for each in other if _name(item) and _name(each) == _name(item)]
+        return [] if any(same(item, each) for each in other) else namesakes or new
+
+    return [reduce(masked_like, successors(item), item) for item in value]
 
 
 def _name(item: Any) -> Any:

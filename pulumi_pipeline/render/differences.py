@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from pulumi_pipeline.model.property_paths import ABSENT, Path, child, parse_path, path_text
 from pulumi_pipeline.model.redaction import SECRET, redact
 from pulumi_pipeline.model.report import ResourceChange
-from pulumi_pipeline.model.values import SHOWN_UNKNOWN
+from pulumi_pipeline.model.values import SHOWN_UNKNOWN, map_leaves
 from pulumi_pipeline.render.embedded import Bare, as_data, comments, is_json
 from pulumi_pipeline.render.hunks import LONG_LINE, HunkLine, hunks
 from pulumi_pipeline.render.list_items import INTERNAL_KEYS, align, fingerprint, name_of
@@ -20,11 +20,13 @@ class Place(NamedTuple):
     # How much of the path leads to the innermost item of a list, and that item's name.
     item_length: int = 0
     item_name: str = ""
+    # The item itself is added or removed.
+    item_is_whole: bool = False
 
     def at(self, part: str | int, value: Any = None) -> "Place":
         path = (*self.path, part)
         if isinstance(part, int) and isinstance(value, dict):
-            return Place(path, len(path), redact(name_of(value))[:_LONGEST_INLINE])
+            return Place(path, len(path), _masked(name_of(value))[:_LONGEST_INLINE])
         return self._replace(path=path)
 
 
@@ -52,7 +54,8 @@ def differences_of(change: ResourceChange) -> list[Difference]:
         for name, new in change.options.items()
     ]
     options = len(found)
-    for name in dict.fromkeys((*change.properties, *change.before)):
+    forcing_first = sorted(change.properties, key=lambda name: name not in change.forced_by)
+    for name in dict.fromkeys((*forcing_first, *change.before)):
         found += compare(child(change.before, name), child(change.values, name), Place((name,)))
     seen = {each.place.path for each in found[options:]}
     found += (
@@ -110,7 +113,7 @@ def _texts(old: str, new: str, place: Place) -> Iterator[Difference]:
     if old == new:
         return
     # First, since a secret that has been cut up or unescaped would no longer be known for one.
-    old, new = redact(old), redact(new)
+    old, new = _masked(old), _masked(new)
     if old == new:
         yield unexplained("", new)._replace(place=place)
         return
@@ -127,12 +130,22 @@ def _texts(old: str, new: str, place: Place) -> Iterator[Difference]:
         yield from _swapped(old, new, place)
 
 
+def _masked(text: str) -> str:
+    """JSON and YAML escape a secret, and then only their leaves show it for one."""
+    text = redact(text)
+    data = as_data(text)
+    clean = map_leaves(data, lambda leaf: _masked(leaf) if type(leaf) is str else leaf)
+    return text if clean == data else fingerprint(clean)
+
+
 def _whole(sign: str, value: Any, place: Place) -> Iterator[Difference]:
     """Each leaf of a value that is added or removed."""
     if value is ABSENT:
         return
+    if place.item_length == len(place.path):
+        place = place._replace(item_is_whole=True)
     if type(value) is str:
-        value = redact(value)
+        value = _masked(value)
         if is_json(value) and len(value) > _LONGEST_INLINE:
             value = as_data(value) or value
     if isinstance(value, dict) and value and not (place.item_length == len(place.path) and _is_leaf(value)):
@@ -156,10 +169,24 @@ def _lists(old: list[Any], new: list[Any], place: Place) -> Iterator[Difference]
         yield from _whole("-", old[at], place.at(at, old[at]))
     for at, was in alignment.origins.items():
         here = place.at(at, new[at])
+        if (
+            was is not None
+            and isinstance(old[was], dict)
+            and isinstance(new[at], dict)
+            and not name_of(new[at])
+        ):
+            here = here._replace(item_name=_what_stays(old[was], new[at]))
         if at in alignment.moved:
             value = text_of(new[at]) if _is_leaf(new[at]) else ""
             yield Difference("~", here, new=value, remark=f"moved from [{was}]")
         yield from compare(ABSENT if was is None else old[was], new[at], here)
+
+
+def _what_stays(old: dict[str, Any], new: dict[str, Any]) -> str:
+    """For an item with no name, such as a rule, the rest of it tells which one it is."""
+    kept = {key: item for key, item in new.items() if child(old, key) == item and _is_leaf(item)}
+    text = text_of(kept)[1:-1]
+    return text if len(text) <= _LONGEST_INLINE else f"{text[:_LONGEST_INLINE]}…"
 
 
 def _is_leaf(value: Any) -> bool:
@@ -184,4 +211,4 @@ def text_of(value: Any) -> str:
         return f"[{', '.join(map(text_of, value))}]"
     if isinstance(value, Bare) or value in (SECRET, SHOWN_UNKNOWN):
         return redact(value)
-    return json.dumps(redact(value) if isinstance(value, str) else value, ensure_ascii=False)
+    return json.dumps(_masked(value) if isinstance(value, str) else value, ensure_ascii=False)

@@ -1,6 +1,6 @@
 """A report's changes in the order that a reviewer needs them, with the same change said once."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from typing import NamedTuple
 
@@ -149,7 +149,11 @@ def _ranked(
     members = sorted(
         (entry.member for entry in entries), key=lambda each: (step_order[each.step], natural(each.name))
     )
-    differences = tuple(sorted(counts, key=lambda each: each not in odd))
+    # Inside one resource too, as when a label changes in each document of a manifest.
+    repeats = Counter((each.shape, _value(each)) for each in counts if each.sign == "~")
+    differences = tuple(
+        sorted(counts, key=lambda each: (each not in odd, repeats[each.shape, _value(each)] >= _COMMON))
+    )
     group = Group(first.kind, first.remark, differences, members, odd, first.varied)
     changes_option = first.kind == "update" and any(each.remark == "option" for each in differences)
     rarest = min(counts.values(), default=len(entries))

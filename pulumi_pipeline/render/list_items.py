@@ -97,9 +97,13 @@ def name_of(item: Any) -> str:
 
 
 def fingerprint(value: Any) -> str:
-    """Equal for values that are the same: `true` is neither `1` nor `"true"`."""
+    """Compact JSON, equal for values that are the same: `true` is neither `1` nor `"true"`."""
     if isinstance(value, dict):
-        pairs = (f"{key!r}:{fingerprint(value[key])}" for key in sorted(value) if key not in INTERNAL_KEYS)
+        pairs = (
+            f"{json.dumps(key)}:{fingerprint(value[key])}"
+            for key in sorted(value)
+            if key not in INTERNAL_KEYS
+        )
         return f"{{{','.join(pairs)}}}"
     if isinstance(value, list):
         return f"[{','.join(map(fingerprint, value))}]"

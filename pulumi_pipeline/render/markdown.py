@@ -67,13 +67,14 @@ def markdown(report: Report, limit: int = COMMENT_LIMIT) -> str:
     for room in (_TIGHT, _TIGHT._replace(grave_as_table=False), _TIGHTEST):
         if fits(room._replace(changes=0)):
             return document.text(most(room, "changes", len(document.blocks)))
-    return document.text(most(_TIGHTEST, "grave", len(changes.grave(report))))
+    return document.text(most(_TIGHTEST, "grave", len(document.grave)))
 
 
 class _Document:
     def __init__(self, report: Report) -> None:
         self._report = report
         groups = groups_of(report, detail=False)
+        self.grave = changes.grave(report)
         self._grave_table = changes.grave_table(report, groups)
         # The table says all of a delete.
         self.blocks = changes.blocks_of(
@@ -87,11 +88,11 @@ class _Document:
 
     def text(self, room: _Room) -> str:
         report, steps = self._report, self._steps
-        grave = self._grave_table if room.grave_as_table else changes.grave_names(report, room.grave)
+        grave = self._grave_table if room.grave_as_table else changes.grave_names(self.grave, room.grave)
         blocks = [
             f"<!-- {REPORT_MARK} -->",
             f"### {'' if report.ok else '❌ '}{prose(outcome(report))}",
-            _caution(len(changes.grave(report)), room.grave),
+            _caution(len(self.grave), room.grave),
             _totals(report),
             f"#### Deletes and replaces\n\n{grave}" if grave else "",
             *_failures(steps, room),

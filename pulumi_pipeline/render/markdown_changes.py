@@ -131,10 +131,10 @@ def grave_table(report: Report, groups: Iterable[Group]) -> str:
     return table(["Change", "Step", "Resource", "Type", "Why"], rows)
 
 
-def grave_names(report: Report, most: int) -> str:
+def grave_names(every: Iterable[tuple[StepReport, ResourceChange]], most: int) -> str:
     """The shortest form: a name to a line, under its step. Past `most` names, they are counted."""
     groups = defaultdict(list)
-    for step, change in grave(report):
+    for step, change in every:
         groups[step.id, change.op].append(change.name)
     lines, unnamed = [], []
     for (step_id, op), names in groups.items():

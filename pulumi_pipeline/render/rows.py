@@ -49,13 +49,12 @@ def rows_of(group: Group, width: int | None, *, detail: bool, values: bool = Tru
     """`width` counts from a heading's sign."""
     rows = list(_output(group, width, values) if group.kind.endswith("output") else ())
     if not rows:
-        rows = [*_heading(group, width, detail)]
+        rows = [*_heading(group, width, detail), *_names(group, detail)]
         if values:
             rows += _differences(group, width)
         if values and group.varied:
             paths = some(dict.fromkeys(path_text(place.path) for place in group.varied))
             rows.append(Row(" ", 1, "", f"and its own {paths} in each (--detail shows them)"))
-        rows += _names(group, detail)
     return [piece for row in rows for piece in _wrapped(row, width)]
 
 
@@ -63,11 +62,19 @@ def _distinct(group: Group) -> list[tuple[str, str]]:
     return list(dict.fromkeys((member.name, member.type) for member in group.members))
 
 
+def _is_alike_in_each_step(group: Group) -> bool:
+    return len(_distinct(group)) * len(group.steps) == len(group.members)
+
+
 def _heading(group: Group, width: int | None, detail: bool) -> Iterator[Row]:
     sign, word = _HEADINGS[group.kind]
     named = _distinct(group)
     noun = "output" if group.kind.endswith("output") else "resource"
-    what = named[0][0] if len(named) == 1 else count(len(named), noun)
+    what = (
+        named[0][0]
+        if len(named) == 1
+        else count(len(named if _is_alike_in_each_step(group) else group.members), noun)
+    )
     types = Counter(member.type for member in group.members)
     kind = next(iter(types)) if len(types) == 1 else f"of {len(types)} types"
     heading = Row(sign, 0, f"{word:7} {what}", kind)
@@ -114,7 +121,7 @@ def _names(group: Group, detail: bool) -> Iterator[Row]:
 
 def _differences(group: Group, width: int | None) -> Iterator[Row]:
     only = "only here" if group.odd else ""
-    for (item, name), each in groupby(group.differences, _item):
+    for (item, name, is_whole, _), each in groupby(group.differences, _item):
         found = [(one, only if one in group.odd else "") for one in each]
         whole = [_leaf(one, 1, path_text(one.place.path), odd, name) for one, odd in found]
         if not item or (all(_fits(row, width) for row in whole) and (len(whole) == 1 or width is None)):
@@ -122,18 +129,19 @@ def _differences(group: Group, width: int | None) -> Iterator[Row]:
                 yield from _with_values(one, row, path_text(one.place.path), width)
             continue
         # Under the item of a list that they are in, which also spares a long path.
-        signs = {one.sign for one, _ in found}
-        yield Row(signs.pop() if len(signs) == 1 else "~", 1, item, f"({name})" if name else "")
+        yield Row(found[0][0].sign if is_whole else "~", 1, item, f"({name})" if name else "")
         for one, odd in found:
             path = path_text(one.place.path[one.place.item_length :])
             yield from _with_values(one, _leaf(one, 2, path, odd), path, width)
 
 
-def _item(difference: Difference) -> tuple[str, str]:
+def _item(difference: Difference) -> tuple[str, str, bool, str]:
+    """The item of a list that a difference is inside. A removed one and an added one may share a position."""
     place = difference.place
-    if place.item_length == len(place.path) and (difference.old or difference.new):
-        return "", ""
-    return path_text(place.path[: place.item_length]), place.item_name
+    if place.item_length == len(place.path):
+        return "", "" if difference.old or difference.new else place.item_name, False, ""
+    sign = difference.sign if place.item_is_whole else ""
+    return path_text(place.path[: place.item_length]), place.item_name, place.item_is_whole, sign
 
 
 def _leaf(difference: Difference, depth: int, path: str, *more: str) -> Row:
@@ -192,9 +200,11 @@ def where(group: Group, report: Report) -> str:
     """The heading over a group. A report of one step needs none."""
     steps = group.steps
     named = some(steps, len(steps) if group.is_grave else _MOST_STEPS)
-    place = f"In {named}" if len(steps) == 1 else f"In each of {count(len(steps), 'step')}: {named}"
-    if len(steps) > 1 and len(_distinct(group)) * len(steps) != len(group.members):
-        place = f"In {count(len(steps), 'step')}: {named}"
+    place = f"In {named}"
+    if len(steps) > 1:
+        place = (
+            f"In {'each of ' if _is_alike_in_each_step(group) else ''}{count(len(steps), 'step')}: {named}"
+        )
     if report.action == "drift" and not group.is_drift:
         return f"{place}, code not yet applied"
     return place if len(report.steps) > 1 else ""

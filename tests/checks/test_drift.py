@@ -22,7 +22,12 @@ def test_drift_tells_apart_outside_changes_outside_deletes_and_unapplied_code(de
     assert named(drift["deleted"]) == {"subnet": []}
     assert run.operations("network/dev") == {"gateway": "update"}
     assert run.statuses["network/prod"] == "skipped"
-    for words in ("changed outside Pulumi  vpc: size", "deleted outside Pulumi  subnet", "not yet applied"):
+    for words in (
+        "changed outside Pulumi  vpc",
+        "size: 1 => 9",
+        "deleted outside Pulumi  subnet",
+        "not yet applied",
+    ):
         assert words in run.stderr
     assert locks_while_reading == []
     assert deployed.snapshot() == before

@@ -72,7 +72,7 @@ def test_a_line_break_in_a_name_starts_no_line():
     assert not [line for line in text.splitlines() if line.startswith(("/merge", "# two"))]
 
 
-def test_the_gravest_comes_first_and_detail_is_folded():
+def test_the_gravest_comes_first_and_the_graph_is_folded():
     waiver = GateResult("hold", "waived", ("It is held.",))
     text = markdown(
         report(
@@ -87,7 +87,8 @@ def test_the_gravest_comes_first_and_detail_is_folded():
     assert "**1 replace**, 1 create in 2 of 3 steps. **Waived:** `hold`." in unfolded
     assert unfolded.index("`db`") < unfolded.index("| `z/dev` | ok") < unfolded.index("| `a/dev` | ok")
     assert "because a/dev changes `vpc_id`" in unfolded
-    assert "bucket" not in unfolded and "size: 3" in text
+    assert unfolded.index("REPLACE db") < unfolded.index("create  bucket") < unfolded.index("size: 3")
+    assert "mermaid" not in unfolded
     assert "```mermaid" in text and "n0 --> n1" in text and "quiet/dev (" not in text
     assert "left out" not in text
 
@@ -101,17 +102,19 @@ def test_drift_names_its_resources():
     drift = Drift((change("update", "edited", properties=("size",)),), (change("delete", "gone"),))
     text = markdown(report(step(drift=drift), action="drift", ok=False))
 
-    assert "deleted outside Pulumi: gone" in text and "changed outside Pulumi: edited" in text
+    assert "deleted outside Pulumi  gone" in text and "changed outside Pulumi  edited" in text
 
 
 def large(steps, deletes):
-    creates = [change("create", f"new-{number}", values={"policy": "x" * 200}) for number in range(10)]
+    def creates(at):
+        return (change("create", f"new-{n}", values={"policy": f"{at}-{n}" * 60}) for n in range(10))
+
     gates = (GateResult("destructive", "warned", ("A reason that is long. " * 20,)),)
     return report(
         *(
             step(
                 f"s{at}/dev",
-                *creates,
+                *creates(at),
                 *(change("delete", f"old-{at}-{n}.") for n in range(deletes)),
                 gates=gates,
             )

@@ -1,12 +1,10 @@
-"""`list` and `graph`, and how a narrow terminal shows them and a plan."""
+"""`list` and `graph`, and how a narrow terminal shows them."""
 
 import pytest
 
 from pulumi_pipeline.model.edges import ListedStep, Listing
-from pulumi_pipeline.model.report import Report, ResourceChange, StepReport
 from pulumi_pipeline.render.lines import plain
 from pulumi_pipeline.render.listing import listing_lines
-from pulumi_pipeline.render.report import ReportView
 
 
 @pytest.fixture
@@ -64,22 +62,6 @@ def test_a_narrow_terminal_gets_a_line_a_step_and_only_the_task_names_that_are_n
 
     assert lines[:4] == ["list/dev", "  tasks: list-scope.dev.*", "my_web/infra.QA", "  needs: list/dev"]
     assert max(map(len, lines)) <= 36
-
-
-def test_a_narrow_terminal_gets_the_new_value_under_the_old():
-    old, new = "east." * 5, "west." * 5
-    change = ResourceChange(
-        "update", "urn", "a:B", "db", ("host",), values={"host": new}, before={"host": old}
-    )
-    step = StepReport(
-        id="app/dev", scope="app", stack="dev", status="ok", previewed=True, resources=(change,)
-    )
-    report = Report(action="diff", ok=True, steps=(step,))
-
-    narrow, wide = ("\n".join(map(plain, ReportView(width, detail=True).plan(report))) for width in (60, 80))
-
-    assert f'host: "{old}"\n{"":15}=> "{new}"' in narrow
-    assert f'host: "{old}" => "{new}"' in wide
 
 
 def test_graph_draws_a_tree_or_prints_what_list_does(chain):

@@ -2,20 +2,14 @@
 
 import json
 
+import pytest
+
+from pulumi_pipeline.model.report import Drift
+from pulumi_pipeline.stacks.drift import set_ignored_apart
 from pulumi_pipeline.stacks.events import REFERENCE_TYPE, Events
-
-
-def read(*steps):
-    """Each step begins and ends."""
-    events = Events(print, lambda resource: None, preview=True)
-    kinds = ("resourcePreEvent", "resOutputsEvent")
-    events.feed(json.dumps({kind: {"metadata": step}}).encode() for step in steps for kind in kinds)
-    return events
-
-
-def step(op, name, old, new, kind="aws:rds/instance:Instance", **more):
-    states = {side: state and {"custom": True, **state} for side, state in (("old", old), ("new", new))}
-    return {"op": op, "urn": f"urn:pulumi:dev::app::{kind}::{name}", "type": kind, **states, **more}
+from tests.plans.support import SEALED, update
+from tests.plans.support import event_step as step
+from tests.plans.support import read_events as read
 
 
 def refreshed(name, now, **more):
@@ -95,3 +89,45 @@ def test_only_the_traceback_of_pulumis_own_interrupt_is_left_out():
     )
 
     assert said == ["hello", *start, "ValueError"]
+
+
+def test_a_secret_that_shifts_in_a_list_masks_its_old_text_and_no_other():
+    def env(**variables):
+        return {"inputs": {"env": [{"name": name, "value": value} for name, value in variables.items()]}}
+
+    old, new = env(KEY="was-plain", SIZE="1", OLD=SEALED), env(NEW="0", SIZE="2", OLD=SEALED, KEY=SEALED)
+
+    (change,) = read(step("update", "app", old, new)).plan().resources
+
+    assert [each["value"] for each in change.before["env"]] == ["[secret]", "1", "[secret]"]
+
+
+def test_drift_masks_a_secret_that_the_cloud_reads_back_in_the_clear():
+    old = {"inputs": {"key": SEALED}, "outputs": {"key": SEALED}}
+    new = {"inputs": {"key": "by-hand"}, "outputs": {"key": "by-hand"}}
+
+    (change,) = read(step("refresh", "db", old, new, diffs=["key"])).plan().drift.changed
+
+    assert change.before == change.values == {"key": "[secret]"}
+
+
+@pytest.mark.parametrize(
+    ("paths", "drifted", "ignored"),
+    [
+        ([], ["rules", "tags"], []),
+        (["*"], [], ["rules", "tags"]),
+        (["tags", "rules[*].port"], [], ["rules", "tags"]),
+        (['tags["a.b"]', "rules[0]"], ["rules", "tags"], ["tags"]),
+        (['tags["a.b"]', "tags.team", "size"], ["rules"], ["tags"]),
+    ],
+)
+def test_drift_is_split_by_the_paths_of_ignore_changes(paths, drifted, ignored):
+    change = update(
+        {"rules": [{"port": 1}, {"port": 2}]},
+        {"rules": [{"port": 1}, {"port": 3}], "tags": {"a.b": "x", "team": "y"}},
+    )
+
+    drift = set_ignored_apart(Drift((change,)), {change.urn: paths})
+
+    assert [name for each in drift.changed for name in each.properties] == drifted
+    assert [name for each in drift.ignored for name in each.properties] == ignored
