@@ -125,6 +125,8 @@ class StepReport(Struct, frozen=True, kw_only=True):
     notes: tuple[str, ...] = ()
     log: str | None = None
     protected: bool = False
+    # It was skipped only because it has no such action.
+    no_action: bool = False
 
     @property
     def has_changes(self) -> bool:

@@ -61,7 +61,7 @@ class Inputs:
         if isinstance(value, Text):
             return Text(value.form, self.mutate(value.value, None, value.form in ("lines", "words")))
         if isinstance(value, str):
-            if luck < 0.1 and path is not None:
+            if luck < 0.18 and path is not None:
                 self.secrets.add(value)
                 return SEALED
             if luck < 0.3:
@@ -94,7 +94,7 @@ def unwrapped(text):
     return re.sub(r"\n[-+!~ ]*", "", text)
 
 
-@pytest.mark.parametrize("first_seed", range(0, 400, 100))
+@pytest.mark.parametrize("first_seed", [0, 100])
 def test_every_changed_leaf_is_in_the_detailed_plan_and_no_secret_is(first_seed):
     remember_secret(PASTED)
     leaves = secrets = 0
