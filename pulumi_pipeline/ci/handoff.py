@@ -9,13 +9,13 @@ from msgspec.structs import replace
 
 from pulumi_pipeline.ci.units import Grouping, group
 from pulumi_pipeline.deployed.deployed import Deployed
+from pulumi_pipeline.engine.ordering import in_lanes, with_preferences, with_promotion
 from pulumi_pipeline.engine.run import run
-from pulumi_pipeline.engine.schedule import in_lanes, with_preferences, with_promotion
 from pulumi_pipeline.engine.select import Selector, learn_upstream
-from pulumi_pipeline.engine.validate import check_request, check_steps, reviewed_steps
+from pulumi_pipeline.engine.validate import check_request, reviewed_steps
 from pulumi_pipeline.estate.cycles import check_no_cycle
 from pulumi_pipeline.estate.graph import Graph, Waits, in_order, reach
-from pulumi_pipeline.estate.source import environment_edges, read_source_edges
+from pulumi_pipeline.estate.source import read_source_edges
 from pulumi_pipeline.gates.approved import left_out
 from pulumi_pipeline.model.edges import Edge
 from pulumi_pipeline.model.errors import PipelineError, StepStopped
@@ -26,6 +26,7 @@ from pulumi_pipeline.model.request import Request, Selection
 from pulumi_pipeline.model.wording import some
 from pulumi_pipeline.pipeline.pipeline import Pipeline
 from pulumi_pipeline.stacks.inventory import side_by_side
+from pulumi_pipeline.steps.stack.requirements import check_stack
 
 
 class Handoff(Struct, frozen=True):
@@ -56,16 +57,17 @@ class _Survey:
         selector = Selector(self._deployed, request.selection, self.graph, self._find_edges)
         choice = selector.select("deploy", reviewed_steps(pipeline, request))
         self._steps = set(choice.why)
-        self.warnings = [*choice.notes, *check_steps(pipeline, request, self._steps)]
+        self.warnings = list(choice.notes)
+        for step in sorted(self._steps & pipeline.stacks.keys()):
+            self.warnings += check_stack(pipeline, request, pipeline.stacks[step], self._steps)
         learn_upstream(self.graph, self._steps, self._find_edges)
         # Each stack whose state may not show what its program reads now, and why no plan does.
         self._unsure = dict.fromkeys(self._edited(), "not previewed")
 
     def _find_edges(self, graph: Graph, steps: Iterable[str]) -> None:
-        pipeline = self._pipeline
-        stacks = [pipeline.stacks[step] for step in steps if step in pipeline.stacks]
-        self._deployed.edges.add_edges(graph, [stack.id for stack in stacks])
-        graph.add(pipeline.keep(environment_edges(pipeline.estate, stacks)))
+        steps = list(steps)
+        self._deployed.edges.add_edges(graph, steps)
+        graph.add(self._pipeline.environment_edges(steps))
 
     def _edited(self) -> list[str]:
         deployed = self._deployed

@@ -33,6 +33,7 @@ EXPECT_NO_CHANGES = Option("expect_no_changes", "Refuse any change, to outputs t
 DETAIL = Option("detail", "Show old and new values, and all of a long plan.")
 SHOW_PROVIDERS = Option("show_providers", "Show changes that only bump a provider's version.")
 YES = Option("yes", "Don't ask. This waives no gate.")
+KEEP_GOING = Option("keep_going", "After a failure, still run the steps that don't depend on it.")
 ALLOW = Option("allow", "Waive this gate, such as checkout, on the record. Repeatable.", "many", "GATE")
 ALLOW_STALE_CHECKOUT = Option("allow_stale_checkout", "The same as --allow checkout.")
 ALLOW_STALE_INPUTS = Option("allow_stale_inputs", "The same as --allow inputs.")
@@ -80,6 +81,7 @@ class Options:
     detail: bool = False
     show_providers: bool = False
     yes: bool = False
+    keep_going: bool = False
     allow: tuple[str, ...] = ()
     allow_stale_checkout: bool = False
     allow_stale_inputs: bool = False

@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from pulumi_pipeline.estate.documents import parse_json, read_bytes
 from pulumi_pipeline.extensions.outputs_file import write_atomically
@@ -19,6 +20,7 @@ from pulumi_pipeline.render.screen import Screen
 
 MAX_REPORT_BYTES = 256 * 1024 * 1024
 
+_NO_DIFF = "It has no diff action."
 _MAKE_ONE = "Make one with a diff, such as: pulumi-pipeline diff --changed --report plan.json"
 
 
@@ -51,7 +53,9 @@ def read_report(name: str) -> Report:
             raise ValueError(f"it has {some(twice)} more than once")
     except (msgspec.ValidationError, ValueError) as error:
         raise PipelineError(f"{name} is not a report of a run: {error}.", _MAKE_ONE) from None
-    return report
+    # The first release had no `no_action`, and stored this text in its place.
+    steps = (replace(step, no_action=True) if step.reason == _NO_DIFF else step for step in report.steps)
+    return replace(report, steps=tuple(steps))
 
 
 def check_writable(name: str, flag: str, endings: tuple[str, ...]) -> None:

@@ -39,6 +39,7 @@ def request_of(call: Call, action: str) -> Request:
         step_timeout=None if timeout is None else seconds_of("--step-timeout", timeout),
         expect_no_changes=options.expect_no_changes,
         yes=options.yes,
+        keep_going=options.keep_going,
         dry=options.dry,
         allow=frozenset([*options.allow, *spelt_out]),
         approved=read_report(options.approved) if options.approved else None,

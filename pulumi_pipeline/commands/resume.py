@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 
 from pulumi_pipeline.commands.call import Call
 from pulumi_pipeline.model.ids import literal_pattern
-from pulumi_pipeline.model.report import Report
+from pulumi_pipeline.model.report import Report, StepReport
 from pulumi_pipeline.model.wording import command
 
 _MOST_STEPS_NAMED = 6
@@ -20,9 +20,7 @@ def resume_advice(call: Call, python_steps: Collection[str], report: Report) -> 
     flags = ["--exclusive"] * options.exclusive + kept
     left = [step for step in report.steps if step.status != "ok" or not step.applied]
     # No history records a Python step, or a hook, so --pending can't know that one is left.
-    unrecorded = [
-        step for step in left if step.id in python_steps or (step.error or "").startswith("The on_outputs")
-    ]
+    unrecorded = [step for step in left if step.id in python_steps or _failed_in_its_hook(step)]
     if len(left) <= _MOST_STEPS_NAMED or options.changed or options.since or options.approved:
         flags += ["--pending"] * (not unrecorded)
         yield f"To take up what is left: {command('deploy', (step.id for step in left), *flags)}"
@@ -36,3 +34,8 @@ def resume_advice(call: Call, python_steps: Collection[str], report: Report) -> 
     flags += [word for pattern in patterns for word in ("--step", pattern)]
     flags += ["--upstream"] * options.upstream + ["--downstream"] * options.downstream
     yield f"To take up what is left: {command('deploy', (), '--pending', *flags)}"
+
+
+def _failed_in_its_hook(step: StepReport) -> bool:
+    """Only a hook comes after `settled`."""
+    return step.status == "failed" and any(gate.name == "settled" for gate in step.gates)

@@ -36,6 +36,7 @@ _SELECTING = (*_NAMING, o.CHANGED, o.SINCE, o.PENDING, o.EXCLUSIVE, o.UPSTREAM, 
 _REPORTING = (o.PARALLEL, o.STEP_TIMEOUT, o.DETAIL, o.SHOW_PROVIDERS, o.JSON, o.REPORT)
 _WAIVING = (o.ALLOW, o.ALLOW_STALE_CHECKOUT, o.ALLOW_STALE_INPUTS)
 _RUNNING = (*_SELECTING, *_REPORTING, *_WAIVING, o.YES, o.TARGET)
+_MUTATING = (*_RUNNING, o.KEEP_GOING, o.DRY)
 _FOR_JOBS = (o.PARALLEL, o.STEP_TIMEOUT, *_WAIVING, o.YES)
 _MERGING = (o.MERGE, o.JSON, o.REPORT)
 
@@ -43,15 +44,15 @@ VERBS = {
     verb.name: verb
     for verb in (
         Verb("diff", "Preview {what}. Changes nothing.", "action", "step", (*_RUNNING, o.EXPECT_NO_CHANGES)),
-        Verb("deploy", "Plan, gate and apply {what}.", "action", "step", (*_RUNNING, o.APPROVED, o.DRY)),
+        Verb("deploy", "Plan, gate and apply {what}.", "action", "step", (*_MUTATING, o.APPROVED)),
         Verb(
             "refresh",
             "Record in state what the cloud holds for {what}.",
             "action",
             "step",
-            (*_RUNNING, o.DRY),
+            _MUTATING,
         ),
-        Verb("destroy", "Delete the resources of {what}.", "action", "step", (*_RUNNING, o.REMOVE, o.DRY)),
+        Verb("destroy", "Delete the resources of {what}.", "action", "step", (*_MUTATING, o.REMOVE)),
         Verb("list", "List {what}, in the order of a run.", "listing", "scope", (*_SELECTING, o.JSON)),
         Verb(
             "graph",

@@ -4,14 +4,13 @@ import os
 import threading
 from collections.abc import Sequence
 from functools import lru_cache
-from pathlib import Path
 
 from pulumi_pipeline.estate.files import Tree
 from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.model.history import Digests, Update
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.pipeline.pipeline import Pipeline
-from pulumi_pipeline.pipeline.work_tree import is_open_as, never_committed
+from pulumi_pipeline.pipeline.work_tree import is_open_as, last_written, never_committed
 from pulumi_pipeline.repository import commits
 from pulumi_pipeline.repository.git import Git
 from pulumi_pipeline.stacks.inventory import Inventory
@@ -50,7 +49,7 @@ class AppliedFiles:
         """It differs once any program does. Reading every file at each step's turn would be quadratic."""
         git, files = self.git, self._pipeline.files
         edits = {
-            path: _last_written(git.root / path)
+            path: last_written(git.root / path)
             for path, _ in commits.uncommitted(git)
             if files.programs_of(path) or any(globs.match(path) for globs in files.watches.values())
         }
@@ -118,11 +117,3 @@ class AppliedFiles:
             for update in self._inventory.history(stack)
             if update.kind == "update" and update.succeeded and not update.targeted
         )
-
-
-def _last_written(file: Path) -> tuple[int, int] | None:
-    try:
-        status = file.lstat()
-    except OSError:
-        return None
-    return status.st_ctime_ns, status.st_size

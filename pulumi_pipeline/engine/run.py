@@ -1,182 +1,296 @@
-"""One run, from the request to the report. Every front comes through here."""
+"""One run, from the request to the report. Every front comes through here.
 
-from collections.abc import Collection
+One loop hands orders to workers and records their results on the board. Each phase of a run is that loop,
+with another table of what to do for a step in each state.
+"""
 
-from pulumi_pipeline.engine.applying import Applier, set_aside_behind
-from pulumi_pipeline.engine.followup import follow_up
-from pulumi_pipeline.engine.job import Job
-from pulumi_pipeline.engine.judging import Judge
-from pulumi_pipeline.engine.planning import Planner
-from pulumi_pipeline.engine.python_calls import check_values_can_be_had
-from pulumi_pipeline.engine.select import Choice, Selector, learn_upstream
-from pulumi_pipeline.engine.state import RunState
-from pulumi_pipeline.engine.validate import check_request, check_steps, reviewed_steps
+from collections.abc import Callable, Collection, Mapping
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+from contextlib import closing
+
+from pulumi_pipeline.engine import orders
+from pulumi_pipeline.engine.board import Board
+from pulumi_pipeline.engine.ordering import default_parallel, in_lanes, longest_chain_first
+from pulumi_pipeline.engine.orders import Order, Work, carry_out
+from pulumi_pipeline.engine.queue import Queue
+from pulumi_pipeline.engine.select import Selector, learn_upstream
+from pulumi_pipeline.engine.validate import check_request, check_targets, reviewed_steps
 from pulumi_pipeline.estate.cycles import check_no_cycle
-from pulumi_pipeline.estate.graph import in_order
-from pulumi_pipeline.estate.source import environment_edges
-from pulumi_pipeline.extensions.context import check_it_ran, routing_prints
+from pulumi_pipeline.estate.graph import Waits, reach
+from pulumi_pipeline.estate.selection import is_within
+from pulumi_pipeline.extensions.context import check_it_ran
+from pulumi_pipeline.extensions.prints import routing_prints
 from pulumi_pipeline.gates.approved import left_out
+from pulumi_pipeline.gates.registry import Gates
 from pulumi_pipeline.model.errors import PipelineError, StepStopped
-from pulumi_pipeline.model.ids import StepId, stack_of
+from pulumi_pipeline.model.ids import StepId
+from pulumi_pipeline.model.interrupt import Interrupt, interruptible
 from pulumi_pipeline.model.listener import Listener
 from pulumi_pipeline.model.report import Report
 from pulumi_pipeline.model.request import MUTATIONS, Request
-from pulumi_pipeline.model.wording import count
 from pulumi_pipeline.pipeline.pipeline import Pipeline
-from pulumi_pipeline.stacks.inventory import side_by_side
+from pulumi_pipeline.stacks.cli import Unready
+from pulumi_pipeline.steps import kinds
+from pulumi_pipeline.steps.context import RunContext
+from pulumi_pipeline.steps.runner import Result, Runner, Step, failure
+from pulumi_pipeline.steps.stack.followup import follow_up
+from pulumi_pipeline.steps.states import STATES, UNAPPLIED, UNPLANNED, WENT_WRONG, State
+
+Phase = Mapping[State, Work]
+
+_ADMITTING: Phase = {"new": orders.admit}
+_PLANNING: Phase = {"new": orders.admit, "optional": orders.admit, "queued": orders.plan}
+_APPLYING: Phase = {
+    "planned": orders.check,
+    "deferred": orders.check,
+    "unneeded": orders.check,
+    "ready": orders.apply,
+    "stale": orders.replan,
+    "applied": orders.verify,
+    "verified": orders.finish,
+}
+_JUDGING: Phase = dict.fromkeys(("planned", "deferred", "failed"), orders.judge)
 
 
-def run(pipeline: Pipeline, request: Request, listener: Listener) -> Report:
+def run(
+    pipeline: Pipeline,
+    request: Request,
+    listener: Listener,
+    runner_for: Callable[[RunContext, str], Runner] = kinds.runner_for,
+) -> Report:
     """Select, plan, gate, ask once, apply. Raises `PipelineError` only before anything was changed."""
     check_request(request, attended=listener.attended)
-    state = RunState(pipeline, request, listener)
-    with state.interrupt.listening(), routing_prints():
+    with (
+        Interrupt().listening() as interrupt,
+        routing_prints(),
+        closing(RunContext(pipeline, request, listener, interrupt)) as context,
+    ):
+        return _Run(context, runner_for).carry_out()
+
+
+class _Run:
+    def __init__(self, context: RunContext, runner_for: Callable[[RunContext, str], Runner]) -> None:
+        self._context = context
+        self._request = request = context.request
+        self._runner_for = runner_for
+        self._board = Board(context)
+        self._parallel_is_set = bool(request.parallel or context.pipeline.config.parallel)
+        self._parallel = request.parallel or context.pipeline.config.parallel or default_parallel()
+        # The first step that went wrong. Nothing new starts after it.
+        self._stopped_by: Step | None = None
+        self._told_of_interrupt = False
+
+    def carry_out(self) -> Report:
         try:
-            try:
-                _carry_out(state)
-            except StepStopped:
-                if not state.interrupt.requested:
-                    raise
-            _close_unstarted(state, "The run was interrupted.")
-            return state.report()
-        finally:
-            state.close()
+            self._select()
+            if self._board.steps:
+                self._gates = Gates(self._context)
+                self._plan()
+                self._judge()
+                if self._request.mutates and self._may_apply():
+                    self._apply()
+        except StepStopped:
+            if not self._context.interrupt.requested:
+                raise
+        self._end_unstarted("skipped", "It wasn't started.")
+        return self._board.report()
 
-
-def _carry_out(run: RunState) -> None:
-    _select(run)
-    if not run.jobs:
-        return
-    _call_before_run(run)
-    judge = Judge(run)
-    if run.request.mutates:
-        for gate in judge.judge_run([job.id for job in run.active()]).values():
-            if gate.verdict == "refused":
-                run.listener.refused_early(gate)
-        _note_starting_point(run)
-    Planner(run, judge.admit).plan()
-    run.interrupt.check()
-    _judge_plans(run, judge)
-    blocker = _find_blocker(run)
-    if not run.request.mutates:
-        return
-    if blocker or not run.active():
-        _close_unstarted(run, f"Nothing was applied, since {blocker}.")
-    elif _is_confirmed(run):
-        applier = Applier(run, judge)
-        applier.apply()
-        if stopper := applier.stopped_by:
-            _close_unstarted(run, f"It wasn't started, since {stopper.id} {_went_wrong(stopper)}.")
-        follow_up(run)
-    else:
-        run.declined = True
-        _close_unstarted(run, "The plan was declined.")
-
-
-def _select(run: RunState) -> None:
-    pipeline, request, deployed = run.pipeline, run.request, run.deployed.edges
-    selector = Selector(run.deployed, request.selection, run.graph, deployed.add_edges)
-    choice: Choice = selector.select(request.action, reviewed_steps(pipeline, request))
-    run.notes += choice.notes
-    if request.approved:
+    def _select(self) -> None:
+        board, request, pipeline = self._board, self._request, self._context.pipeline
+        deployed = self._context.deployed
+        selector = Selector(deployed, request.selection, board.graph, deployed.edges.add_edges)
+        choice = selector.select(request.action, reviewed_steps(pipeline, request))
+        board.notes += choice.notes
+        check_targets(pipeline, request, choice.why.keys())
+        check_no_cycle(pipeline.new_graph(), choice.why)
         # A step that the review left out stays so, unless its producers now give it cause.
-        choice.conditional = left_out(request.approved)
-    run.notes += check_steps(pipeline, request, choice.why.keys())
-    for step in sorted(choice.why):
-        run.add_job(step, conditional=step in choice.conditional)
-    check_values_can_be_had(run)
-    check_no_cycle(pipeline.new_graph(), run.jobs)
-    stacks = [pipeline.stacks[step] for step in run.jobs if step in pipeline.stacks]
-    run.graph.add(pipeline.keep(environment_edges(pipeline.estate, stacks)))
-    if request.action in MUTATIONS or (run.parallel == 1 and request.action == "diff" and len(run.jobs) > 1):
-        _learn_order(run, run.jobs)
-    if request.action in ("destroy", "refresh"):
-        # These run no program, so the deployed edges are all that there will be.
-        check_no_cycle(run.graph, run.jobs)
+        self._add(choice.why, left_out(request.approved) if request.approved else choice.conditional)
 
-
-def _learn_order(run: RunState, steps: Collection[str]) -> None:
-    """Order holds through steps that aren't selected, so their edges count too."""
-    add_edges = run.deployed.edges.add_edges
-    if len(steps) > 1:
-        learn_upstream(run.graph, steps, add_edges)
-    else:
-        add_edges(run.graph, steps)
-
-
-def _call_before_run(run: RunState) -> None:
-    hook = run.pipeline.extensions.before_run
-    try:
-        if hook:
-            action = "diff" if run.request.dry else run.request.action
-            check_it_ran(hook(action, [StepId(step) for step in run.order()]))
-    except (Exception, SystemExit) as error:
-        raise PipelineError(f"The before_run hook stopped the run: {type(error).__name__}: {error}") from None
-
-
-def _note_starting_point(run: RunState) -> None:
-    """What each stack's files and history are before its plan, so that its turn can tell if they moved."""
-    jobs = [job for job in run.jobs.values() if job.pulumi]
-    stacks = [run.pipeline.stacks[job.id] for job in jobs]
-    side_by_side(lambda stack: run.deployed.inventory.history(stack).newest(), stacks)
-    if run.request.action == "deploy" and run.pipeline.git:
-        for job, stack in zip(jobs, stacks, strict=True):
-            job.digests = run.deployed.files.digests(stack)
-
-
-def _judge_plans(run: RunState, judge: Judge) -> None:
-    if run.request.action == "deploy" and all(job.planned for job in run.jobs.values()):
-        _learn_order(run, run.jobs)
-        check_no_cycle(run.graph, run.jobs)
-    waits = run.waits()
-    for step in in_order(waits):
-        set_aside_behind(run.jobs[step], [run.jobs[earlier] for earlier in sorted(waits[step])])
-    if run.request.action == "drift":
-        return
-    run.gates = judge.judge_run([job.id for job in run.active()])
-    judge.note_unread_holds()
-    for job in run.active():
-        if job.planned and job.status != "refused":
-            judge.judge_all(job)
-
-
-def _find_blocker(run: RunState) -> str | None:
-    """Mark what the gates refused, and say what keeps the whole run from being applied, if anything."""
-    refusing = [gate.name for gate in run.gates.values() if gate.verdict == "refused"]
-    for job in run.active():
-        if (job.refused or refusing) and job.status not in ("failed", "cancelled"):
-            job.end("refused")
-    if refusing:
-        return f"the {refusing[0]} gate refused"
-    wrong = [job for job in run.active() if job.status in ("failed", "cancelled", "refused")]
-    unplanned = [job for job in run.active() if not job.planned]
-    return next((f"{job.id} {_went_wrong(job)}" for job in (*wrong, *unplanned)), None)
-
-
-def _went_wrong(job: Job) -> str:
-    return "failed" if job.status == "failed" else f"was {job.status or 'not planned'}"
-
-
-def _is_confirmed(run: RunState) -> bool:
-    request, listener = run.request, run.listener
-    listener.planned(run.report())
-    if request.yes or not listener.attended:
-        return True
-    steps = [job.id for job in run.active()]
-    what = steps[0] if len(steps) == 1 else count(len(steps), "step")
-    if request.action != "destroy":
-        return listener.confirm(f"{request.action.capitalize()} {what}?", ("y", "yes"))
-    name = steps[0] if len(steps) == 1 else ",".join(sorted({stack_of(step) for step in steps}))
-    return listener.confirm(f"This destroys {what}. To go on, type {name}:", (name,))
-
-
-def _close_unstarted(run: RunState, reason: str) -> None:
-    """Give a status to each step that the run ended without."""
-    stopped = run.interrupt.requested or run.declined
-    for job in run.jobs.values():
-        unfinished = not job.planned or (run.request.mutates and job.done is None)
-        if unfinished and job.status in (None, "deferred", "ok"):
-            job.end(
-                "cancelled" if stopped else "skipped",
-                "The run was interrupted." if run.interrupt.requested else reason,
+    def _add(self, names: Collection[str], optional: Collection[str] = ()) -> None:
+        """The one way into a run, whether a step was selected or found by a plan."""
+        board, context, action = self._board, self._context, self._request.action
+        for name in sorted(names):
+            state: State = "optional" if name in optional else "new"
+            runner = self._runner_for(context, name)
+            board.steps[name] = Step(
+                name, runner, state, name in optional, context.pipeline.is_protected(name)
             )
+        for name in sorted(names):
+            board.notes += board.steps[name].runner.check_can_run(board.steps)
+        board.graph.add(context.pipeline.environment_edges(names))
+        if action in MUTATIONS or (self._parallel == 1 and action == "diff" and len(board.steps) > 1):
+            self._learn_order()
+        if action in ("destroy", "refresh"):
+            # These run no program, so the deployed edges are all that there will be.
+            check_no_cycle(board.graph, board.steps)
+        if names and (hook := context.pipeline.extensions.before_run):
+            try:
+                check_it_ran(hook("diff" if self._request.dry else action, list(map(StepId, board.order()))))
+            except (Exception, SystemExit) as error:
+                problem = f"The before_run hook stopped the run: {type(error).__name__}: {error}"
+                raise PipelineError(problem) from None
+
+    def _learn_order(self) -> None:
+        """Order holds through steps that aren't selected, so their edges count too."""
+        board, add_edges = self._board, self._context.deployed.edges.add_edges
+        if len(board.steps) > 1:
+            learn_upstream(board.graph, board.steps, add_edges)
+        else:
+            add_edges(board.graph, board.steps)
+
+    def _plan(self) -> None:
+        board = self._board
+        if self._request.mutates:
+            for gate in self._gates.ask_of_run(board.snapshot()):
+                if gate.verdict == "refused":
+                    self._context.listener.refused_early(gate)
+        self._work(_ADMITTING, self._all_at_once())
+        self._work(_PLANNING, self._all_at_once(), self._after_planning)
+        self._context.interrupt.check()
+        if not self._stopped_by:
+            if self._request.action == "deploy":
+                self._learn_order()
+            check_no_cycle(board.graph, board.steps)
+        self._stopped_by = None
+        board.block_what_waits()
+
+    def _after_planning(self, queue: Queue, step: Step, result: Result) -> None:
+        board, selection = self._board, self._request.selection
+        if isinstance(result.error, Unready):
+            raise result.error
+        # Now, so that a cycle doesn't wait for a slow preview elsewhere to be reported.
+        if step.id in (above := reach(result.waits_for or (), queue.waits_of)):
+            check_no_cycle(board.graph, above)
+        if selection.upstream and result.edges:
+            found = reach([step.id], board.graph.producers) - board.steps.keys()
+            self._add(added := [name for name in found if is_within(selection, name)])
+            for name in added:
+                queue.put(name)
+        if step.state == "failed" and self._stops_the_run(step) and not self._is_behind_a_hold(step):
+            self._stopped_by = step
+
+    def _stops_the_run(self, step: Step) -> bool:
+        is_passed_over = step.state == "failed" and self._request.keep_going and not step.is_refused
+        return self._request.mutates and step.state in WENT_WRONG and not is_passed_over
+
+    def _is_behind_a_hold(self, step: Step) -> bool:
+        """Such a step will be blocked, so its failure doesn't end the run."""
+        earlier = reach([step.id], self._board.waits().__getitem__)
+        return any(self._board.steps[name].state == "held" for name in earlier)
+
+    def _judge(self) -> None:
+        board = self._board
+        board.gates = self._gates.ask_of_run(board.snapshot())
+        self._work(_JUDGING, self._all_at_once())
+        self._context.interrupt.check()
+        board.notes += self._gates.notes()
+        if any(gate.verdict == "refused" for gate in board.gates):
+            board.end_all(set(UNAPPLIED) - {"optional"}, Result("refused"))
+
+    def _may_apply(self) -> bool:
+        board, listener = self._board, self._context.listener
+        refusals = [f"the {gate.name} gate refused" for gate in board.gates if gate.verdict == "refused"]
+        if causes := refusals or [
+            _what_went_wrong(step) for step in board.active() if self._stops_the_run(step)
+        ]:
+            self._end_unstarted("skipped", f"Nothing was applied, since {causes[0]}.")
+        if causes or not board.in_state("planned", "deferred"):
+            return False
+        listener.planned(plan := board.report())
+        if self._request.yes or not listener.attended or listener.confirm_plan(plan):
+            return True
+        self._end_unstarted("declined", "The plan was declined.")
+        return False
+
+    def _apply(self) -> None:
+        board, waits = self._board, self._waits_to_apply()
+        self._work(_APPLYING, Queue(waits, self._priority(waits), self._lanes()), self._after_applying)
+        if self._stopped_by:
+            state: State = "cancelled" if self._stopped_by.state == "declined" else "skipped"
+            self._end_unstarted(state, f"It wasn't started, since {_what_went_wrong(self._stopped_by)}.")
+        if self._request.action == "deploy":
+            board.notes += follow_up(self._context, board.snapshot())
+
+    def _after_applying(self, queue: Queue, step: Step, result: Result) -> None:
+        board = self._board
+        if result.waits_for:
+            try:
+                self._learn_order()
+                check_no_cycle(board.graph, board.steps)
+                queue.rearrange(self._waits_to_apply())
+            except PipelineError as error:
+                board.record(step.id, failure(error))
+                step = board.steps[step.id]
+        if result.waits_for or step.state in ("held", "failed"):
+            board.block_what_waits()
+        if self._stops_the_run(step):
+            self._stopped_by = self._stopped_by or step
+        if step.state not in _APPLYING and (step.applied or step.state != "skipped"):
+            self._context.listener.step_ended(step.report(board.graph.producers(step.id)))
+
+    def _work(
+        self, phase: Phase, queue: Queue, then: Callable[[Queue, Step, Result], None] = lambda *_: None
+    ) -> None:
+        """The loop. A step keeps its worker from one order to the next, until it ends or has to wait."""
+        board = self._board
+        running: dict[Future[Result], Step] = {}
+
+        def hand_out(step: Step, has_moved_on: bool = True) -> None:
+            is_called_off = (self._stopped_by or self._context.interrupt.requested) and not step.applied
+            if step.state in phase and has_moved_on and not is_called_off:
+                order = Order(step, board.snapshot(), self._gates, self._context)
+                running[pool.submit(interruptible(carry_out), phase[step.state], order)] = step
+            else:
+                queue.end(step.id)
+
+        with ThreadPoolExecutor(self._parallel) as pool:
+            try:
+                while True:
+                    while len(running) < self._parallel and (name := queue.take()):
+                        hand_out(board.steps[name])
+                    if not running:
+                        return
+                    done, _ = wait(running, timeout=0.2, return_when=FIRST_COMPLETED)
+                    self._notice_interrupt()
+                    for future in done:
+                        before, result = running.pop(future), future.result()
+                        board.record(before.id, result)
+                        if result.waits_for is not None:
+                            queue.put(before.id, result.waits_for)
+                        then(queue, board.steps[before.id], result)
+                        if result.waits_for is None:
+                            hand_out(board.steps[before.id], has_moved_on=result.state != before.state)
+            except PipelineError:
+                # The run is over, so don't sit out the other previews.
+                for step in running.values():
+                    step.runner.place.clock.expire()
+                raise
+
+    def _all_at_once(self) -> Queue:
+        board = self._board
+        return Queue(dict.fromkeys(board.steps, ()), self._priority(board.graph.waits(board.steps)))
+
+    def _lanes(self) -> dict[str, str]:
+        steps = () if self._parallel_is_set else self._board.steps.values()
+        return {step.id: step.runner.lane for step in steps if step.runner.lane}
+
+    def _waits_to_apply(self) -> Waits:
+        return in_lanes(self._board.with_promotion(self._board.waits()), self._lanes())
+
+    def _priority(self, waits: Waits) -> list[str]:
+        return self._board.order() if self._parallel == 1 else longest_chain_first(waits)
+
+    def _notice_interrupt(self) -> None:
+        if self._context.interrupt.requested and not self._told_of_interrupt:
+            self._told_of_interrupt = True
+            self._context.listener.stopping()
+
+    def _end_unstarted(self, state: State, reason: str) -> None:
+        """Give a last state to each step that the run ends without."""
+        if self._context.interrupt.requested:
+            state, reason = "cancelled", "The run was interrupted."
+        self._board.end_all(UNAPPLIED if self._request.mutates else UNPLANNED, Result(state, reason))
+
+
+def _what_went_wrong(step: Step) -> str:
+    return f"{step.id} failed" if step.state == "failed" else f"{step.id} was {STATES[step.state].status}"

@@ -2,12 +2,11 @@
 
 from collections.abc import Collection
 
-from pulumi_pipeline.gates.verdicts import NOT_WAIVABLE, WAIVABLE
+from pulumi_pipeline.gates.registry import NOT_WAIVABLE, WAIVABLE
 from pulumi_pipeline.model.errors import PipelineError, did_you_mean
 from pulumi_pipeline.model.request import Request
 from pulumi_pipeline.model.wording import count, some
 from pulumi_pipeline.pipeline.pipeline import Pipeline
-from pulumi_pipeline.stacks.cli import check_login, find_pulumi
 
 
 def check_request(request: Request, *, attended: bool) -> None:
@@ -53,25 +52,9 @@ def reviewed_steps(pipeline: Pipeline, request: Request) -> set[str] | None:
     return steps
 
 
-def check_steps(pipeline: Pipeline, request: Request, steps: Collection[str]) -> list[str]:
-    """Raises for what rules the run out, and gives warnings for the rest."""
-    stacks = [pipeline.stacks[step] for step in sorted(steps) if step in pipeline.stacks]
-    if request.targets and (len(steps), len(stacks)) != (1, 1):
+def check_targets(pipeline: Pipeline, request: Request, steps: Collection[str]) -> None:
+    if request.targets and (len(steps) != 1 or not pipeline.stacks.keys() >= set(steps)):
         raise PipelineError(
             f"--target is for one stack, and the selection has {count(len(steps), 'step')}.",
             "Name one stack.",
         )
-    warnings = []
-    for stack in stacks:
-        check_login(stack)
-        for twin in pipeline.references.twins(stack):
-            problem = (
-                f"{stack.id} and {twin} are one stack to Pulumi ({stack.project.name}/{stack.name} in one "
-                "backend), so each would delete the other's resources."
-            )
-            if request.mutates and twin in steps:
-                raise PipelineError(problem, "Give one of the projects another name, or another backend.")
-            warnings.append(problem)
-    if stacks:
-        find_pulumi(stacks[0])
-    return warnings

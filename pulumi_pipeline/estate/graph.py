@@ -12,22 +12,28 @@ Waits = Mapping[str, Collection[str]]
 
 
 class Graph:
-    """A thread may add edges while another reads, so each reader copies the set that it walks."""
-
     def __init__(self, edges: Iterable[Edge] = ()) -> None:
         self._into: dict[str, set[Edge]] = defaultdict(set)
         self._out_of: dict[str, set[Edge]] = defaultdict(set)
+        self._copy: Graph | None = None
         self.add(edges)
+
+    def frozen(self) -> "Graph":
+        """A copy for other threads to read. It is made again only after a change."""
+        self._copy = self._copy or Graph(edge for edges in self._into.values() for edge in edges)
+        return self._copy
 
     def add(self, edges: Iterable[Edge]) -> None:
         for edge in edges:
             if edge.consumer != edge.producer:
+                self._copy = None
                 self._into[edge.consumer].add(edge)
                 self._out_of[edge.producer].add(edge)
 
     def drop(self, consumer: str, origin: Origin) -> None:
         for edge in self.edges_into(consumer):
             if edge.origin == origin:
+                self._copy = None
                 self._into[consumer].discard(edge)
                 self._out_of[edge.producer].discard(edge)
 
@@ -35,13 +41,13 @@ class Graph:
         return sorted(self._into.get(consumer, ()))
 
     def producers(self, consumer: str) -> set[str]:
-        return {edge.producer for edge in tuple(self._into.get(consumer, ()))}
+        return {edge.producer for edge in self._into.get(consumer, ())}
 
     def consumers(self, producer: str) -> set[str]:
-        return {edge.consumer for edge in tuple(self._out_of.get(producer, ()))}
+        return {edge.consumer for edge in self._out_of.get(producer, ())}
 
     def declared_producers(self, consumer: str) -> set[str]:
-        return {edge.producer for edge in tuple(self._into.get(consumer, ())) if edge.declared}
+        return {edge.producer for edge in self._into.get(consumer, ()) if edge.declared}
 
     def waits(self, selected: Collection[str]) -> dict[str, set[str]]:
         """Each selected step's nearest selected producers: order holds through steps that aren't."""

@@ -1,7 +1,6 @@
 """What a step written in Python can do, and how users' code is run under a step's clock."""
 
 import inspect
-import io
 import os
 import re
 import shlex
@@ -9,11 +8,11 @@ import sys
 import threading
 import time
 import traceback
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from contextvars import ContextVar
+from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TextIO, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from pulumi_pipeline.estate.estate import Estate
 from pulumi_pipeline.model.errors import PipelineError, StepFailed, did_you_mean
@@ -32,6 +31,8 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 _ACTIVE: ContextVar["StepContext | None"] = ContextVar("active step", default=None)
+# Python's audit events for a change to a file, with how many of their arguments are paths.
+_WRITES = {"open": 1, "os.remove": 1, "os.rename": 2}
 _QUOTED = re.compile(r"""\\.|"(?:\\.|[^"\\])*"|'[^']*'""")
 _SHELL_SYNTAX = re.compile(r"[|&;<>`]+|\$[\w{(]+|\n")
 
@@ -49,6 +50,7 @@ class StepContext:
         self._place = place
         self._confirm = confirm
         self._changes: list[ResourceChange] = []
+        self._written: set[str] = set()
         self._unfinished_line = ""
 
     @property
@@ -140,6 +142,24 @@ def reported_changes(context: StepContext) -> tuple[ResourceChange, ...]:
     return tuple(context._changes)
 
 
+def written_files(context: StepContext) -> set[str]:
+    """It gains each path that the step's own Python code writes or removes. A child's writes aren't seen."""
+    _watch_writes()
+    return context._written
+
+
+@cache
+def _watch_writes() -> None:
+    def note(event: str, arguments: tuple[Any, ...]) -> None:
+        if event in _WRITES and (context := _ACTIVE.get()):
+            if event == "open" and not arguments[2] & (os.O_WRONLY | os.O_RDWR):
+                return
+            paths = (each for each in arguments[: _WRITES[event]] if not isinstance(each, int))
+            context._written.update(os.path.abspath(os.fsdecode(path)) for path in paths)
+
+    sys.addaudithook(note)
+
+
 def call_under_clock(context: StepContext, function: Callable[[], T]) -> T:
     """Run users' code, and give its value.
 
@@ -201,45 +221,3 @@ def describe(error: BaseException, root: Path) -> str:
         and not {"site-packages", "pulumi_pipeline"} & set(Path(frame.filename).relative_to(root).parts)
     ]
     return f"{type(error).__name__}{''.join(places[-1:])}: {error}".removesuffix(": ")
-
-
-class _Routed(io.TextIOBase):
-    def __init__(self, stream: TextIO) -> None:
-        self._stream = stream
-
-    def write(self, text: str) -> int:
-        context = _ACTIVE.get()
-        if context is None:
-            return self._stream.write(text)
-        context._print(text)
-        return len(text)
-
-    def flush(self) -> None:
-        self._stream.flush()
-
-    def __del__(self) -> None:
-        """The base class would flush a stream that may be closed by now."""
-
-    @property
-    def encoding(self) -> str:  # type: ignore[override]
-        return "utf-8"
-
-    def writable(self) -> bool:
-        return True
-
-    def fileno(self) -> int:
-        return self._stream.fileno()
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._stream, name)
-
-
-@contextmanager
-def routing_prints() -> Iterator[None]:
-    """Send what a step or hook prints to that step's lines and log."""
-    streams = sys.stdout, sys.stderr
-    sys.stdout, sys.stderr = _Routed(streams[0]), _Routed(streams[1])
-    try:
-        yield
-    finally:
-        sys.stdout, sys.stderr = streams

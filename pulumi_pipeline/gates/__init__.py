@@ -1,1 +1,1 @@
-"""One file a gate: facts in, verdict out. None prints or exits."""
+"""One file a gate: it says when it is asked, and gathers its own facts. `registry.py` lists them."""

@@ -3,13 +3,24 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
+from pulumi_pipeline.gates.gate import Gate, Subject
 from pulumi_pipeline.gates.verdicts import Objection
 from pulumi_pipeline.model.report import OutputChanges, Report, ResourceChange, StepReport
 from pulumi_pipeline.model.values import SHOWN_UNKNOWN, admits
 
 _LESSER = {"replace": ("update",), "create": ("update",), "import": ("update",)}
-_HAS_NO_DIFF = "It has no diff action."
 _REVIEW_AGAIN = "Review it again: pulumi-pipeline diff with the same selection and --report, then --approved."
+
+
+class Approved(Gate):
+    name = "approved"
+    actions = ("deploy",)
+    moments = ("plan",)
+    waivable = False
+
+    def check(self, subject: Subject) -> Iterable[Objection] | None:
+        step, reviewed = subject.step, self.context.reviewed.get(subject.step.id)
+        return objections(reviewed, step.report()) if reviewed and not step.error else None
 
 
 def left_out(reviewed: Report) -> set[str]:
@@ -19,15 +30,15 @@ def left_out(reviewed: Report) -> set[str]:
 
 def _is_left_out(reviewed: StepReport) -> bool:
     """One that only has no diff is skipped, yet runs."""
-    return reviewed.status == "skipped" and reviewed.reason != _HAS_NO_DIFF
+    return reviewed.status == "skipped" and not reviewed.no_action
 
 
 def objections(reviewed: StepReport, now: StepReport) -> Iterator[Objection]:
     if reviewed.status in ("deferred", "failed", "cancelled"):
-        first = "Apply its producers first, by narrowing this command with --step. "
+        is_deferred = reviewed.status == "deferred"
+        first = "Apply its producers first, by narrowing this command with --step. " if is_deferred else ""
         yield Objection(
-            f"{now.id} was {reviewed.status} at review, so nobody has seen its plan. "
-            f"{first * (reviewed.status == 'deferred')}{_REVIEW_AGAIN}"
+            f"{now.id} was {reviewed.status} at review, so nobody has seen its plan. {first}{_REVIEW_AGAIN}"
         )
         return
     found = list(beyond(reviewed, now))

@@ -1,22 +1,87 @@
 """`checkout`: apply only what the team can see, and nothing older than what it has."""
 
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cache
 
+from pulumi_pipeline.gates.gate import Gate, Subject
 from pulumi_pipeline.gates.verdicts import Objection, cannot_check, warning
+from pulumi_pipeline.model.history import Digests
 from pulumi_pipeline.model.wording import count, some
-from pulumi_pipeline.repository.commits import Uncommitted
-from pulumi_pipeline.repository.position import Position
+from pulumi_pipeline.repository.commits import (
+    Uncommitted,
+    current_branch,
+    is_ancestor,
+    paths_between,
+    resolve,
+)
+from pulumi_pipeline.repository.holds import in_ci
+from pulumi_pipeline.repository.position import Position, read_position
+from pulumi_pipeline.steps.context import RunContext
 
-SKIPPED_IN_CI = warning("CI=true, so the checkout was not compared with origin.")
 
+class Checkout(Gate):
+    name = "checkout"
+    actions = ("deploy", "destroy")
+    moments = ("run", "plan")
 
-def without_git_in_ci(protected: bool) -> Objection:
-    return cannot_check(
-        "This is not a git repository, so there is no telling whether its files were committed. Have the "
-        "job check the repository out with git.",
-        protected,
-    )
+    def __init__(self, context: RunContext) -> None:
+        super().__init__(context)
+        git = self.pipeline.git
+        self._branch, self._head = (current_branch(git), resolve(git, "HEAD")) if git else (None, None)
+        self._position = cache(
+            lambda: read_position(git) if git else Position(unverifiable="this is not a git repository")
+        )
+        self._first_files: dict[str, Digests | None] = {}
+
+    def check(self, subject: Subject) -> Iterable[Objection] | None:
+        tree, step = self.context.work_tree, subject.step
+        if subject.moment == "run":
+            return self._objections(subject, tree.uncommitted())
+        # The run's own verdict covers a step's first plan, and any later one of the same files.
+        if not step.replans:
+            self._first_files[step.id] = step.planned.basis.files
+        if self._first_files.get(step.id) == step.planned.basis.files:
+            return None
+        edits = [entry for entry in tree.uncommitted() if step.id in self.pipeline.owners(entry.path)]
+        if self._head_has_moved_for(step.id):
+            self._position.cache_clear()
+        elif not edits:
+            return None
+        return self._objections(subject, edits)
+
+    def only_warns(self, subject: Subject) -> bool:
+        return super().only_warns(subject) or all(map(self.is_sandbox, subject.steps))
+
+    def _head_has_moved_for(self, step: str) -> bool:
+        """A commit on top, as a hook may make, counts only if it has someone else's edit to this step."""
+        git, head = self.pipeline.git, self._head
+        if git is None or head is None:
+            return False
+        if current_branch(git) != self._branch or not is_ancestor(git, head, "HEAD"):
+            return True
+        paths = (path for path in paths_between(git, head, "HEAD") if step in self.pipeline.owners(path))
+        return not all(map(self.context.work_tree.is_the_runs_own, paths))
+
+    def _objections(self, subject: Subject, uncommitted: Sequence[Uncommitted]) -> Iterator[Objection]:
+        protected = [step.id for step in subject.steps if step.protected]
+        appeared = self.context.work_tree.appeared & {entry.path for entry in uncommitted if entry.untracked}
+        yield from tree_objections([entry for entry in uncommitted if entry.path not in appeared])
+        if appeared:
+            yield warning(
+                f"Untracked files appeared while a step or hook ran, and are taken for its work: "
+                f"{some(sorted(appeared))}. If a command generates them, have git ignore them."
+            )
+        if not in_ci():
+            yield from position_objections(self._position(), protected, bool(self.config.owned_stacks))
+        elif self.pipeline.git:
+            yield warning("CI=true, so the checkout was not compared with origin.")
+        else:
+            yield cannot_check(
+                "This is not a git repository, so there is no telling whether its files were committed. Have "
+                "the job check the repository out with git.",
+                bool(protected),
+            )
 
 
 def tree_objections(uncommitted: Sequence[Uncommitted]) -> Iterator[Objection]:

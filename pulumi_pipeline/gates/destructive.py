@@ -3,8 +3,29 @@
 from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 
+from pulumi_pipeline.gates.approved import excesses
+from pulumi_pipeline.gates.gate import Gate, Subject
 from pulumi_pipeline.gates.verdicts import Objection
 from pulumi_pipeline.model.report import ResourceChange
+
+
+class Destructive(Gate):
+    name = "destructive"
+    actions = ("diff", "deploy", "destroy")
+    moments = ("plan",)
+
+    def check(self, subject: Subject) -> Iterable[Objection] | None:
+        step, destroys = subject.step, self.request.action == "destroy"
+        if not step.protected or step.error:
+            return None
+        if step.plan is None:
+            unseen = f"{step.id} is protected, and nothing shows what its destroy would delete."
+            return [Objection(f"{unseen} If this is meant, pass: --allow destructive")] if destroys else None
+        reviewed = self.context.reviewed.get(step.id)
+        changes = [
+            change for change, _ in excesses(reviewed.resources if reviewed else (), step.plan.resources)
+        ]
+        return objections(step.id, changes, self.config.replaceable_types, reviewable=not destroys)
 
 
 def objections(
@@ -22,14 +43,6 @@ def objections(
             f"{step} is protected, and what a deleted resource held doesn't come back. If this is meant, "
             f"{review}pass: --allow destructive"
         )
-
-
-def unseen_teardown(step: str) -> Objection:
-    """A Python step's destroy has no plan."""
-    return Objection(
-        f"{step} is protected, and nothing shows what its destroy would delete. If this is meant, pass: "
-        "--allow destructive"
-    )
 
 
 def _describe(change: ResourceChange) -> str:

@@ -1,23 +1,77 @@
 """`hold`: leave alone a step that someone else is working on."""
 
-from collections.abc import Iterator
+import threading
+from collections.abc import Iterable
+from concurrent.futures import Future
 
+from pulumi_pipeline.gates.gate import Gate, Subject
 from pulumi_pipeline.gates.verdicts import Objection, warning
-from pulumi_pipeline.model.errors import PipelineError
+from pulumi_pipeline.model.errors import PipelineError, attempt
+from pulumi_pipeline.model.interrupt import interruptible
+from pulumi_pipeline.model.request import MUTATIONS
 from pulumi_pipeline.model.wording import command
-from pulumi_pipeline.repository.holds import Hold, Person
+from pulumi_pipeline.repository.git import NETWORK_TIMEOUT
+from pulumi_pipeline.repository.holding import holds_on
+from pulumi_pipeline.repository.holds import Hold, Person, current_person
+from pulumi_pipeline.steps.context import RunContext
+
+# A diff only mentions holds, so it doesn't wait long for them.
+_MENTION_TIMEOUT = 5.0
 
 
-def objections(step: str, hold: Hold | PipelineError | None, me: Person) -> Iterator[Objection]:
-    held = f"{step} is {str(hold).rstrip('.')}."
-    if isinstance(hold, PipelineError):
-        yield Objection(
-            f"Origin's holds can't be read ({hold.message.rstrip('.')}). Someone may be working on this "
-            "step. Try again when origin answers, or pass: --allow hold"
-        )
-    elif hold and hold.who.is_same(me):
-        yield warning(f"{held} That is you. When you are done, run: {command('release', [step])}")
-    elif hold:
-        yield Objection(
-            f"{held} A change now could undo their work. Ask them to run: {command('release', [step])}"
-        )
+class Held(Gate):
+    name = "hold"
+    actions = ("diff", *MUTATIONS)
+    moments = ("admission", "plan", "apply")
+
+    def __init__(self, context: RunContext) -> None:
+        super().__init__(context)
+        self._is_diff = self.request.action == "diff"
+        # Origin is asked while the previews run.
+        self._holds: Future[dict[str, Hold] | PipelineError] = Future()
+        threading.Thread(target=interruptible(self._read_all), daemon=True).start()
+
+    def _read_all(self) -> None:
+        timeout = NETWORK_TIMEOUT if self.request.mutates else _MENTION_TIMEOUT
+        try:
+            self._holds.set_result(holds_on(self.pipeline.git, self.pipeline.index.steps, timeout))
+        except Exception as error:
+            self._holds.set_result(error if isinstance(error, PipelineError) else PipelineError(str(error)))
+
+    def check(self, subject: Subject) -> Iterable[Objection] | None:
+        if self._is_diff != (subject.moment == "plan"):
+            return None
+        step, git, holds = subject.step.id, self.pipeline.git, self._holds.result()
+        # An origin that didn't answer, with the gate waived, would only cost each step its time limit.
+        if subject.moment == "apply" and not (
+            isinstance(holds, PipelineError) and "hold" in self.request.allow
+        ):
+            holds = attempt(lambda: holds_on(git, [step]))
+        hold = holds if isinstance(holds, PipelineError) else holds.get(step)
+        if isinstance(hold, Hold) and git:
+            return [_objection(step, hold, current_person(git))]
+        if self._is_diff:
+            return None
+        if isinstance(hold, PipelineError):
+            advice = (
+                "Someone may be working on this step. Try again when origin answers, or pass: --allow hold"
+            )
+            return [Objection(f"{_unread(hold)} {advice}")]
+        return []
+
+    def notes(self) -> Iterable[str]:
+        holds = self._holds.result()
+        return [_unread(holds)] if self._is_diff and isinstance(holds, PipelineError) else []
+
+
+def _unread(error: PipelineError) -> str:
+    return f"Origin's holds can't be read ({error.message.rstrip('.')})."
+
+
+def _objection(step: str, hold: Hold, me: Person) -> Objection:
+    held, release = f"{step} is {str(hold).rstrip('.')}.", command("release", [step])
+    if hold.who.is_same(me):
+        return warning(f"{held} That is you. When you are done, run: {release}")
+    return Objection(
+        f"{held} A change now could undo their work. Ask them to run: {release}", stops_step_alone=True
+    )

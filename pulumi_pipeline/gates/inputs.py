@@ -1,15 +1,57 @@
 """`inputs`: deploy only with the published, recent copy of each external input."""
 
-from collections.abc import Iterator
-from datetime import datetime
+import threading
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+from functools import cache
+from itertools import chain
 
 from pulumi_pipeline.estate.config import Input
-from pulumi_pipeline.extensions.inputs import Published
+from pulumi_pipeline.extensions.inputs import Published, check_scheme, local_digest, read_published
+from pulumi_pipeline.gates.gate import Gate, Subject
 from pulumi_pipeline.gates.verdicts import Objection, cannot_check
 from pulumi_pipeline.model.durations import format_duration, parse_duration
-from pulumi_pipeline.model.errors import PipelineError
+from pulumi_pipeline.model.errors import PipelineError, attempt
+from pulumi_pipeline.model.ids import matches_any
+from pulumi_pipeline.steps.context import RunContext
 
 _CLOCK_SKEW_SECONDS = 300
+
+
+class Inputs(Gate):
+    name = "inputs"
+    actions = ("diff", "deploy")
+    moments = ("admission", "plan", "apply")
+
+    def __init__(self, context: RunContext) -> None:
+        super().__init__(context)
+        root, resolvers = self.pipeline.estate.root, self.pipeline.extensions.input_resolvers
+        for declared in self.config.inputs:
+            check_scheme(declared, resolvers)
+        self._published = cache(lambda declared: attempt(lambda: read_published(root, declared, resolvers)))
+        self._one_reader = threading.Lock()
+
+    def check(self, subject: Subject) -> Iterable[Objection] | None:
+        step, owned = subject.step, self.config.owned_stacks
+        # Only a step that isn't owned, and so gets no plan, is judged this early.
+        if subject.moment == "admission" and (
+            matches_any(owned or ["*/*"], step.id) or self.request.action == "diff"
+        ):
+            return None
+        with self._one_reader:
+            read = {
+                each: self._published(each)
+                for each in self.config.inputs
+                if matches_any(each.stacks, step.id)
+            }
+        root, now = self.pipeline.estate.root, datetime.now(UTC)
+        found = (
+            objections(each, read[each], local_digest(root / each.path), now, step.protected) for each in read
+        )
+        return chain.from_iterable(found) if read else None
+
+    def only_warns(self, subject: Subject) -> bool:
+        return not (self.request.mutates or self.request.expect_no_changes)
 
 
 def objections(

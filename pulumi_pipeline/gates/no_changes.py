@@ -1,10 +1,26 @@
 """`no-changes`: under `--expect-no-changes`, the files and the deployed state agree."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
+from pulumi_pipeline.gates.gate import Gate, Subject
 from pulumi_pipeline.gates.verdicts import Objection, cannot_check
 from pulumi_pipeline.model.report import StepReport
 from pulumi_pipeline.model.wording import command, some
+
+
+class NoChanges(Gate):
+    name = "no-changes"
+    actions = ("diff",)
+    moments = ("plan",)
+    waivable = False
+
+    def check(self, subject: Subject) -> Iterable[Objection] | None:
+        step = subject.step
+        is_judged = self.request.expect_no_changes and (step.plan or step.state == "deferred")
+        return objections(step.report(), step.protected) if is_judged else None
+
+    def only_warns(self, subject: Subject) -> bool:
+        return False
 
 
 def objections(step: StepReport, protected: bool) -> Iterator[Objection]:

@@ -1,12 +1,26 @@
 """`origin`: mutate only from a clone of the repository that owns the estate."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
+from pulumi_pipeline.gates.gate import Gate, Subject
 from pulumi_pipeline.gates.verdicts import Objection
+from pulumi_pipeline.model.request import MUTATIONS
+from pulumi_pipeline.repository.remote import origin_urls
 
 _URL = re.compile(r"[a-z][a-z0-9+.-]*://(?:[^/]*@)?([^/:]*)(?::\d*)?(/[^?#]*)", re.IGNORECASE)
 _SCP = re.compile(r"(?:[^/]*@)?([^/:]+):(.*)")
+
+
+class Origin(Gate):
+    name = "origin"
+    actions = MUTATIONS
+    moments = ("run",)
+    waivable = False
+
+    def check(self, subject: Subject) -> Iterable[Objection] | None:
+        expected = self.config.origin
+        return objections(expected, origin_urls(self.pipeline.git)) if expected else None
 
 
 def _host_and_path(address: str) -> tuple[str, str]:

@@ -1,10 +1,36 @@
 """`promotion`: apply only a program that the stack before this one has applied."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
+from pulumi_pipeline.estate.declared import goes_first
+from pulumi_pipeline.estate.graph import reach
+from pulumi_pipeline.gates.gate import Gate, Subject
 from pulumi_pipeline.gates.verdicts import Objection, cannot_check, warning
-from pulumi_pipeline.model.errors import PipelineError
+from pulumi_pipeline.model.errors import PipelineError, attempt
 from pulumi_pipeline.model.wording import command
+
+
+class Promotion(Gate):
+    name = "promotion"
+    actions = ("deploy",)
+    moments = ("plan", "apply")
+
+    def check(self, subject: Subject) -> Iterable[Objection] | None:
+        step, run, stacks = subject.step, subject.run, self.pipeline.stacks
+        first = goes_first(self.config, step.id) if step.id in stacks else None
+        if first is None:
+            return None
+        # An edge outranks promotion's order.
+        is_ahead = (
+            first in run.steps
+            and run.steps[first].is_active
+            and step.id not in reach([first], run.graph.producers)
+        )
+        if is_ahead and subject.moment == "plan":
+            return None
+        files = self.context.deployed.files
+        applied = attempt(lambda: files.has_applied_program(stacks[first])) if first in stacks else None
+        return objections(step.id, first, applied, step.protected)
 
 
 def objections(

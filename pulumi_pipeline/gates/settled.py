@@ -1,11 +1,23 @@
 """`settled`: after a deploy, the cloud holds what the program asked for."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
+from pulumi_pipeline.gates.gate import Gate, Subject
 from pulumi_pipeline.gates.verdicts import Objection, cannot_check, warning
 from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.model.plan import Plan
 from pulumi_pipeline.model.wording import command, some
+
+
+class Settled(Gate):
+    name = "settled"
+    actions = ("deploy",)
+    moments = ("applied",)
+
+    def check(self, subject: Subject) -> Iterable[Objection] | None:
+        step = subject.step
+        plan = step.runner.verify()
+        return None if plan is None else objections(step.id, plan, step.protected)
 
 
 def objections(step: str, plan: Plan | PipelineError, protected: bool) -> Iterator[Objection]:

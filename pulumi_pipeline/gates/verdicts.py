@@ -7,26 +7,15 @@ from msgspec import Struct
 from pulumi_pipeline.model.redaction import redact
 from pulumi_pipeline.model.report import GateResult, Verdict
 
-WAIVABLE = (
-    "checkout",
-    "inputs",
-    "hold",
-    "rollback",
-    "promotion",
-    "destructive",
-    "new-stack",
-    "output-in-use",
-    "settled",
-)
-NOT_WAIVABLE = ("origin", "ownership", "approved", "no-changes")
-
 
 class Objection(Struct, frozen=True):
-    """Its reason says what was seen, why that is unsafe, and how to mend it."""
+    """Its reason says what was seen, why that is unsafe, and how to fix it."""
 
     reason: str
     refuses: bool = True
     waivable: bool = True
+    # The step and what waits for it are left out, and the rest of the run goes on.
+    stops_step_alone: bool = False
 
 
 def warning(reason: str) -> Objection:
@@ -44,6 +33,6 @@ def judge(
     refusals = [objection for objection in found if objection.refuses and not only_warn]
     verdict: Verdict = "warned" if found else "passed"
     if refusals:
-        waived = name in allow and name in WAIVABLE and all(objection.waivable for objection in refusals)
+        waived = name in allow and all(objection.waivable for objection in refusals)
         verdict = "waived" if waived else "refused"
     return GateResult(name, verdict, tuple(redact(objection.reason) for objection in found))

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 
 from pulumi_pipeline.deployed.deployed import Deployed
-from pulumi_pipeline.engine.schedule import with_promotion
+from pulumi_pipeline.engine.ordering import with_promotion
 from pulumi_pipeline.engine.select import Choice, Selector, learn_upstream
 from pulumi_pipeline.estate.cycles import cycle_error
 from pulumi_pipeline.estate.graph import Graph, in_order

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from pulumi_pipeline.model.report import GateResult, Report, StepReport
+from pulumi_pipeline.model.wording import count
 
 
 class Listener:
@@ -35,3 +36,12 @@ class Listener:
     def confirm(self, question: str, answers: tuple[str, ...]) -> bool:
         """Whether the person types one of the answers."""
         return False
+
+    def confirm_plan(self, plan: Report) -> bool:
+        """Whether the person agrees to the plan that they were just shown."""
+        steps = [step for step in plan.steps if step.status in ("ok", "deferred")]
+        what = steps[0].id if len(steps) == 1 else count(len(steps), "step")
+        if plan.action != "destroy":
+            return self.confirm(f"{plan.action.capitalize()} {what}?", ("y", "yes"))
+        name = steps[0].id if len(steps) == 1 else ",".join(sorted({step.stack for step in steps}))
+        return self.confirm(f"This destroys {what}. To go on, type {name}:", (name,))

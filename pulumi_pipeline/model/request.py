@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from pulumi_pipeline.model.report import Action, Report
 
-MUTATIONS = ("deploy", "refresh", "destroy")
+MUTATIONS: tuple[Action, ...] = ("deploy", "refresh", "destroy")
 
 
 class Selection(Struct, frozen=True, kw_only=True):
@@ -38,6 +38,7 @@ class Request(Struct, frozen=True, kw_only=True):
     step_timeout: float | None = None
     expect_no_changes: bool = False
     yes: bool = False
+    keep_going: bool = False
     dry: bool = False
     allow: frozenset[str] = frozenset()
     approved: Report | None = None

@@ -4,7 +4,6 @@ import inspect
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import get_args
@@ -28,7 +27,7 @@ from pulumi_pipeline.model.edges import Edge, Origin
 from pulumi_pipeline.model.errors import PipelineError, did_you_mean
 from pulumi_pipeline.model.ids import check_pattern, matches_any
 from pulumi_pipeline.model.layout import Stack
-from pulumi_pipeline.model.report import REPORT_MARK
+from pulumi_pipeline.pipeline.reports import is_report
 from pulumi_pipeline.repository.git import Git, find_root
 
 _STEP_ID = re.compile(r"[^/\n]+(/[^/\n]+)+")
@@ -38,9 +37,6 @@ _HOOK_ARGUMENTS = {
     "on_destroy": ("step",),
     "before_run": ("action", "steps"),
 }
-_REPORT_START = re.compile(
-    rb'\s*\{\s*"schema":\s*\d+,\s*"(action|steps|findings|checks|for)"|(<!--|#|//|%%) ' + REPORT_MARK.encode()
-)
 
 
 class Pipeline:
@@ -102,6 +98,14 @@ class Pipeline:
     def keep(self, edges: Iterable[Edge]) -> list[Edge]:
         return [edge for edge in edges if not is_ignored(self.config, edge.consumer, edge.producer)]
 
+    def environment_edges(self, steps: Iterable[str]) -> list[Edge]:
+        """Those that the stacks among these steps have through their ESC environments."""
+        from pulumi_pipeline.estate.source import environment_edges
+
+        return self.keep(
+            environment_edges(self.estate, [self.stacks[step] for step in steps if step in self.stacks])
+        )
+
     def owners(self, path: str) -> set[str]:
         """The steps that have this among their files. A Python step's is the one that defines it."""
         return self.files.owners(path) | self._defined_in.get(path, set())
@@ -115,12 +119,7 @@ class Pipeline:
 
     def is_ours(self, path: str) -> bool:
         """Whether this is an output file or a report, which a run writes and no program reads."""
-        if path in self._output_files:
-            return True
-        if path.endswith((".json", ".md", ".html", ".dot", ".mmd", ".yml", ".yaml")):
-            with suppress(OSError), open(os.path.join(self.estate.root, path), "rb") as file:
-                return _REPORT_START.match(file.read(200)) is not None
-        return False
+        return path in self._output_files or is_report(os.path.join(self.estate.root, path))
 
     def _unlisted(self) -> Iterator[str]:
         for step in sorted(self.extensions.made_steps - self.python.keys()):

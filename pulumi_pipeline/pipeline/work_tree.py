@@ -1,8 +1,7 @@
 """The uncommitted files that `checkout` cares about."""
 
 import os
-import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -22,6 +21,14 @@ def is_open_as(file: Path, descriptors: Iterable[int]) -> bool:
     return False
 
 
+def last_written(file: Path) -> tuple[int, int] | None:
+    try:
+        status = file.lstat()
+    except OSError:
+        return None
+    return status.st_ctime_ns, status.st_size
+
+
 def never_committed(pipeline: Pipeline) -> set[str]:
     """The declared inputs and generated files, which a deploy may take uncommitted."""
     inputs = {os.path.normpath(declared.path) for declared in pipeline.config.inputs}
@@ -32,7 +39,11 @@ class WorkTree:
     def __init__(self, pipeline: Pipeline, request: Request) -> None:
         self._pipeline = pipeline
         self._outputs = request.output_descriptors
-        self._lock = threading.Lock()
+        self._written: dict[str, tuple[int, int] | None] = {}
+        # Untracked files that came while a hook or Python step ran, as from a command that it started.
+        self.appeared: set[str] = set()
+        # The stack files that gained a salt or key as their stacks were created.
+        self.gained_keys: set[str] = set()
         self._overlooked = {pipeline.estate.relative(file.resolve()) for file in request.report_files}
         self._overlooked |= never_committed(pipeline)
 
@@ -41,23 +52,29 @@ class WorkTree:
         return [entry for entry in (uncommitted(git) if git else ()) if not self._is_overlooked(entry)]
 
     @contextmanager
-    def overlooking_writes(self) -> Iterator[None]:
-        """What a hook or Python step writes is the run's own doing, and must not stop its later steps."""
+    def noting_writes(self, written: Collection[str]) -> Iterator[None]:
+        """Around a hook or a Python step. `written` gains the paths that it is known to have written."""
         before = set(self.uncommitted())
         try:
             yield
         finally:
-            written = {entry.path for entry in set(self.uncommitted()) - before}
-            with self._lock:
-                self._overlooked |= written
+            files = [Path(path).resolve() for path in list(written)]
+            self._written.update({self._pipeline.estate.relative(file): last_written(file) for file in files})
+            self.appeared.update(entry.path for entry in set(self.uncommitted()) - before if entry.untracked)
 
-    def _is_overlooked(self, entry: Uncommitted) -> bool:
-        path = entry.path
+    def is_the_runs_own(self, path: str) -> bool:
+        """A file that the run wrote counts only until someone else writes to it."""
+        file = self._pipeline.estate.root / path
         return (
             path in self._overlooked
             or self._pipeline.is_ours(path)
-            or is_open_as(self._pipeline.estate.root / path, self._outputs)
-            or (not entry.untracked and self._only_gained_a_key(path))
+            or is_open_as(file, self._outputs)
+            or (path in self._written and self._written[path] == last_written(file))
+        )
+
+    def _is_overlooked(self, entry: Uncommitted) -> bool:
+        return self.is_the_runs_own(entry.path) or (
+            not entry.untracked and self._only_gained_a_key(entry.path)
         )
 
     def _only_gained_a_key(self, path: str) -> bool:

@@ -1,1 +1,1 @@
-"""What a step does: the Pulumi step, and steps written in Python."""
+"""What a step does: one `Runner` protocol, and a package for each kind of step."""

@@ -3,7 +3,7 @@
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 
-from pulumi_pipeline.engine.state import default_parallel
+from pulumi_pipeline.engine.ordering import default_parallel
 from tests.benchmarks.scale import add_stacks
 from tests.benchmarks.timing import Row, new_estate, ours, race, seconds, weigh
 

@@ -80,7 +80,7 @@ def test_a_step_that_nobody_saw_is_not_approved(status):
 def test_a_step_runs_with_no_diff_only_if_the_review_showed_it_so():
     blind = step(previewed=False)
 
-    assert said(step(previewed=False, status="skipped", reason="It has no diff action."), blind) == ""
+    assert said(step(previewed=False, status="skipped", no_action=True), blind) == ""
     assert said(blind, blind) == said(step(), step(previewed=False, status="deferred")) == ""
     assert "with no diff" in said(step(), blind)
     assert "with no diff" in said(step(previewed=False, status="skipped", reason="Nothing changes."), blind)

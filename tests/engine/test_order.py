@@ -1,28 +1,22 @@
-"""Seeded property tests of order, on random graphs, selections and failures."""
+"""The engine on fake runners: seeded property tests of order, failure and interrupts."""
 
-import threading
 from itertools import combinations, permutations
-from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from pulumi_pipeline import step
-from pulumi_pipeline.engine.run import run
-from pulumi_pipeline.engine.schedule import in_lanes, longest_chain_first
-from pulumi_pipeline.estate.config import Config
-from pulumi_pipeline.estate.estate import Estate
-from pulumi_pipeline.estate.graph import find_cycle, in_order, reach
-from pulumi_pipeline.extensions.extensions import Extensions
-from pulumi_pipeline.model.listener import Listener
-from pulumi_pipeline.model.request import Request, Selection
-from pulumi_pipeline.pipeline.pipeline import Pipeline
+from pulumi_pipeline.engine.ordering import in_lanes, longest_chain_first
+from pulumi_pipeline.estate.graph import find_cycle, in_order, reach, reverse
+from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.stacks import process
 from pulumi_pipeline.stacks.cache import cache_directory
+from pulumi_pipeline.steps.runner import Result, Step
+from tests.support.fake_runner import Script, interrupt
 
 SEEDED = settings(derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck))
+METHODS = ["plan", "compare", "replan", "apply", "verify", "finish"]
 NAMES = [f"{scope}/{stack}" for scope in "abc" for stack in "xyz"]
 
 
@@ -44,73 +38,90 @@ def graphs(draw):
     }
 
 
-def carry_out(needs, selected, failing=(), action="deploy", parallel=1, **flags):
-    """Run Python steps through the engine, and give its report and what happened, in order."""
-    events, lock = [], threading.Lock()
-
-    class Watcher(Listener):
-        def step_ended(self, ended):
-            note("reported" if ended.status == "failed" else "", ended.id)
-
-    def note(*event):
-        with lock:
-            events.append(event)
-
-    def work(context):
-        note("start", context.step)
-        note("end", context.step)
-        if context.step in failing:
-            raise RuntimeError("planned")
-
-    steps = [step(*name.split("/"), actions=action, needs=sorted(needs[name]))(work) for name in needs]
-    nowhere = Path("/no-such-repository")
-    pipeline = Pipeline(Estate(nowhere, nowhere, Config(), {}, {}), Extensions(steps=steps))
-    selection = Selection(steps=tuple(selected), **flags)
-    request = Request(
-        action=action, selection=selection, parallel=parallel, yes=True, allow=frozenset(["checkout"])
-    )
-    return run(pipeline, request, Watcher()), events
+def some_of(data, names, **size):
+    return data.draw(st.sets(st.sampled_from(sorted(names)), **size)) if names else set()
 
 
-def started(events):
-    return [name for kind, name in events if kind == "start"]
+def went_in_order(script, needs, steps, action="deploy"):
+    for consumer, producer in permutations(steps, 2):
+        first, then = (producer, consumer) if action == "deploy" else (consumer, producer)
+        if producer in reach(needs[consumer], needs.get) and then in script.those("apply"):
+            assert script.events.index(("ok", first)) < script.events.index(("apply", then))
 
 
 @SEEDED
 @given(st.data(), graphs(), st.sampled_from(["deploy", "destroy"]), st.integers(1, 4), st.booleans())
 def test_order_holds_whatever_is_selected_and_whatever_fails(data, needs, action, parallel, exclusive):
-    selected = data.draw(st.sets(st.sampled_from(sorted(needs)), min_size=1))
-    failing = data.draw(st.sets(st.sampled_from(sorted(needs)), max_size=2))
+    selected, failing = some_of(data, needs, min_size=1), some_of(data, needs, max_size=2)
+    script = Script(needs, failing=[("apply", name) for name in failing], moves=some_of(data, needs))
 
-    report, events = carry_out(needs, sorted(selected), failing, action, parallel, exclusive=exclusive)
+    report = script.carry_out(sorted(selected), action, parallel, exclusive=exclusive)
 
     taken = selected if exclusive or action == "destroy" else reach(selected, needs.get)
-    ran = started(events)
+    ran = script.those("apply")
     assert {each.id for each in report.steps} == taken
     assert len(ran) == len(set(ran))
     assert set(ran) == taken or failing & set(ran)
     assert report.exit_code == bool(failing & set(ran))
-    for consumer, producer in permutations(taken, 2):
-        first, then = (producer, consumer) if action == "deploy" else (consumer, producer)
-        if producer in reach(needs[consumer], needs.get) and then in ran:
-            assert first not in failing
-            assert events.index(("end", first)) < events.index(("start", then))
+    went_in_order(script, needs, taken, action)
     # Only steps that were already at work when one failed may still get going.
-    failure = next((at for at, (kind, name) in enumerate(events) if kind == "reported"), len(events))
-    assert len(started(events[failure:])) < parallel
+    failure = next((at for at, (kind, _) in enumerate(script.events) if kind == "failed"), len(script.events))
+    assert len(script.those("apply", failure)) < parallel
+
+
+@SEEDED
+@given(st.data(), graphs(), st.integers(1, 4))
+def test_order_holds_however_late_an_edge_is_found(data, needs, parallel):
+    reads = {name: some_of(data, needs[name]) for name in needs}
+    late = {name: needs[name] - reads[name] for name in needs}
+    script = Script(dict.fromkeys(needs, ()), reads, late)
+
+    report = script.carry_out(parallel=parallel)
+
+    assert (report.exit_code, sorted(script.those("apply"))) == (0, sorted(needs))
+    went_in_order(script, needs, needs)
+
+
+@SEEDED
+@given(st.data(), graphs(), st.integers(1, 4), st.sampled_from(METHODS), st.booleans())
+def test_a_failure_or_interrupt_anywhere_leaves_a_true_report(data, needs, parallel, method, is_interrupt):
+    event = (method, data.draw(st.sampled_from(sorted(needs))))
+    trouble = {"on": {event: interrupt}} if is_interrupt else {"failing": [event]}
+    script = Script(needs, moves=list(needs), **trouble)
+
+    report = script.carry_out(parallel=parallel)
+
+    assert report.exit_code == (130 if is_interrupt else 1)
+    went_in_order(script, needs, needs)
+    assert method != "plan" or not script.those("apply")
+    assert len(script.those("apply", script.events.index(event) + 1)) < parallel or not is_interrupt
+    for each in report.steps:
+        has_failed = each.id == event[1] and not is_interrupt
+        assert each.applied == (each.id in script.those("verify"))
+        unapplied = "cancelled" if is_interrupt else "skipped"
+        assert each.status == ("failed" if has_failed else "ok" if each.applied else unapplied)
+
+
+@SEEDED
+@given(st.data(), graphs(), st.sampled_from(["deploy", "destroy"]), st.sampled_from(["plan", "apply"]))
+def test_keep_going_runs_all_that_does_not_wait_for_a_failure(data, needs, action, method):
+    failing = some_of(data, needs, min_size=1, max_size=2)
+    script = Script(needs, failing=[(method, name) for name in failing])
+
+    report = script.carry_out(action=action, parallel=3, request={"keep_going": True})
+
+    waits = needs if action == "deploy" else reverse(needs)
+    free = {name for name in needs if not failing & reach([name], waits.get)}
+    assert (report.exit_code, {each.id for each in report.steps if each.status == "ok"}) == (1, free)
+    assert set(script.those("finish")) == free
 
 
 def test_order_holds_through_a_step_that_is_not_selected():
-    needs = {"z/a": set(), "m/b": {"z/a"}, "a/c": {"m/b"}}
+    script = Script({"z/a": set(), "m/b": {"z/a"}, "a/c": {"m/b"}})
 
-    _, events = carry_out(needs, ["a/c", "z/a"], parallel=4, exclusive=True)
+    script.carry_out(["a/c", "z/a"], parallel=4, exclusive=True)
 
-    assert [event for event in events if event[0]] == [
-        ("start", "z/a"),
-        ("end", "z/a"),
-        ("start", "a/c"),
-        ("end", "a/c"),
-    ]
+    assert script.events.index(("finish", "z/a")) < script.events.index(("compare", "a/c"))
 
 
 @SEEDED
@@ -120,8 +131,81 @@ def test_one_at_a_time_is_dependency_order_with_ties_by_name_and_destroy_reverse
     while len(expected) < len(needs):
         expected.append(min(name for name in needs if name not in expected and needs[name] <= set(expected)))
 
-    assert started(carry_out(needs, sorted(needs))[1]) == expected
-    assert started(carry_out(needs, sorted(needs), action="destroy")[1]) == expected[::-1]
+    for action, order in (("deploy", expected), ("destroy", expected[::-1])):
+        script = Script(needs)
+        script.carry_out(action=action)
+        assert script.those("apply") == order
+
+
+def test_a_cycle_that_only_a_late_plan_shows_fails_a_step_and_does_not_hang():
+    script = Script({"a/x": (), "b/x": ()}, reads={"b/x": {"a/x"}}, late_reads={"a/x": {"b/x"}})
+
+    report = script.carry_out()
+
+    assert [each.status for each in report.steps] == ["failed", "skipped"]
+    assert "a/x -> b/x -> a/x" in report.steps[0].error
+
+
+def test_a_step_whose_basis_never_stops_changing_is_not_applied():
+    script = Script({"a/x": ()}, moves=["a/x"] * 100)
+
+    [step] = script.carry_out().steps
+
+    assert (step.status, script.those("apply")) == ("failed", [])
+    assert "had changed again" in step.error
+
+
+def test_the_basis_is_compared_after_the_second_question_is_answered():
+    class Person(Script):
+        attended = True
+
+        def confirm(self, question, answers):
+            self.events.append(("ask", question))
+            return True
+
+    script = Person({"a/x": ()}, moves=["a/x"])
+    script.on["replan", "a/x"] = lambda context: script.deletes.add("a/x")
+
+    assert script.carry_out().exit_code == 0
+
+    assert [kind for kind, _ in script.events][:7] == [
+        "plan",
+        "ask",
+        "compare",
+        "replan",
+        "ask",
+        "compare",
+        "apply",
+    ]
+
+
+def test_a_producer_that_only_a_plan_reveals_is_admitted_like_any_other():
+    seen = []
+
+    def refuse_prod(action, steps):
+        seen.append(list(steps))
+        assert "net/prod" not in steps
+
+    needs = dict.fromkeys(["app/dev", "net/dev", "net/prod"], ())
+    reads = {"app/dev": {"net/dev"}}
+
+    report = Script(needs, reads, before_run=refuse_prod).carry_out(
+        ["app/dev"], config={"owned_stacks": ("app/*",)}, upstream=True
+    )
+
+    assert seen == [["app/dev"], ["net/dev", "app/dev"]]
+    assert [(step.id, gate.name) for step, gate in report.all_gates() if gate.verdict == "refused"] == [
+        ("net/dev", "ownership")
+    ]
+    script = Script(needs, {"app/dev": {"net/prod"}}, before_run=refuse_prod)
+    with pytest.raises(PipelineError, match="before_run hook stopped the run"):
+        script.carry_out(["app/dev"], upstream=True)
+    assert script.events == [("plan", "app/dev")]
+
+
+def test_a_move_that_the_table_lacks_is_refused():
+    with pytest.raises(ValueError, match="can't go from planned to applied"):
+        Step("a/x", None, "planned").after(Result("applied"))
 
 
 @SEEDED

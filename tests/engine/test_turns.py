@@ -1,5 +1,6 @@
 """What may happen between a plan and a step's turn."""
 
+from tests.engine.test_terminal import Terminal
 from tests.support.estates import two_levels
 
 BEHIND_A_HOLD = """
@@ -100,3 +101,78 @@ def test_a_producer_outside_the_run_that_moves_has_its_consumer_gated_again(prep
     assert (run.code, run.statuses) == (3, {"a/teammate": "ok", "apps/dev": "refused"})
     assert "web (cloud:index:Group) would be deleted" in run.reasons("destructive")
     assert run.steps["apps/dev"]["drift"] is None
+
+
+def protected_and_deployed(estate):
+    estate.add_scope("data", 'Group("db")', stacks=["prod"])
+    estate.up("data/prod")
+    estate.configure(protected_stacks=["*/prod"])
+
+
+def with_a_step_before(estate, body):
+    estate.set_tasks(
+        "import os, subprocess\nfrom pulumi_pipeline import namespace, step\n\n"
+        f"@step('a', 'first', before='data/prod')\ndef first(context):\n    {body}\n\n"
+        "ns = namespace(steps=[first])\n"
+    )
+
+
+def test_a_program_edited_while_the_second_question_waits_is_not_applied(prepared):
+    estate = prepared(protected_and_deployed)
+    estate.write_program("data", 'import os\nGroup("db")\nos.path.exists("../../../more") and Group("more")')
+    with_a_step_before(estate, "(context.root.parent / 'more').touch()")
+    terminal = Terminal(estate, "deploy --all").answer("[y/N]", "y")
+
+    terminal.wait_for("now does more than its plan showed")
+    estate.write_program("data", 'Group("more")')
+
+    assert terminal.answer("Apply it?", "y").finish() == 3
+    assert terminal.run.refused_by == {"checkout", "destructive"}
+    assert not terminal.run.steps["data/prod"]["applied"]
+
+
+def test_only_what_a_python_step_writes_itself_is_taken_for_the_runs_own(prepared):
+    estate = prepared(protected_and_deployed)
+    program = "deploy/data/__main__.py"
+    with_a_step_before(estate, f"""subprocess.run('''echo "Group('theirs')" >> {program}''', shell=True)""")
+
+    by_another = estate.inv("deploy --all")
+
+    assert (by_another.code, by_another.refused_by) == (3, {"checkout"})
+    assert program in by_another.reasons("checkout")
+
+    estate.git("checkout", ".")
+    with_a_step_before(
+        estate, f"open('{program}', 'a').write('Group(\"ours\")'); os.system('touch deploy/data/made')"
+    )
+
+    by_the_step = estate.inv("deploy --all")
+
+    assert (by_the_step.code, by_the_step.operations("data/prod")) == (0, {"ours": "create"})
+    assert by_the_step.gates_that("warned") == {"checkout"}
+    assert "deploy/data/made" in by_the_step.reasons("checkout")
+
+
+def test_a_users_file_that_opens_like_a_report_is_not_overlooked(estate):
+    estate.add_scope("data")
+    estate.write("deploy/data/ours.json", estate.inv("list --json").stdout)
+    assert not estate.inv("list --changed --json").steps
+
+    estate.write("deploy/data/theirs.json", '{"schema": 1, "steps": ["build", "test"]}')
+
+    assert list(estate.inv("list --changed --json").steps) == ["data/dev"]
+
+
+def test_a_thread_of_a_python_step_prints_no_secret(estate):
+    estate.add_scope("data", 'export("key", pulumi.Output.secret("planted-" + "in-a-thread"))')
+    estate.set_tasks(
+        "import threading\nfrom pulumi_pipeline import namespace, step\n\n"
+        "@step('data', 'show', needs='data/dev')\ndef show(context):\n"
+        "    parts = ('it is ', 'planted-', 'in-a-thread')\n"
+        "    thread = threading.Thread(target=print, args=parts, kwargs={'sep': ''})\n"
+        "    thread.start()\n    thread.join()\n\nns = namespace(steps=[show])\n"
+    )
+
+    run = estate.inv("deploy --all")
+
+    assert (run.code, "it is [secret]" in run.text, "in-a-thread" in run.text) == (0, True, False)

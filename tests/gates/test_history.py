@@ -6,10 +6,10 @@ import pytest
 
 from pulumi_pipeline.deployed.applied_files import AppliedFiles
 from pulumi_pipeline.deployed.deployed import Deployed
-from pulumi_pipeline.engine.unseen import LastUpdates
 from pulumi_pipeline.estate.estate import load_estate
 from pulumi_pipeline.extensions.extensions import Extensions
 from pulumi_pipeline.gates import rollback
+from pulumi_pipeline.gates.rollback import LastUpdates
 from pulumi_pipeline.gates.verdicts import judge
 from pulumi_pipeline.model.history import Update
 from pulumi_pipeline.pipeline.pipeline import Pipeline

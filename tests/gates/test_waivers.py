@@ -1,6 +1,7 @@
 import pytest
 
-from pulumi_pipeline.gates.verdicts import NOT_WAIVABLE, WAIVABLE, Objection, cannot_check, judge, warning
+from pulumi_pipeline.gates.registry import NOT_WAIVABLE, WAIVABLE
+from pulumi_pipeline.gates.verdicts import Objection, cannot_check, judge, warning
 
 DEV = "deploy --step app/dev"
 

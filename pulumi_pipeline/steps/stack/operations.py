@@ -1,4 +1,4 @@
-"""The step that a stack file makes: what each action does to the stack."""
+"""What Pulumi is asked to do to one stack, beyond its previews."""
 
 import re
 from collections.abc import Sequence
@@ -19,12 +19,12 @@ from pulumi_pipeline.stacks.interpreter import program_environment
 from pulumi_pipeline.stacks.locks import read_locks, unfinished_advice, unlock_advice
 from pulumi_pipeline.stacks.operations import Outcome, operate
 from pulumi_pipeline.stacks.state import Resource, export
-from pulumi_pipeline.steps.previews import Previewer
+from pulumi_pipeline.steps.stack.previews import Previewer
 
 _LAST_LOOK_SECONDS = 10
 
 
-class PulumiStep(Previewer):
+class StackOperations(Previewer):
     def check_unlocked(self) -> None:
         """So that a lock stops the run at its plan, and not halfway through."""
         locks = read_locks(self.stack)
@@ -96,10 +96,10 @@ class PulumiStep(Previewer):
 
     def create(self) -> bool:
         """Create the stack in its backend, and say whether that changed its file."""
-        before = self.stack.file.read_bytes()
+        before = None if self.stack.is_without_file else self.stack.file.read_bytes()
         create_stack(self.stack, self.secrets_provider)
         self.absent = False
-        return self.stack.file.read_bytes() != before
+        return before is not None and self.stack.file.read_bytes() != before
 
     def remove(self) -> None:
         remove_stack(self.stack, self.place.scratch / "removal")
@@ -107,6 +107,7 @@ class PulumiStep(Previewer):
     def mutate(self, verb: Literal["up", "refresh", "destroy"], message: str | None = None) -> Outcome:
         flags: Sequence[str] = [*self.flags, f"--message={message}"] if message else self.flags
         outcome = operate(self.stack, verb, flags, program_environment(self.stack), self.place)
+        self._inventory.forget(self.stack)
         if outcome.error:
             error = type(outcome.error)(outcome.error.message, self._what_is_left() or outcome.error.hint)
             # The outputs are only saved when the program ends.

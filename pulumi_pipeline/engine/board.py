@@ -1,0 +1,100 @@
+"""All the state of a run. Only the thread that runs the loop changes it, and only by recording a result."""
+
+from collections.abc import Collection, Iterable
+
+from msgspec.structs import replace
+
+from pulumi_pipeline.engine.ordering import with_promotion
+from pulumi_pipeline.estate.graph import Graph, Waits, in_order, reverse
+from pulumi_pipeline.model.errors import ExitCode
+from pulumi_pipeline.model.redaction import redact
+from pulumi_pipeline.model.report import GateResult, Report
+from pulumi_pipeline.repository.commits import resolve
+from pulumi_pipeline.steps.context import RunContext
+from pulumi_pipeline.steps.runner import Result, Snapshot, Step
+from pulumi_pipeline.steps.states import STATES, State
+
+
+class Board:
+    def __init__(self, context: RunContext) -> None:
+        self._context = context
+        self.steps: dict[str, Step] = {}
+        self.graph = context.pipeline.new_graph()
+        self.gates: tuple[GateResult, ...] = ()
+        self.notes: list[str] = []
+
+    def record(self, step: str, result: Result) -> None:
+        self.steps[step] = self.steps[step].after(result)
+        self.graph.add(result.edges)
+        if result.edges_are_whole:
+            # What the program reads now is what counts: an edge may have gone, or turned round.
+            self.graph.drop(step, "state")
+
+    def end_all(self, states: Collection[State], result: Result) -> None:
+        for step in self.in_state(*states):
+            self.record(step.id, result)
+
+    def snapshot(self) -> Snapshot:
+        return Snapshot(dict(self.steps), self.graph.frozen())
+
+    def in_state(self, *states: State) -> list[Step]:
+        return [step for step in self.steps.values() if step.state in states]
+
+    def active(self) -> list[Step]:
+        return [step for step in self.steps.values() if step.is_active]
+
+    def waits(self) -> dict[str, set[str]]:
+        """What each step waits for in the apply, by the edges alone."""
+        waits = self.graph.waits(self.steps)
+        return reverse(waits) if self._context.request.action == "destroy" else waits
+
+    def with_promotion(self, waits: Waits) -> dict[str, set[str]]:
+        pipeline = self._context.pipeline
+        promoted = pipeline.stacks if self._context.request.action == "deploy" else ()
+        return with_promotion(pipeline.config, waits, promoted)
+
+    def order(self) -> list[str]:
+        """One at a time: dependency order, ties by name; reversed for destroy."""
+        waits = self.graph.waits(self.steps)
+        steps = list(in_order(waits if self.graph.cycle(self.steps) else self.with_promotion(waits)))
+        return steps[::-1] if self._context.request.action == "destroy" else steps
+
+    def block_what_waits(self) -> None:
+        """Leave out each step behind a held one; and, under `--keep-going`, behind a failed one."""
+        request, waits = self._context.request, self.waits()
+        causes = {step.id: "a hold keeps out of this run" for step in self.in_state("held")}
+        if request.keep_going and request.mutates:
+            causes |= {step.id: "failed" for step in self.in_state("failed")}
+        behind: dict[str, str] = {}
+        for step in (self.steps[name] for name in in_order(waits)):
+            ahead = (behind.get(name, name) for name in sorted(waits[step.id]))
+            if cause := next((name for name in ahead if name in causes), None):
+                behind[step.id] = cause
+                if "blocked" in STATES[step.state].moves and not step.applied:
+                    self.record(step.id, Result("blocked", f"It waits for {cause}, which {causes[cause]}."))
+
+    def report(self) -> Report:
+        steps = [self.steps[step] for step in self.order()]
+        return report_of(self._context, steps, self.graph, self.gates, self.notes)
+
+
+def report_of(
+    context: RunContext,
+    steps: Collection[Step],
+    graph: Graph,
+    gates: tuple[GateResult, ...] = (),
+    notes: Iterable[str] = (),
+) -> Report:
+    git = context.pipeline.git
+    report = Report(
+        action=context.request.action,
+        ok=False,
+        commit=resolve(git, "HEAD") if git else None,
+        seconds=context.now(),
+        gates=gates,
+        steps=tuple(step.report(graph.producers(step.id)) for step in steps),
+        dry=context.request.dry,
+        interrupted=context.interrupt.requested or any(step.state == "declined" for step in steps),
+        notes=tuple(map(redact, notes)),
+    )
+    return replace(report, ok=report.exit_code == ExitCode.DONE)

@@ -1,0 +1,68 @@
+"""The order in which steps are taken, beyond what their edges demand, and how many run at once."""
+
+import os
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+from itertools import pairwise
+from pathlib import Path
+
+from pulumi_pipeline.estate.config import Config
+from pulumi_pipeline.estate.declared import goes_first
+from pulumi_pipeline.estate.graph import Waits, find_cycle, in_order, reverse
+from pulumi_pipeline.model.ids import scope_of
+
+MOST_PARALLEL_BY_DEFAULT = 12
+_MEMORY_PER_STEP = 1 << 30
+
+
+def default_parallel() -> int:
+    """Steps mostly wait on a cloud, so the limit is memory, not cores: see docs/performance.md."""
+    memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
+    with suppress(OSError, ValueError):
+        memory = min(memory, int(Path("/sys/fs/cgroup/memory.max").read_text()))
+    return max(2, min(MOST_PARALLEL_BY_DEFAULT, memory // _MEMORY_PER_STEP))
+
+
+def with_preferences(waits: Waits, preferred: Iterable[tuple[str, str]]) -> dict[str, set[str]]:
+    """Add (earlier, later) pairs, less those that would close a cycle: an edge outranks a preference."""
+    result = {step: set(earlier) for step, earlier in waits.items()}
+    extra = {(earlier, later) for earlier, later in preferred if earlier not in waits[later]}
+    for earlier, later in extra:
+        result[later].add(earlier)
+    while extra and (loop := find_cycle(result)):
+        earlier, later = max(pair for pair in pairwise(reversed(loop)) if pair in extra)
+        result[later].remove(earlier)
+        extra.remove((earlier, later))
+    return result
+
+
+def with_promotion(config: Config, waits: Waits, stacks: Collection[str]) -> dict[str, set[str]]:
+    firsts = ((goes_first(config, step), step) for step in waits if config.promotion and step in stacks)
+    return with_preferences(waits, [(first, step) for first, step in firsts if first and first in waits])
+
+
+def in_lanes(waits: Waits, stacks: Collection[str]) -> dict[str, set[str]]:
+    """Chain each scope's stacks in name order, except where an edge says otherwise."""
+    bits = {step: 1 << number for number, step in enumerate(waits)}
+    above: dict[str, int] = {}
+    lanes = defaultdict(list)
+    for step in in_order(waits):
+        above[step] = 0
+        for earlier in waits[step]:
+            above[step] |= above[earlier] | bits[earlier]
+        if step in stacks:
+            lanes[scope_of(step)].append(step)
+    chains = (
+        in_order({step: [other for other in lane if above[step] & bits[other]] for step in lane})
+        for lane in lanes.values()
+    )
+    return with_preferences(waits, (pair for chain in chains for pair in pairwise(chain)))
+
+
+def longest_chain_first(waits: Waits) -> list[str]:
+    after = reverse(waits)
+    length: dict[str, int] = {}
+    for step in reversed(list(in_order(waits))):
+        length[step] = 1 + max((length.get(later, 0) for later in after[step]), default=0)
+    return sorted(waits, key=lambda step: (-length[step], step))

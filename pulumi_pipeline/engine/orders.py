@@ -1,0 +1,139 @@
+"""What a worker does for a step in each state. It takes a frozen order, and returns a frozen result."""
+
+import traceback
+from collections.abc import Callable
+from contextlib import suppress
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from pulumi_pipeline.engine.board import report_of
+from pulumi_pipeline.gates.approved import beyond
+from pulumi_pipeline.gates.registry import Gates
+from pulumi_pipeline.model.errors import PipelineError, StepFailed
+from pulumi_pipeline.steps.context import RunContext
+from pulumi_pipeline.steps.runner import Planned, Result, Snapshot, Step, failure
+
+_MOST_REPLANS = 5
+
+
+class Order(Struct, frozen=True):
+    step: Step
+    run: Snapshot
+    gates: Gates
+    context: RunContext
+
+
+Work = Callable[[Order], Result]
+
+
+def admit(order: Order) -> Result:
+    """Whether the run may plan this step at all."""
+    step, run = order.step, order.run
+    if step.optional:
+        producers = run.producers(step.id)
+        if unplanned := frozenset(each.id for each in producers if not each.is_planned):
+            return Result("optional", waits_for=unplanned)
+        declared = run.graph.declared_producers(step.id)
+        needed = (each for each in producers if each.state != "unneeded")
+        if not any(each.id in declared or not each.plan or each.plan.output_changes.names for each in needed):
+            return Result("unneeded", "The outputs that it reads don't change.")
+    if not step.runner.has_action:
+        return Result("queued")
+    return order.gates.ask(step, run, Result("queued"), "admission")
+
+
+def plan(order: Order) -> Result:
+    started = None if order.context.request.mutates or order.step.started else order.context.now()
+    result = order.step.runner.plan(order.step, order.run)
+    has_worked = order.step.runner.place.clock.elapsed > 0
+    return replace(result, started=started) if has_worked else result
+
+
+def judge(order: Order) -> Result:
+    """The gates on its plan. A step that has failed gets their verdicts too, and stays failed."""
+    step = order.step
+    return order.gates.ask(step, order.run, Result(step.state, step.reason, step.error), "plan")
+
+
+def check(order: Order) -> Result:
+    """Its producers have ended. Time has passed since the plan, and other people have been at work."""
+    step, run = order.step, order.run
+    if step.optional and not (step.runner.has_action and _has_cause_to_run(step, run)):
+        return Result("skipped", "The outputs that it reads didn't change.", planned=Planned())
+    with order.context.phase(step.id, "checking"):
+        if step.state == "unneeded":
+            # Its producers did more than their plans showed, so no gate has seen it yet.
+            return order.gates.ask(step, run, Result("stale"), "run", "admission", "apply")
+        return order.gates.ask(step, run, Result("ready" if step.state == "planned" else "stale"), "apply")
+
+
+def _has_cause_to_run(step: Step, run: Snapshot) -> bool:
+    declared = run.graph.declared_producers(step.id)
+    return any(
+        each.id in declared or each.applied.plan.output_changes.names
+        for each in run.producers(step.id)
+        if each.applied
+    )
+
+
+def apply(order: Order) -> Result:
+    """Every gate and question is behind it. The last act is to see that its plan still stands."""
+    step, context = order.step, order.context
+    with context.phase(step.id, "checking"):
+        if step.runner.has_moved(step, order.run):
+            return Result("stale")
+    context.interrupt.check()
+    started = context.now()
+    return replace(step.runner.apply(step, order.run), started=started)
+
+
+def replan(order: Order) -> Result:
+    """Plan and gate it again, and ask if it now does more than was shown."""
+    step, run, context = order.step, order.run, order.context
+    if step.replans >= _MOST_REPLANS:
+        raise StepFailed(
+            f"It was planned {step.replans + 1} times, and each time its files, its state or the outputs "
+            "that it reads had changed again before it could be applied.",
+            "Find what keeps changing them, and try again once that has stopped.",
+        )
+    result = step.runner.replan(step, run)
+    if result.state == "deferred":
+        return result
+    result = order.gates.ask(step.after(result), run, result, "plan")
+    now = step.after(result)
+    if result.state != "planned" or not any(beyond(step.report(), now.report())):
+        return result
+    listener, question = context.listener, f"{step.id} now does more than its plan showed. Apply it?"
+    listener.planned(report_of(context, [now], run.graph))
+    if listener.attended and not context.request.yes and not listener.confirm(question, ("y", "yes")):
+        return replace(result, state="declined", reason="Its new plan was declined.")
+    return result
+
+
+def verify(order: Order) -> Result:
+    """The apply stands whatever the gates say of it, so its hooks are still called."""
+    return replace(order.gates.ask(order.step, order.run, Result("verified"), "applied"), state="verified")
+
+
+def finish(order: Order) -> Result:
+    order.step.runner.finish(order.step)
+    return Result("refused" if order.step.is_refused else "done")
+
+
+def carry_out(work: Work, order: Order) -> Result:
+    """What nobody foresaw fails one step. It must not cost the report of what the others did."""
+    try:
+        return work(order)
+    except PipelineError as error:
+        return failure(error)
+    except OSError as error:
+        return failure(StepFailed(str(error)))
+    except Exception as error:
+        with (
+            suppress(OSError),
+            order.step.runner.place.log.open("a", encoding="utf-8", errors="replace") as log,
+        ):
+            log.writelines(traceback.format_exception(error))
+        problem = f"Internal error: {type(error).__name__}: {error}"
+        return failure(StepFailed(problem, "Please report it, with the log."))

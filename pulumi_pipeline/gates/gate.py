@@ -1,0 +1,56 @@
+"""What a gate is: it says when it is asked, gathers its own facts, and gives objections."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from msgspec import Struct
+
+from pulumi_pipeline.gates.verdicts import Objection
+from pulumi_pipeline.model.ids import matches_any
+from pulumi_pipeline.model.report import Action
+from pulumi_pipeline.steps.context import RunContext
+from pulumi_pipeline.steps.runner import Snapshot, Step
+
+# Of the run as a whole; before a step is planned; of each plan that it gets; before its apply; after it.
+Moment = Literal["run", "admission", "plan", "apply", "applied"]
+
+
+class Subject(Struct, frozen=True):
+    """What a gate is asked about: one step, or at the moment "run" all that would be acted on."""
+
+    moment: Moment
+    steps: tuple[Step, ...]
+    run: Snapshot
+
+    @property
+    def step(self) -> Step:
+        return self.steps[0]
+
+
+class Gate:
+    """One is made for each run that has one of its `actions`. Several workers may ask it at once."""
+
+    name: str
+    actions: tuple[Action, ...]
+    moments: tuple[Moment, ...]
+    waivable = True
+
+    def __init__(self, context: RunContext) -> None:
+        self.context = context
+        self.pipeline = context.pipeline
+        self.config = context.pipeline.config
+        self.request = context.request
+
+    def check(self, subject: Subject) -> Iterable[Objection] | None:
+        """No objection is a pass. None gives no verdict, and leaves any earlier one as it is."""
+        raise NotImplementedError
+
+    def only_warns(self, subject: Subject) -> bool:
+        return not self.request.mutates
+
+    def notes(self) -> Iterable[str]:
+        """What it has to say of the run, once all plans are judged."""
+        return ()
+
+    def is_sandbox(self, step: Step) -> bool:
+        return matches_any(self.config.sandbox_stacks, step.id) and not step.protected

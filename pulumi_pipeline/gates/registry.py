@@ -1,0 +1,72 @@
+"""Every gate, listed once, and how they are asked."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import replace
+
+from pulumi_pipeline.gates.approved import Approved
+from pulumi_pipeline.gates.checkout import Checkout
+from pulumi_pipeline.gates.destructive import Destructive
+from pulumi_pipeline.gates.gate import Gate, Moment, Subject
+from pulumi_pipeline.gates.hold import Held
+from pulumi_pipeline.gates.inputs import Inputs
+from pulumi_pipeline.gates.new_stack import NewStack
+from pulumi_pipeline.gates.no_changes import NoChanges
+from pulumi_pipeline.gates.origin import Origin
+from pulumi_pipeline.gates.output_in_use import OutputInUse
+from pulumi_pipeline.gates.ownership import Ownership
+from pulumi_pipeline.gates.promotion import Promotion
+from pulumi_pipeline.gates.rollback import Rollback
+from pulumi_pipeline.gates.settled import Settled
+from pulumi_pipeline.gates.verdicts import judge
+from pulumi_pipeline.model.report import GateResult
+from pulumi_pipeline.steps.context import RunContext
+from pulumi_pipeline.steps.runner import Result, Snapshot, Step
+
+GATES: tuple[type[Gate], ...] = (
+    Origin,
+    Checkout,
+    Ownership,
+    Held,
+    Inputs,
+    Rollback,
+    Promotion,
+    Approved,
+    NoChanges,
+    NewStack,
+    Destructive,
+    OutputInUse,
+    Settled,
+)
+WAIVABLE = tuple(gate.name for gate in GATES if gate.waivable)
+NOT_WAIVABLE = tuple(gate.name for gate in GATES if not gate.waivable)
+
+
+class Gates:
+    def __init__(self, context: RunContext) -> None:
+        self._allow = context.request.allow
+        self._gates = [gate(context) for gate in GATES if context.request.action in gate.actions]
+
+    def ask_of_run(self, run: Snapshot) -> tuple[GateResult, ...]:
+        steps = tuple(step for step in run.steps.values() if step.is_active)
+        return tuple(verdict for verdict, _ in self._verdicts(Subject("run", steps, run))) if steps else ()
+
+    def ask(self, step: Step, run: Snapshot, result: Result, *moments: Moment) -> Result:
+        """The result with the gates' verdicts. If one refuses, so does the result, unless it has failed."""
+        found = [each for moment in moments for each in self._verdicts(Subject(moment, (step,), run))]
+        result = replace(result, gates=tuple(verdict for verdict, _ in found))
+        refusals = [alone for verdict, alone in found if verdict.verdict == "refused"]
+        if not refusals or result.state in ("failed", "cancelled"):
+            return result
+        return replace(result, state="held" if all(refusals) else "refused", reason=None)
+
+    def notes(self) -> list[str]:
+        return [note for gate in self._gates for note in gate.notes()]
+
+    def _verdicts(self, subject: Subject) -> Iterator[tuple[GateResult, bool]]:
+        """Each with whether a refusal would stop this step alone."""
+        for gate in self._gates:
+            if subject.moment in gate.moments and (found := gate.check(subject)) is not None:
+                objections, allow = list(found), self._allow if gate.waivable else ()
+                verdict = judge(gate.name, objections, allow, only_warn=gate.only_warns(subject))
+                yield verdict, any(objection.stops_step_alone for objection in objections)

@@ -1,0 +1,97 @@
+"""What all the runners and gates of one run share: the request, what they read, and where they write."""
+
+import re
+import shutil
+import threading
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+
+from pulumi_pipeline.deployed.deployed import Deployed
+from pulumi_pipeline.deployed.edges import Readers
+from pulumi_pipeline.estate.selection import is_within
+from pulumi_pipeline.model.durations import parse_duration
+from pulumi_pipeline.model.interrupt import Interrupt
+from pulumi_pipeline.model.layout import Stack
+from pulumi_pipeline.model.listener import Listener
+from pulumi_pipeline.model.redaction import redact
+from pulumi_pipeline.model.request import Request
+from pulumi_pipeline.pipeline.pipeline import Pipeline
+from pulumi_pipeline.pipeline.work_tree import WorkTree
+from pulumi_pipeline.stacks.cache import new_run_directory
+from pulumi_pipeline.stacks.operations import Workplace, scrub_log
+from pulumi_pipeline.stacks.process import Clock
+
+DEFAULT_TIMEOUT = "30m"
+
+
+class RunContext:
+    def __init__(
+        self, pipeline: Pipeline, request: Request, listener: Listener, interrupt: Interrupt
+    ) -> None:
+        self.pipeline = pipeline
+        self.request = request
+        self.listener = listener
+        self.interrupt = interrupt
+        self.deployed = Deployed(pipeline, request.output_descriptors)
+        self.work_tree = WorkTree(pipeline, request)
+        self.reviewed = {step.id: step for step in request.approved.steps} if request.approved else {}
+        self.one_hook_at_a_time = threading.Lock()
+        self._one_reader = threading.Lock()
+        self._readers: tuple[int, Readers] | None = None
+        self._began = time.monotonic()
+        self._directory = new_run_directory()
+        self._places: dict[str, Workplace] = {}
+
+    def now(self) -> float:
+        return round(time.monotonic() - self._began, 3)
+
+    def within_reach(self, steps: Iterable[str]) -> list[Stack]:
+        """Of these stacks, those whose state the selection lets the run read."""
+        return [self.pipeline.stacks[step] for step in steps if is_within(self.request.selection, step)]
+
+    def readers(self) -> Readers:
+        """Who reads whom in the deployed estate. Worked out again only once a stack has been changed."""
+        with self._one_reader:
+            changes = self.deployed.inventory.times_forgotten
+            if self._readers is None or self._readers[0] != changes:
+                self._readers = (
+                    changes,
+                    self.deployed.edges.readers(self.within_reach(self.pipeline.stacks)),
+                )
+            return self._readers[1]
+
+    def new_workplace(self, step: str) -> Workplace:
+        timeout = self.request.step_timeout
+        if timeout is None:
+            timeout = parse_duration(self.pipeline.config.settings_for(step).timeout or DEFAULT_TIMEOUT)
+        name = f"{len(self._places) + 1}-{re.sub(r'[^A-Za-z0-9_.-]+', '-', step)[-80:]}"
+        self._places[step] = Workplace(
+            Clock(timeout, self.interrupt),
+            self._directory / f"{name}.log",
+            self._directory / "scratch" / name,
+            lambda text: self.listener.say(step, redact(text)),
+            lambda resource: self.listener.working_on(step, resource),
+        )
+        return self._places[step]
+
+    @contextmanager
+    def phase(self, step: str, name: str) -> Iterator[None]:
+        """The step is at work, and its clock runs."""
+        clock = self._places[step].clock
+        self.listener.phase(step, name, lambda: clock.elapsed)
+        try:
+            with clock.ticking():
+                yield
+        finally:
+            self.listener.phase(step, None, lambda: clock.elapsed)
+
+    def close(self) -> None:
+        ended = [place for place in self._places.values() if not place.clock.left_running]
+        for place in ended:
+            with suppress(OSError):
+                scrub_log(place.log)
+        if len(ended) == len(self._places):
+            shutil.rmtree(self._directory / "scratch", ignore_errors=True)
+        with suppress(OSError):
+            self._directory.rmdir()  # Only if nothing was logged.

@@ -1,0 +1,12 @@
+"""Which runner a step gets. The only place that tells the kinds of step apart."""
+
+from pulumi_pipeline.steps.context import RunContext
+from pulumi_pipeline.steps.python.runner import PythonRunner
+from pulumi_pipeline.steps.runner import Runner
+from pulumi_pipeline.steps.stack.runner import StackRunner
+
+
+def runner_for(context: RunContext, step: str) -> Runner:
+    if step in context.pipeline.python:
+        return PythonRunner(context, context.pipeline.python[step])
+    return StackRunner(context, context.pipeline.stacks[step])

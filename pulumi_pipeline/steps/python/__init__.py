@@ -1,0 +1,1 @@
+"""The runner of a step written in Python."""

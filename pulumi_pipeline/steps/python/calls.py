@@ -1,0 +1,35 @@
+"""Calls the user's own code for a step: its function, or a hook."""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+from pulumi_pipeline.extensions.context import StepContext, call_under_clock, written_files
+from pulumi_pipeline.model.errors import StepFailed
+from pulumi_pipeline.model.report import Action
+from pulumi_pipeline.stacks.operations import Workplace
+from pulumi_pipeline.steps.context import RunContext
+
+T = TypeVar("T")
+
+
+def step_context(context: RunContext, step: str, place: Workplace, action: Action) -> StepContext:
+    def confirm(question: str) -> bool:
+        return context.request.yes or context.listener.confirm(question, ("y", "yes"))
+
+    return StepContext(step, action, context.pipeline.estate, place, confirm)
+
+
+def call_changing(context: RunContext, called: StepContext, function: Callable[[], T]) -> T:
+    """For code that may write to the work tree, which must not stop the run's later steps."""
+    with context.work_tree.noting_writes(written_files(called)):
+        return call_under_clock(called, function)
+
+
+def call_hook(
+    context: RunContext, step: str, place: Workplace, name: str, hook: Callable[[], object]
+) -> None:
+    with context.one_hook_at_a_time, context.phase(step, f"calling {name}"):
+        try:
+            call_changing(context, step_context(context, step, place, context.request.action), hook)
+        except StepFailed as error:
+            raise type(error)(f"The {name} hook failed: {error.message}", error.hint) from None

@@ -1,0 +1,221 @@
+"""What the engine asks of every kind of step, and the frozen values that pass between the two."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping
+from typing import Any, Protocol
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from pulumi_pipeline.estate.graph import Graph
+from pulumi_pipeline.model.edges import Edge
+from pulumi_pipeline.model.errors import PipelineError, StepStopped
+from pulumi_pipeline.model.history import Digests, Update
+from pulumi_pipeline.model.ids import scope_of, stack_of
+from pulumi_pipeline.model.plan import OutputPatch, Plan
+from pulumi_pipeline.model.redaction import redact
+from pulumi_pipeline.model.report import Cause, GateResult, ResourceChange, StepReport
+from pulumi_pipeline.model.values import Values, has_sealed, same
+from pulumi_pipeline.stacks.operations import Workplace
+from pulumi_pipeline.steps.states import STATES, UNPLANNED, State
+
+NO_VALUE: Any = object()
+
+
+class Runner(Protocol):
+    """One step's work. Its methods run in a worker, one at a time, and raise `PipelineError` to fail it."""
+
+    place: Workplace
+    # Steps that share a lane are applied one at a time, unless `parallel` is set.
+    lane: str | None
+    # Whether it has the run's action.
+    has_action: bool
+
+    def check_can_run(self, steps: Collection[str]) -> Iterable[str]:
+        """Before anything runs, among these steps. Raises for what rules the run out, and gives warnings."""
+
+    def plan(self, step: "Step", run: "Snapshot") -> "Result":
+        """Plan against the producers' plans. While the result is "queued", it is asked again."""
+
+    def has_moved(self, step: "Step", run: "Snapshot") -> bool:
+        """Whether anything in its plan's basis is different now."""
+
+    def replan(self, step: "Step", run: "Snapshot") -> "Result":
+        """Plan with its producers applied. "deferred" names another producer to wait for."""
+
+    def apply(self, step: "Step", run: "Snapshot") -> "Result":
+        """Carry out the plan. A failure is a result too, since it says what was done before."""
+
+    def verify(self) -> Plan | PipelineError | None:
+        """After a deploy: what another one would still do. None if this kind of step can't tell."""
+
+    def finish(self, step: "Step") -> None:
+        """After a good apply: call the hooks."""
+
+
+class Basis(Struct, frozen=True):
+    """All that a plan rests on. It is read before the preview, and compared as the last act before `up`."""
+
+    files: Digests | None = None
+    last_update: Update | None = None
+    # The producers in the run that had been applied, and the planned outputs of the others.
+    applied: frozenset[str] = frozenset()
+    patches: Mapping[str, OutputPatch] = {}
+    # Each stack that the plan read, by the name that the program gave, with its deployed outputs.
+    reads: Mapping[str, Values] = {}
+
+
+class Planned(Struct, frozen=True):
+    plan: Plan | None = None
+    basis: Basis = Basis()
+    because: tuple[Cause, ...] = ()
+    # The backend that the stack would be created in.
+    new_stack_in: str | None = None
+    # What a Python step's diff returned.
+    value: Any = NO_VALUE
+
+
+class Applied(Struct, frozen=True):
+    """What an apply did, even if it then failed."""
+
+    plan: Plan = Plan()
+    unplanned: tuple[ResourceChange, ...] = ()
+    value: Any = NO_VALUE
+    # It may have changed anything, whatever its plan says.
+    opaque: bool = False
+
+
+class Result(Struct, frozen=True):
+    """What a worker found. The step keeps what it had where this gives None, but for a reason or error."""
+
+    state: State
+    reason: str | None = None
+    error: PipelineError | None = None
+    planned: Planned | None = None
+    applied: Applied | None = None
+    gates: tuple[GateResult, ...] = ()
+    notes: tuple[str, ...] = ()
+    started: float | None = None
+    # What its program reads. If that is all of it, the edges in its deployed state no longer count.
+    edges: tuple[Edge, ...] = ()
+    edges_are_whole: bool = False
+    # It goes back in the queue, until these steps have been planned, or applied.
+    waits_for: frozenset[str] | None = None
+
+
+def failure(error: PipelineError, **found: Any) -> Result:
+    if isinstance(error, StepStopped):
+        return Result("cancelled", str(error), **found)
+    return Result("failed", error=error, **found)
+
+
+class Step(Struct, frozen=True):
+    """Where one step stands. Only `after` makes the next."""
+
+    id: str
+    runner: Runner
+    state: State
+    optional: bool = False
+    protected: bool = False
+    planned: Planned = Planned()
+    applied: Applied | None = None
+    replans: int = 0
+    gates: Mapping[str, GateResult] = {}
+    reason: str | None = None
+    error: PipelineError | None = None
+    notes: tuple[str, ...] = ()
+    started: float | None = None
+
+    def after(self, result: Result) -> "Step":
+        if result.state != self.state and result.state not in STATES[self.state].moves:
+            raise ValueError(f"{self.id} can't go from {self.state} to {result.state}")
+        gates = {**self.gates, **{gate.name: gate for gate in result.gates}}
+        return replace(
+            self,
+            state=result.state,
+            planned=result.planned or self.planned,
+            applied=result.applied or self.applied,
+            replans=self.replans + (self.state == "stale"),
+            # What refused a step that won't run anyway must not refuse the others.
+            gates={} if result.state == "blocked" else gates,
+            reason=result.reason,
+            error=result.error,
+            notes=(*self.notes, *result.notes),
+            started=self.started if result.started is None else result.started,
+        )
+
+    @property
+    def plan(self) -> Plan | None:
+        return self.planned.plan
+
+    @property
+    def is_active(self) -> bool:
+        return STATES[self.state].active
+
+    @property
+    def is_planned(self) -> bool:
+        """Whether nothing more will be learnt of it before the apply."""
+        return self.state not in UNPLANNED
+
+    @property
+    def is_refused(self) -> bool:
+        return any(gate.verdict == "refused" for gate in self.gates.values())
+
+    def report(self, needs: Iterable[str] = ()) -> StepReport:
+        plan, place = self.applied.plan if self.applied else self.plan or Plan(), self.runner.place
+        return StepReport(
+            id=self.id,
+            scope=scope_of(self.id),
+            stack=stack_of(self.id),
+            needs=tuple(sorted(needs)),
+            status=STATES[self.state].status,
+            started=self.started,
+            seconds=round(place.clock.elapsed, 3),
+            error=redact(str(self.error)) if self.error else None,
+            changes=dict(Counter(change.op for change in plan.resources)),
+            resources=plan.resources,
+            outputs=plan.output_changes,
+            gates=tuple(self.gates.values()),
+            applied=self.applied is not None,
+            previewed=self.plan is not None,
+            protected=self.protected,
+            no_action=self.state == "unsupported",
+            new_stack_in=self.planned.new_stack_in,
+            reason=self.reason and redact(self.reason),
+            because=self.planned.because,
+            unplanned=self.applied.unplanned if self.applied else (),
+            drift=plan.drift,
+            notes=tuple(map(redact, self.notes)),
+            log=str(place.log) if place.log.exists() else None,
+        )
+
+
+class Snapshot(Struct, frozen=True):
+    """The run as it stood when a worker was given its order."""
+
+    steps: Mapping[str, Step]
+    graph: Graph
+
+    def producers(self, step: str) -> list[Step]:
+        return [self.steps[each] for each in sorted(self.graph.producers(step)) if each in self.steps]
+
+    def applied_producers(self, step: str) -> frozenset[str]:
+        return frozenset(each.id for each in self.producers(step) if each.applied)
+
+    def has_ended_well(self, step: str) -> bool:
+        return self.steps[step].state in ("done", "skipped", "unsupported")
+
+    def producers_surprised(self, step: Step) -> bool:
+        """Whether a producer has done something that this step's plan didn't have before it."""
+        basis, declared = step.planned.basis, self.graph.declared_producers(step.id)
+        for producer in self.producers(step.id):
+            if producer.applied is None or producer.id in basis.applied:
+                continue
+            done = producer.applied.plan
+            # Through a declared edge it may have changed anything that this step looks up.
+            if producer.id in declared and (producer.applied.opaque or done.has_changes):
+                return True
+            expected = basis.patches.get(producer.id, OutputPatch()).apply(done.old_outputs)
+            if has_sealed(dict(done.outputs)) or not same(expected, dict(done.outputs)):
+                return True
+        return False

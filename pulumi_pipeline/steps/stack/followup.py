@@ -1,0 +1,61 @@
+"""After a deploy: what is left for a person to do."""
+
+import shlex
+from collections.abc import Iterator
+
+from pulumi_pipeline.model.errors import PipelineError, StepStopped
+from pulumi_pipeline.model.wording import command, count, some
+from pulumi_pipeline.repository.commits import uncommitted
+from pulumi_pipeline.steps.context import RunContext
+from pulumi_pipeline.steps.runner import Snapshot
+
+_MOST_STEPS_NAMED = 8
+
+
+def follow_up(context: RunContext, run: Snapshot) -> Iterator[str]:
+    """It never raises: the run has changed things, and must give its report."""
+    for notes in (_files_to_commit(context), _consumers_behind(context, run)):
+        try:
+            yield from notes
+        except StepStopped:
+            return
+        except (PipelineError, OSError) as error:
+            yield f"What is left to do can't be told: {error}"
+
+
+def _files_to_commit(context: RunContext) -> Iterator[str]:
+    git, keyed = context.pipeline.git, context.work_tree.gained_keys
+    # A personal stack's file may be git-ignored.
+    if git and keyed and (files := sorted(keyed & {entry.path for entry in uncommitted(git)})):
+        add = shlex.join(["git", "add", *files])
+        yield f"Creating a stack adds a salt or key to its file. Commit {count(len(files), 'file')}: {add}"
+
+
+def _consumers_behind(context: RunContext, run: Snapshot) -> Iterator[str]:
+    changed = [
+        step.id
+        for step in run.steps.values()
+        if step.applied and step.applied.plan.output_changes.names and not step.planned.new_stack_in
+    ]
+    if not changed:
+        return
+    edges, stacks = context.deployed.edges, context.pipeline.stacks
+    applied = {step.id for step in run.steps.values() if step.applied and step.state != "failed"}
+    # Only where `ignore_edges` drops an edge can a consumer in the run have gone first.
+    in_doubt = stacks.keys() if context.pipeline.config.ignore_edges else stacks.keys() - applied
+    readers, unread = edges.readers(context.within_reach(in_doubt))
+    behind = sorted(
+        {
+            step
+            for producer in changed
+            for step in readers.get(producer, ())
+            if step not in applied
+            or (producer not in run.graph.producers(step) and producer in edges.behind(stacks[step]))
+        }
+    )
+    if behind:
+        few = len(behind) <= _MOST_STEPS_NAMED
+        fix = command("deploy", behind, "--downstream") if few else command("deploy", (), "--pending")
+        yield f"Now behind, with outputs that this run changed: {some(behind, _MOST_STEPS_NAMED)}. Run: {fix}"
+    if unread:
+        yield f"Outputs changed, and these may be behind, but can't be read: {some(sorted(unread))}."

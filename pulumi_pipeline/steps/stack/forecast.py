@@ -1,0 +1,202 @@
+"""Plans one stack against what its producers in the run are about to export.
+
+Most changes touch no output, so a stack is first previewed as it stands, without waiting for anyone.
+That shows what it reads. It is previewed again only if one of those turns out to change.
+"""
+
+import re
+from functools import partial
+
+from msgspec.structs import replace
+
+from pulumi_pipeline.model.edges import Origin
+from pulumi_pipeline.model.errors import PipelineError, StepFailed
+from pulumi_pipeline.model.layout import Stack
+from pulumi_pipeline.model.plan import OutputPatch, Plan
+from pulumi_pipeline.model.report import Cause
+from pulumi_pipeline.model.wording import command, some
+from pulumi_pipeline.stacks.backend import backend_identity
+from pulumi_pipeline.steps.context import RunContext
+from pulumi_pipeline.steps.runner import Basis, Planned, Result, Snapshot, Step, failure
+from pulumi_pipeline.steps.stack import unknowns
+from pulumi_pipeline.steps.stack.previews import Preview, Previewer
+
+# A program that doesn't compile, or lacks its config, is broken whatever runs before it.
+_INCURABLE = re.compile(
+    r"\b(SyntaxError|IndentationError|NameError|TSError)\b|error (TS|CS)\d+"
+    r"|\.go:\d+:\d+: (syntax error|undefined:)|Missing required configuration"
+)
+_AGAIN = "previewing with planned outputs"
+
+
+class Forecast:
+    """Call `start`, and then `advance` for as long as the result is "queued"."""
+
+    def __init__(self, context: RunContext, pulumi: Previewer, basis: Basis) -> None:
+        self._context = context
+        self._pulumi = pulumi
+        self._id = pulumi.stack.id
+        self._producer_of = partial(context.pipeline.producer_of, pulumi.stack)
+        self._planned = Planned(basis=basis)
+        self._offered: set[str] = set()
+
+    def start(self, run: Snapshot) -> Result:
+        self._first = self._pulumi.preview(if_new=partial(self._patch_for, run))
+        self._is_new = self._pulumi.absent
+        if self._is_new:
+            self._planned = replace(self._planned, new_stack_in=backend_identity(self._pulumi.stack))
+        return self._keep(self._first)
+
+    def _keep(self, preview: Preview) -> Result:
+        if preview.error and type(preview.error) is not StepFailed:
+            raise preview.error
+        self._latest = preview
+        edges = tuple(self._context.pipeline.found_edges(self._pulumi.stack, preview.reads, "plan"))
+        return Result(
+            "queued",
+            planned=self._planned,
+            edges=edges,
+            edges_are_whole=not preview.error,
+            waits_for=frozenset(),
+        )
+
+    def _patch_for(self, run: Snapshot, name: str) -> OutputPatch | None:
+        producer = run.steps.get(self._producer_of(name) or "")
+        return _patch_of(producer) if producer else None
+
+    def advance(self, run: Snapshot) -> Result:
+        latest = self._latest
+        read, through_esc = self._producers_by(run, "plan"), self._producers_by(run, "environment")
+        # A preview that failed may not have got as far as each reference.
+        awaited = run.producers(self._id) if latest.error else [*read, *through_esc]
+        if unplanned := frozenset(each.id for each in awaited if not each.is_planned):
+            return Result("queued", waits_for=unplanned)
+        if obstacle := _obstacle(read, through_esc):
+            return Result("deferred", obstacle)
+        patches = {producer.id: patch for producer in read if (patch := _patch_of(producer))}
+        unserved = patches.keys() & set(map(self._producer_of, latest.reads.keys() - latest.served.keys()))
+        if unserved - self._offered and not latest.relay_problem:
+            self._offered |= unserved
+            with self._context.phase(self._id, _AGAIN):
+                return self._keep(self._pulumi.preview(partial(self._patch_for, run)))
+        if unserved:
+            problem = latest.relay_problem or "a packaged component reads it, out of the relay's sight"
+            return Result("deferred", f"The outputs of {some(sorted(unserved))} change, but {problem}.")
+        if error := check_producers_deployed(self._context, self._pulumi.stack, latest, run):
+            return failure(error)
+        guessed = any(map(unknowns.holds_unknown, patches.values()))
+        probe = self._probe(run, patches) if guessed else None
+        if latest.error:
+            reason = self._why_deferred(run, latest.error, awaited, patches, guessed, probe)
+            return Result("deferred", reason) if reason else failure(latest.error)
+        return Result("planned", planned=self._conclude(patches, guessed, probe))
+
+    def _producers_by(self, run: Snapshot, origin: Origin) -> list[Step]:
+        found = {edge.producer for edge in run.graph.edges_into(self._id) if edge.origin == origin}
+        return [step for step in run.producers(self._id) if step.id in found]
+
+    def _probe(self, run: Snapshot, patches: dict[str, OutputPatch]) -> Preview | None:
+        """A preview with made-up values for the unknown ones, if that could tell anything."""
+        plans = [plan for step in patches if (plan := run.steps[step].plan)]
+        can_stand_in = self._is_new or unknowns.were_strings(plans)
+        if not (self._latest.error or (unknowns.spreads(plans) and can_stand_in)):
+            return None
+
+        def placeholders(name: str) -> OutputPatch | None:
+            patch = self._patch_for(run, name)
+            return patch and unknowns.with_placeholders(patch, for_new_stack=self._is_new)
+
+        with self._context.phase(self._id, _AGAIN), self._pulumi.quietly():
+            return self._pulumi.relayed(placeholders)
+
+    def _conclude(self, patches: dict[str, OutputPatch], guessed: bool, probe: Preview | None) -> Planned:
+        plan, first = self._latest.plan, self._first
+        if guessed:
+            plan = unknowns.doubt(plan, None if self._is_new or first.error else first.plan)
+        if probe and not probe.error and probe.served:
+            plan = unknowns.narrow(plan, probe.plan)
+        is_caused = not self._is_new and plan.has_changes and (first.error or differ(first.plan, plan))
+        because = tuple(Cause(step, patch.names) for step, patch in sorted(patches.items()) if is_caused)
+        basis = replace(self._planned.basis, patches=patches, reads=self._latest.reads)
+        return replace(self._planned, plan=plan, basis=basis, because=because)
+
+    def _why_deferred(
+        self,
+        run: Snapshot,
+        error: PipelineError,
+        producers: list[Step],
+        patches: dict[str, OutputPatch],
+        guessed: bool,
+        probe: Preview | None,
+    ) -> str | None:
+        """A failure that applying a producer may cure is no failure yet."""
+        cause, latest = last_line(error), self._latest
+
+        def fails_alike(other: Preview | None) -> bool:
+            return bool(other and other.error and last_line(other.error) == cause)
+
+        removed = [f"`{name}` of {step}" for step, patch in patches.items() for name in patch.removed]
+        declared = run.graph.declared_producers(self._id) - patches.keys()
+        unapplied = [each.id for each in producers if each.id in declared and _will_act(each)]
+        if removed and (self._is_new or not fails_alike(self._first)):
+            return f"It fails without {some(removed)}: {cause}"
+        if guessed and not fails_alike(probe):
+            return f"It can't be previewed while outputs of {some(sorted(patches))} are unknown: {cause}"
+        if unapplied and not _INCURABLE.search(error.message):
+            return f"It can't be previewed until {some(unapplied)} is applied: {cause}"
+        if self._is_new and latest.relay_problem and latest.reads:
+            return f"A new stack can read others only through the relay, and {latest.relay_problem}."
+        if self._is_new and self._pulumi.needs_service:
+            return f"It uses ESC or the service's secrets, so it can't be previewed until it exists: {cause}"
+        return None
+
+
+def _obstacle(read: list[Step], through_esc: list[Step]) -> str | None:
+    """Why no preview could be against the producers' planned outputs."""
+    for producer in (*read, *through_esc):
+        if producer.plan is None and producer.state != "unneeded":
+            return f"It reads {producer.id}, which has no plan."
+        if producer in through_esc and _patch_of(producer):
+            return f"It reads {producer.id} through an ESC environment, which the relay can't serve."
+    return None
+
+
+def _patch_of(producer: Step) -> OutputPatch | None:
+    """What a consumer must be told of this producer, if its plan is made and says anything new."""
+    if producer.plan is None:
+        return None
+    patch = producer.plan.patch(new_stack=producer.planned.new_stack_in is not None)
+    return patch if patch.names or patch.new_stack else None
+
+
+def _will_act(producer: Step) -> bool:
+    return producer.state != "unneeded" and (producer.plan is None or producer.plan.has_changes)
+
+
+def differ(one: Plan, other: Plan) -> bool:
+    return one.resources != other.resources or one.output_changes != other.output_changes
+
+
+def last_line(error: PipelineError) -> str:
+    """Of a traceback, the line that says what went wrong."""
+    lines = [line.strip() for line in error.message.splitlines() if line.strip()]
+    return (lines[-1] if "Traceback" in error.message else lines[0])[:300] if lines else ""
+
+
+def check_producers_deployed(
+    context: RunContext, stack: Stack, preview: Preview, run: Snapshot
+) -> StepFailed | None:
+    """The error for a program that read a step which is outside the run, and has nothing deployed."""
+    if context.request.selection.upstream:
+        return None
+    pipeline, inventory = context.pipeline, context.deployed.inventory
+    empty = {pipeline.producer_of(stack, name) for name, outputs in preview.reads.items() if not outputs}
+    outside = (step for step in empty if step and step not in run.steps)
+    missing = sorted(step for step in outside if not inventory.summary(pipeline.stacks[step]).resources)
+    if not missing:
+        return None
+    said = f"{last_line(preview.error)}\n" if preview.error else ""
+    return StepFailed(
+        f"{said}It reads {some(missing)}, which isn't deployed and isn't in this run.",
+        f"Add --upstream, or first run: {command('deploy', missing)}",
+    )

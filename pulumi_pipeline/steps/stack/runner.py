@@ -1,0 +1,232 @@
+"""Runs a stack: what each action plans, what its plan rests on, and what it applies."""
+
+from collections.abc import Collection, Iterable
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from pulumi_pipeline.estate.stack_file import read_stack_file
+from pulumi_pipeline.model.errors import PipelineError, StepFailed
+from pulumi_pipeline.model.history import Digests
+from pulumi_pipeline.model.ids import StepId
+from pulumi_pipeline.model.layout import Stack
+from pulumi_pipeline.model.plan import Plan
+from pulumi_pipeline.model.report import ResourceChange
+from pulumi_pipeline.model.values import has_sealed, same, without_secrets
+from pulumi_pipeline.model.wording import some
+from pulumi_pipeline.repository.commits import subject
+from pulumi_pipeline.stacks.backend import backend_identity
+from pulumi_pipeline.stacks.inventory import side_by_side
+from pulumi_pipeline.stacks.locks import unfinished_advice
+from pulumi_pipeline.stacks.state import export
+from pulumi_pipeline.steps.context import RunContext
+from pulumi_pipeline.steps.python.calls import call_hook
+from pulumi_pipeline.steps.runner import Applied, Basis, Planned, Result, Snapshot, Step, failure
+from pulumi_pipeline.steps.stack.forecast import Forecast, check_producers_deployed, differ
+from pulumi_pipeline.steps.stack.operations import StackOperations
+from pulumi_pipeline.steps.stack.requirements import check_stack
+
+# A program that writes to its own folder moves its files in each preview, with the same plan each time.
+_MOST_SAME_PLANS = 2
+
+
+class StackRunner:
+    def __init__(self, context: RunContext, stack: Stack) -> None:
+        self._context = context
+        self._stack = stack
+        self._action = context.request.action
+        self._inventory = context.deployed.inventory
+        self.place = context.new_workplace(stack.id)
+        self.lane: str | None = stack.scope
+        self.has_action = True
+        content = read_stack_file(context.pipeline.estate, stack)
+        self._pulumi = StackOperations(stack, self.place, self._inventory, content, context.request.targets)
+        self._forecast: Forecast | None = None
+        self._same_plans = 0
+
+    def check_can_run(self, steps: Collection[str]) -> Iterable[str]:
+        return check_stack(self._context.pipeline, self._context.request, self._stack, steps)
+
+    def plan(self, step: Step, run: Snapshot) -> Result:
+        if self._forecast:
+            return self._forecast.advance(run)
+        with self._context.phase(step.id, "previewing"):
+            basis = self._read_basis(run) if self._context.request.mutates else Basis()
+            if self._action in ("diff", "deploy"):
+                self._forecast = Forecast(self._context, self._pulumi, basis)
+                result = self._forecast.start(run)
+            else:
+                result = self._plan_from_state(basis)
+        summary = self._inventory.known(self._stack)
+        if summary and summary.unfinished and self._action != "refresh":
+            note = f"Pending operations: {some(summary.unfinished)}. {unfinished_advice(self._stack)}"
+            return replace(result, notes=(note,))
+        return result
+
+    def _read_basis(self, run: Snapshot, *, afresh: bool = False) -> Basis:
+        self._pulumi.check_unlocked()
+        last_update = self._inventory.history(self._stack).newest()
+        return Basis(self._files(afresh=afresh), last_update, run.applied_producers(self._stack.id))
+
+    def _files(self, *, afresh: bool) -> Digests | None:
+        runs_program = self._action == "deploy" and self._context.pipeline.git
+        return self._context.deployed.files.digests(self._stack, afresh=afresh) if runs_program else None
+
+    def _plan_from_state(self, basis: Basis) -> Result:
+        pulumi, error = self._pulumi, None
+        if self._action == "drift":
+            outcome = pulumi.find_drift()
+            plan, error = outcome.plan, outcome.error
+        else:
+            plan = pulumi.plan_destroy() if self._action == "destroy" else pulumi.plan_refresh()
+        if pulumi.absent and self._action != "destroy":
+            return Result("skipped", "It is not in the backend.")
+        planned = Planned(plan, basis)
+        return failure(error, planned=planned) if error else Result("planned", planned=planned)
+
+    def has_moved(self, step: Step, run: Snapshot) -> bool:
+        """The quick comparisons come first. The files come last, since they take no time to change."""
+        basis = step.planned.basis
+        if self._action == "deploy" and (run.producers_surprised(step) or self._others_moved(basis, run)):
+            return True
+        self._pulumi.check_unlocked()
+        if self._action == "refresh":
+            return False
+        self._inventory.forget(self._stack)
+        if self._inventory.history(self._stack).newest() != basis.last_update:
+            return True
+        return self._files(afresh=True) != basis.files and self._same_plans < _MOST_SAME_PLANS
+
+    def _others_moved(self, basis: Basis, run: Snapshot) -> bool:
+        """Whether a stack that the plan read, and that this run hasn't applied, has other outputs now."""
+        stack, applied = self._stack, run.applied_producers(self._stack.id)
+        names = [
+            name for name in basis.reads if self._context.pipeline.producer_of(stack, name) not in applied
+        ]
+
+        def is_as_read(name: str) -> bool:
+            deployment = export(stack, name=name)
+            return same(dict(basis.reads[name]), deployment.outputs if deployment else {})
+
+        return any(answer is not True for answer in side_by_side(is_as_read, names))
+
+    def replan(self, step: Step, run: Snapshot) -> Result:
+        pulumi, pipeline, earlier = self._pulumi, self._context.pipeline, step.planned
+        with self._context.phase(step.id, "previewing at its turn"):
+            basis = self._read_basis(run, afresh=True)
+            if self._action == "destroy":
+                return self._plan_from_state(basis)
+            # Whoever updated it has created it.
+            is_new = earlier.new_stack_in is not None and basis.last_update == earlier.basis.last_update
+            pulumi.absent &= is_new
+            preview = pulumi.preview()
+            is_new |= pulumi.absent
+            if pulumi.absent and preview.error and (preview.relay_problem or pulumi.needs_service):
+                # No scratch backend will do, and `new-stack` has had its say.
+                self._create()
+                preview = pulumi.preview()
+        edges = tuple(pipeline.found_edges(self._stack, preview.reads, "plan"))
+        read = {edge.producer for edge in edges} & run.steps.keys()
+        if ahead := frozenset(name for name in read if not run.has_ended_well(name)):
+            # A preview shows only its first missing reference, so the graph can grow during a run.
+            reason = "It reads a producer that is still to be applied."
+            return Result("deferred", reason, edges=edges, edges_are_whole=not preview.error, waits_for=ahead)
+        if error := check_producers_deployed(self._context, self._stack, preview, run) or preview.error:
+            return failure(error, edges=edges)
+        self._same_plans = self._same_plans + 1 if step.plan and not differ(step.plan, preview.plan) else 0
+        basis = replace(basis, applied=basis.applied | read, reads=preview.reads)
+        backend = backend_identity(self._stack) if is_new else None
+        return Result("planned", planned=Planned(preview.plan, basis, earlier.because, backend), edges=edges)
+
+    def _create(self) -> None:
+        with self._context.interrupt.held_off(10):
+            if self._pulumi.create():
+                self._context.work_tree.gained_keys.add(
+                    self._context.pipeline.estate.relative(self._stack.file)
+                )
+
+    def apply(self, step: Step, run: Snapshot) -> Result:
+        assert step.plan is not None
+        if self._action == "deploy":
+            return self._deploy(step.plan, step.planned.basis.files)
+        if self._action == "destroy":
+            return self._destroy(step.plan)
+        with self._context.phase(step.id, "refreshing"):
+            outcome = self._pulumi.mutate("refresh")
+        return _result(Applied(outcome.plan), outcome.error)
+
+    def _deploy(self, plan: Plan, files: Digests | None) -> Result:
+        pulumi = self._pulumi
+        if pulumi.absent:
+            self._create()
+        with self._context.phase(self._stack.id, "applying"):
+            # Never skipped for an empty plan: a change to `protect` or `retainOnDelete` previews as nothing.
+            outcome = pulumi.mutate("up", self._message(files))
+            done = outcome.plan
+            if has_sealed(dict(done.outputs)):
+                # Left sealed, they only cost each consumer another preview.
+                with suppress(PipelineError):
+                    done = replace(done, old_outputs=plan.old_outputs, outputs=pulumi.revealed(done.outputs))
+        return _result(Applied(done, _unplanned(plan, done)), outcome.error)
+
+    def _message(self, files: Digests | None) -> str:
+        """For the stack's history: the commit's subject, and the stamp of the files that are applied."""
+        git = self._context.pipeline.git
+        if git is None or files is None:
+            return ""
+        commit = self._context.deployed.files.commit_with(self._stack, files)
+        return f"{subject(git)} {files.stamp(commit, targeted=bool(self._pulumi.targets))}".strip()
+
+    def _destroy(self, plan: Plan) -> Result:
+        pulumi = self._pulumi
+        if pulumi.absent:
+            note = "It is not in the backend, so there was nothing to destroy."
+            return Result("applied", applied=Applied(), notes=(note,))
+        with self._context.phase(self._stack.id, "destroying"):
+            outcome = pulumi.mutate("destroy")
+        applied = Applied(outcome.plan, _unplanned(plan, outcome.plan))
+        if outcome.error:
+            return failure(outcome.error, applied=applied)
+        applied = replace(applied, plan=replace(plan, resources=outcome.plan.resources))
+        if not self._context.request.remove:
+            return Result("applied", applied=applied)
+        try:
+            pulumi.remove()
+        except PipelineError as error:
+            return failure(error, applied=applied)
+        path = self._context.pipeline.estate.relative(self._stack.file)
+        note = f"Removed from the backend. Delete {path} too, or --pending will take it for a new stack."
+        return Result("applied", applied=applied, notes=(note,))
+
+    def verify(self) -> Plan | PipelineError:
+        with self._context.phase(self._stack.id, "checking that it settled"):
+            outcome = self._pulumi.plain("--refresh")
+        if outcome.error and type(outcome.error) is not StepFailed:
+            raise outcome.error
+        return outcome.error or outcome.plan
+
+    def finish(self, step: Step) -> None:
+        assert step.applied is not None
+        context, pulumi, hooks = self._context, self._pulumi, self._context.pipeline.extensions
+        if self._action == "deploy" and (on_outputs := hooks.on_outputs):
+            outputs = without_secrets(dict(step.applied.plan.outputs))
+            call_hook(
+                context, step.id, self.place, "on_outputs", lambda: on_outputs(StepId(step.id), outputs)
+            )
+        elif (
+            self._action == "destroy"
+            and (on_destroy := hooks.on_destroy)
+            and not (pulumi.targets or pulumi.absent)
+        ):
+            call_hook(context, step.id, self.place, "on_destroy", lambda: on_destroy(StepId(step.id)))
+
+
+def _result(applied: Applied, error: PipelineError | None) -> Result:
+    return failure(error, applied=applied) if error else Result("applied", applied=applied)
+
+
+def _unplanned(plan: Plan, done: Plan) -> tuple[ResourceChange, ...]:
+    """An update where a replace was planned is less, not more."""
+    planned = {(change.urn, change.op) for change in plan.resources}
+    planned |= {(urn, "update") for urn, op in planned if op == "replace"}
+    return tuple(change for change in done.resources if (change.urn, change.op) not in planned)

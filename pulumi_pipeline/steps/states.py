@@ -1,0 +1,59 @@
+"""Every state that a step can be in during a run, and the moves between them."""
+
+from typing import Literal, NamedTuple
+
+from pulumi_pipeline.model.report import Status
+
+State = Literal[
+    "new", "optional", "queued", "planned", "deferred", "ready", "stale", "applied", "verified",
+    "done", "failed", "refused", "held", "blocked", "unneeded", "unsupported", "skipped", "declined",
+    "cancelled",
+]  # fmt: skip
+
+
+class Row(NamedTuple):
+    # What a report calls it.
+    status: Status
+    # Whether the run would act on it, as things stand.
+    active: bool
+    moves: tuple[State, ...] = ()
+
+
+# The ways in which any step that has work left can end.
+_ENDS: tuple[State, ...] = ("failed", "refused", "held", "blocked", "skipped", "declined", "cancelled")
+
+STATES: dict[State, Row] = {
+    # Selected, and still to be admitted.
+    "new": Row("ok", True, ("queued", *_ENDS)),
+    # Only `--downstream` brought it in. It is admitted if a producer gives it cause to run.
+    "optional": Row("ok", False, ("queued", "unneeded", *_ENDS)),
+    # Being planned, which may take several previews and waits for producers.
+    "queued": Row("ok", True, ("planned", "deferred", "unsupported", *_ENDS)),
+    "planned": Row("ok", True, ("ready", *_ENDS)),
+    # It can only be planned once a producer has been applied.
+    "deferred": Row("deferred", True, ("stale", *_ENDS)),
+    # Its producers have ended, and the gates have let it through once more.
+    "ready": Row("ok", True, ("applied", "stale", *_ENDS)),
+    # What its plan rested on has changed, so it is planned and gated again.
+    "stale": Row("ok", True, ("planned", "deferred", *_ENDS)),
+    "applied": Row("ok", True, ("verified", "failed", "cancelled")),
+    "verified": Row("ok", True, ("done", "refused", "failed", "cancelled")),
+    "done": Row("ok", True),
+    "failed": Row("failed", True, ("blocked",)),
+    "refused": Row("refused", True, ("blocked",)),
+    "cancelled": Row("cancelled", True, ("blocked",)),
+    "declined": Row("cancelled", True),
+    # A hold keeps it out of the run, and the rest goes on.
+    "held": Row("refused", False),
+    # It waits for a step that is held, or that has failed under `--keep-going`.
+    "blocked": Row("skipped", False),
+    # No producer gives it cause to run. One still may, by doing more than its plan showed.
+    "unneeded": Row("skipped", False, ("stale", *_ENDS)),
+    # It has no such action.
+    "unsupported": Row("skipped", False, ("blocked",)),
+    "skipped": Row("skipped", False, ("blocked",)),
+}
+
+UNPLANNED: tuple[State, ...] = ("new", "optional", "queued")
+UNAPPLIED: tuple[State, ...] = (*UNPLANNED, "planned", "deferred", "ready", "stale")
+WENT_WRONG: tuple[State, ...] = ("failed", "refused", "cancelled", "declined")
