@@ -5,6 +5,7 @@ from typing import Annotated
 from msgspec import Meta, Struct
 
 from pulumi_pipeline.model.ids import STACK_NAME, matches, matches_scope
+from pulumi_pipeline.model.layout import RetryPolicy
 
 CONFIG_FILE = ".pulumi-pipeline.yaml"
 
@@ -14,9 +15,21 @@ Duration = Annotated[str, Meta(title="duration", pattern=r"^(0|([0-9]+(\.[0-9]+)
 PathGlob = Annotated[str, Meta(title="path glob", min_length=1)]
 ScopeGlob = Annotated[str, Meta(title="scope glob", min_length=1)]
 StackName = Annotated[str, Meta(title="stack name", pattern=f"^{STACK_NAME}$")]
+ErrorExpression = Annotated[str, Meta(title="error expression", min_length=1)]
 Text = Annotated[str, Meta(min_length=1)]
 # Present but empty, a safety list would read as on and act as off.
 SafetyList = Annotated[tuple[StepPattern, ...], Meta(min_length=1)]
+
+
+class Retries(Struct, frozen=True, forbid_unknown_fields=True):
+    """How an operation is tried again after throttling, a dropped connection or another passing error."""
+
+    attempts: Annotated[int, Meta(ge=1, description="Tries in all: 3 unless set, and 1 for no retry.")] = 0
+    on: Annotated[tuple[ErrorExpression, ...], Meta(description="More expressions for passing errors.")] = ()
+
+    @property
+    def policy(self) -> RetryPolicy:
+        return RetryPolicy(self.attempts or RetryPolicy().attempts, self.on)
 
 
 class Settings(Struct, frozen=True, forbid_unknown_fields=True):
@@ -25,6 +38,7 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     organization: Annotated[Text, Meta(description="The Pulumi organization that owns the stack.")] = ""
     timeout: Annotated[Duration, Meta(description="The step's clock, unless --step-timeout is given.")] = ""
     env: Annotated[dict[Text, str], Meta(description="Environment variables for the step.")] = {}
+    retries: Retries = Retries()
 
 
 class Input(Struct, frozen=True, forbid_unknown_fields=True):
@@ -97,5 +111,9 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True):
                     entry.organization or merged.organization,
                     entry.timeout or merged.timeout,
                     merged.env | entry.env,
+                    retries=Retries(
+                        entry.retries.attempts or merged.retries.attempts,
+                        (*merged.retries.on, *entry.retries.on),
+                    ),
                 )
         return merged

@@ -1,5 +1,6 @@
 """Reads `.pulumi-pipeline.yaml` into a `Config`, with errors that give the line."""
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -13,9 +14,23 @@ from pulumi_pipeline.model.durations import parse_duration
 from pulumi_pipeline.model.errors import PipelineError, did_you_mean
 from pulumi_pipeline.model.ids import check_pattern, check_stack_name
 
+
+def _check_error_expression(text: str) -> None:
+    try:
+        expression = re.compile(text)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise PipelineError(
+            f"{text!r} is not a valid expression: {error}.",
+            "Write it in the syntax of Python's re module, in single quotes.",
+        ) from None
+    if expression.search(""):
+        raise PipelineError(f"{text!r} matches every error.", "Give some words of the error that passes.")
+
+
 _CHECKS: dict[str, Callable[[str], object]] = {
     "step pattern": check_pattern,
     "stack name": check_stack_name,
+    "error expression": _check_error_expression,
     "duration": parse_duration,
     "path glob": lambda glob: PathGlobs([glob]),
 }

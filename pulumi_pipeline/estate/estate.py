@@ -93,7 +93,15 @@ def load_estate(root: Path, scopes_dir: str | None = None, default_scopes_dir: s
 def stack_in(config: Config, project: Project, name: str, *, needs_file: bool = True) -> Stack:
     step = f"{project.scope}/{name}"
     settings = config.settings_for(step)
-    return Stack(step, name, project, settings.organization or None, settings.env, needs_file)
+    return Stack(
+        step,
+        name,
+        project,
+        settings.organization or None,
+        settings.env,
+        needs_file,
+        retries=settings.retries.policy,
+    )
 
 
 def _project(root: Path, directory: Path, file: Path, config: Config) -> Project | None:

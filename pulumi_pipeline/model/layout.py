@@ -30,6 +30,13 @@ class Project(Struct, frozen=True):
         return self.file.parent
 
 
+class RetryPolicy(Struct, frozen=True):
+    """How often an operation is tried, and the team's own expressions for errors that pass."""
+
+    attempts: int = 3
+    on: tuple[str, ...] = ()
+
+
 class Stack(Struct, frozen=True):
     """One stack, with the `settings` that apply to it."""
 
@@ -41,6 +48,7 @@ class Stack(Struct, frozen=True):
     env: Mapping[str, str] = {}
     # False for a stack that the config or the backend named. Any other whose file has gone is an error.
     needs_file: bool = True
+    retries: RetryPolicy = RetryPolicy()
 
     @property
     def scope(self) -> str:

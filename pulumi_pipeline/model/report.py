@@ -127,6 +127,8 @@ class StepReport(Struct, frozen=True, kw_only=True):
     protected: bool = False
     # It was skipped only because it has no such action.
     no_action: bool = False
+    # How often its operation was tried.
+    attempts: int = 1
 
     @property
     def has_changes(self) -> bool:

@@ -122,6 +122,8 @@ class ReportView:
             if step.unplanned:
                 done = some((f"{change.op} {change.name}" for change in gravest_first(step.unplanned)), 20)
                 yield from paragraph(f"Beyond its plan: {done}", self._width, "    ", "bold red")
+            if step.attempts > 1:
+                yield from paragraph(f"Tried {step.attempts} times.", self._width, "    ", "yellow")
             if step.reason:
                 yield from paragraph(step.reason, self._width, "    ", "dim")
         for (status, reason), steps in folded.items():

@@ -78,6 +78,12 @@ class Events:
                 self.complete = True
                 self._print(self._stderr.rest())
 
+    @property
+    def causes(self) -> list[str]:
+        """Each error by itself. Some runtimes print the cause, and report only a bad exit."""
+        is_terse = self.errors and all("\n" not in error and "exit" in error for error in self.errors)
+        return ["\n".join([*self.errors, *self.stderr[-20:]])] if is_terse else self.errors
+
     def plan(self) -> Plan:
         drifted = [change for urn, change in sorted(self._refreshed.items()) if urn not in self._only_read]
         drift = Drift(

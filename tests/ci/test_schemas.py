@@ -49,6 +49,8 @@ def test_the_committed_schemas_are_current():
         ("exclude:\nneeds:\nleak_canary:", True),
         ("settings: {'*/*': {timeout: 0, env: {PORT: 80, DEBUG: true, EMPTY: }}}", True),
         ("parallel: '4'", True),
+        ("settings: {'*/*': {retries: {attempts: 2, 'on': [not ready]}}}", True),
+        ("settings: {'*/*': {retries: {attempts: 0}}}", False),
         ("protected: ['*/prod']", False),
         ("protected_stacks: []", False),
         ("protected_stacks:", False),
