@@ -43,16 +43,16 @@ def hand_off(pipeline: Pipeline, request: Request, listener: Listener, *, previe
     elif preview:
         survey.preview(listener)
     waits = survey.waits()
-    grouping = group(pipeline, survey.graph, waits)
+    grouping = group(survey.pipeline, survey.graph, waits)
     warnings = (*survey.warnings, *survey.doubts(), *grouping.warnings)
     return Handoff(grouping, tuple(dict.fromkeys(warnings)))
 
 
 class _Survey:
     def __init__(self, pipeline: Pipeline, request: Request) -> None:
-        self._pipeline = pipeline
+        self._deployed = Deployed.for_request(pipeline, request)
+        self.pipeline = pipeline = self._deployed.pipeline
         self._request = request
-        self._deployed = Deployed(pipeline)
         self.graph = pipeline.new_graph()
         selector = Selector(self._deployed, request.selection, self.graph, self._find_edges)
         choice = selector.select("deploy", reviewed_steps(pipeline, request))
@@ -67,11 +67,11 @@ class _Survey:
     def _find_edges(self, graph: Graph, steps: Iterable[str]) -> None:
         steps = list(steps)
         self._deployed.edges.add_edges(graph, steps)
-        graph.add(self._pipeline.environment_edges(steps))
+        graph.add(self.pipeline.environment_edges(steps))
 
     def _edited(self) -> list[str]:
         deployed = self._deployed
-        stacks = [self._pipeline.stacks[step] for step in sorted(self._steps & self._pipeline.stacks.keys())]
+        stacks = [self.pipeline.stacks[step] for step in sorted(self._steps & self.pipeline.stacks.keys())]
         changed = side_by_side(
             lambda stack: (
                 not deployed.inventory.summary(stack).resources or deployed.files.files_changed(stack)
@@ -86,14 +86,14 @@ class _Survey:
         if not (selection.upstream or selection.downstream):
             selection = Selection(steps=tuple(map(literal_pattern, self._unsure)), exclusive=True)
         if self._steps and not selection.is_empty:
-            plan = run(self._pipeline, replace(self._request, selection=selection, dry=True), listener)
+            plan = run(self.pipeline, replace(self._request, selection=selection, dry=True), listener)
             if plan.interrupted:
                 raise StepStopped("The preview was interrupted.")
             self._steps |= {step.id for step in plan.steps}
             self.learn(plan)
 
     def learn(self, plan: Report) -> None:
-        idle, every_step = left_out(plan), set(self._pipeline.index.steps)
+        idle, every_step = left_out(plan), set(self.pipeline.index.steps)
         for step in (step for step in plan.steps if step.id in self._steps):
             if self._request.approved and step.status in ("deferred", "failed", "cancelled"):
                 raise PipelineError(
@@ -106,14 +106,14 @@ class _Survey:
             elif step.previewed and step.status != "failed":
                 self.graph.drop(step.id, "state")
                 self._unsure.pop(step.id, None)
-            elif step.id in self._pipeline.stacks:
+            elif step.id in self.pipeline.stacks:
                 self._unsure[step.id] = f"{step.status} in its preview"
                 self.warnings.append(_why_unplanned(step))
             known = every_step.intersection(step.needs)
-            self.graph.add(self._pipeline.keep(Edge(step.id, other, "plan") for other in known))
+            self.graph.add(self.pipeline.keep(Edge(step.id, other, "plan") for other in known))
 
     def waits(self) -> dict[str, set[str]]:
-        pipeline = self._pipeline
+        pipeline = self.pipeline
         steps = {
             step
             for step in self._steps
@@ -130,7 +130,7 @@ class _Survey:
 
     def _order_in_source(self, steps: set[str]) -> list[tuple[str, str]]:
         """(earlier, later) pairs for the unsure stacks. Order holds through steps that aren't selected."""
-        pipeline, graph = self._pipeline, self.graph
+        pipeline, graph = self.pipeline, self.graph
         unsure = [pipeline.stacks[step] for step in self._unsure]
         edges = pipeline.keep(read_source_edges(pipeline.estate, unsure)[0])
         learn_upstream(graph, {edge.producer for edge in edges}, self._find_edges)

@@ -10,12 +10,14 @@ from pulumi_pipeline.estate.selection import named_steps
 from pulumi_pipeline.gates import origin
 from pulumi_pipeline.model.errors import ExitCode, PipelineError
 from pulumi_pipeline.model.wording import command, count, some
+from pulumi_pipeline.pipeline.backend_steps import with_named
 from pulumi_pipeline.pipeline.pipeline import Pipeline
 from pulumi_pipeline.render.lines import paragraph
 from pulumi_pipeline.render.screen import Screen
 from pulumi_pipeline.repository import holding
 from pulumi_pipeline.repository.holds import Hold, clock_time
 from pulumi_pipeline.repository.remote import origin_urls
+from pulumi_pipeline.stacks.inventory import Inventory
 
 _LONGEST_REASON = 500
 _LONGEST_HOLD = timedelta(days=365)
@@ -28,6 +30,7 @@ def run(call: Call) -> ExitCode:
         raise PipelineError(
             f"Nothing is selected to {call.verb}.", "Give --step SCOPE/STACK, --stack NAME or --all."
         )
+    pipeline = with_named(pipeline, Inventory(), selection)
     steps = named_steps(pipeline.index, selection)
     return (_hold if call.verb == "hold" else _release)(call, pipeline, steps)
 

@@ -5,11 +5,12 @@ import sys
 from pulumi_pipeline.commands.call import Call
 from pulumi_pipeline.commands.report_files import print_json
 from pulumi_pipeline.commands.requests import selection_of
-from pulumi_pipeline.commands.task_names import TaskNames
+from pulumi_pipeline.commands.task_names import Node, TaskNames
 from pulumi_pipeline.deployed.deployed import Deployed
 from pulumi_pipeline.inspect.listing import View
 from pulumi_pipeline.model.edges import Listing
 from pulumi_pipeline.model.errors import ExitCode
+from pulumi_pipeline.model.ids import scope_of
 from pulumi_pipeline.pipeline.pipeline import Pipeline
 from pulumi_pipeline.render.listing import listing_lines
 from pulumi_pipeline.render.screen import Screen
@@ -28,5 +29,15 @@ def run(call: Call) -> ExitCode:
 
 
 def listing_of(call: Call, pipeline: Pipeline) -> Listing:
-    view = View(Deployed(pipeline), selection_of(call), from_state=call.options.deployed)
-    return view.listing(TaskNames(pipeline.index.steps, pipeline.extensions.own_tasks).of_step)
+    selection = selection_of(call)
+    is_online = call.options.deployed or selection.pending
+    deployed = Deployed.for_selection(pipeline, selection) if is_online else Deployed(pipeline)
+    index = pipeline.index
+    names = TaskNames(index.steps, pipeline.extensions.own_tasks, index.scopes_without_steps)
+
+    def task_of(step: str) -> str:
+        """A stack that only the backend has is run through its scope's tasks."""
+        has_own = step in pipeline.stacks or step in pipeline.python
+        return names.of_step(step) if has_own else names.dotted(Node("scope", scope_of(step)))
+
+    return View(deployed, selection, from_state=is_online).listing(task_of)

@@ -15,9 +15,10 @@ from pulumi_pipeline.render.status import status_lines
 
 
 def run(call: Call) -> ExitCode:
-    deployed = Deployed(call.load())
+    pipeline, selection = call.load(), selection_of(call)
     with Interrupt().listening() as interrupt:
-        choice = View(deployed, selection_of(call)).choice
+        deployed = Deployed.for_selection(pipeline, selection)
+        choice = View(deployed, selection, from_state=True).choice
         status = read_status(deployed, sorted(choice.why), choice.notes)
         interrupt.check()
     if call.options.json:

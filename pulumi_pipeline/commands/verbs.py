@@ -53,7 +53,13 @@ VERBS = {
             _MUTATING,
         ),
         Verb("destroy", "Delete the resources of {what}.", "action", "step", (*_MUTATING, o.REMOVE)),
-        Verb("list", "List {what}, in the order of a run.", "listing", "scope", (*_SELECTING, o.JSON)),
+        Verb(
+            "list",
+            "List {what}, in the order of a run.",
+            "listing",
+            "scope",
+            (*_SELECTING, o.DEPLOYED, o.JSON),
+        ),
         Verb(
             "graph",
             "Draw the edges of {what}.",

@@ -3,7 +3,9 @@
 from pulumi_pipeline.deployed.applied_files import AppliedFiles
 from pulumi_pipeline.deployed.edges import DeployedEdges
 from pulumi_pipeline.model.layout import Stack
+from pulumi_pipeline.model.request import Request, Selection
 from pulumi_pipeline.model.wording import some
+from pulumi_pipeline.pipeline.backend_steps import with_named, with_unnamed
 from pulumi_pipeline.pipeline.pipeline import Pipeline
 from pulumi_pipeline.stacks.inventory import Inventory
 
@@ -11,11 +13,26 @@ from pulumi_pipeline.stacks.inventory import Inventory
 class Deployed:
     """The backend and the repository's history, as one command sees them. Each is read when asked."""
 
-    def __init__(self, pipeline: Pipeline, outputs: tuple[int, ...] = (1, 2)) -> None:
+    def __init__(
+        self, pipeline: Pipeline, outputs: tuple[int, ...] = (1, 2), inventory: Inventory | None = None
+    ) -> None:
         self.pipeline = pipeline
-        self.inventory = Inventory()
+        self.inventory = inventory or Inventory()
         self.edges = DeployedEdges(pipeline, self.inventory)
         self.files = AppliedFiles(pipeline, self.inventory, outputs)
+
+    @classmethod
+    def for_request(cls, pipeline: Pipeline, request: Request) -> "Deployed":
+        """Its `pipeline` also has the stacks with no file that the request needs."""
+        inventory, selection = Inventory(), request.selection
+        reviewed = [step.id for step in request.approved.steps] if request.approved else []
+        pipeline = with_named(pipeline, inventory, selection, reviewed)
+        pipeline = with_unnamed(pipeline, inventory, selection, request.action)
+        return cls(pipeline, request.output_descriptors, inventory)
+
+    @classmethod
+    def for_selection(cls, pipeline: Pipeline, selection: Selection) -> "Deployed":
+        return cls.for_request(pipeline, Request(action="diff", selection=selection))
 
     def was_destroyed(self, stack: Stack) -> bool:
         last = self.inventory.history(stack).last_change()

@@ -18,6 +18,8 @@ class Readers(NamedTuple):
     by_producer: dict[str, set[str]]
     # The stacks whose state can't be read, and which so may read any.
     unread: dict[str, PipelineError]
+    # Every stack that was asked. One with no file may be no step of the pipeline.
+    stacks: dict[str, Stack]
 
 
 class DeployedEdges:
@@ -45,7 +47,7 @@ class DeployedEdges:
     def readers(self, among: Collection[Stack]) -> Readers:
         """Who reads whom, `ignore_edges` or not."""
         self._inventory.load(among)
-        found = Readers(defaultdict(set), {})
+        found = Readers(defaultdict(set), {}, {stack.id: stack for stack in among})
         for stack in among:
             summary = attempt(partial(self._inventory.summary, stack))
             if isinstance(summary, PipelineError):

@@ -7,8 +7,9 @@ from msgspec import Struct
 from pulumi_pipeline.deployed.deployed import Deployed
 from pulumi_pipeline.estate.changes import attribute, find_base, paths_since
 from pulumi_pipeline.estate.graph import Graph, reach
-from pulumi_pipeline.estate.selection import is_within, named_steps
+from pulumi_pipeline.estate.selection import is_within, named_steps, passed_over
 from pulumi_pipeline.model.errors import PipelineError
+from pulumi_pipeline.model.ids import scope_of
 from pulumi_pipeline.model.request import Selection
 from pulumi_pipeline.model.wording import some
 from pulumi_pipeline.repository.commits import current_branch, resolve
@@ -48,7 +49,9 @@ class Selector:
         named = [
             step
             for step in named_steps(self._pipeline.index, selection)
-            if is_within(selection, step) and (only is None or step in only)
+            if is_within(selection, step)
+            and (only is None or step in only)
+            and step not in self._pipeline.unnamed
         ]
         if selection.changed:
             self._add_changed(set(named), verb)
@@ -58,7 +61,20 @@ class Selector:
             choice.why = {step: [] for step in named}
         if choice.why and only is None:
             self._widen(verb)
+        if not (selection.changed or selection.steps) and only is None:
+            choice.notes += passed_over(self._pipeline.estate, self._scopes_passed_over())
+        for step in sorted(choice.why.keys() & self._pipeline.stacks.keys()):
+            if problem := self._pipeline.stacks[step].project.problem:
+                raise problem
         return choice
+
+    def _scopes_passed_over(self) -> list[str]:
+        """Those at the selection's level whose stacks no file or config key names."""
+        pipeline = self._pipeline
+        scopes = {*pipeline.index.scopes_without_steps, *map(scope_of, pipeline.unnamed)}
+        if scopes:
+            scopes -= set(map(scope_of, {*pipeline.index.steps} - pipeline.unnamed | self._choice.why.keys()))
+        return sorted(scope for scope in scopes if self._selection.scope in (None, scope))
 
     def _add_changed(self, named: set[str], verb: str) -> None:
         git, selection = self._pipeline.git, self._selection
@@ -76,7 +92,7 @@ class Selector:
                     "On a clean default branch, --changed can only ever find nothing.",
                     "To apply what was merged, use --pending. Or name a base with --since.",
                 )
-        changes = attribute(self._pipeline.files, paths, self._pipeline.owners)
+        changes = attribute(self._pipeline.files, paths, self._pipeline.owners, ask_backend=verb != "list")
         self._choice.why = {
             step: [f"changed: {some(files, 3)}"] for step, files in changes.by_step.items() if step in named
         }
@@ -110,7 +126,7 @@ class Selector:
 
     def _widen(self, verb: str) -> None:
         graph, choice, selection = self._graph, self._choice, self._selection
-        named = set(choice.why)
+        named, unnamed = set(choice.why), self._pipeline.unnamed
         certain = set(named)
         if selection.downstream:
             self._find_edges(graph, filter(self._may_take, self._pipeline.index.steps))
@@ -126,7 +142,7 @@ class Selector:
             learn_upstream(graph, certain, self._find_edges)
             certain = self._reach(certain, graph.producers)
         elif not selection.exclusive and verb != "destroy":
-            certain = self._reach(certain, graph.declared_producers)
+            certain = self._reach(certain, lambda step: graph.declared_producers(step) - unnamed)
         choice.add(certain, lambda step: f"needed by {some(sorted(graph.consumers(step) & certain))}")
         choice.conditional = choice.why.keys() - certain if verb in ("diff", "deploy") else set()
 

@@ -7,9 +7,11 @@ from functools import partial
 from msgspec import Struct
 
 from pulumi_pipeline.estate.estate import Estate, stack_in
+from pulumi_pipeline.estate.selection import is_within
 from pulumi_pipeline.model.errors import PipelineError, attempt
 from pulumi_pipeline.model.ids import matches_any, stack_of
 from pulumi_pipeline.model.layout import Project, Stack
+from pulumi_pipeline.model.request import Selection
 from pulumi_pipeline.stacks.backend import backend_identity, backend_url
 from pulumi_pipeline.stacks.inventory import Inventory, by_backend, side_by_side
 from pulumi_pipeline.stacks.names import list_backend
@@ -22,8 +24,11 @@ class Found(Struct, frozen=True):
 
 
 class BackendStacks:
-    def __init__(self, estate: Estate, inventory: Inventory) -> None:
+    """It neither reads nor gives a stack that the selection's `within` leaves out."""
+
+    def __init__(self, estate: Estate, inventory: Inventory, selection: Selection | None = None) -> None:
         self._estate = estate
+        self._selection = selection or Selection()
         self._inventory = inventory
         self._named: dict[str, list[Project]] = defaultdict(list)
         for project in estate.projects.values():
@@ -40,12 +45,12 @@ class BackendStacks:
 
     def beside(self, stacks: Iterable[Stack]) -> Found:
         """In the backends of these stacks, which are where their consumers can be."""
-        askers = [group[0] for group in by_backend(stacks)]
+        askers = [group[0] for group in by_backend(each for each in stacks if not each.project.problem)]
         candidates: dict[str, Stack] = {}
         unlisted = {}
         for asker, listing in zip(askers, side_by_side(list_backend, askers), strict=True):
             if isinstance(listing, PipelineError):
-                unlisted[backend_identity(asker) or "the backend"] = listing
+                unlisted[backend_identity(asker)] = listing
                 continue
             for project, name in listing:
                 for stack in self.new_stacks(project, name):
@@ -62,7 +67,11 @@ class BackendStacks:
             for stack in stacks
             if stack.id in estate.stacks or matches_any(estate.config.exclude, stack.id)
         }
-        return (stack for stack in stacks if backend_identity(stack) not in taken)
+        return (
+            stack
+            for stack in stacks
+            if backend_identity(stack) not in taken and is_within(self._selection, stack.id)
+        )
 
     def existing(self, candidates: Iterable[Stack]) -> list[Stack]:
         """Those that the backend has, and those whose state can't be read, which it may have."""

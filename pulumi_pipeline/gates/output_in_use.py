@@ -15,6 +15,7 @@ from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.plan import OutputPatch, Plan
 from pulumi_pipeline.model.values import same
 from pulumi_pipeline.model.wording import command, some
+from pulumi_pipeline.stacks.backend import backend_identity
 from pulumi_pipeline.stacks.inventory import side_by_side
 from pulumi_pipeline.stacks.process import Clock
 from pulumi_pipeline.steps.runner import Snapshot, Step
@@ -50,9 +51,12 @@ class OutputInUse(Gate):
 
     def _consumers(self, step: Step) -> dict[str, PipelineError | None]:
         """The stacks that read this one; and, with the error, those whose state can't be read."""
-        by_producer, unread = self.context.readers()
+        by_producer, unread, _ = self.context.readers()
         found: dict[str, PipelineError | None] = {**dict.fromkeys(by_producer.get(step.id, ())), **unread}
         found.pop(step.id, None)
+        backend = backend_identity(self.pipeline.stacks[step.id])
+        if error := self.context.without_files.unlisted.get(backend):
+            found["a stack with no file"] = error
         return found
 
     def _uses_of_step(self, step: Step, run: Snapshot) -> Iterator[Use]:
@@ -73,9 +77,8 @@ class OutputInUse(Gate):
     def _uses_of(self, step: Step, removed: tuple[str, ...]) -> Iterator[Use]:
         consumers = self._consumers(step)
         readable = [name for name, problem in consumers.items() if problem is None]
-        tried = side_by_side(
-            lambda name: self._try_without(step, self.pipeline.stacks[name], removed), readable
-        )
+        stacks = self.context.readers().stacks
+        tried = side_by_side(lambda name: self._try_without(step, stacks[name], removed), readable)
         for name, found in sorted((consumers | dict(zip(readable, tried, strict=True))).items()):
             if isinstance(found, PipelineError):
                 yield Use(name, "unknown", removed, last_line(found))

@@ -1,6 +1,6 @@
 """The steps that a selection takes, in order, with their edges: what `list` and `graph` show."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 
 from pulumi_pipeline.deployed.deployed import Deployed
 from pulumi_pipeline.engine.ordering import with_promotion
@@ -20,6 +20,7 @@ class View:
         self._deployed = deployed
         self._pipeline = deployed.pipeline
         self._from_state = from_state or selection.pending
+        self._follows_edges = selection.downstream or selection.upstream
         self._read: set[str] = set()
         self._loose_ends: set[LooseEnd] = set()
         self.graph = self._pipeline.new_graph()
@@ -63,5 +64,13 @@ class View:
             steps=tuple(steps),
             edges=tuple(edge for step in order for edge in graph.edges_into(step)),
             loose_ends=tuple(sorted(end for end in self._loose_ends if end.consumer in why)),
-            warnings=(*self.choice.notes, *([str(cycle)] if cycle else ())),
+            warnings=(*self.choice.notes, *self._unknown_edges(), *([str(cycle)] if cycle else ())),
         )
+
+    def _unknown_edges(self) -> Iterator[str]:
+        """A run follows the edges in deployed state, which source may not show."""
+        if self._follows_edges and self._read and not self._from_state:
+            yield (
+                "These are the edges that source shows. A run also follows those in deployed state, and may "
+                "take more steps. Add --deployed to see them."
+            )

@@ -1,11 +1,11 @@
-"""Adds to a pipeline the stacks that have no file, where a selection names them or needs its consumers."""
+"""Adds to a pipeline the stacks that have no file, where a selection names them or follows edges."""
 
 import re
 from collections.abc import Iterable
 from functools import partial
 
 from pulumi_pipeline.estate.backend_stacks import BackendStacks
-from pulumi_pipeline.estate.selection import unmatched_patterns
+from pulumi_pipeline.estate.selection import is_within, unmatched_patterns
 from pulumi_pipeline.model.errors import PipelineError, attempt, did_you_mean
 from pulumi_pipeline.model.ids import STACK_NAME, matches_any, matches_scope, scope_of, stack_of
 from pulumi_pipeline.model.request import Selection
@@ -31,7 +31,7 @@ def with_named(
     ]
     if not wanted:
         return pipeline
-    search = BackendStacks(pipeline.estate, inventory)
+    search = BackendStacks(pipeline.estate, inventory, selection)
     if len(wanted) <= _MOST_ASKED_BY_NAME and all(re.fullmatch(STACK_NAME, name) for _, name in wanted):
         candidates = (stack for project, name in wanted for stack in search.new_stacks(project.name, name))
         stacks, problems = search.existing(candidates), []
@@ -48,3 +48,20 @@ def with_named(
             did_you_mean(patterns[0], known) or problems[0].hint,
         )
     return pipeline.with_stacks(named)
+
+
+def with_unnamed(pipeline: Pipeline, inventory: Inventory, selection: Selection, verb: str) -> Pipeline:
+    """Stacks that only an edge can bring into a run, and that its order holds through."""
+    estate, search = pipeline.estate, BackendStacks(pipeline.estate, inventory, selection)
+    if selection.downstream or verb == "destroy":
+        found = search.beside(stack for stack in estate.stacks.values() if is_within(selection, stack.id))
+    elif selection.upstream:
+        found = search.of_projects(estate.projects[scope] for scope in pipeline.index.scopes_without_steps)
+    else:
+        return pipeline
+    # Without either flag, it is for `output-in-use` to say that it couldn't check.
+    for error in found.unlisted.values() if selection.downstream or selection.upstream else ():
+        raise PipelineError(
+            f"The backend's stacks can't be listed, so their edges are unknown: {error.message}", error.hint
+        )
+    return pipeline.with_stacks(found.stacks, unnamed=True)

@@ -40,8 +40,10 @@ _HOOK_ARGUMENTS = {
 
 
 class Pipeline:
-    def __init__(self, estate: Estate, extensions: Extensions) -> None:
+    def __init__(self, estate: Estate, extensions: Extensions, unnamed: frozenset[str] = frozenset()) -> None:
         self.estate = estate
+        # Stacks that only the backend has, and that the selection doesn't name.
+        self.unnamed = unnamed
         self.config = estate.config
         self.stacks = estate.stacks
         self.extensions = extensions
@@ -74,8 +76,9 @@ class Pipeline:
     def files(self) -> StepFiles:
         return StepFiles(self.estate, self.index, self.is_ours)
 
-    def with_stacks(self, more: Sequence[Stack]) -> "Pipeline":
-        return Pipeline(self.estate.with_stacks(more), self.extensions) if more else self
+    def with_stacks(self, more: Sequence[Stack], *, unnamed: bool = False) -> "Pipeline":
+        ids = self.unnamed | {stack.id for stack in more if unnamed}
+        return Pipeline(self.estate.with_stacks(more), self.extensions, ids) if more else self
 
     def new_graph(self) -> Graph:
         return Graph(self.declared)

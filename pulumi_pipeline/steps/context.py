@@ -6,9 +6,11 @@ import threading
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cached_property
 
 from pulumi_pipeline.deployed.deployed import Deployed
 from pulumi_pipeline.deployed.edges import Readers
+from pulumi_pipeline.estate.backend_stacks import BackendStacks, Found
 from pulumi_pipeline.estate.selection import is_within
 from pulumi_pipeline.model.durations import parse_duration
 from pulumi_pipeline.model.interrupt import Interrupt
@@ -29,11 +31,11 @@ class RunContext:
     def __init__(
         self, pipeline: Pipeline, request: Request, listener: Listener, interrupt: Interrupt
     ) -> None:
-        self.pipeline = pipeline
+        self.deployed = Deployed.for_request(pipeline, request)
+        self.pipeline = pipeline = self.deployed.pipeline
         self.request = request
         self.listener = listener
         self.interrupt = interrupt
-        self.deployed = Deployed(pipeline, request.output_descriptors)
         self.work_tree = WorkTree(pipeline, request)
         self.reviewed = {step.id: step for step in request.approved.steps} if request.approved else {}
         self.one_hook_at_a_time = threading.Lock()
@@ -50,15 +52,19 @@ class RunContext:
         """Of these stacks, those whose state the selection lets the run read."""
         return [self.pipeline.stacks[step] for step in steps if is_within(self.request.selection, step)]
 
+    @cached_property
+    def without_files(self) -> Found:
+        """The backends' stacks that are no steps here. They are consumers all the same."""
+        search = BackendStacks(self.pipeline.estate, self.deployed.inventory, self.request.selection)
+        return search.beside(self.within_reach(self.pipeline.stacks))
+
     def readers(self) -> Readers:
         """Who reads whom in the deployed estate. Worked out again only once a stack has been changed."""
         with self._one_reader:
             changes = self.deployed.inventory.times_forgotten
             if self._readers is None or self._readers[0] != changes:
-                self._readers = (
-                    changes,
-                    self.deployed.edges.readers(self.within_reach(self.pipeline.stacks)),
-                )
+                stacks = [*self.within_reach(self.pipeline.stacks), *self.without_files.stacks]
+                self._readers = (changes, self.deployed.edges.readers(stacks))
             return self._readers[1]
 
     def new_workplace(self, step: str) -> Workplace:

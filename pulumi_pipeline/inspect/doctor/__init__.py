@@ -6,10 +6,13 @@ from pulumi_pipeline.inspect.doctor.findings import Diagnosis
 from pulumi_pipeline.inspect.doctor.survey import Survey
 from pulumi_pipeline.inspect.listing import View
 from pulumi_pipeline.model.request import Selection
+from pulumi_pipeline.pipeline.backend_steps import with_named
 from pulumi_pipeline.pipeline.pipeline import Pipeline
+from pulumi_pipeline.stacks.inventory import Inventory
 
 
 def examine(pipeline: Pipeline, selection: Selection) -> Diagnosis:
+    pipeline = with_named(pipeline, Inventory(), selection)
     choice = View(Deployed(pipeline), selection).choice
     survey = Survey(pipeline, selection, choice.why.keys())
     checks = (

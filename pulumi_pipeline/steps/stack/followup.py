@@ -43,18 +43,19 @@ def _consumers_behind(context: RunContext, run: Snapshot) -> Iterator[str]:
     applied = {step.id for step in run.steps.values() if step.applied and step.state != "failed"}
     # Only where `ignore_edges` drops an edge can a consumer in the run have gone first.
     in_doubt = stacks.keys() if context.pipeline.config.ignore_edges else stacks.keys() - applied
-    readers, unread = edges.readers(context.within_reach(in_doubt))
+    readers, unread, asked = edges.readers([*context.within_reach(in_doubt), *context.without_files.stacks])
     behind = sorted(
         {
             step
             for producer in changed
             for step in readers.get(producer, ())
             if step not in applied
-            or (producer not in run.graph.producers(step) and producer in edges.behind(stacks[step]))
+            or (producer not in run.graph.producers(step) and producer in edges.behind(asked[step]))
         }
     )
     if behind:
-        few = len(behind) <= _MOST_STEPS_NAMED
+        # `--pending` takes only the stacks that a file or the config names.
+        few = len(behind) <= _MOST_STEPS_NAMED or not stacks.keys() - context.pipeline.unnamed >= set(behind)
         fix = command("deploy", behind, "--downstream") if few else command("deploy", (), "--pending")
         yield f"Now behind, with outputs that this run changed: {some(behind, _MOST_STEPS_NAMED)}. Run: {fix}"
     if unread:

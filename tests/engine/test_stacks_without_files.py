@@ -1,0 +1,75 @@
+"""Stacks that only the backend has: taken when named, and always counted as consumers."""
+
+import pytest
+
+from tests.support.service import both_backends
+
+NETWORK = 'export("vpc", Item("vpc", name="vpc").uid)\nexport("cidr", "{cidr}")\n'
+APPS = """
+network = reads("network")
+web = Item("web", name="web", uses=network.require_output("vpc"), allow=network.require_output("cidr"))
+export("web", web.uid)
+"""
+DNS = 'Item("record", name="record", uses=reads("apps").require_output("web"))'
+
+
+def chain(estate):
+    """network <- apps <- dns, all deployed. apps has no stack file, and the config doesn't name it."""
+    estate.add_scope("network", NETWORK.format(cidr="10.0"))
+    estate.add_scope("apps", APPS)
+    estate.add_scope("dns", DNS)
+    estate.up("network/dev", "apps/dev", "dns/dev")
+    estate.git("rm", "-q", "deploy/apps/Pulumi.dev.yaml")
+    estate.push()
+
+
+@pytest.fixture
+def box(prepared):
+    return prepared(chain)
+
+
+def test_a_stack_is_taken_by_name_and_otherwise_said_to_be_passed_over(box):
+    named = box.inv("apps.diff --stack dev")
+    assert (named.code, named.statuses, named.operations("apps/dev")) == (0, {"apps/dev": "ok"}, {})
+    assert box.git("status", "--porcelain") == ""
+
+    missing = box.inv("apps.diff --stack prod")
+    assert missing.code == 2
+    assert "No stack of it matches 'prod'" in " ".join(missing.stderr.split())
+
+    offline = box.cli("list --all --json", env={"PULUMI_BACKEND_URL": "file:///no/such/folder"})
+    assert list(offline.steps) == ["dns/dev", "network/dev"]
+    assert any("apps has no stack file" in warning for warning in offline.report["warnings"])
+
+
+def test_list_says_when_a_run_may_take_more(box):
+    from_source = box.cli("list --step network/dev --downstream --json")
+    assert list(from_source.steps) == ["network/dev"]
+    assert any("--deployed" in warning for warning in from_source.report["warnings"])
+
+    from_state = box.cli("list --step network/dev --downstream --deployed --json")
+    assert list(from_state.steps) == ["network/dev", "apps/dev", "dns/dev"]
+    assert from_state.report["warnings"] == []
+    assert list(box.cli("list --step dns/dev --upstream --deployed --json").steps) == list(from_state.steps)
+
+
+@both_backends
+def test_it_counts_as_a_consumer(box):
+    box.set_program("network", 'export("vpc", Item("vpc", name="vpc").uid)')
+    dropped = box.cli("deploy --step network/dev")
+    assert dropped.refused_by == {"output-in-use"}
+    assert "apps/dev still uses `cidr`" in dropped.reasons("output-in-use")
+
+    box.set_program("network", NETWORK.format(cidr="10.1"))
+    carried = box.deploy("--step network/dev --downstream")
+    assert carried.statuses == {"network/dev": "ok", "apps/dev": "ok", "dns/dev": "skipped"}
+    assert box.cloud["apps/dev/web"]["allow"] == "10.1"
+    assert not (box.root / "deploy/apps/Pulumi.dev.yaml").exists()
+
+    left_behind = box.cli("destroy --all --yes")
+    assert list(left_behind.steps) == ["dns/dev", "network/dev"]
+    assert "apps/dev is deployed and needs network/dev" in left_behind.reasons("output-in-use")
+
+    destroyed = box.cli("destroy --all --downstream --yes")
+    assert list(destroyed.steps) == ["dns/dev", "apps/dev", "network/dev"]
+    assert (destroyed.code, box.cloud.objects, box.cloud.deletes_in_use) == (0, set(), [])
