@@ -97,14 +97,14 @@ class Forecast:
 
     def _probe(self, run: Snapshot, patches: dict[str, OutputPatch]) -> Preview | None:
         """A preview with made-up values for the unknown ones, if that could tell anything."""
-        plans = [plan for step in patches if (plan := run.steps[step].plan)]
-        can_stand_in = self._is_new or unknowns.were_strings(plans)
-        if not (self._latest.error or (unknowns.spreads(plans) and can_stand_in)):
+        plans = {step: plan for step in patches if (plan := run.steps[step].plan)}
+        if not (self._latest.error or unknowns.spreads(plans.values())):
             return None
 
         def placeholders(name: str) -> OutputPatch | None:
             patch = self._patch_for(run, name)
-            return patch and unknowns.with_placeholders(patch, for_new_stack=self._is_new)
+            deployed = plans.get(self._producer_of(name) or "", Plan()).old_outputs
+            return patch and unknowns.with_placeholders(patch, deployed, for_new_stack=self._is_new)
 
         with self._context.phase(self._id, _AGAIN), self._pulumi.quietly():
             return self._pulumi.relayed(placeholders)

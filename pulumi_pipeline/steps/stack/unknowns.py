@@ -1,7 +1,7 @@
 """Plans made against outputs that aren't known yet: what is certain, and what only may happen.
 
 The SDKs treat every output of a reference as unknown as soon as one is. So a second preview, with a
-made-up string in each unknown's place, shows which changes don't come from the unknown ones at all.
+made-up value in each unknown's place, shows which changes don't come from the unknown ones at all.
 """
 
 from collections.abc import Iterable
@@ -10,7 +10,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from pulumi_pipeline.model.plan import OutputPatch, Plan
-from pulumi_pipeline.model.report import ResourceChange
+from pulumi_pipeline.model.property_paths import ABSENT, child
+from pulumi_pipeline.model.report import PROVIDER_TYPE_PREFIX, ResourceChange
 from pulumi_pipeline.model.values import (
     SHOWN_UNKNOWN,
     UNKNOWN,
@@ -19,27 +20,47 @@ from pulumi_pipeline.model.values import (
     admits,
     has_sealed,
     has_unknown,
-    map_leaves,
+    reveal,
     same,
 )
 
 _PLACEHOLDER = "not-known-until-applied"
+# For an output that has had no value. It may be a list, and a loop over a word would go letter by letter.
+_SHAPELESS = "\u2047"
 
 
 def holds_unknown(patch: OutputPatch) -> bool:
     return has_unknown(dict(patch.values)) or has_sealed(dict(patch.values))
 
 
-def with_placeholders(patch: OutputPatch, *, for_new_stack: bool) -> OutputPatch:
+def with_placeholders(patch: OutputPatch, deployed: Values, *, for_new_stack: bool) -> OutputPatch:
     """A new stack has no change to provoke, so it gets an empty string, which can pass for a list too."""
-    placeholder = "" if for_new_stack else _PLACEHOLDER
 
-    def convert(leaf: Any) -> Any:
-        if isinstance(leaf, Secret):
-            return Secret(placeholder if leaf.sealed else map_leaves(leaf.value, convert))
-        return placeholder if leaf == UNKNOWN else leaf
+    def fill(value: Any, old: Any) -> Any:
+        if isinstance(value, Secret):
+            return Secret(fill(UNKNOWN if value.sealed else value.value, reveal(old)))
+        if isinstance(value, dict):
+            return {key: fill(item, child(old, key)) for key, item in value.items()}
+        if isinstance(value, list):
+            return [fill(item, child(old, at)) for at, item in enumerate(value)]
+        if value != UNKNOWN:
+            return value
+        return "" if for_new_stack else _unlike(reveal(old), _PLACEHOLDER)
 
-    return replace(patch, values=map_leaves(dict(patch.values), convert))
+    return replace(patch, values=fill(dict(patch.values), dict(deployed)))
+
+
+def _unlike(old: Any, text: str) -> Any:
+    """A value of the old one's shape, so that the program can take it, and different in every part."""
+    if old in (None, ABSENT):
+        return _SHAPELESS
+    if isinstance(old, dict):
+        return {key: _unlike(item, f"{text}-{key}") for key, item in (old or {text: ""}).items()}
+    if isinstance(old, list):
+        return [_unlike(item, f"{text}-{at}") for at, item in enumerate(old or [""])]
+    if isinstance(old, bool):
+        return not old
+    return old + 1 if isinstance(old, int | float) else text
 
 
 def spreads(producers: Iterable[Plan]) -> bool:
@@ -47,23 +68,21 @@ def spreads(producers: Iterable[Plan]) -> bool:
     return any(0 < sum(map(has_unknown, plan.outputs.values())) < len(plan.outputs) for plan in producers)
 
 
-def were_strings(producers: Iterable[Plan]) -> bool:
-    """Whether a string can stand in for each unknown. A loop over one would go letter by letter."""
-    return all(
-        isinstance(plan.old_outputs.get(name), str | Secret)
-        for plan in producers
-        for name, value in plan.outputs.items()
-        if value == UNKNOWN
-    )
-
-
 def doubt(plan: Plan, baseline: Plan | None) -> Plan:
     """Mark what may only come from an unknown, unless the stack does it against deployed outputs too."""
     certain = {(change.urn, change.op) for change in baseline.resources} if baseline else set()
+    new = [change for change in plan.resources if (change.urn, change.op) not in certain]
+    doubted = {(change.urn, change.op) for change in new if _may_be_so(change)}
+    providers = {
+        change.name
+        for change in new
+        if change.type.startswith(PROVIDER_TYPE_PREFIX) and (change.urn, "replace") in doubted
+    }
+    # Replacing a provider replaces all that it manages, whatever their own inputs.
+    managed = {each.urn for each in plan.all_resources if each.options["provider"] in providers}
+    doubted |= {(change.urn, "replace") for change in new if change.urn in managed and change.op == "replace"}
     resources = (
-        replace(change, possible=True)
-        if (change.urn, change.op) not in certain and _may_be_so(change)
-        else change
+        replace(change, possible=True) if (change.urn, change.op) in doubted else change
         for change in plan.resources
     )
     return replace(plan, resources=tuple(resources))
@@ -79,12 +98,13 @@ def _may_be_so(change: ResourceChange) -> bool:
 
 
 def narrow(plan: Plan, probe: Plan) -> Plan:
-    """Drop the possible changes that not even a made-up value brings about, and add those it reveals."""
+    """Drop the changes that not even a made-up value brings about, and add those that it reveals."""
     provoked = {change.urn: change for change in probe.resources}
     resources = []
     for change in plan.resources:
         seen = provoked.pop(change.urn, None)
-        if not change.possible:
+        # An update can look certain and not be: under a provider that isn't known, a lookup finds nothing.
+        if not change.possible and (seen or change.op not in ("update", "replace")):
             resources.append(change)
         elif seen and seen.op != change.op:
             # Another of its properties is what changes, so the operation is the probe's.
@@ -96,13 +116,15 @@ def narrow(plan: Plan, probe: Plan) -> Plan:
     resources += (
         replace(seen, values=dict.fromkeys(seen.values, SHOWN_UNKNOWN), possible=True)
         for seen in provoked.values()
-        if seen.op == "create" and _PLACEHOLDER not in seen.urn
+        if seen.op == "create" and _PLACEHOLDER not in seen.urn and _SHAPELESS not in seen.urn
     )
     outputs: Values = {
         name: plan.old_outputs[name] if _is_untouched(name, plan, probe) else value
         for name, value in plan.outputs.items()
     }
-    return replace(plan, resources=tuple(resources), outputs=outputs)
+    operations = {change.urn: change.op for change in resources}
+    everything = tuple(replace(each, op=operations.get(each.urn, "same")) for each in plan.all_resources)
+    return replace(plan, resources=tuple(resources), outputs=outputs, all_resources=everything)
 
 
 def _is_untouched(name: str, plan: Plan, probe: Plan) -> bool:

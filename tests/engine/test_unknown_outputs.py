@@ -1,0 +1,66 @@
+"""An output that isn't known yet changes only what depends on it, a provider's resources included."""
+
+import pytest
+
+from pulumi_pipeline.model.plan import OutputPatch
+from pulumi_pipeline.model.values import UNKNOWN, Secret
+from pulumi_pipeline.steps.stack.unknowns import with_placeholders
+
+NETWORK = """
+vpc = Item("vpc", name="vpc", size={size})
+export("region", {region})
+export("subnets", vpc.revision.apply(lambda revision: [f"subnet-{{revision}}"]))
+"""
+APPS = """
+network = reads("network")
+managed = pulumi.ResourceOptions(provider=Provider("there", region=network.require_output("region")))
+web = Item("web", managed, name="web")
+Item("record", name="record", points_to=web.uid)
+Item("router", name="router", subnets=network.require_output("subnets"))
+"""
+
+
+def provider_from_an_output(estate):
+    estate.add_scope("network", NETWORK.format(size=1, region='"north"'))
+    estate.add_scope("apps", APPS)
+    estate.up("network/dev", "apps/dev")
+
+
+@pytest.fixture
+def box(prepared):
+    return prepared(provider_from_an_output)
+
+
+def planned(box, program):
+    box.set_program("network", program)
+    changes = box.cli("diff --all").steps["apps/dev"]["resources"]
+    return {each["name"]: (each["op"], each["possible"]) for each in changes}
+
+
+def test_a_new_output_changes_nothing(box):
+    assert planned(box, NETWORK.format(size=1, region='"north"') + 'export("cache", Item("cache").uid)') == {}
+
+
+def test_a_list_changes_only_what_takes_it(box):
+    assert planned(box, NETWORK.format(size=2, region='"north"')) == {"router": ("update", True)}
+
+
+@pytest.mark.parametrize(
+    ("region", "possible"), [('vpc.revision.apply(lambda _: "north")', True), ('"south"', False)]
+)
+def test_a_provider_is_replaced_as_surely_as_its_config_changes(box, region, possible):
+    changes = planned(box, NETWORK.format(size=2 if possible else 1, region=region))
+
+    assert changes["there"] == changes["web"] == ("replace", possible)
+
+
+def test_a_made_up_value_has_the_old_ones_shape_and_none_of_its_parts():
+    old = {"zones": ["a", "a"], "db": {"port": 5432, "tls": True}, "key": Secret(["k"]), "part": [1, 2]}
+    patch = OutputPatch({**dict.fromkeys(old, UNKNOWN), "key": Secret(sealed=True), "part": [1, UNKNOWN]})
+
+    made_up = with_placeholders(patch, old, for_new_stack=False).values
+
+    assert len({*made_up["zones"], "a"}) == 3
+    assert (made_up["db"], made_up["part"]) == ({"port": 5433, "tls": False}, [1, 3])
+    assert len(made_up["key"].value) == 1
+    assert made_up["key"] != old["key"]
