@@ -46,11 +46,16 @@ def _parse(arguments: list[str]) -> Call:
         print(_PROGRAM, version(_PROGRAM))
         raise SystemExit(0)
     scope, verb, rest = _split(leading.words)
+    command = arguments[arguments.index("--") + 1 :] if verb.takes_command and "--" in arguments else []
+    if command:
+        # Some releases of argparse drop the `--`.
+        rest = [word for word in rest[: -len(command)] if word != "--"]
     offered = verb.options_at("scope" if scope else "estate")
     parser = _verb_parser(verb, scope, offered)
     parsed, unknown = parser.parse_known_intermixed_args(rest)
     parser.refuse_any(unknown, offered)
     given = vars(parsed)
+    given["command"] = command
     words = tuple(given.pop("words", ()))
     if verb.words == "STACK":
         given["stack"], words = [*(given["stack"] or ()), *words], ()
@@ -122,7 +127,8 @@ def _top_parser() -> _Parser:
 def _verb_parser(verb: Verb, scope: str | None, options: Sequence[Option]) -> _Parser:
     parser = _Parser(
         prog=" ".join(filter(None, (_PROGRAM, scope, verb.name))),
-        usage=f"%(prog)s {f'[{verb.words}...] ' if verb.words else ''}[flags]",
+        usage=f"%(prog)s {f'[{verb.words}...] ' if verb.words else ''}[flags]"
+        + (" -- COMMAND..." if verb.takes_command else ""),
         description=verb.help.format(what=f"the steps of {scope}" if scope else "steps").replace("%", "%%"),
         allow_abbrev=False,
     )

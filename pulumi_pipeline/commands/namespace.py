@@ -5,6 +5,7 @@ import sys
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cache
+from itertools import takewhile
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, cast
@@ -71,7 +72,8 @@ def namespace(
     calls = CALLS.get()
     if calls is None:
         under_invoke = sys.argv[0].endswith(("/inv", "/invoke", "invoke/__main__.py"))
-        return build(sys.argv[1:] if under_invoke or sys.argv[0] in ("inv", "invoke") else None)
+        words = list(takewhile(lambda word: word != "--", sys.argv[1:]))
+        return build(words if under_invoke or sys.argv[0] in ("inv", "invoke") else None)
     calls.append(extensions)
     return build([]) if "invoke" in sys.modules else _when_used(lambda: build([]))
 

@@ -46,6 +46,8 @@ TARGET = Option("target", "Act on this resource alone, in one step. Repeatable."
 REMOVE = Option("remove", "Also remove the emptied stack from the backend. Its file stays.")
 DRY = Option("dry", "Stop after the plan, and change nothing.")
 
+NAME = Option("name", "Print this output's value alone, for a shell.", "one", "NAME")
+SHOW_SECRETS = Option("show_secrets", "Print secrets in the clear.")
 GRAPH_OUTPUT = Option("output", "Write it to this .html, .dot or .mmd file.", "one", "FILE", short="o")
 DEPLOYED = Option("deployed", "Add the edges that the backend's states hold.")
 WHY = Option("why", "The reason, which everyone who is refused will read.", "one", "TEXT")
@@ -91,6 +93,10 @@ class Options:
     target: tuple[str, ...] = ()
     remove: bool = False
     dry: bool = False
+    # The words after `--`.
+    command: tuple[str, ...] = ()
+    name: str | None = None
+    show_secrets: bool = False
     output: str | None = None
     deployed: bool = False
     why: str | None = None

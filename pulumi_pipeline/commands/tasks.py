@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import Any, Self
 
 from invoke.context import Context
@@ -33,6 +33,9 @@ class VerbTask(Task[Callable[..., None]]):
         def body(context: Context, **given: Any) -> None:
             given |= {option.name: "" for option in self._options if _lacks_value(option)}
             given["dry"] = DRY in verb.options and bool(context.config.run.dry)
+            if verb.takes_command and "--" in sys.argv:
+                # Invoke's own `remainder` is one string, which has lost its quoting.
+                given["command"] = sys.argv[sys.argv.index("--") + 1 :]
             if level == "step":
                 given["stack"] = [stack_of(path)]
             scope = {"estate": None, "scope": path, "step": scope_of(path)}[level]
@@ -67,5 +70,5 @@ class VerbTask(Task[Callable[..., None]]):
 
 def _lacks_value(option: Option) -> bool:
     """Invoke takes a bare `--stack` for none at all, which would widen the selection."""
-    pairs = pairwise([*sys.argv[1:], "--"])
+    pairs = pairwise([*takewhile(lambda word: word != "--", sys.argv[1:]), "--"])
     return option.kind == "many" and any(word == option.flag and after[:1] == "-" for word, after in pairs)

@@ -22,6 +22,8 @@ class Verb(NamedTuple):
     options: tuple[Option, ...]
     # What the words after it are, on the command line.
     words: Literal["STACK", "FILE", ""] = "STACK"
+    # Whether a command of the user's follows `--`.
+    takes_command: bool = False
 
     def options_at(self, level: Level) -> tuple[Option, ...]:
         decided = {"estate": (), "scope": (o.STEP,), "step": (o.STEP, o.STACK, o.ALL)}[level]
@@ -53,6 +55,21 @@ VERBS = {
             _MUTATING,
         ),
         Verb("destroy", "Delete the resources of {what}.", "action", "step", (*_MUTATING, o.REMOVE)),
+        Verb(
+            "outputs",
+            "Print the deployed outputs of {what}.",
+            "outputs",
+            "step",
+            (*_SELECTING, o.NAME, o.SHOW_SECRETS, o.JSON),
+        ),
+        Verb(
+            "exec",
+            "Run the command after `--` for {what}.",
+            "executing",
+            "step",
+            (*_SELECTING, o.PARALLEL, o.STEP_TIMEOUT, o.JSON, o.REPORT, o.ALLOW, o.YES, o.DRY),
+            takes_command=True,
+        ),
         Verb(
             "list",
             "List {what}, in the order of a run.",

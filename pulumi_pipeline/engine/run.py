@@ -135,7 +135,7 @@ class _Run:
         board, add_edges = self._board, self._context.deployed.edges.add_edges
         if len(board.steps) > 1:
             learn_upstream(board.graph, board.steps, add_edges)
-        else:
+        elif self._request.action != "exec":  # Its command may be what repairs a state that can't be read.
             add_edges(board.graph, board.steps)
 
     def _plan(self) -> None:

@@ -1,6 +1,7 @@
 """How the engine tells what is happening. Any method may be called from any thread."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from pulumi_pipeline.model.report import GateResult, Report, StepReport
 from pulumi_pipeline.model.wording import count
@@ -32,6 +33,11 @@ class Listener:
 
     def planned(self, plan: Report) -> None:
         """What is about to be applied."""
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """While a question is open, or a step has the terminal."""
+        yield
 
     def confirm(self, question: str, answers: tuple[str, ...]) -> bool:
         """Whether the person types one of the answers."""

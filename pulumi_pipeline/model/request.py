@@ -6,7 +6,7 @@ from msgspec import Struct
 
 from pulumi_pipeline.model.report import Action, Report
 
-MUTATIONS: tuple[Action, ...] = ("deploy", "refresh", "destroy")
+MUTATIONS: tuple[Action, ...] = ("deploy", "refresh", "destroy", "exec")
 
 
 class Selection(Struct, frozen=True, kw_only=True):
@@ -44,6 +44,8 @@ class Request(Struct, frozen=True, kw_only=True):
     approved: Report | None = None
     targets: tuple[str, ...] = ()
     remove: bool = False
+    # What `exec` runs.
+    command: tuple[str, ...] = ()
     # Reports that this run reads or writes, which `checkout` overlooks.
     report_files: tuple[Path, ...] = ()
     # Where this run prints. If that is a file, `checkout` overlooks it too.

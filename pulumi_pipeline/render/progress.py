@@ -5,8 +5,8 @@ import select
 import sys
 import termios
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 
 from pulumi_pipeline.model.interrupt import is_interrupted
 from pulumi_pipeline.model.listener import Listener
@@ -72,11 +72,6 @@ class Progress(Listener):
             if answer is None:
                 self._asking_on.write("\n")
             return answer is not None and (answer.lower() if "y" in answers else answer) in answers
-
-    @contextmanager
-    def paused(self) -> Iterator[None]:
-        """While a question is open."""
-        yield
 
     def close(self) -> None:
         """The run is over."""

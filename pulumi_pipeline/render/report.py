@@ -8,6 +8,7 @@ from pulumi_pipeline.model.report import Report, ResourceChange, StepReport
 from pulumi_pipeline.model.wording import count, some
 from pulumi_pipeline.render.changes import change_lines
 from pulumi_pipeline.render.lines import Line, Part, paragraph, plain, table
+from pulumi_pipeline.render.outputs import changed_outputs
 from pulumi_pipeline.render.phrases import (
     GRAVE,
     all_notes,
@@ -51,6 +52,8 @@ class ReportView:
 
     def plan(self, report: Report) -> Iterator[Line]:
         self._has_planned = True
+        if report.action == "exec":
+            return  # The command is all the plan that there is.
         yield from self._steps(report)
         yield from self._remarks(report)
         yield ""
@@ -58,6 +61,7 @@ class ReportView:
     def ending(self, report: Report) -> Iterator[Line]:
         """All that hasn't been shown yet, down to the closing sentence."""
         yield from self._summary(report) if self._has_planned else self._steps(report)
+        yield from changed_outputs(report)
         for step in report.steps:
             yield from self._failure(step)
         yield from self._remarks(report)

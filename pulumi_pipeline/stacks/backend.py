@@ -20,14 +20,16 @@ def setting(stack: Stack, variable: str) -> str:
     return stack.env.get(variable, os.environ.get(variable, ""))
 
 
+def pulumi_home(stack: Stack) -> str:
+    return setting(stack, "PULUMI_HOME") or f"{_home()}/.pulumi"
+
+
 def backend_url(stack: Stack) -> str:
     """The environment, else the project file, else the login. Empty when there is none."""
     return (
         setting(stack, "PULUMI_BACKEND_URL")
         or stack.project.backend_url
-        or _current_login(
-            setting(stack, "PULUMI_CREDENTIALS_PATH") or setting(stack, "PULUMI_HOME") or f"{_home()}/.pulumi"
-        )
+        or _current_login(setting(stack, "PULUMI_CREDENTIALS_PATH") or pulumi_home(stack))
         or (_PULUMI_CLOUD if setting(stack, "PULUMI_ACCESS_TOKEN") else "")
     )
 

@@ -1,5 +1,6 @@
 """Which runner a step gets. The only place that tells the kinds of step apart."""
 
+from pulumi_pipeline.steps.command import CommandRunner
 from pulumi_pipeline.steps.context import RunContext
 from pulumi_pipeline.steps.python.runner import PythonRunner
 from pulumi_pipeline.steps.runner import Runner
@@ -9,4 +10,6 @@ from pulumi_pipeline.steps.stack.runner import StackRunner
 def runner_for(context: RunContext, step: str) -> Runner:
     if step in context.pipeline.python:
         return PythonRunner(context, context.pipeline.python[step])
+    if context.request.action == "exec":
+        return CommandRunner(context, context.pipeline.stacks[step])
     return StackRunner(context, context.pipeline.stacks[step])

@@ -1,0 +1,90 @@
+"""Runs the user's own command for a stack: what `exec` does."""
+
+import subprocess
+from collections.abc import Collection, Iterable, Mapping
+
+from pulumi_pipeline.estate.source import read_source_edges
+from pulumi_pipeline.model.errors import PipelineError, StepFailed
+from pulumi_pipeline.model.layout import Stack
+from pulumi_pipeline.stacks.process import Tail, supervise
+from pulumi_pipeline.stacks.selected import selecting
+from pulumi_pipeline.steps.context import RunContext
+from pulumi_pipeline.steps.runner import Applied, Result, Snapshot, Step, failure
+
+
+class CommandRunner:
+    def __init__(self, context: RunContext, stack: Stack) -> None:
+        self._context = context
+        self._stack = stack
+        self._command = context.request.command
+        self.place = context.new_workplace(stack.id)
+        # The stacks of a scope share a folder.
+        self.lane: str | None = stack.scope
+        self.has_action = True
+
+    def check_can_run(self, steps: Collection[str]) -> Iterable[str]:
+        return ()
+
+    def plan(self, step: Step, run: Snapshot) -> Result:
+        """Its source says what it reads, even if it has never been deployed."""
+        pipeline = self._context.pipeline
+        edges, _ = read_source_edges(pipeline.estate, [self._stack])
+        return Result("planned", edges=tuple(pipeline.keep(edges)))
+
+    def has_moved(self, step: Step, run: Snapshot) -> bool:
+        return False
+
+    def replan(self, step: Step, run: Snapshot) -> Result:
+        return Result("planned")
+
+    def apply(self, step: Step, run: Snapshot) -> Result:
+        env = selecting(self._stack, self.place.scratch / "home")
+        is_interactive = self._context.listener.attended and len(run.steps) == 1
+        try:
+            status = self._run_at_terminal(env) if is_interactive else self._run_attributed(env)
+            if status:
+                self._context.interrupt.check()
+                ending = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
+                raise StepFailed(f"{self._command[0]} {ending}.")
+        except PipelineError as error:
+            return failure(error, applied=Applied(opaque=True))
+        return Result("applied", applied=Applied(opaque=True))
+
+    def _run_at_terminal(self, env: Mapping[str, str]) -> int:
+        """It gets the keyboard, Ctrl-C included, and has no time limit."""
+        with self._context.listener.paused():
+            try:
+                return subprocess.call(self._command, cwd=self._stack.project.directory, env=env)
+            except OSError as error:
+                raise StepFailed(f"Couldn't start {self._command[0]}: {error}") from None
+
+    def _run_attributed(self, env: Mapping[str, str]) -> int:
+        # Not the step's log, which is kept: the command may print secrets that we don't know.
+        output = self.place.scratch / "output"
+        tail = Tail(output)
+
+        def pass_on(*, last: bool = False) -> bool:
+            for line in tail.lines(last=last):
+                self.place.say(line.decode(errors="replace").removesuffix("\n"))
+            return True
+
+        with self._context.phase(self._stack.id, "running"):
+            try:
+                return supervise(
+                    self._command,
+                    cwd=self._stack.project.directory,
+                    env=env,
+                    output=output,
+                    clock=self.place.clock,
+                    mutates=True,
+                    poll=pass_on,
+                    as_terminal=True,
+                )
+            finally:
+                pass_on(last=True)
+
+    def verify(self) -> None:
+        """Only the user knows what the command should do."""
+
+    def finish(self, step: Step) -> None:
+        """The hooks are for deploys and destroys."""
