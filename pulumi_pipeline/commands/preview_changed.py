@@ -1,11 +1,13 @@
 """`preview-changed`: a diff of the steps that a push changes, and of the consumers that they affect."""
 
 import os
+import sys
 from collections.abc import Iterator
 
 from msgspec.structs import replace
 
 from pulumi_pipeline.commands.action import perform
+from pulumi_pipeline.commands.boundary import guarded
 from pulumi_pipeline.commands.call import Call
 from pulumi_pipeline.commands.hook_environment import restore_environment
 from pulumi_pipeline.commands.requests import request_of
@@ -18,14 +20,24 @@ from pulumi_pipeline.model.request import Selection
 from pulumi_pipeline.model.wording import some
 from pulumi_pipeline.pipeline.pipeline import Pipeline
 from pulumi_pipeline.pipeline.work_tree import WorkTree
+from pulumi_pipeline.render.screen import Screen
 from pulumi_pipeline.repository.commits import paths_between, resolve
 from pulumi_pipeline.repository.push import Push, read_push
 
 STACKS_VARIABLE = "PULUMI_PIPELINE_STACKS"
+_SKIP = "SKIP=preview-changed git push"
 
 
 def run(call: Call) -> ExitCode:
+    is_hook = "PRE_COMMIT_REMOTE_NAME" in os.environ
     restore_environment(call.root)
+    code = ExitCode(guarded(lambda: _preview(call)))
+    if is_hook and code not in (ExitCode.DONE, ExitCode.INTERRUPTED):
+        Screen(sys.stderr).say(f"The push is blocked. To skip this preview once, run: {_SKIP}")
+    return code
+
+
+def _preview(call: Call) -> ExitCode:
     request = request_of(call, "diff")
     pipeline = call.load()
     git = pipeline.git

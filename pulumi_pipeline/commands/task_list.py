@@ -1,4 +1,4 @@
-"""Keeps `inv --list` readable when names are long."""
+"""Keeps `inv --list` readable when names are long, or many."""
 
 import textwrap
 from collections.abc import Sequence
@@ -9,12 +9,18 @@ from invoke.terminals import pty_size
 _LEAST_HELP_WIDTH = 36
 
 
-def allow_long_names() -> None:
+def allow_long_names(footer: str = "") -> None:
     """Invoke gives help what the longest name leaves: a few letters a line, or a crash. It has no hook."""
-    Program.print_columns = _print_columns  # type: ignore[method-assign]
+
+    def print_columns(self: Program, tuples: Sequence[tuple[str, str | None]]) -> None:
+        _print_columns(tuples)
+        if footer:
+            print(textwrap.fill(footer, 79, break_long_words=False, break_on_hyphens=False))
+
+    Program.print_columns = print_columns  # type: ignore[method-assign]
 
 
-def _print_columns(self: Program, tuples: Sequence[tuple[str, str | None]]) -> None:
+def _print_columns(tuples: Sequence[tuple[str, str | None]]) -> None:
     """A name too long for its column gets a line of its own."""
     width = max(pty_size()[0] - 1, _LEAST_HELP_WIDTH + 20)
     specs = [f"  {name}   " for name, _ in tuples]

@@ -23,7 +23,11 @@ from pulumi_pipeline.model.bytecode import caching_bytecode
 from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.model.redaction import printable, redact
 from pulumi_pipeline.model.request import MUTATIONS
+from pulumi_pipeline.model.wording import count
 from pulumi_pipeline.pipeline.pipeline import Pipeline
+
+# With more steps than this, a bare `inv --list` sums their tasks up.
+_MOST_STEPS_LISTED = 20
 
 
 class TaskTree:
@@ -39,6 +43,9 @@ class TaskTree:
         # Each starts with a dot, since the user may have put our tasks inside a collection of their own.
         self._words = [f".{word.replace('_', '-')}" for word in words or () if "." in word and word[0] != "-"]
         self._lists = any(word[:2] == "-l" or word.partition("=")[0] == "--list" for word in words or ())
+        self._lists_barely = (words or [])[-1:] in (["-l"], ["--list"]) and not any(
+            word.startswith(("--list-", "-F", "-D")) for word in words or ()
+        )
         # A list or a completion needs every task, but only the flags of those that it names.
         self._makes_all = words is None or self._lists or "--complete" in words
         self._makes_all_flags = words is None
@@ -58,11 +65,12 @@ class TaskTree:
         return TaskNames(index.steps, self._taken, index.scopes_without_steps)
 
     def estate(self) -> Collection:
-        collection = self._folder("", "estate")
+        summary = self._summary() if self._lists_barely else ""
+        collection = self._folder("", "estate", children=not summary)
         if self._lists:
             from pulumi_pipeline.commands.task_list import allow_long_names
 
-            allow_long_names()
+            allow_long_names(summary)
             if self._problem:
                 print(f"warning: the scopes have no tasks. {self._problem}", file=sys.stderr)
         if not self._makes_all:
@@ -73,6 +81,18 @@ class TaskTree:
                     for start in range(len(folders)):
                         self._add_stand_in(collection, folders[start:], typed)
         return collection
+
+    def _summary(self) -> str:
+        """What stands for the scopes' tasks, where they are too many to list."""
+        steps = self._discovered.index.steps if self._names and self._discovered else ()
+        if not self._names or len(steps) <= _MOST_STEPS_LISTED:
+            return ""
+        task = self._names.dotted(Node("stack", min(steps)))
+        return printable(
+            f"Each of {count(len(self._names.scopes), 'scope')} and {count(len(steps), 'step')} has tasks "
+            f"too, like {task}.deploy. `inv list` names them, and `inv --list {task.rpartition('.')[0]}` "
+            "shows one scope's."
+        )
 
     def _carry_out(self, verb: str, options: Options, scope: str | None) -> int:
         def load() -> Pipeline:
@@ -114,7 +134,9 @@ class TaskTree:
         names = self._names if self._makes_all or self._words else None
         return names is not None and verb in names.inside(path).values()
 
-    def _folder(self, path: str, level: Level | None, flags: bool = True) -> Collection:
+    def _folder(
+        self, path: str, level: Level | None, flags: bool = True, children: bool = True
+    ) -> Collection:
         collection = self._with_tasks(level, path, flags)
         find = self._find
 
@@ -126,7 +148,7 @@ class TaskTree:
                 return self[name]  # type: ignore[no-any-return]
 
         collection.collections = OnDemand()
-        if (self._makes_all or self._words) and self._names:
+        if children and (self._makes_all or self._words) and self._names:
             for node, name in self._names.inside(path).items():
                 is_named = self._makes_all_flags or self._is_named(node)
                 if is_named or self._makes_all:

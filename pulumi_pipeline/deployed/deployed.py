@@ -56,5 +56,7 @@ class Deployed:
             False: [],
             None: ["no whole apply of its files is on record"],
         }[changed]
+        if self.inventory.history(stack).refresh_since_apply():
+            reasons.append("a refresh found changes since its last apply")
         behind = self.edges.behind(stack)
         return reasons + [f"behind {some(behind)}"] * bool(behind)

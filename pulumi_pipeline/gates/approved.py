@@ -5,10 +5,12 @@ from collections.abc import Iterable, Iterator
 
 from pulumi_pipeline.gates.gate import Gate, Subject
 from pulumi_pipeline.gates.verdicts import Objection
+from pulumi_pipeline.model.property_paths import parse_path
 from pulumi_pipeline.model.report import OutputChanges, Report, ResourceChange, StepReport
 from pulumi_pipeline.model.values import SHOWN_UNKNOWN, admits
 
-_LESSER = {"replace": ("update",), "create": ("update",), "import": ("update",)}
+_LESSER = {"replace": ("update",), "create": ("update",), "import": ("update",), "delete": ("forget",)}
+_NEW = ("create", "import")
 _REVIEW_AGAIN = "Review it again: pulumi-pipeline diff with the same selection and --report, then --approved."
 
 
@@ -77,13 +79,23 @@ def _excess(reviewed: ResourceChange, now: ResourceChange) -> str | None:
         return f", where the review showed {reviewed.op}"
     if now.delete_first and not reviewed.delete_first:
         return ", now deleted before its replacement exists"
+    if reviewed.retained and now.op == "replace" and not now.retained:
+        return ", and the old one is no longer kept"
+    for name, value in now.options.items():
+        if reviewed.options.get(name, ...) != value:
+            return f", which also changes the option {name}"
+    for name in sorted(reviewed.options.keys() - now.options.keys()) if now.op in _NEW else ():
+        return f", now without the option {name}"
+    for path in set(now.changed_secrets) - set(reviewed.changed_secrets) - set(reviewed.properties):
+        if not admits(reviewed.values.get(str(parse_path(path)[0])), ...):
+            return f", which also changes the secret {path}"
     for name in now.properties:
         if name not in reviewed.properties:
             return f", which also changes {name}"
         if not admits(reviewed.values.get(name, ...), now.values.get(name, ...)):
             return f", with another value of {name}"
     # An update that leaves a property out leaves it as it is. A create leaves it to a default.
-    for name in sorted(reviewed.values.keys() - now.properties) if now.op in ("create", "import") else ():
+    for name in sorted(reviewed.values.keys() - now.properties) if now.op in _NEW else ():
         if not admits(reviewed.values[name], ...):
             return f", now without {name}"
     return None

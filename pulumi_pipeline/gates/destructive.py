@@ -50,6 +50,8 @@ def _describe(change: ResourceChange) -> str:
     if change.op == "delete":
         return f"{resource} deleted."
     forced = f" because of {', '.join(change.forced_by)}" if change.forced_by else ""
+    if change.retained:
+        return f"{resource} replaced{forced}, and the old one left in the cloud."
     order = (
         "deleted before its replacement exists"
         if change.delete_first

@@ -6,6 +6,7 @@ from pulumi_pipeline.gates.gate import Gate, Subject
 from pulumi_pipeline.gates.verdicts import Objection, cannot_check, warning
 from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.model.plan import Plan
+from pulumi_pipeline.model.report import Drift, ResourceChange
 from pulumi_pipeline.model.wording import command, some
 
 
@@ -17,19 +18,29 @@ class Settled(Gate):
     def check(self, subject: Subject) -> Iterable[Objection] | None:
         step = subject.step
         plan = step.runner.verify()
-        return None if plan is None else objections(step.id, plan, step.protected)
+        done = step.applied.plan.resources if step.applied else ()
+        return None if plan is None else objections(step.id, plan, step.protected, done)
 
 
-def objections(step: str, plan: Plan | PipelineError, protected: bool) -> Iterator[Objection]:
+def objections(
+    step: str, plan: Plan | PipelineError, protected: bool, done: Iterable[ResourceChange] = ()
+) -> Iterator[Objection]:
     if isinstance(plan, PipelineError):
         yield cannot_check(
             f"{step} was applied, but the preview that checks it failed: {plan.message}", protected
         )
         return
     # A perpetual diff makes its resource's outputs unknown, and so whatever takes them might change.
-    certain = [change for change in plan.resources if not change.possible]
+    drifted = _drifted(plan, done)
+    certain = [change for change in plan.resources if not change.possible and change not in drifted]
     possible = [f"{change.op} {change.name}" for change in plan.resources if change.possible]
     unsettled = [f"{change.op} {change.name}" for change in certain if change.op != "update"]
+    if drifted:
+        yield Objection(
+            f"{step} has drifted: {some(map(_describe, drifted))}. This deploy didn't put that back. To "
+            f"repair it, run: {command('deploy', [step], '--refresh')}",
+            refuses=any(change.op != "update" for change in drifted),
+        )
     if unsettled:
         yield Objection(
             f"{step} was applied, yet a refreshed preview wants to {some(unsettled)}. The cloud doesn't hold "
@@ -42,5 +53,24 @@ def objections(step: str, plan: Plan | PipelineError, protected: bool) -> Iterat
                 f"{change.name} still wants to update {some(change.properties) or 'itself'} after the apply: "
                 "a perpetual diff. Match the value that the cloud keeps, or list it in ignore_changes."
             )
-    if possible:
+    if possible and (certain or not drifted):
         yield warning(f"The next deploy may also {some(possible)}, for a value that no preview knows.")
+
+
+def _drifted(plan: Plan, done: Iterable[ResourceChange]) -> list[ResourceChange]:
+    """The changes that only a refresh brings about, to properties that this deploy didn't write."""
+    drift = plan.drift or Drift()
+    outside = {change.urn for change in (*drift.changed, *drift.deleted)}
+    applied = {change.urn: change for change in done}
+
+    def was_written(change: ResourceChange) -> bool:
+        earlier = applied.get(change.urn)
+        return bool(earlier and (earlier.op != "update" or {*earlier.properties} & {*change.properties}))
+
+    return [each for each in plan.resources if each.urn in outside and not was_written(each)]
+
+
+def _describe(repair: ResourceChange) -> str:
+    if repair.op == "create":
+        return f"{repair.name} was deleted outside Pulumi"
+    return f"{repair.name} was changed outside Pulumi ({some(repair.properties)})"

@@ -30,15 +30,19 @@ class StepStatus(Struct, frozen=True, kw_only=True):
     scope: str
     stack: str
     result: Result
-    # These six describe the last update or destroy.
+    # These describe the last update or destroy. `author` is the commit's.
     kind: str | None = None
     time: datetime | None = None
     commit: str | None = None
     author: str | None = None
+    branch: str | None = None
+    deployer: str | None = None
     dirty: bool = False
     targeted: bool = False
     files_changed: bool | None = None
     behind: tuple[str, ...] | None = None
+    # When a refresh changed its state, if no deploy has followed.
+    refreshed: datetime | None = None
     hold: Hold | None = None
     error: str | None = None
 
@@ -95,6 +99,8 @@ def _read(deployed: Deployed, stack: Stack) -> StepStatus:
             time=last.time,
             commit=last.commit or None,
             author=last.author or None,
+            branch=last.branch or None,
+            deployer=last.deployer or None,
             dirty=last.dirty,
             targeted=last.targeted,
         )
@@ -102,6 +108,7 @@ def _read(deployed: Deployed, stack: Stack) -> StepStatus:
         return row
     changed = attempt(lambda: deployed.files.files_changed(stack) if deployed.pipeline.git else None)
     behind = attempt(lambda: deployed.edges.behind(stack))
+    refresh = deployed.inventory.history(stack).refresh_since_apply()
     errors = [
         f"Whether {what} can't be told: {found}"
         for what, found in (("its files changed", changed), ("it is behind a producer", behind))
@@ -111,6 +118,7 @@ def _read(deployed: Deployed, stack: Stack) -> StepStatus:
         row,
         files_changed=None if isinstance(changed, PipelineError) else changed,
         behind=None if isinstance(behind, PipelineError) else tuple(behind),
+        refreshed=refresh.time if refresh else None,
         error=redact("\n".join(errors)) or None,
     )
 

@@ -8,6 +8,7 @@ from msgspec import Struct
 _STAMP = re.compile(
     r"\[pulumi-pipeline/1 program:([0-9a-f]+) config:([0-9a-f]+)(?: commit:([0-9a-f]+))?( targeted)?\]"
 )
+_DEPLOYER = re.compile(r"\[pulumi-pipeline/1 by:([^\[\]]+)\] \[pulumi-pipeline/1 program:[^\[]*$")
 
 
 class Digests(Struct, frozen=True):
@@ -32,7 +33,10 @@ class Update(Struct, frozen=True, kw_only=True):
     time: datetime
     commit: str = ""
     branch: str = ""
+    # Of the commit. Pulumi doesn't record who ran it, so `deployer` is known only for our own updates.
     author: str = ""
+    deployer: str = ""
+    has_changes: bool = False
     dirty: bool = False
     targeted: bool = False
     # None for an update made with bare Pulumi.
@@ -50,3 +54,14 @@ def read_stamp(message: str) -> tuple[Digests | None, str, bool]:
     for program, config, commit, targeted in _STAMP.findall(message)[-1:]:
         return Digests(program, config), commit, bool(targeted)
     return None, "", False
+
+
+def deployer_stamp(name: str) -> str:
+    """It goes just before the digests' stamp, which releases that don't know it still read."""
+    plain = " ".join(re.sub(r"[\[\]]", " ", name).split())[:100]
+    return f"[pulumi-pipeline/1 by:{plain}]" if plain else ""
+
+
+def read_deployer(message: str) -> str:
+    found = _DEPLOYER.search(message)
+    return found[1] if found else ""

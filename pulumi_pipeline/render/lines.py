@@ -10,7 +10,7 @@ Part = str | tuple[str, str]
 Line = str | Sequence[Part]
 
 # A sentence that ends in a command gives it a line of its own, so that it can be copied whole.
-_COMMAND = re.compile(r"(?<=:) (?=(?:git|inv|pulumi|pulumi-pipeline|--allow|PULUMI_\w+=\S+) \S)")
+_COMMAND = re.compile(r"(?<=:) (?=(?:git|inv|pulumi|pulumi-pipeline|--allow|(?:PULUMI_\w+|SKIP)=\S+) \S)")
 
 
 def parts(line: Line) -> list[tuple[str, str]]:

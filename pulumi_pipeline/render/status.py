@@ -1,4 +1,4 @@
-"""The table that `status` shows."""
+"""What `status` shows: a sentence for each step, and under it whatever needs attention."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -7,9 +7,8 @@ from datetime import UTC, datetime
 from pulumi_pipeline.inspect.status import Status, StepStatus
 from pulumi_pipeline.model.durations import format_duration
 from pulumi_pipeline.model.wording import some
-from pulumi_pipeline.render.lines import Line, Part, paragraph, table
+from pulumi_pipeline.render.lines import Line, paragraph
 
-_TITLES = ("STEP", "RESULT", "WHEN", "COMMIT", "FILES", "BEHIND", "HOLD")
 _STYLES = {
     "deployed": "green",
     "failed": "bold red",
@@ -18,24 +17,25 @@ _STYLES = {
     "running": "cyan",
     "never applied": "yellow",
 }
-_NOTHING = ("-", "dim")
-_UNKNOWN = ("?", "yellow")
+# A longer id doesn't widen the column for all the others.
+_WIDEST_COLUMN = 32
 
 
 def status_lines(status: Status, width: int | None) -> Iterator[Line]:
     if not status.steps:
         yield "No steps."
         return
-    rows: list[list[Part]] = [[(title, "dim") for title in _TITLES]]
-    rows += [_row(step, holds_known=not status.holds_error) for step in status.steps]
-    lines = table(rows)
-    yield next(lines)
-    for step, line in zip(status.steps, lines, strict=True):
+    column = max((len(step.id) for step in status.steps if len(step.id) <= _WIDEST_COLUMN), default=0)
+    for step in status.steps:
+        name, when, origin = f"{step.id:{column}}  ", _when_and_who(step), _origin(step)
+        line = [(name, "bold"), (step.result, _STYLES.get(step.result, "dim")), (when, "")]
+        if origin and (width is None or len(f"{name}{step.result}{when}, {origin}") <= width):
+            line, origin = [*line, (f", {origin}", "")], ""
         yield line
-        for remark in _remarks(step):
-            yield from paragraph(remark, width, "  ", "cyan")
-    if any(step.dirty and step.commit for step in status.steps):
-        yield from ("", [("* with uncommitted changes", "dim")])
+        if origin:
+            yield from paragraph(origin, width, "  ")
+        for remark, style in _remarks(step):
+            yield from paragraph(remark, width, "  ", style)
     steps_by_error = defaultdict(list)
     for step in status.steps:
         if step.error:
@@ -48,29 +48,46 @@ def status_lines(status: Status, width: int | None) -> Iterator[Line]:
         yield from paragraph(error, width, "  ")
 
 
-def _row(step: StepStatus, holds_known: bool) -> list[Part]:
-    is_live = step.result not in ("never applied", "destroyed", "not recorded")
-    untold = _UNKNOWN if is_live else _NOTHING
-    age = step.time and format_duration((datetime.now(UTC) - step.time).total_seconds())
-    return [
-        (step.id, "bold"),
-        (step.result, _STYLES.get(step.result, "dim")),
-        f"{age} ago" if age else untold,
-        step.commit[:7] + "*" * step.dirty if step.commit else untold,
-        {True: ("changed", "yellow"), False: ("same", ""), None: untold}[step.files_changed],
-        untold if step.behind is None else ("yes", "yellow") if step.behind else "no",
-        ("held", "bold magenta") if step.hold else _NOTHING if holds_known else _UNKNOWN,
-    ]
+def _ago(time: datetime) -> str:
+    return f"{format_duration((datetime.now(UTC) - time).total_seconds())} ago"
 
 
-def _remarks(step: StepStatus) -> Iterator[str]:
-    if step.result == "unfinished":
-        yield "an update is running, or was cut short: see `doctor`"
-    if step.targeted:
-        yield f"its last {step.kind} had --target"
-    elif step.result == "failed" and step.kind == "destroy":
-        yield "it was a destroy that failed"
-    if step.behind:
-        yield f"behind {some(step.behind)}"
-    if step.hold:
-        yield str(step.hold)
+def _when_and_who(step: StepStatus) -> str:
+    when = f" {_ago(step.time)}" if step.time else ""
+    return f"{when} by {step.deployer}" if step.deployer else when
+
+
+def _origin(step: StepStatus) -> str:
+    """A commit's author needn't be who deployed it, so is named only where that isn't known."""
+    origin = " at ".join(filter(None, (step.branch, step.commit and step.commit[:7])))
+    author = f" ({step.author}'s commit)" if step.author and not step.deployer else ""
+    return f"from {origin}{author}" if origin else ""
+
+
+def _remarks(step: StepStatus) -> Iterator[tuple[str, str]]:
+    is_live = step.result in ("deployed", "failed", "running", "unfinished")
+    remarks = (
+        (step.result == "unfinished", "an update is running, or was cut short: see `doctor`", "bold red"),
+        (step.result == "failed" and step.kind == "destroy", "it was a destroy that failed", "cyan"),
+        (step.targeted, f"its last {step.kind} had --target", "cyan"),
+        (step.dirty and step.commit, "the work tree had uncommitted changes", "cyan"),
+        (step.files_changed, "pending: its files have changed since", "yellow"),
+        (
+            is_live and step.files_changed is None,
+            "whether its files have changed since isn't known",
+            "yellow",
+        ),
+        (
+            step.behind,
+            f"pending: it is behind {some(step.behind or ())}, whose outputs have changed",
+            "yellow",
+        ),
+        (
+            step.refreshed,
+            f"pending: a refresh found changes {step.refreshed and _ago(step.refreshed)}, and no deploy has "
+            "followed",
+            "yellow",
+        ),
+        (step.hold, str(step.hold), "magenta"),
+    )
+    yield from ((text, style) for holds, text, style in remarks if holds)

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 
 from pulumi_pipeline.model.errors import StepFailed
-from pulumi_pipeline.model.history import Update, read_stamp
+from pulumi_pipeline.model.history import Update, read_deployer, read_stamp
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.stacks.cli import NoSuchStack, ask, check_backend_has
 from pulumi_pipeline.stacks.names import full_name
@@ -23,6 +23,7 @@ class _Entry(Struct, rename="camel"):
     result: str = ""
     message: str = ""
     environment: dict[str, str] | None = None
+    resource_changes: dict[str, int] | None = None
 
 
 class _Imported(Struct):
@@ -59,6 +60,15 @@ class History:
     def last_change(self) -> Update | None:
         return next(self.changes(), None)
 
+    def refresh_since_apply(self) -> Update | None:
+        """The newest refresh that changed the state, unless a whole update has come after it."""
+        for update in self:
+            if update.kind == "refresh" and update.has_changes:
+                return update
+            if update.kind in ("update", "destroy") and update.succeeded and not update.targeted:
+                break
+        return None
+
     def _read_page(self, number: int) -> list[Update]:
         stack = self._stack
         try:
@@ -82,6 +92,8 @@ def _update(entry: _Entry) -> Update:
         commit=commit or facts.get("git.head", ""),
         branch=facts.get("git.headName", "").removeprefix("refs/heads/"),
         author=facts.get("git.author", ""),
+        deployer=read_deployer(entry.message),
+        has_changes=any(number for op, number in (entry.resource_changes or {}).items() if op != "same"),
         dirty=not commit and facts.get("git.dirty") == "true",
         targeted=targeted or any(f"pulumi.flag.{flag}" in facts for flag in ("target", "exclude")),
         digests=digests,

@@ -28,6 +28,8 @@ class Resource(Struct, frozen=True, rename="camel"):
     custom: bool = False
     external: bool = False
     protect: bool = False
+    retain_on_delete: bool = False
+    ignore_changes: list[str] | None = None
     delete: bool = False
     provider: str = ""
     inputs: Raw = _EMPTY

@@ -1,3 +1,5 @@
+import re
+
 PYTHON_STEP = """
 from pulumi_pipeline import command_step, namespace
 
@@ -9,8 +11,9 @@ def standing(run, step):
     return tuple(run.steps[step][field] for field in ("result", "files_changed", "behind"))
 
 
-def row(run, step):
-    return next(line for line in run.stdout.splitlines() if line.startswith(step)).split()[1:]
+def said_of(run, step):
+    """Its line, and those under it."""
+    return re.search(rf"^{step} +(.*(?:\n  .*)*)", run.stdout, re.MULTILINE)[1]
 
 
 def test_status_shows_what_was_applied_and_what_has_moved_since(deployed):
@@ -26,6 +29,10 @@ def test_status_shows_what_was_applied_and_what_has_moved_since(deployed):
     assert standing(run, "network/prod") == ("never applied", None, None)
     assert standing(run, "app/migrate") == ("not recorded", None, None)
     assert (run.steps["app/dev"]["commit"], run.steps["app/dev"]["author"]) == (applied_from, "first")
+    assert [run.steps[step]["deployer"] for step in ("network/dev", "app/dev")] == ["first", None]
+    assert re.match(
+        r"deployed \w+ ago by first, from main at \w{7}$", said_of(deployed.cli("status"), "network/dev")
+    )
     # Its tree had only gained a salt.
     assert run.steps["network/dev"]["dirty"] is False
     assert deployed.snapshot() == before
@@ -37,7 +44,8 @@ def test_status_shows_what_was_applied_and_what_has_moved_since(deployed):
     assert deployed.clone("second").cli("hold --step app/dev --why '[bold]nursing it'").code == 0
     run = deployed.inv("status --stack dev")
 
-    assert row(run, "app/dev")[-4:] == [applied_from[:7], "same", "yes", "held"]
+    assert f"from main at {applied_from[:7]} (first's commit)" in said_of(run, "app/dev")
+    assert "its files" not in said_of(run, "app/dev")
     assert "behind network/dev" in run.stdout
     assert "held by second" in run.stdout and "[bold]nursing it" in run.stdout
     assert "network/prod" not in run.stdout
@@ -51,10 +59,11 @@ def test_status_tells_a_failed_update_from_a_destroy(deployed):
     run = deployed.cli("status dev")
 
     assert run.code == 0
-    assert row(run, "app/dev")[0] == "destroyed"
+    assert said_of(run, "app/dev").startswith("destroyed")
     # Bare Pulumi applied uncommitted files, so nothing says which.
-    assert row(run, "network/dev")[0] == "failed"
-    assert row(run, "network/dev")[3:5] == [deployed.git("rev-parse", "HEAD")[:7] + "*", "?"]
+    assert said_of(run, "network/dev").startswith("failed")
+    for words in (deployed.git("rev-parse", "HEAD")[:7], "uncommitted changes", "isn't known"):
+        assert words in said_of(run, "network/dev")
 
 
 def test_what_status_cannot_read_is_unknown_and_hides_nothing_else(deployed, state_file):
@@ -67,7 +76,8 @@ def test_what_status_cannot_read_is_unknown_and_hides_nothing_else(deployed, sta
     assert standing(run, "network/dev") == ("unknown", None, None)
     assert standing(run, "app/dev") == ("deployed", False, None)
     assert run.report["holds_error"]
-    assert row(deployed.cli("status --step app/dev"), "app/dev")[-2:] == ["?", "?"]
+    text = deployed.cli("status --step app/dev").stdout
+    assert "behind a producer can't be told" in text and "Couldn't read origin's holds" in text
 
 
 def test_status_leaves_an_empty_backend_empty_and_needs_a_login(estate):

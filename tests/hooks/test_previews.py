@@ -39,6 +39,7 @@ def test_a_push_shows_its_plan_and_is_blocked_only_by_a_failed_preview(estate, i
 
     assert (blocked.went, blocked.statuses) == (False, {"app/dev": "failed"})
     assert estate.git("rev-parse", "origin/main") == tip
+    assert "SKIP=preview-changed git push" in blocked.text and "SKIP" not in pushed.text
 
 
 def test_a_program_has_the_users_python_and_git_also_in_a_linked_worktree(estate, install_hook, push):

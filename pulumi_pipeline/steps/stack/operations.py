@@ -20,6 +20,7 @@ from pulumi_pipeline.stacks.locks import read_locks, unfinished_advice, unlock_a
 from pulumi_pipeline.stacks.operations import Outcome, operate
 from pulumi_pipeline.stacks.state import Resource, export
 from pulumi_pipeline.steps.stack.previews import Previewer
+from pulumi_pipeline.steps.stack.targets import is_urn, urn_of
 
 _LAST_LOOK_SECONDS = 10
 
@@ -32,6 +33,23 @@ class StackOperations(Previewer):
             raise StepFailed(
                 f"{self.stack.id} is {' and '.join(map(str, locks))}.", unlock_advice(self.stack)
             )
+
+    def resolve_targets(self, *, runs_program: bool) -> None:
+        """Turn names into URNs. A resource that is still to be created is only in a preview."""
+        names = self.targets
+        if all(map(is_urn, names)):
+            return
+        deployment = export(self.stack)
+        urns = {each.urn for each in (deployment and deployment.resources) or ()}
+        self.targets, error = (), None
+        if runs_program:
+            with self.quietly():
+                preview = self.preview()
+            urns, error = urns | {each.urn for each in preview.plan.all_resources}, preview.error
+        try:
+            self.targets = [urn_of(name, urns, self.stack.id) for name in names]
+        except StepFailed as unresolved:
+            raise error or unresolved from None
 
     def plan_destroy(self) -> Plan:
         """From the state: `destroy --preview-only` takes the lock, and could fail a teammate's deploy."""
@@ -48,12 +66,32 @@ class StackOperations(Previewer):
                 f"Pulumi would refuse to delete {some(protected)}, which the program marks `protect`.",
                 "Take `protect` off and deploy, then destroy.",
             )
-        changes = tuple(ResourceChange("delete", each.urn, each.type, name_in(each.urn)) for each in doomed)
+        changes = tuple(
+            ResourceChange(
+                "forget" if each.retain_on_delete else "delete",
+                each.urn,
+                each.type,
+                name_in(each.urn),
+                id=each.id or None,
+            )
+            for each in doomed
+        )
         return Plan(changes, deployment.outputs, deployment.outputs if self.targets else {})
 
     def _is_targeted(self, resource: Resource) -> bool:
         patterns = (re.escape(urn).replace(r"\*\*", ".*").replace(r"\*", "[^:]*") for urn in self.targets)
         return not self.targets or any(re.fullmatch(pattern, resource.urn) for pattern in patterns)
+
+    def preview_after_apply(self) -> Outcome:
+        """Refreshed. Pulumi refuses a target that the apply has just taken out of the stack."""
+        targets = self.targets
+        deployment = export(self.stack) if targets else None
+        left = {each.urn for each in (deployment and deployment.resources) or ()}
+        self.targets = [urn for urn in targets if urn in left or "*" in urn]
+        try:
+            return self.plain("--refresh") if self.targets or not targets else Outcome(Plan(), {}, None)
+        finally:
+            self.targets = targets
 
     def plan_refresh(self) -> Plan:
         """From `preview --refresh`, which takes no lock."""
@@ -73,6 +111,7 @@ class StackOperations(Previewer):
             return replace(refreshed, plan=Plan(drift=drift))
         unapplied = self.plain() if refreshed.plan.has_changes or drift != Drift() else refreshed
         seen = {change.urn for change in (*drift.changed, *drift.deleted, *unapplied.plan.resources)}
+        drift = self.heeding_ignore_changes(drift)
         # Events may not show a change, as to a secret. But only after the refresh does the program undo it.
         hidden = [
             ResourceChange("update", change.urn, change.type, change.name, change.properties)

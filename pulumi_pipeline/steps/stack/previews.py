@@ -13,15 +13,17 @@ from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.model.interrupt import interruptible
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.plan import OutputPatch, Plan
+from pulumi_pipeline.model.report import Drift
 from pulumi_pipeline.model.values import Values, has_sealed, unmask
 from pulumi_pipeline.stacks.backend import is_cloud
 from pulumi_pipeline.stacks.cache import recall, store
 from pulumi_pipeline.stacks.cli import NoSuchStack, check_backend_has, find_pulumi
 from pulumi_pipeline.stacks.creation import ScratchStack, create_scratch_stack, default_organization
+from pulumi_pipeline.stacks.drift import set_ignored_apart
 from pulumi_pipeline.stacks.interpreter import program_environment
 from pulumi_pipeline.stacks.inventory import Inventory, cache_key
 from pulumi_pipeline.stacks.operations import Outcome, Workplace, operate
-from pulumi_pipeline.stacks.state import read_outputs
+from pulumi_pipeline.stacks.state import export, read_outputs
 
 Patches = Callable[[str], OutputPatch | None]
 
@@ -44,6 +46,8 @@ class Previewer:
         inventory: Inventory,
         stack_file: Mapping[str, Any],
         targets: Sequence[str] = (),
+        *,
+        refresh: bool = False,
     ) -> None:
         self.stack = stack
         self.secrets_provider = secrets_provider(stack_file)
@@ -55,7 +59,11 @@ class Previewer:
         self.place = place
         self._inventory = inventory
         self.targets = targets
-        self.flags = [f"--target={urn}" for urn in targets]
+        self._refresh = refresh
+
+    @property
+    def flags(self) -> list[str]:
+        return [*(f"--target={urn}" for urn in self.targets), *(["--refresh"] if self._refresh else [])]
 
     @contextmanager
     def quietly(self) -> Iterator[None]:
@@ -95,8 +103,15 @@ class Previewer:
         if not preview.error:
             store(cache_key("secret outputs", self.stack), has_sealed(preview.plan.old_outputs))
             old_outputs = self.revealed(preview.plan.old_outputs, secrets)
-            preview = replace(preview, plan=replace(preview.plan, old_outputs=old_outputs))
+            drift = preview.plan.drift and self.heeding_ignore_changes(preview.plan.drift)
+            preview = replace(preview, plan=replace(preview.plan, old_outputs=old_outputs, drift=drift))
         return preview
+
+    def heeding_ignore_changes(self, drift: Drift) -> Drift:
+        """Events don't say what a resource ignores, and its state does."""
+        deployment = export(self.stack) if drift.changed else None
+        resources = (deployment and deployment.resources) or ()
+        return set_ignored_apart(drift, {each.urn: each.ignore_changes or () for each in resources})
 
     def revealed(self, deployed: Values, known: Values | None = None) -> Values:
         """Deployed outputs as events gave them, with their secrets read from the backend."""

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from pulumi_pipeline.estate.stack_file import read_stack_file
 from pulumi_pipeline.model.errors import PipelineError, StepFailed
-from pulumi_pipeline.model.history import Digests
+from pulumi_pipeline.model.history import Digests, deployer_stamp
 from pulumi_pipeline.model.ids import StepId
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.plan import Plan
@@ -15,6 +15,7 @@ from pulumi_pipeline.model.report import ResourceChange
 from pulumi_pipeline.model.values import has_sealed, same, without_secrets
 from pulumi_pipeline.model.wording import some
 from pulumi_pipeline.repository.commits import subject
+from pulumi_pipeline.repository.people import who_runs
 from pulumi_pipeline.stacks.backend import backend_identity
 from pulumi_pipeline.stacks.inventory import side_by_side
 from pulumi_pipeline.stacks.locks import unfinished_advice
@@ -24,6 +25,7 @@ from pulumi_pipeline.steps.python.calls import call_hook
 from pulumi_pipeline.steps.runner import Applied, Basis, Planned, Result, Snapshot, Step, failure
 from pulumi_pipeline.steps.stack.forecast import Forecast, check_producers_deployed, differ
 from pulumi_pipeline.steps.stack.operations import StackOperations
+from pulumi_pipeline.steps.stack.recorded_drift import with_recorded_drift
 from pulumi_pipeline.steps.stack.requirements import check_stack
 
 # A program that writes to its own folder moves its files in each preview, with the same plan each time.
@@ -52,6 +54,7 @@ class StackRunner:
             return self._forecast.advance(run)
         with self._context.phase(step.id, "previewing"):
             basis = self._read_basis(run) if self._context.request.mutates else Basis()
+            self._pulumi.resolve_targets(runs_program=self._action in ("diff", "deploy"))
             if self._action in ("diff", "deploy"):
                 self._forecast = Forecast(self._context, self._pulumi, basis)
                 result = self._forecast.start(run)
@@ -60,7 +63,7 @@ class StackRunner:
         summary = self._inventory.known(self._stack)
         if summary and summary.unfinished and self._action != "refresh":
             note = f"Pending operations: {some(summary.unfinished)}. {unfinished_advice(self._stack)}"
-            return replace(result, notes=(note,))
+            return replace(result, notes=(*result.notes, note))
         return result
 
     def _read_basis(self, run: Snapshot, *, afresh: bool = False) -> Basis:
@@ -74,15 +77,18 @@ class StackRunner:
 
     def _plan_from_state(self, basis: Basis) -> Result:
         pulumi, error = self._pulumi, None
+        notes: tuple[str, ...] = ()
         if self._action == "drift":
             outcome = pulumi.find_drift()
             plan, error = outcome.plan, outcome.error
+            if not error:
+                plan, notes = with_recorded_drift(self._context.deployed, self._stack, plan)
         else:
             plan = pulumi.plan_destroy() if self._action == "destroy" else pulumi.plan_refresh()
         if pulumi.absent and self._action != "destroy":
             return Result("skipped", "It is not in the backend.")
         planned = Planned(plan, basis)
-        return failure(error, planned=planned) if error else Result("planned", planned=planned)
+        return failure(error, planned=planned) if error else Result("planned", planned=planned, notes=notes)
 
     def has_moved(self, step: Step, run: Snapshot) -> bool:
         """The quick comparisons come first. The files come last, since they take no time to change."""
@@ -175,7 +181,8 @@ class StackRunner:
         if git is None or files is None:
             return ""
         commit = self._context.deployed.files.commit_with(self._stack, files)
-        return f"{subject(git)} {files.stamp(commit, targeted=bool(self._pulumi.targets))}".strip()
+        stamp = files.stamp(commit, targeted=bool(self._pulumi.targets))
+        return " ".join(filter(None, (subject(git), deployer_stamp(who_runs(git)), stamp)))
 
     def _destroy(self, plan: Plan) -> Result:
         pulumi = self._pulumi
@@ -200,7 +207,7 @@ class StackRunner:
 
     def verify(self) -> Plan | PipelineError:
         with self._context.phase(self._stack.id, "checking that it settled"):
-            outcome = self._pulumi.plain("--refresh")
+            outcome = self._pulumi.preview_after_apply()
         if outcome.error and type(outcome.error) is not StepFailed:
             raise outcome.error
         return outcome.error or outcome.plan
