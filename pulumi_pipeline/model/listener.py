@@ -1,10 +1,21 @@
 """How the engine tells what is happening. Any method may be called from any thread."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
+
+from msgspec import Struct
 
 from pulumi_pipeline.model.report import GateResult, Report, StepReport
 from pulumi_pipeline.model.wording import count
+
+
+class ResourceEnded(Struct, frozen=True):
+    urn: str
+    name: str
+    # Such as "created", or "failed to create".
+    outcome: str
+    seconds: float
+    error: str | None = None
 
 
 class Listener:
@@ -19,11 +30,17 @@ class Listener:
     def working_on(self, step: str, resource: str) -> None:
         """The operation in progress. Empty when there is none."""
 
+    def resource_ended(self, step: str, resource: ResourceEnded) -> None:
+        """An apply is done with one resource, well or not."""
+
+    def still_running(self, waiting: Mapping[str, Collection[str]]) -> None:
+        """Several times a second, with each step that hasn't started and those that it waits for."""
+
     def say(self, step: str, text: str) -> None:
         """Something that a step printed."""
 
     def step_ended(self, step: StepReport) -> None:
-        """An apply ended, well or not."""
+        """An apply ended, well or not; or a plan failed."""
 
     def refused_early(self, gate: GateResult) -> None:
         """The run will be refused. It still plans, so that all refusals are reported together."""
@@ -45,9 +62,25 @@ class Listener:
 
     def confirm_plan(self, plan: Report) -> bool:
         """Whether the person agrees to the plan that they were just shown."""
-        steps = [step for step in plan.steps if step.status in ("ok", "deferred")]
-        what = steps[0].id if len(steps) == 1 else count(len(steps), "step")
-        if plan.action != "destroy":
-            return self.confirm(f"{plan.action.capitalize()} {what}?", ("y", "yes"))
-        name = steps[0].id if len(steps) == 1 else ",".join(sorted({step.stack for step in steps}))
-        return self.confirm(f"This destroys {what}. To go on, type {name}:", (name,))
+        return self.confirm(*question_about(plan))
+
+
+def _steps_to_run(plan: Report) -> list[StepReport]:
+    return [step for step in plan.steps if step.status in ("ok", "deferred")]
+
+
+def steps_at_stake(plan: Report) -> list[StepReport]:
+    """Those that change something, or may."""
+    return [
+        step for step in _steps_to_run(plan) if step.has_changes or step.new_stack_in or not step.previewed
+    ]
+
+
+def question_about(plan: Report) -> tuple[str, tuple[str, ...]]:
+    """The question, and the answers that agree."""
+    steps = (plan.action != "destroy" and steps_at_stake(plan)) or _steps_to_run(plan)
+    what = steps[0].id if len(steps) == 1 else count(len(steps), "step")
+    if plan.action != "destroy":
+        return f"{plan.action.capitalize()} {what}?", ("y", "yes")
+    name = steps[0].id if len(steps) == 1 else ",".join(sorted({step.stack for step in steps}))
+    return f"This destroys {what}. To go on, type {name}:", (name,)

@@ -3,7 +3,7 @@
 import os
 import re
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from itertools import count
 from typing import TextIO
@@ -19,7 +19,7 @@ from pulumi_pipeline.render.screen import Screen
 
 # Output is held until its phase ends, but a job that is killed should lose little of it.
 _MOST_LINES_HELD = 500
-_MOST_SECONDS_HELD = 30
+_MOST_SECONDS_HELD = 20
 _LONGEST_ANNOTATION = 4000
 
 
@@ -63,15 +63,21 @@ class _FoldingProgress(Progress):
         with self.screen.lock:
             self._release(step)
             self._phases[step] = phase or ""
-            if phase and phase != "checking":
-                super().say(step, phase)
+            super().phase(step, phase, elapsed)
 
     def say(self, step: str, text: str) -> None:
         with self.screen.lock:
-            since, texts = self._held.setdefault(step, (time.monotonic(), []))
+            _, texts = self._held.setdefault(step, (time.monotonic(), []))
             texts.append(text)
-            if len(texts) >= _MOST_LINES_HELD or time.monotonic() - since > _MOST_SECONDS_HELD:
+            if len(texts) >= _MOST_LINES_HELD:
                 self._release(step)
+
+    def still_running(self, waiting: Mapping[str, Collection[str]]) -> None:
+        with self.screen.lock:
+            for step, (since, _) in list(self._held.items()):
+                if time.monotonic() - since > _MOST_SECONDS_HELD:
+                    self._release(step)
+        super().still_running(waiting)
 
     def stopping(self) -> None:
         self.close()

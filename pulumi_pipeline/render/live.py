@@ -1,37 +1,40 @@
-"""Shows a run at a terminal: under all that was printed, a live line for each step at work."""
+"""Shows a run at a terminal: under all that was printed, a live line for each step at work or waiting."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 
 from rich.live import Live
 from rich.text import Text
 
 from pulumi_pipeline.model.durations import format_duration
-from pulumi_pipeline.render.lines import Line, parts, table
+from pulumi_pipeline.model.wording import some
+from pulumi_pipeline.render.lines import Line, Part, parts, table
 from pulumi_pipeline.render.progress import Progress
 from pulumi_pipeline.render.report import ReportView
 from pulumi_pipeline.render.screen import Screen
+
+_MOST_WAITING = 8
 
 
 class LiveProgress(Progress):
     def __init__(self, screen: Screen, view: ReportView) -> None:
         super().__init__(screen, view)
-        self._phases: dict[str, tuple[str, Callable[[], float]]] = {}
-        self._resources: dict[str, str] = {}
+        self._waiting: Mapping[str, Collection[str]] = {}
         self._live: Live | None = None
         # What is printed while a question is open waits for the answer.
         self._held_back: list[Line] | None = None
 
     def phase(self, step: str, phase: str | None, elapsed: Callable[[], float]) -> None:
         with self.screen.lock:
-            if phase:
-                self._phases[step] = (phase, elapsed)
-                self._start()
-            else:
-                self._phases.pop(step, None)
+            super().phase(step, phase, elapsed)
+            self._start()
 
-    def working_on(self, step: str, resource: str) -> None:
-        self._resources[step] = resource
+    def note(self, step: str, text: str) -> None:
+        """The live lines show it."""
+
+    def still_running(self, waiting: Mapping[str, Collection[str]]) -> None:
+        self._waiting = waiting
+        super().still_running(waiting)
 
     def show(self, lines: list[Line]) -> None:
         with self.screen.lock:
@@ -60,7 +63,7 @@ class LiveProgress(Progress):
                 live.stop()
 
     def _start(self) -> None:
-        if self._live is None and self._held_back is None and self._phases:
+        if self._live is None and self._held_back is None and self.at_work:
             self._live = Live(
                 console=self.screen.console,
                 get_renderable=self._draw,
@@ -72,14 +75,26 @@ class LiveProgress(Progress):
                 self._live.start()
 
     def _draw(self) -> Text:
-        rows = [
+        at_work = self.at_work.copy()
+        rows: list[list[Part]] = [
             [
                 (step, "bold"),
                 (f"{phase:10}", "cyan"),
                 f"{format_duration(elapsed()):>5}",
-                self._resources.get(step, ""),
+                " ".join(filter(None, (self.fraction(step), self.resources.get(step)))),
             ]
-            for step, (phase, elapsed) in sorted(self._phases.copy().items())
+            for step, (phase, elapsed) in sorted(at_work.items())
         ]
-        lines = (Text.assemble(*parts(line)) for line in table(rows, "  "))  # type: ignore[arg-type]
+        # Those that are next come first.
+        waiting = sorted(
+            ((step, sorted(others)) for step, others in self._waiting.items() if step not in at_work),
+            key=lambda pair: (not at_work.keys() >= set(pair[1]), pair[0]),
+        )
+        rows += [
+            [(step, "dim"), (f"waits for {some(others, 3) or 'its turn'}", "dim")]
+            for step, others in waiting[:_MOST_WAITING]
+        ]
+        if len(waiting) > _MOST_WAITING:
+            rows.append([(f"and {len(waiting) - _MOST_WAITING:,} more wait", "dim")])
+        lines = (Text.assemble(*parts(line)) for line in table(rows, "  "))
         return Text("\n", no_wrap=True, overflow="ellipsis").join(lines)

@@ -1,0 +1,49 @@
+"""What stands just above the question, since the top of a long plan has scrolled away."""
+
+from collections.abc import Iterator
+
+from pulumi_pipeline.model.listener import steps_at_stake
+from pulumi_pipeline.model.report import Report, ResourceChange, StepReport
+from pulumi_pipeline.model.wording import count, some
+from pulumi_pipeline.render.lines import Line, paragraph
+from pulumi_pipeline.render.phrases import GRAVE, counted, gravest_first
+
+_MOST_UNPROTECTED_NAMED = 10
+
+
+def stakes(plan: Report, width: int | None) -> Iterator[Line]:
+    """Every protected step that changes is named, and so is each delete and replace of a deploy."""
+    if plan.action == "exec":
+        return
+    steps = sorted(steps_at_stake(plan), key=lambda step: not step.protected)
+    if not steps:
+        yield from paragraph("No step has changes.", width)
+        return
+    most = sum(step.protected for step in steps) + _MOST_UNPROTECTED_NAMED
+    share = f"{len(steps):,} of {count(len(plan.steps), 'step')}: " if len(plan.steps) > 1 else ""
+    subject = "changes the state of" if plan.action == "refresh" else "changes"
+    yield from paragraph(f"This {subject} {share}{some(map(_name, steps), most)}.", width, style="bold")
+    # The protected ones come last here, to be nearest to the question.
+    for step in sorted(steps, key=lambda step: step.protected):
+        if plan.action == "destroy" and step.resources:
+            yield from paragraph(f"{_name(step)}: {counted(step.resources)}", width, "  ", "bold red")
+        for op in GRAVE if plan.action == "deploy" else ():
+            grave = [each for each in gravest_first(step.resources) if each.op == op]
+            if grave:
+                text = f"{op.upper()} in {_name(step)}: {', '.join(map(_resource, grave))}"
+                yield from paragraph(text, width, "  ", "bold red")
+    if unseen := [step.id for step in steps if not step.previewed]:
+        yield from paragraph(f"Not previewed: {some(unseen, 20)}", width, "  ", "yellow")
+
+
+def _name(step: StepReport) -> str:
+    return f"{step.id} (protected)" if step.protected else step.id
+
+
+def _resource(change: ResourceChange) -> str:
+    remarks = [
+        word
+        for word, holds in (("possibly", change.possible), ("deleted first", change.delete_first))
+        if holds
+    ]
+    return f"{change.name} ({', '.join(remarks)})" if remarks else change.name
