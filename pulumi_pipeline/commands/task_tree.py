@@ -73,6 +73,9 @@ class TaskTree:
             allow_long_names(summary)
             if self._problem:
                 print(f"warning: the scopes have no tasks. {self._problem}", file=sys.stderr)
+            for project in self._discovered.estate.projects.values() if self._discovered else ():
+                if project.problem:
+                    print(f"warning: {printable(redact(project.problem.message))}", file=sys.stderr)
         if not self._makes_all:
             for word in self._words:
                 *folders, typed = word[1:].split(".")

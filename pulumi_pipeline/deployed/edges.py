@@ -48,6 +48,9 @@ class DeployedEdges:
         """Who reads whom, `ignore_edges` or not."""
         self._inventory.load(among)
         found = Readers(defaultdict(set), {}, {stack.id: stack for stack in among})
+        for scope in self._pipeline.index.scopes_without_steps:
+            if problem := self._pipeline.estate.projects[scope].problem:
+                found.unread[scope] = problem
         for stack in among:
             summary = attempt(partial(self._inventory.summary, stack))
             if isinstance(summary, PipelineError):

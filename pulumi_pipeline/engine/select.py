@@ -7,7 +7,7 @@ from msgspec import Struct
 from pulumi_pipeline.deployed.deployed import Deployed
 from pulumi_pipeline.estate.changes import attribute, find_base, paths_since
 from pulumi_pipeline.estate.graph import Graph, reach
-from pulumi_pipeline.estate.selection import is_within, named_steps, passed_over
+from pulumi_pipeline.estate.selection import check_readable, is_within, named_steps, passed_over
 from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.model.ids import scope_of
 from pulumi_pipeline.model.request import Selection
@@ -46,6 +46,10 @@ class Selector:
             raise PipelineError("destroy doesn't take --upstream.", "Name each step that is to be destroyed.")
         if selection.exclusive and selection.upstream:
             raise PipelineError("--exclusive and --upstream contradict each other.", "Give one or the other.")
+        estate = self._pipeline.estate
+        # A broken project may have steps that can't be seen.
+        taken_whole = estate.scopes_in_use() if selection.all else []
+        check_readable(estate, [selection.scope] if selection.scope else taken_whole)
         named = [
             step
             for step in named_steps(self._pipeline.index, selection)
@@ -62,10 +66,8 @@ class Selector:
         if choice.why and only is None:
             self._widen(verb)
         if not (selection.changed or selection.steps) and only is None:
-            choice.notes += passed_over(self._pipeline.estate, self._scopes_passed_over())
-        for step in sorted(choice.why.keys() & self._pipeline.stacks.keys()):
-            if problem := self._pipeline.stacks[step].project.problem:
-                raise problem
+            choice.notes += passed_over(estate, self._scopes_passed_over())
+        check_readable(estate, map(scope_of, choice.why))
         return choice
 
     def _scopes_passed_over(self) -> list[str]:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from msgspec import Struct
 
 from pulumi_pipeline.estate.files import StepFiles
-from pulumi_pipeline.estate.selection import passed_over
+from pulumi_pipeline.estate.selection import check_readable, passed_over
 from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.repository.commits import is_shallow, merge_base, paths_between, resolve, uncommitted
 from pulumi_pipeline.repository.git import Git
@@ -70,6 +70,7 @@ def attribute(
             gone.append(path)
     in_use = set(files.estate.scopes_in_use())
     without_steps = {scope for path in unowned for scope in files.programs_of(path)}
+    check_readable(files.estate, without_steps & in_use)
     warnings = passed_over(files.estate, sorted(without_steps & in_use))
     if gone:
         from pulumi_pipeline.estate.orphans import orphan_warnings

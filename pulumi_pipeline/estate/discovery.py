@@ -18,6 +18,7 @@ STACK_FILE = re.compile(r"Pulumi\.(.+)(\.yaml|\.yml|\.json)", re.DOTALL)
 
 # `Pulumi.<stack>.deploy.yaml` holds a stack's deployment settings, and `Pulumi.README.yaml` is for people.
 _STEP_FILE = re.compile(rf"Pulumi\.(?!README\.[a-z]+$)({STACK_NAME})(?<!.{{7}}\.deploy)(\.yaml|\.yml|\.json)")
+_NAME_LINE = re.compile(r"""^(?:name|[{ \t]*"name") *: *["']?([A-Za-z0-9_.-]+)""", re.MULTILINE)
 _FITS_NO_PATH = re.compile("[\\0\\ud800-\\udfff]")
 _NEVER_SCOPES = {".git", "node_modules", "__pycache__", "site-packages"}
 
@@ -48,6 +49,20 @@ def _ignored(root: Path, directory: Path) -> set[str]:
 def read_project(file: Path, scope: str | None, label: str) -> Project:
     """Read a project file. With no `scope`, the project's name is its scope."""
     return project_from(read_document(file, label).value, file, scope, label)
+
+
+def broken_project(file: Path, scope: str, problem: PipelineError) -> Project:
+    """Stands for a project whose file can't be read, so that it stops only the runs that need it."""
+    try:
+        names = project_names(file.read_text(errors="replace"))
+    except OSError:
+        names = []
+    return Project(scope, names[0] if names else file.parent.name, file, "", file.parent, problem=problem)
+
+
+def project_names(text: str) -> list[str]:
+    """What the lines of a project file give as its name, without parsing it."""
+    return _NAME_LINE.findall(text)
 
 
 def project_from(content: Any, file: Path, scope: str | None, label: str) -> Project:

@@ -9,7 +9,13 @@ from msgspec.structs import replace
 
 from pulumi_pipeline.estate.config import CONFIG_FILE, Config
 from pulumi_pipeline.estate.config_file import load_config
-from pulumi_pipeline.estate.discovery import find_project_files, read_project, stack_files, suggest_scopes_dir
+from pulumi_pipeline.estate.discovery import (
+    broken_project,
+    find_project_files,
+    read_project,
+    stack_files,
+    suggest_scopes_dir,
+)
 from pulumi_pipeline.model.errors import PipelineError, did_you_mean
 from pulumi_pipeline.model.ids import matches_any, matches_scope, scope_of, stack_of
 from pulumi_pipeline.model.layout import Project, Stack
@@ -59,6 +65,8 @@ def load_estate(root: Path, scopes_dir: str | None = None, default_scopes_dir: s
                 "Set scopes_dir to the folder above, or rename the subfolder.",
             )
         projects[project.scope] = project
+        if project.problem:
+            warnings.append(f"{project.problem.message} Nothing of {project.scope} can be run or checked.")
         suffix, found = file.suffix, stack_files(project.config_directory)
         named = config.stacks_of(project.scope)
         if not (found or named or os.path.isdir(project.config_directory)):
@@ -108,12 +116,14 @@ def _project(root: Path, directory: Path, file: Path, config: Config) -> Project
     scope = _relative(directory, file).rpartition("/")[0] or None
     try:
         return read_project(file, scope, _relative(root, file))
-    except PipelineError:
+    except PipelineError as error:
+        if scope is None:
+            raise  # Its scope would be its name.
         # A template needn't be valid, once everything in it is excluded.
         names = [name for name, _ in stack_files(file.parent)] or ["*"]
-        if scope and all(matches_any(config.exclude, f"{scope}/{name}") for name in names):
+        if all(matches_any(config.exclude, f"{scope}/{name}") for name in names):
             return None
-        raise
+        return broken_project(file, scope, error)
 
 
 def _scopes_directory(root: Path, named: str | None, is_override: bool) -> Path:

@@ -64,9 +64,19 @@ def why_no_stacks(estate: Estate, index: StepIndex) -> list[str]:
 
 def passed_over(estate: Estate, scopes: Sequence[str]) -> list[str]:
     """A warning for projects that a selection would have taken, if they had steps."""
+    # The others have a warning of their own.
+    projects = (estate.projects[scope] for scope in scopes)
+    scopes = [each.scope for each in projects if not each.problem and each.config_directory.is_dir()]
     if not (scopes and estate.stacks):
         return []
     return [f"{_have_no_files(scopes)} {_how_to_name(scopes)} For a project with none, use `exclude`."]
+
+
+def check_readable(estate: Estate, scopes: Iterable[str]) -> None:
+    """A broken project file stops the runs that select its project, and no others."""
+    for scope in sorted(scopes):
+        if scope in estate.projects and (problem := estate.projects[scope].problem):
+            raise problem
 
 
 def _have_no_files(scopes: Sequence[str]) -> str:

@@ -1,7 +1,14 @@
-"""`new-stack`: the wrong login makes every stack look new."""
+"""`new-stack`: the wrong login, or a project's new name, makes a stack look new."""
 
+import os
+import shlex
+
+from pulumi_pipeline.estate.renames import under_former_name
 from pulumi_pipeline.gates.gate import Gate, Subject
 from pulumi_pipeline.gates.verdicts import Objection, warning
+from pulumi_pipeline.model.errors import attempt
+from pulumi_pipeline.model.layout import Stack
+from pulumi_pipeline.stacks.listing import Listed
 
 
 class NewStack(Gate):
@@ -12,10 +19,16 @@ class NewStack(Gate):
     def check(self, subject: Subject) -> list[Objection] | None:
         step, reviewed = subject.step, self.context.reviewed.get(subject.step.id)
         backend = step.planned.new_stack_in
-        if backend is None or step.error:
+        if backend is None:
+            return None
+        was_reviewed = reviewed is not None and reviewed.new_stack_in == backend
+        # Also for a preview that failed, as it does when its config is under the old name.
+        if renamed := self._renamed(self.pipeline.stacks[step.id]):
+            return [Objection(renamed, refuses=not was_reviewed)]
+        if step.error:
             return None
         seen = f"{step.id} is not in {backend}, and would be created there."
-        if not step.protected or (reviewed and reviewed.new_stack_in == backend):
+        if not step.protected or was_reviewed:
             return [warning(seen)]
         return [
             Objection(
@@ -23,3 +36,17 @@ class NewStack(Gate):
                 "`pulumi whoami --verbose`. If it really is new, pass: --allow new-stack"
             )
         ]
+
+    def _renamed(self, stack: Stack) -> str | None:
+        git = self.pipeline.git
+        old = git and attempt(lambda: under_former_name(self.pipeline.estate, git, stack))
+        if not isinstance(old, Listed):
+            return None
+        new = f"{old.organization}/{stack.project.name}/{stack.name}"
+        folder = os.path.relpath(stack.project.directory)
+        rename = shlex.join(["pulumi", "stack", "rename", new, "--cwd", folder, "--stack", old.name])
+        return (
+            f"{stack.id} is deployed as {old.name}, but its project is now called {stack.project.name}, so "
+            "everything would be created a second time. To make that copy, pass --allow new-stack. To keep "
+            f"the stack, put the new name in its config keys and in references to it, and run: {rename}"
+        )

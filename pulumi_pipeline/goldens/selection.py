@@ -34,6 +34,8 @@ def select(steps: Iterable[str], patterns: Sequence[str]) -> list[str]:
 
 
 def why_not_runnable(stack: Stack) -> str | None:
+    if stack.project.problem:
+        raise stack.project.problem
     if stack.project.runtime == "python":
         return None
     return f"{stack.id} has the runtime {stack.project.runtime or '(none)'}, and goldens run only Python."

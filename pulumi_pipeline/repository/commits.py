@@ -56,6 +56,13 @@ def history_had(git: Git, span: str, path: str, blob: str | None) -> bool:
     return blob in became if blob else any(not each.strip("0") for each in became)
 
 
+def lines_ever_added(git: Git, path: str) -> str:
+    """To a file in HEAD's history, under any of its names."""
+    show = ("--format=", "--patch", "--unified=0", "--no-color", "--no-ext-diff", "--no-show-signature")
+    log = git.run("--literal-pathspecs", "log", "--follow", "--root", *show, "HEAD", "--", path)
+    return "\n".join(line[1:] for line in log.split("\n") if line.startswith("+"))
+
+
 def blobs_at(git: Git, commit: str) -> dict[str, str]:
     entries = (entry.split("\t", 1) for entry in git.fields("ls-tree", "-r", "-z", commit))
     return {path: about.split()[2] for about, path in entries}

@@ -96,6 +96,8 @@ def check_backend_has(stack: Stack) -> None:
 
 def ask(stack: Stack, *arguments: str, cwd: Path | None = None, env: Mapping[str, str] = {}) -> bytes:
     """Run a short command for a stack. Its answer stays in memory, since it may hold secrets."""
+    if problem := stack.project.problem:
+        raise StepFailed(problem.message, problem.hint)  # Under a guessed name, the stack might seem absent.
     command = [find_pulumi(stack), *arguments, "--non-interactive"]
     check_login(stack)
     for _ in tries(stop_if_interrupted):
