@@ -195,6 +195,9 @@ def _gist(step: StepReport, action: str) -> list[Part]:
         return [("drifted", "bold red")]
     if not step.previewed and step.status != "ok":
         return [(step.status, _STATUS_STYLES.get(step.status, "dim"))]
+    if action == "install":
+        # Only in a dry run does it give a reason, which says what it would run.
+        return [("not installed", "dim") if step.reason else ("installed", "green")]
     gist = _tally(step.resources, action) or [(_without_resources(step), "" if step.has_changes else "dim")]
     if action == "drift" and step.status == "ok":
         gist = [("no drift", "green")]

@@ -1,20 +1,19 @@
 """Installs the dependencies and plugins of projects."""
 
 import shutil
-import threading
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from msgspec import Struct
 
-from pulumi_pipeline.model.errors import PipelineError, StepFailed, attempt
+from pulumi_pipeline.model.errors import StepFailed
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.redaction import redact
 from pulumi_pipeline.stacks.cli import find_pulumi
 from pulumi_pipeline.stacks.interpreter import program_environment
 from pulumi_pipeline.stacks.operations import Workplace
-from pulumi_pipeline.stacks.process import POLL_SECONDS, Tail, supervise
+from pulumi_pipeline.stacks.process import Tail, supervise
 
 _LINES_OF_A_FAILURE = 20
 # Releases of npm each write the lock file their own way, and `checkout` would then refuse the deploy.
@@ -30,38 +29,7 @@ class Dependencies(Struct, frozen=True):
     env: tuple[tuple[str, str], ...] = ()
 
 
-class Installer:
-    """One for a run. Threads may call it side by side: only one at a time writes to a folder."""
-
-    def __init__(self) -> None:
-        self._locks: dict[Path, threading.Lock] = defaultdict(threading.Lock)
-        self._guard = threading.Lock()
-        self._shared: dict[Dependencies, PipelineError | None] = {}
-
-    def generate_sdks(self, stack: Stack, place: Workplace) -> None:
-        """For a project's `packages`. A workspace links to them, so they come before its install."""
-        _pulumi_install(stack, place, "--no-dependencies", "--no-plugins")
-
-    def install(self, stack: Stack, dependencies: Dependencies, place: Workplace) -> None:
-        with self._guard:
-            lock = self._locks[dependencies.folder]
-        with place.clock.ticking(on=False):
-            while not lock.acquire(timeout=POLL_SECONDS):
-                place.clock.check()
-        try:
-            if dependencies.command is None:
-                _pulumi_install(stack, place)
-                return
-            if dependencies.command and dependencies not in self._shared:
-                self._shared[dependencies] = attempt(lambda: _install_shared(stack, dependencies, place))
-        finally:
-            lock.release()
-        if error := self._shared.get(dependencies):
-            raise error
-        _pulumi_install(stack, place, "--no-dependencies")
-
-
-def _install_shared(stack: Stack, dependencies: Dependencies, place: Workplace) -> None:
+def run_installer(stack: Stack, dependencies: Dependencies, place: Workplace) -> None:
     assert dependencies.command
     program, env = dependencies.command[0], _environment(stack) | dict(dependencies.env)
     if shutil.which(program, path=env.get("PATH")) is None:
@@ -71,7 +39,7 @@ def _install_shared(stack: Stack, dependencies: Dependencies, place: Workplace) 
     _run(dependencies.command, dependencies.folder, env, place)
 
 
-def _pulumi_install(stack: Stack, place: Workplace, *flags: str) -> None:
+def pulumi_install(stack: Stack, place: Workplace, *flags: str) -> None:
     command = [find_pulumi(stack), "install", *flags, "--non-interactive", "--color=never"]
     _run(command, stack.project.directory, _environment(stack), place)
 

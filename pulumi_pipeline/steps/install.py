@@ -1,0 +1,100 @@
+"""Installs a stack's dependencies and plugins: what `install` does. It changes no stack, so all is its plan.
+
+Of the steps that share a project or a workspace, the first by name does the work, and the rest wait for it.
+"""
+
+from collections.abc import Collection, Iterable
+
+from pulumi_pipeline.estate.workspaces import dependencies_of
+from pulumi_pipeline.model.layout import Stack
+from pulumi_pipeline.stacks.cli import find_pulumi
+from pulumi_pipeline.stacks.installing import pulumi_install, run_installer
+from pulumi_pipeline.steps.context import RunContext
+from pulumi_pipeline.steps.runner import Result, Snapshot, Step
+
+
+class InstallRunner:
+    def __init__(self, context: RunContext, stack: Stack) -> None:
+        self._context = context
+        self._stack = stack
+        self._dependencies = dependencies_of(context.pipeline.estate, stack.project)
+        self._has_installed_dependencies = False
+        self.place = context.new_workplace(stack.id)
+        self.lane: str | None = None
+        self.has_action = True
+
+    def check_can_run(self, steps: Collection[str]) -> Iterable[str]:
+        find_pulumi(self._stack)
+        return ()
+
+    def plan(self, step: Step, run: Snapshot) -> Result:
+        projects = self._projects_in_folder(run)
+        first = projects[self._stack.scope]
+        if first is not self:
+            return self._follow(run.steps[first._stack.id])
+        earlier = [each for each in projects.values() if each._stack.id < step.id]
+        sharing = [each for each in projects.values() if each._dependencies == self._dependencies]
+        installer = sharing[0] if self._dependencies.command else self
+        # One at a time writes to a folder.
+        awaited = [installer] if installer is not self else earlier
+        if self._dependencies.command != () and (
+            busy := frozenset(each._stack.id for each in awaited if not run.steps[each._stack.id].is_planned)
+        ):
+            return Result("queued", waits_for=busy)
+        if self._context.request.dry:
+            return Result("planned", self._description())
+        if installer is not self and not installer._has_installed_dependencies:
+            return self._follow(run.steps[installer._stack.id])
+        with self._context.phase(step.id, "installing"):
+            if installer is self:
+                self._install_dependencies([each._stack for each in sharing])
+            if self._dependencies.command is not None:
+                pulumi_install(self._stack, self.place, "--no-dependencies")
+        return Result("planned")
+
+    def _projects_in_folder(self, run: Snapshot) -> dict[str, "InstallRunner"]:
+        """By scope, the first step of each project whose dependencies go where this one's do."""
+        found: dict[str, InstallRunner] = {}
+        for name in sorted(run.steps):
+            other = run.steps[name].runner
+            if isinstance(other, InstallRunner) and other._dependencies.folder == self._dependencies.folder:
+                found.setdefault(other._stack.scope, other)
+        return found
+
+    def _follow(self, other: Step) -> Result:
+        if not other.is_planned:
+            return Result("queued", waits_for=frozenset([other.id]))
+        if other.state == "planned":
+            return Result("planned", other.reason)
+        return Result("skipped", f"It is installed with {other.id}, which didn't succeed.")
+
+    def _install_dependencies(self, sharing: list[Stack]) -> None:
+        if self._dependencies.command is None:
+            pulumi_install(self._stack, self.place)
+        elif self._dependencies.command:
+            # A workspace links to the SDKs that Pulumi generates for a project's `packages`.
+            for stack in (each for each in sharing if each.project.has_packages):
+                pulumi_install(stack, self.place, "--no-dependencies", "--no-plugins")
+            run_installer(self._stack, self._dependencies, self.place)
+        self._has_installed_dependencies = True
+
+    def _description(self) -> str:
+        estate, command = self._context.pipeline.estate, self._dependencies.command
+        if not command:
+            return f"It would run `pulumi install` in {estate.relative(self._stack.project.directory)}."
+        return f"It would run `{' '.join(command)}` in {estate.relative(self._dependencies.folder)}."
+
+    def has_moved(self, step: Step, run: Snapshot) -> bool:
+        raise AssertionError("An install has no apply.")
+
+    def replan(self, step: Step, run: Snapshot) -> Result:
+        raise AssertionError("An install has no apply.")
+
+    def apply(self, step: Step, run: Snapshot) -> Result:
+        raise AssertionError("An install has no apply.")
+
+    def verify(self) -> None:
+        raise AssertionError("An install has no apply.")
+
+    def finish(self, step: Step) -> None:
+        raise AssertionError("An install has no apply.")
