@@ -1,4 +1,4 @@
-"""`inputs`: deploy only with the published, recent copy of each external input."""
+"""`inputs`: deploy only with the published, recent copy of each external input, and no config missing."""
 
 import threading
 from collections.abc import Iterable, Iterator
@@ -7,12 +7,15 @@ from functools import cache
 from itertools import chain
 
 from pulumi_pipeline.estate.config import Input
+from pulumi_pipeline.estate.missing_config import missing_config
 from pulumi_pipeline.extensions.inputs import Published, check_scheme, local_digest, read_published
 from pulumi_pipeline.gates.gate import Gate, Subject
 from pulumi_pipeline.gates.verdicts import Objection, cannot_check
 from pulumi_pipeline.model.durations import format_duration, parse_duration
 from pulumi_pipeline.model.errors import PipelineError, attempt
 from pulumi_pipeline.model.ids import matches_any
+from pulumi_pipeline.model.wording import some
+from pulumi_pipeline.stacks.names import by_hand
 from pulumi_pipeline.steps.context import RunContext
 
 _CLOCK_SKEW_SECONDS = 300
@@ -48,7 +51,21 @@ class Inputs(Gate):
         found = (
             objections(each, read[each], local_digest(root / each.path), now, step.protected) for each in read
         )
-        return chain.from_iterable(found) if read else None
+        missing = self._missing_config(step.id)
+        return chain(missing, *found) if read or missing else None
+
+    def _missing_config(self, step: str) -> list[Objection]:
+        stack, inventory = self.pipeline.stacks.get(step), self.context.deployed.inventory
+        keys = missing_config(self.pipeline.estate, inventory, stack) if stack else []
+        if not (stack and keys):
+            return []
+        reason = (
+            f"{step} has no stack file here, but was last deployed with config: {some(keys)}. Without it the "
+            "program would take its defaults. If the stack is someone's own, list it under `exclude`. If it "
+            f"needs no config now, give it an empty file. To get the file back, run: "
+            f"{by_hand(stack, 'config', 'refresh')}"
+        )
+        return [Objection(reason, waivable=False)]
 
     def only_warns(self, subject: Subject) -> bool:
         return not (self.request.mutates or self.request.expect_no_changes)

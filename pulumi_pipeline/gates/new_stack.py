@@ -39,7 +39,7 @@ class NewStack(Gate):
 
     def _renamed(self, stack: Stack) -> str | None:
         git = self.pipeline.git
-        old = git and attempt(lambda: under_former_name(self.pipeline.estate, git, stack))
+        old = attempt(lambda: under_former_name(self.pipeline.estate, git, stack)) if git else None
         if not isinstance(old, Listed):
             return None
         new = f"{old.organization}/{stack.project.name}/{stack.name}"

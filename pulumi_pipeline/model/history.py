@@ -43,6 +43,7 @@ class Update(Struct, frozen=True, kw_only=True):
     digests: Digests | None = None
     # The ESC environments that gave it config.
     environments: tuple[str, ...] = ()
+    config_keys: tuple[str, ...] = ()
 
     @property
     def succeeded(self) -> bool:

@@ -23,6 +23,7 @@ class _Entry(Struct, rename="camel"):
     result: str = ""
     message: str = ""
     environment: dict[str, str] | None = None
+    config: dict[str, msgspec.Raw] | None = None
     resource_changes: dict[str, int] | None = None
 
 
@@ -97,6 +98,7 @@ def _update(entry: _Entry) -> Update:
         dirty=not commit and facts.get("git.dirty") == "true",
         targeted=targeted or any(f"pulumi.flag.{flag}" in facts for flag in ("target", "exclude")),
         digests=digests,
+        config_keys=tuple(entry.config or ()),
         environments=tuple(
             each.id
             for each in msgspec.json.decode(facts.get("stack.environments", "[]"), type=list[_Imported])

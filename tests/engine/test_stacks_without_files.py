@@ -1,5 +1,8 @@
 """Stacks that only the backend has: taken when named, and always counted as consumers."""
 
+import shlex
+import subprocess
+
 import pytest
 
 from tests.support.service import both_backends
@@ -73,3 +76,20 @@ def test_it_counts_as_a_consumer(box):
     destroyed = box.cli("destroy --all --downstream --yes")
     assert list(destroyed.steps) == ["dns/dev", "apps/dev", "network/dev"]
     assert (destroyed.code, box.cloud.objects, box.cloud.deletes_in_use) == (0, set(), [])
+
+
+def test_one_that_was_deployed_with_config_is_not_deployed_without_it(estate):
+    program = 'for at in range(pulumi.Config().get_int("nodes") or 0):\n    Item(f"node-{at}")'
+    estate.add_scope("apps", program, config={"team": "web"})
+    estate.write("deploy/apps/Pulumi.dev.yaml", "config: {apps:nodes: 1}")
+    estate.up("apps/dev")
+    estate.git("rm", "-q", "deploy/apps/Pulumi.dev.yaml")
+    estate.push()
+
+    run = estate.inv("apps.deploy --stack dev --allow inputs")
+
+    assert run.refused_by == {"inputs"}
+    assert "with config: apps:nodes. " in run.reasons("inputs")
+    line = shlex.split(run.reasons("inputs").rpartition("run: ")[2])
+    subprocess.run(line, cwd=estate.root, env=estate.env, check=True)
+    assert estate.inv("apps.diff --stack dev --expect-no-changes").code == 0
