@@ -94,15 +94,21 @@ def check_backend_has(stack: Stack) -> None:
         raise NoSuchStack(f"{stack.id} is not in the backend.")
 
 
-def ask(stack: Stack, *arguments: str, cwd: Path | None = None, env: Mapping[str, str] = {}) -> bytes:
-    """Run a short command for a stack. Its answer stays in memory, since it may hold secrets."""
+def ask(
+    stack: Stack,
+    *arguments: str,
+    cwd: Path | None = None,
+    env: Mapping[str, str] = {},
+    given: bytes | None = None,
+) -> bytes:
+    """Run a short command for a stack. Its input and answer stay in memory, since they may hold secrets."""
     if problem := stack.project.problem:
         raise StepFailed(problem.message, problem.hint)  # Under a guessed name, the stack might seem absent.
     command = [find_pulumi(stack), *arguments, "--non-interactive"]
     check_login(stack)
     for _ in tries(stop_if_interrupted):
         try:
-            return _capture(command, cwd or stack.project.directory, environment(stack) | dict(env))
+            return _capture(command, cwd or stack.project.directory, environment(stack) | dict(env), given)
         except StepFailed as failure:
             stop_if_interrupted()
             error = explain(stack, failure.message)
@@ -111,15 +117,16 @@ def ask(stack: Stack, *arguments: str, cwd: Path | None = None, env: Mapping[str
     raise error
 
 
-def _capture(command: list[str], cwd: Path, env: Mapping[str, str]) -> bytes:
+def _capture(command: list[str], cwd: Path, env: Mapping[str, str], given: bytes | None = None) -> bytes:
     stop_if_interrupted()
-    child = start(command, cwd, env, subprocess.PIPE)
+    child = start(command, cwd, env, subprocess.PIPE, subprocess.PIPE if given else subprocess.DEVNULL)
     deadline = time.monotonic() + QUESTION_SECONDS
     with child:
         while time.monotonic() < deadline and not is_interrupted():
             try:
-                output, errors = child.communicate(timeout=0.1)
+                output, errors = child.communicate(given, timeout=0.1)
             except subprocess.TimeoutExpired:
+                given = None
                 continue
             if child.returncode:
                 raise StepFailed(errors.decode(errors="replace").strip() or f"exit status {child.returncode}")

@@ -1,16 +1,18 @@
 """Creates and removes stacks: in the real backend, or in a scratch one for a preview."""
 
+import os
 from pathlib import Path
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from pulumi_pipeline.model.errors import StepFailed
+from pulumi_pipeline.model.errors import PipelineError, StepFailed, attempt
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.stacks.backend import is_cloud
 from pulumi_pipeline.stacks.cli import ask
 from pulumi_pipeline.stacks.config_file import copy_stack_file
 from pulumi_pipeline.stacks.double import ask_in_double, write_double
+from pulumi_pipeline.stacks.environments import with_environments
 from pulumi_pipeline.stacks.names import full_name, organization_of
 
 
@@ -19,6 +21,8 @@ class ScratchStack(Struct, frozen=True):
 
     stack: Stack
     config_file: Path
+    # Why it lacks what its ESC environments would give it.
+    problem: str = ""
 
 
 def create_stack(stack: Stack, secrets_provider: str | None, cwd: Path | None = None) -> None:
@@ -44,13 +48,18 @@ def create_scratch_stack(stack: Stack, secrets_provider: str | None, folder: Pat
     backend.mkdir(parents=True)
     env = {**stack.env, "PULUMI_BACKEND_URL": f"file://{backend}"}
     if is_cloud(stack) and secrets_provider is None:
-        # The service would hold the key. Here nothing is ever stored, so any passphrase does.
-        env["PULUMI_CONFIG_PASSPHRASE"] = folder.name
+        # The service would hold the key. This one ends with the run, and so do the secrets under it.
+        env["PULUMI_CONFIG_PASSPHRASE"] = os.urandom(16).hex()
     scratch = replace(stack, env=env, organization=None)
     write_double(stack, folder)
     config_file = copy_stack_file(scratch, folder)
     create_stack(scratch, secrets_provider, cwd=folder)
-    return ScratchStack(scratch, config_file)
+    if not is_cloud(stack):
+        return ScratchStack(scratch, config_file)
+    opened = attempt(lambda: with_environments(stack, scratch, config_file))
+    if isinstance(opened, PipelineError):
+        return ScratchStack(scratch, config_file, opened.message)
+    return ScratchStack(opened, config_file)
 
 
 def remove_stack(stack: Stack, folder: Path) -> None:

@@ -70,7 +70,11 @@ class Clock:
 
 
 def start(
-    command: Sequence[str], cwd: Path, env: Mapping[str, str], output: IO[bytes] | int
+    command: Sequence[str],
+    cwd: Path,
+    env: Mapping[str, str],
+    output: IO[bytes] | int,
+    stdin: int = subprocess.DEVNULL,
 ) -> "subprocess.Popen[bytes]":
     """In a session of its own, where the terminal's Ctrl-C can't reach it and double our signal."""
     try:
@@ -78,7 +82,7 @@ def start(
             command,
             cwd=cwd,
             env=env,
-            stdin=subprocess.DEVNULL,
+            stdin=stdin,
             stdout=output,
             stderr=output,
             start_new_session=True,

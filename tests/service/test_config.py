@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.estates import SECRET
 from tests.support.service import service_only
 from tests.support.vault import SECRETS_PROVIDER
 
@@ -33,3 +34,42 @@ def test_a_preview_writes_no_key_into_the_work_tree(estate):
 
     assert estate.cli("diff --all").code == 0
     assert estate.snapshot() == before
+
+
+USES_ESC = """
+import os
+config = pulumi.Config()
+export("seen", [config.require("country"), config.require("size"), os.environ["REGION"]])
+export("tags", config.require_object("tags"))
+login = config.require_secret_object("login")
+Item("db", name="db", password=login.apply(lambda each: each["password"]))
+"""
+STACK_FILE = """
+environment: [shared/base, shared/dev]
+config:
+  country: no
+  network:tags: {team: own, public: false}
+"""
+
+
+def test_a_new_stack_that_uses_esc_is_reviewed_and_deployed(estate):
+    estate.add_scope("network", USES_ESC)
+    estate.write("deploy/network/Pulumi.dev.yaml", STACK_FILE)
+    estate.push()
+    base = {"network:country": "se", "size": "small", "tags": {"team": "base", "cost": 7}}
+    estate.service.set_environment("acme/shared/base", base, REGION="north")
+    login = {"user": "root", "password": {"fn::secret": SECRET}}
+    estate.service.set_environment("acme/shared/dev", {"size": "large", "login": login})
+
+    review = estate.cli("diff --all")
+
+    assert review.steps["network/dev"]["outputs"]["values"] == {
+        "seen": ["no", "large", "north"],
+        "tags": {"team": "own", "public": False, "cost": 7},
+    }
+    assert estate.service.stacks == []
+    assert not any(SECRET.encode() in content for content in estate.snapshot(estate.cache).values())
+    assert SECRET not in review.text + str(review.report)
+
+    estate.deploy(f"--approved {review.process.args[-1]}")
+    assert estate.cloud["network/dev/db"]["password"] == SECRET

@@ -10,7 +10,7 @@ from tests.support.service.records import ORGANIZATIONS, USER, Refused, begin, e
 
 _STACK = r"/api/stacks/([^/]+/[^/]+/[^/]+)"
 _UPDATE = _STACK + r"/update/(\w+)"
-_ESC = r"/api/(?:esc|preview)/environments/([^/]+)/yaml/open"
+_ESC = r"/api/(?:esc|preview)/environments/([^/]+)"
 _PAGE = 100
 _routes = []
 
@@ -211,18 +211,19 @@ class Api:
             raise Refused(400, "Bad Request: Message authentication failed")
         return _encode(bytes.fromhex(parts[2]))
 
-    @route("POST", _ESC)
-    def open_environment(self, request, organization):
-        config = {}
-        for name in yaml.safe_load(request.body)["imports"]:
-            if (values := self._records.setting(f"environment {organization}/{name}")) is None:
+    @route("POST", _ESC + "/(.+)/open")
+    def open_environment(self, request, organization, opened):
+        """A stack's `environment` is sent as the environment `yaml`."""
+        values = {}
+        for name in yaml.safe_load(request.body)["imports"] if opened == "yaml" else [opened]:
+            if (more := self._records.setting(f"environment {organization}/{name}")) is None:
                 raise Refused(404, f"Not Found: Environment '{name}' not found")
-            config |= values
+            values = _merged(values, more)
         identity = os.urandom(8).hex()
-        self._opened[identity] = {"pulumiConfig": _esc_value(config)}
+        self._opened[identity] = _esc_value(values)["value"]
         return {"id": identity}
 
-    @route("GET", _ESC + r"/(\w+)")
+    @route("GET", _ESC + r"/.+/open/(\w+)")
     def opened_environment(self, request, organization, identity):
         return {"properties": self._opened[identity]}
 
@@ -238,6 +239,12 @@ def _encode(content):
 def _check_running(stack, identity):
     if (running(stack) or {}).get("id") != identity:
         raise Refused(409, "Conflict: The Update has already completed")
+
+
+def _merged(below, above):
+    if isinstance(below, dict) and isinstance(above, dict):
+        return below | {name: _merged(below.get(name), value) for name, value in above.items()}
+    return above
 
 
 def _esc_value(value):

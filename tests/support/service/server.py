@@ -144,9 +144,9 @@ class Service:
         with self._lock, self._records.editing(name) as stack:
             end(stack, result)
 
-    def set_environment(self, name, config):
+    def set_environment(self, name, config, **variables):
         """The `pulumiConfig` of the ESC environment `<organization>/<name>`. `fn::secret` marks a secret."""
-        self._records.set(f"environment {name}", config)
+        self._records.set(f"environment {name}", {"pulumiConfig": config, "environmentVariables": variables})
 
     def keep_config(self, name, config):
         """As `stack init --remote-config` does. Pulumi 3.125 knows nothing of it."""
