@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 
-from pulumi_pipeline.model.errors import ExitCode, PipelineError, StepStopped
+from pulumi_pipeline.model.errors import ExitCode, NotWritten, PipelineError, StepStopped
 from pulumi_pipeline.model.redaction import redact
 
 
@@ -24,7 +24,7 @@ def guarded(run: Callable[[], int]) -> int:
         return ExitCode.INTERRUPTED
     except PipelineError as error:
         _tell(f"error: {error}")
-        return ExitCode.USAGE
+        return ExitCode.FAILED if isinstance(error, NotWritten) else ExitCode.USAGE
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
         return ExitCode.FAILED

@@ -6,6 +6,7 @@ import os
 import sys
 from collections import Counter
 from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 
 import msgspec
@@ -13,7 +14,7 @@ from msgspec.structs import replace
 
 from pulumi_pipeline.estate.documents import parse_json, read_bytes
 from pulumi_pipeline.extensions.outputs_file import write_atomically
-from pulumi_pipeline.model.errors import PipelineError
+from pulumi_pipeline.model.errors import NotWritten, PipelineError, attempt
 from pulumi_pipeline.model.report import REPORT_SCHEMA, Report
 from pulumi_pipeline.model.wording import some
 from pulumi_pipeline.render.screen import Screen
@@ -81,16 +82,21 @@ def write_file(name: str, text: str) -> None:
     try:
         write_atomically(Path(name), text)
     except OSError as error:
-        raise PipelineError(
+        raise NotWritten(
             f"{name} can't be written: {error.strerror}.", "Check the folder and the disk."
         ) from None
 
 
 def write_reports(report: Report, names: Iterable[str]) -> None:
-    for name in names:
-        if name.endswith(".json"):
-            write_file(name, as_json(report))
-        else:
-            from pulumi_pipeline.render.markdown import markdown
+    """One that can't be written is no reason to lose the others."""
+    outcomes = [attempt(partial(write_file, name, _text_for(name, report))) for name in names]
+    if errors := [each for each in outcomes if each]:
+        raise NotWritten("\n".join(error.message for error in errors), errors[0].hint)
 
-            write_file(name, markdown(report))
+
+def _text_for(name: str, report: Report) -> str:
+    if name.endswith(".json"):
+        return as_json(report)
+    from pulumi_pipeline.render.markdown import markdown
+
+    return markdown(report)

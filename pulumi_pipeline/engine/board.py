@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from pulumi_pipeline.engine.ordering import with_promotion
 from pulumi_pipeline.estate.graph import Graph, Waits, in_order, reverse
 from pulumi_pipeline.model.errors import ExitCode
+from pulumi_pipeline.model.masking import masked
 from pulumi_pipeline.model.redaction import redact
 from pulumi_pipeline.model.report import GateResult, Report
 from pulumi_pipeline.repository.commits import resolve
@@ -92,7 +93,7 @@ def report_of(
         commit=resolve(git, "HEAD") if git else None,
         seconds=context.now(),
         gates=gates,
-        steps=tuple(step.report(graph.producers(step.id)) for step in steps),
+        steps=tuple(masked(step.report(graph.producers(step.id))) for step in steps),
         dry=context.request.dry,
         interrupted=context.interrupt.requested or any(step.state == "declined" for step in steps),
         notes=tuple(map(redact, notes)),

@@ -27,6 +27,10 @@ class PipelineError(Exception):
         return f"{self.message}\n{self.hint}" if self.hint else self.message
 
 
+class NotWritten(PipelineError):
+    """The command did its work, and its result couldn't be written."""
+
+
 class StepFailed(PipelineError):
     """One step failed. The run reports it, and other steps may go on."""
 

@@ -1,5 +1,6 @@
 """Keeps secrets and terminal control codes out of text that is shown or stored."""
 
+import json
 import re
 import threading
 
@@ -21,15 +22,29 @@ def remember_secret(value: str) -> None:
     """Mask this value, and each line of it, in all later text of this process."""
     global _known_secrets
     parts = {part.strip() for part in (value, *value.splitlines())}
+    maskable = (part for part in parts if len(part) >= _SHORTEST_SECRET and part not in SECRET)
+    spellings = {spelling for part in maskable for spelling in _spellings(part)}
     with _lock:
-        known = {*_known_secrets, *(part for part in parts if len(part) >= _SHORTEST_SECRET)}
-        _known_secrets = tuple(sorted(known, key=len, reverse=True))
+        if not spellings.issubset(_known_secrets):
+            _known_secrets = tuple(sorted({*_known_secrets, *spellings}, key=lambda each: (-len(each), each)))
+
+
+def _spellings(text: str) -> set[str]:
+    """As it is, and as JSON, Go's JSON, and Python's `repr` quote it."""
+    in_json = json.dumps(text, ensure_ascii=False)[1:-1]
+    in_go = re.sub("[<>&]", lambda found: f"\\u{ord(found[0]):04x}", in_json)
+    return {text, in_json, in_go, json.dumps(text)[1:-1], repr(text)[1:-1], repr(f'"{text}')[2:-1]}
+
+
+def without_known_secrets(text: str) -> str:
+    for secret in _known_secrets:
+        text = text.replace(secret, SECRET)
+    return text
 
 
 def redact(text: str) -> str:
     """The text without any secret that this process has seen, or any credential in a URL."""
-    for secret in _known_secrets:
-        text = text.replace(secret, SECRET)
+    text = without_known_secrets(text)
     if "://" in text:
         text = _URL_QUERY.sub(rf"\1{SECRET}", _URL_USER.sub(f"{SECRET}@", text))
     return text

@@ -1,7 +1,9 @@
 """Pulumi's property values: plain JSON, with secrets and unknowns anywhere inside."""
 
+import glob
 import json
 from collections.abc import Callable, Iterator, Mapping
+from fnmatch import fnmatchcase
 from functools import reduce
 from typing import Any
 
@@ -41,10 +43,22 @@ class Secret:
         return hash(Secret)  # The value may be a list or a dict.
 
 
+def remember_secrets(value: Any, but: Any = ()) -> None:
+    """Mask each text and number in the value from now on, except those that are also in `but`."""
+    public = set(map(text_of, _leaves(but)))
+    for text in set(map(text_of, _leaves(value))) - public - {UNKNOWN}:
+        remember_secret(text)
+
+
+def text_of(leaf: Any) -> str:
+    """A text or a number as a program would print it. Nothing for any other value."""
+    if isinstance(leaf, float) and leaf.is_integer():
+        return str(int(leaf))
+    return str(leaf) if isinstance(leaf, str | int | float) else ""
+
+
 def _revealed(value: Any) -> Secret:
-    for leaf in _leaves(value):
-        if isinstance(leaf, str) and leaf != UNKNOWN:
-            remember_secret(leaf)
+    remember_secrets(value)
     return Secret(value)
 
 
@@ -184,12 +198,24 @@ def admits(pattern: Any, value: Any) -> bool:
     if pattern in (SECRET, SHOWN_UNKNOWN):
         return True
     if isinstance(pattern, dict) and isinstance(value, dict):
-        return all(
-            admits(pattern.get(key, ...), value.get(key, ...)) for key in pattern.keys() | value.keys()
+        keys = {key: _key_admitting(pattern, key) for key in value}
+        missing = pattern.keys() - keys.values()
+        return all(admits(pattern[key], ...) for key in missing) and all(
+            admits(pattern.get(keys[key], ...), item) for key, item in value.items()
         )
     if isinstance(pattern, list) and isinstance(value, list):
         return len(pattern) == len(value) and all(map(admits, pattern, value))
+    if isinstance(pattern, str) and isinstance(value, str) and SECRET in pattern:
+        return fnmatchcase(value, "*".join(map(glob.escape, pattern.split(SECRET))))
     return same(pattern, value)
+
+
+def _key_admitting(pattern: Values, key: str) -> str:
+    return (
+        key
+        if key in pattern
+        else next((each for each in pattern if SECRET in each and admits(each, key)), key)
+    )
 
 
 def same(one: Any, other: Any) -> bool:

@@ -20,6 +20,8 @@ class Screen:
         self._stream = stream
         self.lock = threading.RLock()
         self.is_terminal = is_terminal(stream)
+        # Why a write was dropped.
+        self.error: OSError | ValueError | None = None
 
     @cached_property
     def console(self) -> "Console":
@@ -62,7 +64,8 @@ class Screen:
                 if self._stream:
                     self._stream.write(text)
                     self._stream.flush()
-            except (OSError, ValueError):
+            except (OSError, ValueError) as error:
+                self.error = error
                 # Otherwise Python tries the same write again as it exits, and changes the exit code.
                 with suppress(OSError, ValueError):
                     if self._stream:

@@ -2,9 +2,7 @@
 
 import hashlib
 import os
-import shutil
 import tempfile
-import time
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -13,8 +11,6 @@ from typing import TypeVar
 import msgspec
 
 T = TypeVar("T")
-
-_KEEP_RUNS_SECONDS = 14 * 86400
 
 
 @cache
@@ -30,16 +26,6 @@ def cache_directory() -> Path:
     spare = Path(tempfile.mkdtemp(prefix="pulumi-pipeline-"))
     (spare / "runs").mkdir()
     return spare
-
-
-def new_run_directory() -> Path:
-    """A private folder for one run's logs. Those of runs over two weeks old are removed."""
-    runs = cache_directory() / "runs"
-    for old in os.scandir(runs):
-        with suppress(OSError):
-            if old.stat().st_mtime < time.time() - _KEEP_RUNS_SECONDS:
-                shutil.rmtree(old)
-    return Path(tempfile.mkdtemp(prefix=time.strftime("%m%d-%H%M%S-"), dir=runs))
 
 
 def recall(key: str, kind: type[T]) -> T | None:

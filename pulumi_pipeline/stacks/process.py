@@ -1,9 +1,11 @@
 """Runs a step's child process under the step's clock, and stops it without losing state."""
 
+import fcntl
 import os
 import signal
 import subprocess
 import time
+import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -109,7 +111,10 @@ def supervise(
     """
     clock.check()
     # A file outlives us where a pipe wouldn't.
-    with output.open("ab") as file:
+    with os.fdopen(_open_private(output), "ab") as file:
+        # The child inherits the lock, which tells a later run that this log is still being written.
+        with suppress(OSError):
+            fcntl.flock(file, fcntl.LOCK_SH)
         child = start(command, cwd, env, file)
     started, asked = time.monotonic(), None
     while not _ends_soon(child):
@@ -164,22 +169,26 @@ def kill_tree(child: "subprocess.Popen[bytes]") -> None:
     child.wait()
 
 
+def _open_private(path: Path) -> int:
+    """Its folder is in the cache, which anyone may delete at any time."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return os.open(path, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600)
+
+
 class Tail:
-    """The whole lines that are added to a file."""
+    """The whole lines that are added to a file, even after it has been deleted."""
 
     def __init__(self, path: Path) -> None:
-        self._path = path
-        self._position = path.stat().st_size if path.exists() else 0
+        self._file = os.fdopen(_open_private(path), "rb")
+        weakref.finalize(self, self._file.close)
+        self._file.seek(0, os.SEEK_END)
         self._partial = b""
 
     def lines(self, *, last: bool = False) -> Iterator[bytes]:
-        with suppress(FileNotFoundError), self._path.open("rb") as file:
-            file.seek(self._position)
-            for line in file:
-                self._position += len(line)
-                self._partial += line
-                if line.endswith(b"\n"):
-                    whole, self._partial = self._partial, b""
-                    yield whole
+        for line in self._file:
+            self._partial += line
+            if line.endswith(b"\n"):
+                whole, self._partial = self._partial, b""
+                yield whole
         if last and self._partial:
             yield self._partial

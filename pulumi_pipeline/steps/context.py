@@ -1,11 +1,10 @@
 """What all the runners and gates of one run share: the request, what they read, and where they write."""
 
 import re
-import shutil
 import threading
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cached_property
 
 from pulumi_pipeline.deployed.deployed import Deployed
@@ -20,9 +19,9 @@ from pulumi_pipeline.model.redaction import redact
 from pulumi_pipeline.model.request import Request
 from pulumi_pipeline.pipeline.pipeline import Pipeline
 from pulumi_pipeline.pipeline.work_tree import WorkTree
-from pulumi_pipeline.stacks.cache import new_run_directory
 from pulumi_pipeline.stacks.operations import Workplace, scrub_log
 from pulumi_pipeline.stacks.process import Clock
+from pulumi_pipeline.stacks.run_folder import RunFolder
 
 DEFAULT_TIMEOUT = "30m"
 
@@ -42,7 +41,7 @@ class RunContext:
         self._one_reader = threading.Lock()
         self._readers: tuple[int, Readers] | None = None
         self._began = time.monotonic()
-        self._directory = new_run_directory()
+        self._folder = RunFolder()
         self._places: dict[str, Workplace] = {}
 
     def now(self) -> float:
@@ -74,8 +73,8 @@ class RunContext:
         name = f"{len(self._places) + 1}-{re.sub(r'[^A-Za-z0-9_.-]+', '-', step)[-80:]}"
         self._places[step] = Workplace(
             Clock(timeout, self.interrupt),
-            self._directory / f"{name}.log",
-            self._directory / "scratch" / name,
+            self._folder.path / f"{name}.log",
+            self._folder.path / "scratch" / name,
             lambda text: self.listener.say(step, redact(text)),
             lambda resource: self.listener.working_on(step, resource),
         )
@@ -85,6 +84,7 @@ class RunContext:
     def phase(self, step: str, name: str) -> Iterator[None]:
         """The step is at work, and its clock runs."""
         clock = self._places[step].clock
+        self._folder.restore()
         self.listener.phase(step, name, lambda: clock.elapsed)
         try:
             with clock.ticking():
@@ -93,11 +93,11 @@ class RunContext:
             self.listener.phase(step, None, lambda: clock.elapsed)
 
     def close(self) -> None:
-        ended = [place for place in self._places.values() if not place.clock.left_running]
-        for place in ended:
-            with suppress(OSError):
-                scrub_log(place.log)
-        if len(ended) == len(self._places):
-            shutil.rmtree(self._directory / "scratch", ignore_errors=True)
-        with suppress(OSError):
-            self._directory.rmdir()  # Only if nothing was logged.
+        is_masked = not any(place.clock.left_running for place in self._places.values())
+        for place in self._places.values():
+            try:
+                if not place.clock.left_running:
+                    scrub_log(place.log)
+            except OSError:
+                is_masked = False
+        self._folder.close(is_masked=is_masked)
