@@ -9,7 +9,8 @@ repos:
         language: system
         stages: [pre-commit]
         always_run: true
-        pass_filenames: false
+        args: [--]
+        require_serial: true
       - id: leak-canary-push
         name: leak canary, on every pushed commit
         entry: pulumi-pipeline leak-canary --push

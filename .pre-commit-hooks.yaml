@@ -6,7 +6,11 @@
   language: python
   stages: [pre-commit, pre-merge-commit]
   always_run: true
-  pass_filenames: false
+  # The names are for `pre-commit run --all-files` and `--files`. One may start with a dash.
+  args: [--]
+  types: []
+  types_or: [file, symlink]
+  require_serial: true
   minimum_pre_commit_version: 3.2.0
 
 - id: leak-canary-push

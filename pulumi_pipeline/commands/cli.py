@@ -52,11 +52,13 @@ def _parse(arguments: list[str]) -> Call:
         rest = [word for word in rest[: -len(command)] if word != "--"]
     offered = verb.options_at("scope" if scope else "estate")
     parser = _verb_parser(verb, scope, offered)
-    parsed, unknown = parser.parse_known_intermixed_args(rest)
+    # With flags and words intermixed, argparse may take a file after `--` for a flag.
+    end = rest.index("--") if verb.words == "FILE" and "--" in rest else len(rest)
+    parsed, unknown = parser.parse_known_intermixed_args(rest[:end])
     parser.refuse_any(unknown, offered)
     given = vars(parsed)
     given["command"] = command
-    words = tuple(given.pop("words", ()))
+    words = (*given.pop("words", ()), *rest[end + 1 :])
     if verb.words == "STACK":
         given["stack"], words = [*(given["stack"] or ()), *words], ()
     start = Path(given.pop("root") or leading.root or ".")

@@ -22,8 +22,9 @@ def run(call: Call) -> ExitCode:
 
 def _scan(call: Call) -> LeakReport:
     options = call.options
+    by_pre_commit = options.staged and "PRE_COMMIT" in os.environ
     choices = {
-        "FILE": bool(call.words),
+        "FILE": bool(call.words) and not by_pre_commit,
         "--staged": options.staged,
         "--range": options.range is not None,
         "--push": options.push,
@@ -31,6 +32,8 @@ def _scan(call: Call) -> LeakReport:
     chosen = [name for name, given in choices.items() if given]
     if len(chosen) > 1:
         raise PipelineError(f"{' and '.join(chosen)} each say what to scan.", "Give one of them.")
+    if by_pre_commit:
+        return scans.scan_for_pre_commit(call.root, call.words, os.environ)
     if options.staged:
         return scans.scan_staged(call.root)
     if options.range is not None:

@@ -16,6 +16,7 @@ class Finding(NamedTuple):
     masked: str
     where: str  # "content", "name" or "message"
     commit: str | None = None
+    fix: str | None = None  # for a finding in a Pulumi program or config
 
 
 class LeakReport(NamedTuple):

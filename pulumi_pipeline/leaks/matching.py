@@ -1,19 +1,23 @@
 """Finds the rules' matches in a stream of text, in linear time and bounded memory."""
 
-import re
 import signal
 import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from functools import cache
 from typing import NamedTuple
 
+from pulumi_pipeline.leaks import encoded
 from pulumi_pipeline.leaks.findings import MASK
-from pulumi_pipeline.leaks.policy import CONFIG_FILE, FLAGS, Policy
-from pulumi_pipeline.leaks.rules import BUILT_IN_RULES, STATE_FOLDER, TWELVE_DIGITS, Rule
+from pulumi_pipeline.leaks.keywords import index_of
+from pulumi_pipeline.leaks.policy import CONFIG_FILE, Policy
+from pulumi_pipeline.leaks.rule import Rule
+from pulumi_pipeline.leaks.rules import PATH_RULES
+from pulumi_pipeline.leaks.text import Text, compiled
 from pulumi_pipeline.model.errors import PipelineError
 
 ALLOW_COMMENT = "leak-canary: allow"
+# A team that comes from gitleaks or detect-secrets has judged these lines already.
+_OTHER_ALLOW_COMMENTS = ("gitleaks:allow", "pragma: allowlist secret")
 # CPU seconds that a configured expression may take for one window.
 PATTERN_SECONDS = 10.0
 
@@ -21,8 +25,9 @@ PATTERN_SECONDS = 10.0
 _OVERLAP = 8192
 # How far along its line a match looks. Without a bound, one comment would exempt a whole minified file.
 _REACH = 2048
-_ANY_HINT = "|".join(sorted({hint for rule in (*BUILT_IN_RULES, STATE_FOLDER) for hint in rule.hints}))
-_DIGITS_AS_ZEROS = bytes(ord("0") if chr(byte) in "0123456789" else ord(" ") for byte in range(256))
+# A kubeconfig in a Secret holds its key in base64 twice over.
+_DEEPEST_BASE64 = 3
+_IN_BASE64 = ", in base64"
 
 
 class Match(NamedTuple):
@@ -38,114 +43,145 @@ class _Hit(NamedTuple):
     start: int
     end: int
     rule: Rule
-    found: re.Match[str]
+    value: str
+    whole: str  # all that the rule matched, which `allow` is searched for in
+    shown: str = ""
 
 
 class Matcher:
     def __init__(self, policy: Policy) -> None:
         self._policy = policy
-        rules = [rule for rule in policy.rules if rule.name not in policy.disabled]
-        self._general_rules = [rule for rule in rules if not rule.only_in]
-        self._path_rules = [rule for rule in rules if rule.only_in]
-        self._masking_rules = [rule for rule in policy.rules if rule.in_names and not rule.only_in]
-        self._name_rules = [
-            rule for rule in (*self._masking_rules, STATE_FOLDER) if rule.name not in policy.disabled
-        ]
+        # A disabled rule still runs, or a fallback rule would report its values.
+        self._rules = (*policy.rules, *PATH_RULES)
+        self._index = index_of(tuple(rule.keywords for rule in self._rules))
+        self._everywhere: dict[int, list[int]] = {
+            at: [] for at, rule in enumerate(self._rules) if not rule.keywords
+        }
+        rules = list(enumerate(policy.rules))
+        self._in_content = {at for at, rule in rules if not (rule.custom and rule.name in policy.disabled)}
+        self._in_base64 = {at for at, rule in rules if rule.is_credential and not rule.only_in}
+        self._in_names = {at for at, rule in enumerate(self._rules) if rule.in_names and not rule.only_in}
 
     def in_text(self, blocks: Iterable[str], path: str) -> Iterator[Match]:
         """The matches in a file's content, in order."""
-        rules = self._general_rules + [rule for rule in self._path_rules if re.search(rule.only_in, path)]
         line, column = 1, 1
-        for text, first, last in _windows(blocks):
+        for content, first, last in _windows(blocks):
             at = first
-            for hit in self._hits(text, rules):
+            for hit in self._distinct(self._decoded_hits(Text(content, path), self._in_content)):
                 if first <= hit.start < last:
-                    line, column = _advance(line, column, text, at, hit.start)
+                    line, column = _advance(line, column, content, at, hit.start)
                     at = hit.start
-                    context = _line_around(text, hit.start)
+                    context = _line_around(content, hit.start)
                     if not self._is_exempt(hit, context, path):
                         yield _match(hit, line, column, context.strip())
-            if last < len(text):
-                line, column = _advance(line, column, text, at, last)
+            if last < len(content):
+                line, column = _advance(line, column, content, at, last)
 
     def in_name(self, path: str) -> list[Match]:
-        hits = self._hits(path, _prefiltered(path, self._name_rules))
+        hits = self._distinct(self._hits(Text(path), self._in_names))
         return [_match(hit, 0, hit.start + 1, "") for hit in hits if not self._is_exempt(hit, "", "")]
 
     def mask(self, text: str) -> str:
         """A path without any value that a rule knows, even a disabled rule."""
-        rules, hinted = _prefiltered(text, self._masking_rules), _HintedLines(text)
-        spans = sorted(hit[:2] for rule in rules for hit in _hits_of(rule, text, hinted))
         shown, at = [], 0
-        for start, end in spans:
+        for start, end in sorted(
+            hit[:2] for hit in self._hits(Text(text), self._in_names) if hit.rule not in PATH_RULES
+        ):
             if start >= at:
                 shown += [text[at:start], MASK]
             at = max(at, end)
         return "".join(shown) + text[at:]
 
-    def _hits(self, text: str, rules: list[Rule]) -> list[_Hit]:
-        hinted = _HintedLines(text)
-        hits: dict[tuple[int, str], _Hit] = {}
-        for rule in rules:
-            if not rule.hints or any(map(hinted.__getitem__, rule.hints)):
-                for hit in _hits_of(rule, text, hinted):
-                    hits.setdefault((hit.start, rule.name if rule.custom else ""), hit)
-        return [hits[key] for key in sorted(hits)]
+    def _hits(self, text: Text, chosen: set[int]) -> list[_Hit]:
+        """A text pays only for the rules whose keywords it has."""
+        ends = self._index.ends(text.content) | self._everywhere
+        hits: list[_Hit] = []
+        for at in sorted(chosen.intersection(ends)):
+            rule = self._rules[at]
+            if not rule.only_in or compiled(rule.only_in).search(text.path):
+                hits += _hits_of(rule, text, ends[at])
+        return hits
+
+    def _decoded_hits(self, text: Text, chosen: set[int], depth: int = 0) -> list[_Hit]:
+        """The hits in a text, and in the base64 that it holds."""
+        hits = self._hits(text, chosen)
+        if depth == _DEEPEST_BASE64 or text.is_lock_file:
+            return hits
+        for start, plain in encoded.base64_texts(text.content):
+            inner = self._decoded_hits(Text(plain, text.path), self._in_base64, depth + 1)
+            for hit in self._distinct(inner):
+                summary = hit.rule.summary.removesuffix(_IN_BASE64) + _IN_BASE64
+                rule = hit.rule._replace(summary=summary, fallback=False)
+                hits.append(
+                    hit._replace(start=start + hit.start * 4 // 3, end=start + hit.end * 4 // 3, rule=rule)
+                )
+        return hits
+
+    def _distinct(self, hits: list[_Hit]) -> list[_Hit]:
+        """One hit for each value, of the rules that are on, in the text's order."""
+        if not hits:
+            return hits
+        kept: dict[tuple[int, str], _Hit] = {}
+        taken = bytearray(max(hit.end for hit in hits))
+        for hit in sorted(hits, key=lambda hit: hit.rule.fallback):
+            start, end, rule = hit[:3]
+            if rule.fallback and taken.find(1, start, end) >= 0:
+                continue
+            if not rule.custom:
+                taken[start:end] = b"\1" * (end - start)
+            if rule.name not in self._policy.disabled:
+                kept.setdefault((start, rule.name if rule.custom else ""), hit)
+        return [kept[key] for key in sorted(kept)]
 
     def _is_exempt(self, hit: _Hit, line: str, path: str) -> bool:
         if ALLOW_COMMENT in line:
+            return True
+        if hit.rule.is_credential and any(comment in line for comment in _OTHER_ALLOW_COMMENTS):
             return True
         # A pattern has to be written down somewhere.
         if hit.rule.custom and path == CONFIG_FILE and _unescaped(hit.rule.pattern) in _unescaped(line):
             return True
         if not self._policy.allow:
             return False
-        texts = (hit.found[0], hit.found.string[hit.start : hit.end])
         with _time_limit("allow"):
-            return any(allowed.search(text) for allowed in self._policy.allow for text in texts)
+            return any(
+                allowed.search(text) for allowed in self._policy.allow for text in (hit.whole, hit.value)
+            )
 
 
-class _HintedLines(dict[str, list[tuple[int, int]]]):
-    """For each hint, the spans of the lines that have it. Searched once, when first asked for."""
-
-    def __init__(self, text: str) -> None:
-        self._text = text
-
-    def __missing__(self, hint: str) -> list[tuple[int, int]]:
-        text, spans = self._text, []
-        # Searching for a literal in a translated copy is ten times as quick as searching for digits.
-        zeros = text.encode("ascii", "replace").translate(_DIGITS_AS_ZEROS) if hint == TWELVE_DIGITS else None
-        end = 0
-        while True:
-            if zeros is None:
-                found = _compiled(hint).search(text, end)
-                at = found.start() if found else -1
-            else:
-                at = zeros.find(b"0" * 12, end)
-            if at < 0:
-                break
-            end = text.find("\n", at) + 1 or len(text)
-            spans.append((text.rfind("\n", 0, at) + 1, end))
-        self[hint] = spans
-        return spans
-
-
-def _prefiltered(path: str, rules: list[Rule]) -> list[Rule]:
-    """For text as short as a path, one search for every hint is quicker than a search for each."""
-    return rules if _compiled(_ANY_HINT).search(path) else [rule for rule in rules if not rule.hints]
-
-
-def _hits_of(rule: Rule, text: str, hinted: _HintedLines) -> list[_Hit]:
+def _hits_of(rule: Rule, text: Text, keyword_ends: list[int]) -> Iterator[_Hit]:
+    content = text.content
     if rule.custom:
         with _time_limit(f"patterns.{rule.name}"):
-            return [_Hit(*found.span(), rule, found) for found in _compiled(rule.pattern).finditer(text)]
-    spans = {span for hint in rule.hints for span in hinted[hint]} if rule.hints else {(0, len(text))}
-    return [
-        _Hit(*found.span("value"), rule, found)
-        for start, end in spans
-        for found in _compiled(rule.pattern).finditer(text, start, _after_lines(text, end, rule.lines - 1))
-        if found.start() < end and rule.is_real(found["value"])
-    ]
+            hits = [
+                _Hit(*found.span(), rule, found[0], found[0])
+                for found in compiled(rule.pattern).finditer(content)
+            ]
+        yield from hits
+    elif rule.find:
+        for first, start, end in rule.find(text, keyword_ends):
+            yield _Hit(start, end, rule, content[start:end], content[first:end])
+    else:
+        for start, end in _lines(rule, content, keyword_ends):
+            for found in compiled(rule.pattern).finditer(
+                content, start, _after_lines(content, end, rule.lines - 1)
+            ):
+                groups = found.groupdict("")
+                if found.start() >= end or not rule.is_real(groups.get("body") or found["value"]):
+                    continue
+                if not rule.fits or rule.fits(text, *found.span("value")):
+                    yield _Hit(*found.span("value"), rule, found["value"], found[0], groups.get("shown", ""))
+
+
+def _lines(rule: Rule, content: str, keyword_ends: list[int]) -> Iterator[tuple[int, int]]:
+    """The spans of the lines that the rule's pattern is tried on."""
+    if not rule.keywords:
+        yield 0, len(content)
+    then, end = compiled(rule.then).match, 0
+    for at in keyword_ends:
+        if at > end and then(content, at):
+            end = _after_lines(content, at, 1)
+            yield content.rfind("\n", 0, at) + 1, end
 
 
 def _after_lines(text: str, at: int, lines: int) -> int:
@@ -155,11 +191,9 @@ def _after_lines(text: str, at: int, lines: int) -> int:
 
 
 def _match(hit: _Hit, line: int, column: int, context: str) -> Match:
-    value = hit.found.string[hit.start : hit.end]
-    shown = "" if hit.rule.custom else hit.found.groupdict().get("shown") or ""
     # A key's lines may be indented anew, or get other line ends, and still be the same key.
-    fingerprint = hash((hit.rule.name, "".join(value.split()), context))
-    return Match(hit.rule, line, column, value, shown + MASK, fingerprint)
+    fingerprint = hash((hit.rule.name, "".join(hit.value.split()), context))
+    return Match(hit.rule, line, column, hit.value, hit.shown + MASK, fingerprint)
 
 
 def _windows(blocks: Iterable[str]) -> Iterator[tuple[str, int, int]]:
@@ -186,11 +220,6 @@ def _line_around(text: str, at: int) -> str:
 
 def _unescaped(text: str) -> str:
     return text.replace("\\", "")
-
-
-@cache
-def _compiled(pattern: str) -> re.Pattern[str]:
-    return re.compile(pattern, FLAGS)
 
 
 @contextmanager

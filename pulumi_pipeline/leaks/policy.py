@@ -7,7 +7,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from pulumi_pipeline.leaks.rules import BUILT_IN_RULES, Rule
+from pulumi_pipeline.leaks.rule import Rule
+from pulumi_pipeline.leaks.rules import BUILT_IN_RULES, RULE_NAMES
+from pulumi_pipeline.leaks.text import FLAGS
 from pulumi_pipeline.model.errors import PipelineError, did_you_mean
 
 if TYPE_CHECKING:
@@ -15,8 +17,15 @@ if TYPE_CHECKING:
 
 # Named here as well, because importing the config's types is a third of a commit hook's time.
 CONFIG_FILE = ".pulumi-pipeline.yaml"
-# With ASCII, \b holds between a token and the Chinese character beside it.
-FLAGS = re.ASCII | re.MULTILINE
+# A pattern with any other rule's name replaces it, so that a new rule breaks nobody's config.
+_RESERVED_NAMES = frozenset(
+    {
+        *("aws-arn", "ecr-host", "aws-account-id", "cluster-dns", "secret-store-path", "aws-access-key"),
+        *("aws-secret-key", "github-token", "gitlab-token", "slack-token", "pulumi-token", "private-key"),
+        *("gcp-service-account-key", "azure-storage-key", "url-password", "pulumi-passphrase"),
+        *("pulumi-state", "plaintext-secret"),
+    }
+)
 
 
 class Policy(NamedTuple):
@@ -36,23 +45,25 @@ def load_policy(root: Path) -> Policy:
 
 
 def policy_from(settings: "LeakCanary") -> Policy:
-    built_in = [rule.name for rule in BUILT_IN_RULES]
     for name in settings.disable:
-        if name not in built_in and name not in settings.patterns:
+        if name not in RULE_NAMES and name not in settings.patterns:
             raise PipelineError(
                 f"{CONFIG_FILE}: leak_canary.disable names {name}, which is not a rule.",
-                did_you_mean(name, built_in) or f"The rules are {', '.join(built_in)}.",
+                did_you_mean(name, RULE_NAMES) or f"The rules are {', '.join(RULE_NAMES)}.",
             )
     custom = []
     for name, pattern in settings.patterns.items():
-        if name in built_in:
+        if name in _RESERVED_NAMES:
             raise PipelineError(
                 f"{CONFIG_FILE}: leak_canary.patterns.{name} has the name of a built-in rule.", "Rename it."
             )
         _compile(pattern, f"patterns.{name}")
-        custom.append(Rule(name, "a match of a configured pattern", pattern, custom=True))
+        custom.append(
+            Rule(name, "a match of a configured pattern", pattern, is_credential=False, custom=True)
+        )
     allow = tuple(_compile(pattern, f"allow.{at}") for at, pattern in enumerate(settings.allow))
-    policy = Policy((*BUILT_IN_RULES, *custom), frozenset(settings.disable), allow)
+    built_in = (rule for rule in BUILT_IN_RULES if rule.name not in settings.patterns)
+    policy = Policy((*built_in, *custom), frozenset(settings.disable), allow)
     if not settings.exclude:
         return policy
     from pulumi_pipeline.estate.path_globs import PathGlobs

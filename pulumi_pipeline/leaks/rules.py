@@ -1,113 +1,48 @@
-"""The built-in rules.
+"""The built-in rules."""
 
-Every repeat in a pattern is bounded or can't be entered twice, so a scan takes linear time. The group `value`
-is what gets masked, and `shown` is a prefix that is the same for everybody.
-"""
+from pulumi_pipeline.leaks import assignments, kubernetes, particulars, placeholders, pulumi_config
+from pulumi_pipeline.leaks.rule import WORD_START, Rule
+from pulumi_pipeline.leaks.tokens import TOKENS, Token
 
-from collections.abc import Callable
-from typing import NamedTuple
-
-from pulumi_pipeline.leaks import placeholders
-
-
-class Rule(NamedTuple):
-    name: str
-    summary: str
-    pattern: str
-    # Cheap expressions, one of which is on any line where a match starts. With none, all is searched.
-    hints: tuple[str, ...] = ()
-    is_real: Callable[[str], bool] = bool
-    lines: int = 1  # how many lines a match may take, from the hinted one
-    only_in: str = ""  # an expression for the paths that the rule reads
-    in_names: bool = True
-    custom: bool = False
-
-
-# Each hint costs one pass over the text, which is quick only when the hint starts with a literal.
-# So rules share hints wherever they have a letter in common, such as the A of PRIVATE KEY.
-TWELVE_DIGITS = r"[0-9]{12}"
-_A = r"A(?:[KS]IA|ccountKey|CCESS_KEY|ccessKey|TE KEY|SSPHRASE|GE_KEY|WS_SECRET_KEY)"
-_G = r"g(?:h[pousr]_|ithub_pat_|l[a-z]{2,5}-)"
-_X = r"x(?:ox[a-z]|app)-"
-_SECRET = r"secrets?(?:[\w-]{0,40}+/|[-_]access[-_]key|_key|Key|manager:)"
-_COLON = r":(?://(?:[^/@:\s]{0,256}+:[^/@\s]{1,256}+@|hooks\.slack|(?<=op://))|(?<=ssm:)|(?<=ssm-secure:))"
-
-# Not inside a word, though an escape such as \n or %20 may come first.
-_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))"
 _ASSIGN = r"""\\?["']?\]?[ \t]{0,40}+(?::=|=>|[:=])[ \t]{0,40}+\\?["']?"""
 # From a variable's name to its value, where Kubernetes and ECS give each a key.
 _TO_VALUE = r"""(?:["']?,?\s{1,80}+["']?[Vv]alue)?"""
-_LABEL = r"[a-z0-9][a-z0-9-]{0,62}+"
-_SEGMENT = r"[\w-][\w.@-]{0,127}+"
+_GITLAB_KINDS = "pat|ptt|rt|dt|cbt|oas|agent|ft|imt|soat|ffct"
+_AWS_SECRET_NAMES = tuple(
+    spelling
+    for name in ("secret key", "access key")
+    for joined in (name.title().replace(" ", gap) for gap in ("", "_", "-"))
+    for spelling in (joined[1:], joined[1:].lower(), joined.upper())
+)
 _KEY_HEADER = r"-----BEGIN (?:[A-Z0-9]{2,12} ){0,2}PRIVATE KEY(?: BLOCK)?-----"
 _KEY_GAP = r"""(?:\\{1,2}[nr]|[\s"'+,#\\]){0,200}+"""
 _KEY_BODY = (
     rf"{_KEY_GAP}(?:(?:Proc-Type|DEK-Info|Version|Comment): [^\n\\]{{1,100}}+{_KEY_GAP}){{0,3}}"
     rf"[A-Za-z0-9+/]{{16,80}}+(?:{_KEY_GAP}[A-Za-z0-9+/]{{16,80}}+){{0,3}}"
 )
-_STACK_FILE = r"(?:^|/)Pulumi\.[^/]+\.(?:ya?ml|json)$"
-_SECRET_KEY = (
-    r"(?i:password|passwd|passphrase|token|(?:api|secret|private|access|signing|encryption|master)[-_]?key"
-    # In Kubernetes these three name a Secret.
-    r"|secret(?<!existingsecret)(?<!pullsecret)(?<!tlssecret))"
-)
+
+
+def _token_rule(token: Token) -> Rule:
+    shown = token.prefixes.replace(" ", "|").replace(".", r"\.")
+    return Rule(
+        token.rule,
+        token.summary,
+        # Not inside base64, which has every prefix somewhere.
+        rf"{WORD_START}(?<![A-Za-z0-9+/]{{40}}[+/])(?P<value>(?P<shown>{shown})(?P<body>{token.body}))(?![A-Za-z0-9])",
+        tuple(token.prefixes.split()),
+        placeholders.is_issued_token,
+        then=token.body,
+    )
+
 
 # Where two rules find the same value, the earlier one names it.
 BUILT_IN_RULES = (
-    Rule(
-        "aws-arn",
-        "an ARN with a literal account",
-        r"arn:(?:aws[a-z-]{0,16}|\*|\$?\{[\w:.]{1,40}\}):[^:\s]{1,64}:(?:\$\{AWS::Region\}|[^:\s]{0,64}):"
-        r"(?P<value>\d{12})(?!\d)(?::[\w+=,.@/:*-]{0,256})?",
-        (TWELVE_DIGITS,),
-        placeholders.is_real_account,
-    ),
-    Rule(
-        "ecr-host",
-        "an ECR registry host",
-        r"(?<!\d)(?P<value>\d{12})\.dkr[.-]ecr[\w.-]{0,80}",
-        (TWELVE_DIGITS,),
-        placeholders.is_real_account,
-    ),
-    Rule(
-        "aws-account-id",
-        "an AWS account id",
-        # Not in a hash, a decimal, a UUID, a Go pseudo-version, a phone number or one of Google's ids.
-        rf"(?=\d{{12}}){_START}(?<!\d\.)(?<![ =(:-]\.)(?<![0-9a-fA-F]{{4}}-[0-9a-fA-F]{{4}}-)(?<!\d{{14}}-)"
-        r"(?<![^\n]\+)(?<!projects/)(?<!project number )(?<!project_number=.)"
-        r"(?P<value>\d{12})(?![A-Za-z0-9]|\.\d|-[a-z0-9]{32}|-[a-z0-9]{1,32}(?:\u2026|\.\.\.)|-compute@)",
-        (TWELVE_DIGITS,),
-        placeholders.is_bare_account,
-    ),
-    Rule(
-        "cluster-dns",
-        "an in-cluster DNS name",
-        rf"(?<![\w-])(?<![${{])(?!kubernetes\.default\.)(?P<value>(?:{_LABEL}\.){{2}}svc"
-        rf"(?:\.cluster\.local|(?![\w(-]|\.\w))|(?<!kubernetes\.){_LABEL}\.svc\.cluster\.local)",
-        (r"\.svc",),
-    ),
-    Rule(
-        "secret-store-path",
-        "a path in a secret store",
-        r"(?P<value>"
-        rf"(?:(?<![\w./@}}-])|(?<=/v1/))secret(?:-[\w-]{{1,40}}+)?/(?!data/[^\w-]){_SEGMENT}"
-        rf"(?:/{_SEGMENT}){{0,12}}"
-        rf"|(?<![\w./~}})\]>*-])/secrets?/{_SEGMENT}(?:/{_SEGMENT}){{1,12}}"
-        rf"|\bprojects/{_SEGMENT}/secrets/{_SEGMENT}"
-        rf"|(?<![\w-]){_LABEL}\.vault\.azure\.net/secrets/{_SEGMENT}"
-        rf"|\bop://{_SEGMENT}(?:/{_SEGMENT}){{1,3}}"
-        rf"|\b(?:ssm(?:-secure)?:/{{1,3}}|resolve:(?:ssm|ssm-secure|secretsmanager):(?!arn:))"
-        rf"{_SEGMENT}(?:/{_SEGMENT}){{0,12}})",
-        (_SECRET, _COLON),
-        placeholders.is_store_path,
-        # A project may well be in projects/shop/secrets/.
-        in_names=False,
-    ),
+    *particulars.RULES,
     Rule(
         "aws-access-key",
         "an AWS access key id",
-        rf"{_START}(?P<value>(?P<shown>A[KS]IA)[A-Z0-9]{{16}})(?![A-Za-z0-9])",
-        (_A,),
+        rf"{WORD_START}(?P<value>(?P<shown>A[KS]IA)[A-Z0-9]{{16}})(?![A-Za-z0-9])",
+        ("AKIA", "ASIA"),
         placeholders.is_real_token,
     ),
     Rule(
@@ -115,31 +50,32 @@ BUILT_IN_RULES = (
         "an AWS secret access key",
         rf"""(?i:secret[-_]?(?:access[-_]?)?key){_TO_VALUE}(?:: str(?:ing)?)?(?:{_ASSIGN}|["']?,? ["']?)"""
         r"(?P<value>[A-Za-z0-9/+]{40})(?![A-Za-z0-9/+=])",
-        (_A, _SECRET),
+        _AWS_SECRET_NAMES,
         # Forty characters in one case are a hash.
         lambda key: placeholders.is_real_token(key) and key not in (key.lower(), key.upper()),
+        then=r"(?:\W|[Vv]alue|str(?:ing)?){1,200}?[A-Za-z0-9/+]{40}",
         lines=2,
     ),
     Rule(
         "github-token",
         "a GitHub token",
         r"(?P<value>(?P<shown>gh[pousr]_|github_pat_)(?:(?<=pat_)\w{50,255}|[A-Za-z0-9]{36,255}))",
-        (_G,),
+        ("ghp_", "gho_", "ghu_", "ghs_", "ghr_", "github_pat_"),
         placeholders.is_real_token,
     ),
     Rule(
         "gitlab-token",
         "a GitLab token",
-        rf"{_START}(?P<value>(?P<shown>gl(?:pat|ptt|rt|dt|cbt|oas|agent)-)[\w-]{{20,300}})",
-        (_G,),
+        rf"{WORD_START}(?P<value>(?P<shown>gl(?:{_GITLAB_KINDS})-)[\w-]{{20,300}})",
+        tuple(f"gl{kind}-" for kind in _GITLAB_KINDS.split("|")),
         placeholders.is_real_token,
     ),
     Rule(
         "slack-token",
         "a Slack token or webhook",
-        r"(?P<value>(?P<shown>xox[abeprs]-|xapp-|hooks\.slack\.com/services/)"
-        r"(?:(?<=-)\d[A-Za-z0-9-]{18,255}|T[A-Z0-9]{6,12}/B[A-Z0-9]{6,12}/[A-Za-z0-9]{20,32}))",
-        (_X, _COLON),
+        r"(?P<value>(?P<shown>xox[abeprs]-|xapp-|hooks\.slack\.com/(?:services|workflows|triggers)/)"
+        r"(?:(?<=-)\d[A-Za-z0-9-]{18,255}|[TE][A-Z0-9]{6,12}(?:/[A-Z0-9]{7,20}){1,2}/[A-Za-z0-9]{20,32}))",
+        ("xoxa-", "xoxb-", "xoxe-", "xoxp-", "xoxr-", "xoxs-", "xapp-0", "hooks.slack"),
         placeholders.is_real_token,
     ),
     Rule(
@@ -153,7 +89,9 @@ BUILT_IN_RULES = (
         "gcp-service-account-key",
         "a GCP service-account key",
         rf"""private_key\\?"[ \t]{{0,8}}:[ \t]{{0,8}}\\?"(?P<value>{_KEY_HEADER}{_KEY_BODY})""",
-        (_A,),
+        ("PRIVATE KEY",),
+        fits=placeholders.is_whole_key,
+        lines=10,
     ),
     Rule(
         "private-key",
@@ -161,7 +99,8 @@ BUILT_IN_RULES = (
         # A quoted header with no key after it is code that parses keys. One before a gap is a template.
         rf"(?P<value>{_KEY_HEADER}{_KEY_BODY}"
         rf"|(?<!\S){_KEY_HEADER}(?=\r?$)(?!\s{{0,80}}+(?:[.<$%(\[{{]|-----END)))",
-        (_A,),
+        ("PRIVATE KEY",),
+        fits=placeholders.is_whole_key,
         lines=10,
     ),
     Rule(
@@ -169,18 +108,97 @@ BUILT_IN_RULES = (
         "an Azure storage key",
         rf"(?:AccountKey|SharedAccessKey|(?:STORAGE|ARM)_ACCESS_KEY|AZURE_STORAGE_KEY){_ASSIGN}"
         r"(?P<value>[A-Za-z0-9+/]{43,88}={0,2})",
-        (_A,),
+        ("AccountKey", "SharedAccessKey", "STORAGE_ACCESS_KEY", "ARM_ACCESS_KEY", "AZURE_STORAGE_KEY"),
         # Azure's emulator has one key, which its documentation publishes.
         lambda key: (
             placeholders.is_real_token(key) and not key.startswith("Eby8vdM02xNOcqFlqUwJPLlmEtlCDXJ1")
         ),
     ),
+    *map(_token_rule, TOKENS),
+    Rule(
+        "azure-client-secret",
+        "a Microsoft Entra client secret",
+        r"(?<![\w~.-])(?P<value>[\w~.-]{3}\dQ~[\w~.-]{31,34})(?![\w~-])",
+        ("8Q~",),
+        placeholders.is_real_token,
+    ),
+    Rule(
+        "azure-key",
+        "a key of an Azure service",
+        # Azure signs the keys that it makes, near their end.
+        r"(?<![\w+/-])(?P<value>[\w+/-]{52}JQQJ9[9DH][\w+/-]{20,30}+={0,2}"
+        r"|[\w+/-]{33,76}(?:AzCa|AzFu|AzSe|ACDb|AIoT|\+A(?:St|Sb|Eh|CR))[\w+/-]{5,6}+(?![\w+/-])={0,2})",
+        ("JQQJ9", "AzCa", "AzFu", "AzSe", "ACDb", "AIoT", "+ASt", "+ASb", "+AEh", "+ACR"),
+        placeholders.is_issued_token,
+    ),
+    Rule(
+        "signed-url",
+        "the signature of an Azure SAS or a signed URL",
+        r"(?:[?&;]sig|X-(?:Amz|Goog)-Signature)=(?P<value>[\w%+/-]{43,600}+)",
+        ("sig=", "-Signature="),
+        placeholders.is_issued_token,
+    ),
+    Rule(
+        "terraform-token",
+        "an HCP Terraform token",
+        r"(?<![A-Za-z0-9])(?P<value>[A-Za-z0-9]{14}\.atlasv1\.[\w=-]{60,90})",
+        (".atlasv1.",),
+        placeholders.is_issued_token,
+    ),
+    Rule(
+        "mailchimp-key",
+        "a Mailchimp API key",
+        r"(?<![\w-])(?P<value>[0-9a-f]{32}-us\d{1,2})(?![\w-])",
+        ("-us1",),
+        placeholders.is_issued_token,
+    ),
+    Rule(
+        "telegram-token",
+        "a Telegram bot token",
+        r"(?<!\d)(?P<value>\d{8,10}:AA[\w-]{33})(?![\w-])",
+        ("0:AA",),
+        placeholders.is_issued_token,
+    ),
+    Rule(
+        "chat-webhook",
+        "a Discord, Teams or Google Chat webhook",
+        r"(?:discord(?:app)?\.com/api/webhooks/\d{17,20}/|office\.com/webhook(?:b2)?/[\w@-]{36,80}/IncomingWebhook/"
+        r"|chat\.googleapis\.com/v1/spaces/\S{1,120}?token=)(?P<value>[\w%-]{32,100})",
+        ("com/api/webhooks", "com/webhook", "com/v1/spaces"),
+        placeholders.is_issued_token,
+    ),
+    Rule(
+        "private-key",
+        "a private key",
+        r"Private-Lines: \d{1,3}\s{1,80}+(?P<value>[A-Za-z0-9+/]{40,64})",
+        ("Private-Lines",),
+        lines=2,
+    ),
+    Rule(
+        "jwt",
+        "a signed JSON Web Token",
+        rf"{WORD_START}(?P<value>(?P<shown>eyJ)[\w-]{{12,2000}}+\.eyJ[\w-]{{12,4000}}+\.(?P<body>[\w-]{{40,1400}}))",
+        (".eyJ",),
+        # The second is the token that every tutorial shows.
+        lambda signature: placeholders.is_issued_token(signature) and not signature.startswith("SflKxwRJSM"),
+        fallback=True,
+    ),
     Rule(
         "url-password",
         "a password in a URL",
         r"""://[^/@:\s"'`]{0,256}+:(?P<value>[^/@\s"'`]{1,256}+)@[\w.${\[-]{1,256}""",
-        (_COLON,),
+        ("://",),
         placeholders.is_real_password,
+        then=r"[^/@:\s]{0,256}+:[^/@\s]{1,256}+@",
+        fits=placeholders.is_url_password,
+    ),
+    Rule(
+        "url-password",
+        "a password in a URL",
+        # Go's MySQL driver has no scheme.
+        r"""(?<![\w-])[\w-]{1,64}+:(?P<value>[^@\s"'`]{1,256}+)@tcp\(""",
+        ("@tcp(",),
+        placeholders.is_password,
     ),
     Rule(
         "pulumi-passphrase",
@@ -194,37 +212,94 @@ BUILT_IN_RULES = (
         r""")(?!\$\{)(?P<value>(?<=["'])[^\s"'][^"'\n]{0,255}+(?=["'](?!:))"""
         r"""|(?<=:[-=])[^\s"'}]{1,256}+(?=\})"""
         r"""|(?<!["'])(?<!:[-=])[^\s"'`\\;,()\[]{1,256}+(?![,()\[]))""",
-        (_A,),
+        ("CONFIG_PASSPHRASE",),
         placeholders.is_real_password,
         lines=2,
+        fits_in_config=False,
     ),
     Rule(
         "pulumi-state",
         "Pulumi state",
         r'(?P<value>"(?:deployment|latest)"\s{0,8}:\s{0,8}\{\s{0,80}"manifest"\s{0,8}:)',
-        (r'\{\s{0,80}+"manifest"',),
+        ('"deployment"', '"latest"'),
+        fits_in_config=False,
         lines=2,
     ),
     Rule(
         "plaintext-secret",
         "a secret in a stack file that isn't `secure:`",
-        rf"""{_SECRET_KEY}["']?[ \t]{{0,8}}:(?:[ \t]{{1,40}}+|(?<=":)|(?=\r?\n))"""
+        rf"""{placeholders.SECRET_KEY}["']?[ \t]{{0,8}}:(?:[ \t]{{1,40}}+|(?<=":)|(?=\r?\n))"""
         # The value may be on the next line, unless that line is a key such as `secure:`.
         r"""(?:(?:[|>][+-]?)?\r?\n[ \t]{1,80}+(?![^\n]{0,256}?:(?:\s|\Z)|- ))?(?:&[\w-]{1,64} )?["']?"""
         # A map is no value, and its own keys must still be read.
         r"(?![{\[])"
         r"""(?P<value>(?<=")[^"\n]{4,2048}+|(?<=')[^'\n]{4,2048}+|(?<!["'])[^\s"'#|>][^\s,}]{3,2048}+)""",
-        (r""":(?:(?<=(?i:ord|swd|ase|ret|ken|key):)|(?<=["' \t]:))""",),
+        assignments.KEYWORDS,
         placeholders.is_plain_secret,
+        then=r"""["']?[ \t]{0,8}:""",
         lines=2,
-        only_in=_STACK_FILE,
+        only_in=pulumi_config.STACK_FILE,
+    ),
+    Rule(
+        "plaintext-secret",
+        "a secret in a project file's config",
+        keywords=assignments.KEYWORDS,
+        find=pulumi_config.project_secrets,
+        only_in=pulumi_config.PROJECT_FILE,
+    ),
+    Rule(
+        "terraform-state",
+        "Terraform state",
+        r'(?P<value>"terraform_version"):\s{0,8}"[^"\n]{1,40}",\s{0,80}"(?:serial|lineage|values|planned_values)"',
+        ('"terraform_version"',),
+        fits_in_config=False,
+        lines=2,
+    ),
+    Rule(
+        "kubernetes-secret",
+        "a secret value in a Kubernetes Secret",
+        keywords=kubernetes.KEYWORDS,
+        find=kubernetes.secret_values,
+        in_names=False,
+        fallback=True,
+    ),
+    Rule(
+        "command-password",
+        "a password in a command",
+        r"""(?:(?:\bcurl\b[^\n|;]{0,300}? |^[ \t]{1,40})(?:-u|--user)[ =]["']?[\w.@-]{1,128}:"""
+        r"""|\b(?:mysql\w{0,8}|mariadb)\b[^\n|;]{0,300}? -p["']?"""
+        r"""|\b(?:sshpass|login)\b[^\n|;]{0,300}? -p ["']?"""
+        r"""|IDENTIFIED (?:WITH \w{1,40} )?BY ['"])(?P<value>[^\s"'`\\]{8,256}+)""",
+        (" -u", " --user", " -p", "IDENTIFIED "),
+        fits=lambda text, start, end: placeholders.is_password(text.content[start:end], text.is_sample),
+        in_names=False,
+        fallback=True,
+    ),
+    Rule(
+        "hardcoded-secret",
+        "a literal password, token or key",
+        keywords=assignments.KEYWORDS,
+        find=assignments.hardcoded_secrets,
+        in_names=False,
+        fallback=True,
+    ),
+    Rule(
+        "hardcoded-secret",
+        "a literal password, token or key",
+        r"^(?:[^:#\s]{1,256}+:){4}(?P<value>\S{1,256})",
+        is_real=placeholders.is_real_password,
+        only_in=r"(?:^|[/.])pgpass(?:\.conf)?$",
     ),
 )
 
 # Read on a file's path only.
-STATE_FOLDER = Rule(
-    "pulumi-state",
-    "a file of Pulumi's state folder",
-    r"(?P<value>\.pulumi/)(?<![^/]\.pulumi/)",
-    (r"\.pulumi/",),
+PATH_RULES = (
+    Rule(
+        "pulumi-state",
+        "a file of Pulumi's state folder",
+        r"(?P<value>\.pulumi/)(?<![^/]\.pulumi/)",
+        (".pulumi/",),
+    ),
+    Rule("key-store", "a PKCS #12 key store", r"(?P<value>\.(?:p12|pfx))\Z", (".p12", ".pfx")),
 )
+RULE_NAMES = tuple(dict.fromkeys(rule.name for rule in (*BUILT_IN_RULES, *PATH_RULES)))

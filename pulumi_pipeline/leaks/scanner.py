@@ -7,8 +7,10 @@ from typing import NamedTuple
 
 from pulumi_pipeline.leaks.decoding import decode
 from pulumi_pipeline.leaks.findings import MASK, MESSAGE_PATH, MOST_FINDINGS_PER_FILE, Finding, LeakReport
+from pulumi_pipeline.leaks.fixes import Place, fixes_for, may_be_pulumi
 from pulumi_pipeline.leaks.matching import Match, Matcher
 from pulumi_pipeline.leaks.policy import Policy
+from pulumi_pipeline.leaks.rule import Rule
 from pulumi_pipeline.model.errors import PipelineError
 
 # Bounds memory. Past it, an old finding counts as new.
@@ -45,6 +47,7 @@ class Scanner:
             if content is not None:
                 old_content = (match for version in before for match in self._content(version) or ())
                 matches += islice(_added(content, old_content), MOST_FINDINGS_PER_FILE + 1)
+            fixes = self._fixes(file, matches) if matches else {}
         except OSError as error:
             raise PipelineError(
                 f"{self.mask(file.path)} can't be read: {error.strerror}.",
@@ -55,12 +58,12 @@ class Scanner:
         if file.read:
             self._counts["binary" if content is None else "scanned"] += 1
         if matches:
-            self._record(self._shown_path(file.path, matches), matches, "content", commit)
+            self._record(self._masked(file.path, matches), matches, "content", commit, fixes)
 
     def scan_message(self, message: bytes, commit: str) -> None:
         self._counts["commits"] += 1
         matches = self._matcher.in_text([message.decode(errors="replace")], MESSAGE_PATH)
-        self._record(MESSAGE_PATH, list(islice(matches, MOST_FINDINGS_PER_FILE + 1)), "message", commit)
+        self._record(MESSAGE_PATH, list(islice(matches, MOST_FINDINGS_PER_FILE + 1)), "message", commit, {})
 
     def add(self, report: LeakReport) -> None:
         """Take in what another scanner found in files."""
@@ -80,20 +83,35 @@ class Scanner:
         text = decode(file.read()) if file.read else None
         return None if text is None else self._matcher.in_text(text, file.path)
 
-    def _shown_path(self, path: str, matches: list[Match]) -> str:
-        path = self.mask(path)
+    def _fixes(self, file: Source, matches: list[Match]) -> dict[Place, str]:
+        places = [(each.line, each.column) for each in matches if each.line and _fits_in_config(each.rule)]
+        text = decode(file.read()) if places and file.read and may_be_pulumi(file.path) else None
+        fixes = fixes_for(file.path, next(text), places) if text else {}
+        masked = {fix: self._masked(fix, matches) for fix in set(fixes.values())}
+        return {place: masked[fix] for place, fix in fixes.items()}
+
+    def _masked(self, text: str, matches: list[Match]) -> str:
+        text = self.mask(text)
         # A password has no shape of its own, but the content may have told what it is.
         for match in matches:
             if match.line and len(match.value) >= 8:
-                path = path.replace(match.value, MASK)
-        return path
+                text = text.replace(match.value, MASK)
+        return text
 
-    def _record(self, path: str, matches: list[Match], where: str, commit: str | None) -> None:
+    def _record(
+        self, path: str, matches: list[Match], where: str, commit: str | None, fixes: dict[Place, str]
+    ) -> None:
         if len(matches) > MOST_FINDINGS_PER_FILE:
             self._truncated.append(path)
         for rule, line, column, _, masked, _ in matches[:MOST_FINDINGS_PER_FILE]:
-            place = where if line else "name"
-            self._findings.append(Finding(path, line, column, rule.name, rule.summary, masked, place, commit))
+            place, fix = where if line else "name", fixes.get((line, column))
+            self._findings.append(
+                Finding(path, line, column, rule.name, rule.summary, masked, place, commit, fix)
+            )
+
+
+def _fits_in_config(rule: Rule) -> bool:
+    return rule.is_credential and rule.fits_in_config
 
 
 def _added(matches: Iterable[Match], old_matches: Iterator[Match]) -> Iterator[Match]:

@@ -1,7 +1,8 @@
-"""The canary's four scans: files, the index, a range of commits, and a push."""
+"""The canary's scans: files, the index, a range of commits, and a push."""
 
 import errno
 import os
+import re
 import stat
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
@@ -45,6 +46,44 @@ def scan_staged(root: Path) -> LeakReport:
     with closing(_Blobs(git)) as blobs:
         blobs.scan(scanner, published.staged_changes(git, os.environ))
     return scanner.report()
+
+
+def scan_for_pre_commit(root: Path, names: Sequence[str], environment: Mapping[str, str]) -> LeakReport:
+    """What pre-commit was asked about. It gives a hook names, and doesn't say how it chose them."""
+    # Git sets this for a commit's hooks.
+    if "GIT_INDEX_FILE" in environment or not names:
+        return scan_staged(root)
+    if "PRE_COMMIT_FROM_REF" in environment:
+        return scan_range(root, "{PRE_COMMIT_FROM_REF}..{PRE_COMMIT_TO_REF}".format_map(environment))
+    if _is_plain_run():
+        return scan_staged(root)
+    scanner = Scanner(load_policy(root))
+    for report in map_batches(partial(_scan_named, root), names):
+        scanner.add(report)
+    return scanner.report()
+
+
+def _scan_named(root: Path, names: Sequence[str]) -> LeakReport:
+    """Unlike a FILE argument, a link to a folder is only a link here."""
+    scanner = Scanner(load_policy(root))
+    for name in names:
+        scanner.scan_file(Source(name, partial(_read_file, name)))
+    return scanner.report()
+
+
+def _is_plain_run() -> bool:
+    """Whether this is `pre-commit run` with no choice of files, which tries out the next commit."""
+    import psutil
+
+    for process in psutil.Process().parents():
+        try:
+            words = process.cmdline()
+        except psutil.Error:
+            return False
+        if any(os.path.basename(word) in ("pre-commit", "pre_commit", "prek") for word in words[:4]):
+            # It takes `-va` and abbreviations too.
+            return not any(re.match(r"-[a-z]*a|--a|--fi|--dir|--last", word) for word in words[1:])
+    return False
 
 
 def scan_range(root: Path, commit_range: str) -> LeakReport:

@@ -1,5 +1,7 @@
 """A leak report as plain text or JSON. Plain, because a commit hook can't wait for Rich to load."""
 
+from itertools import groupby
+
 from pulumi_pipeline.leaks.findings import MOST_FINDINGS_PER_FILE, Finding, LeakReport
 from pulumi_pipeline.model.redaction import printable
 
@@ -12,7 +14,11 @@ def leaks_as_json(report: LeakReport) -> str:
 
 
 def leaks_as_text(report: LeakReport) -> str:
-    lines = [_line(finding) for finding in report.findings]
+    lines: list[str] = []
+    for fix, findings in groupby(report.findings, lambda finding: finding.fix):
+        lines += map(_line, findings)
+        if fix:
+            lines.append(f"  {_shown(fix)}")
     lines += [
         f"{_shown(path)}: only its first {MOST_FINDINGS_PER_FILE} findings are listed."
         for path in report.truncated
@@ -35,8 +41,6 @@ def leaks_summary(report: LeakReport) -> str:
             "Remove each value. If one is no leak, put the comment `leak-canary: allow` on\n"
             "its line, or list it under leak_canary.allow in .pulumi-pipeline.yaml."
         )
-    if any(finding.rule == "plaintext-secret" for finding in report.findings):
-        lines.append("Encrypt a stack file's secret with: pulumi config set --secret KEY")
     if any(finding.commit for finding in report.findings):
         lines.append(
             "A later commit doesn't take a value out of history: rewrite the commits named,\n"

@@ -103,10 +103,15 @@ def _tags(objects: ObjectReader, object_id: str) -> Iterator[Commit]:
 
 
 def _head_and_merge_file(git: Git) -> tuple[str, str]:
-    answer = git.run("rev-parse", "--git-path", "MERGE_HEAD", "--revs-only", "HEAD").split("\n")
+    answer = _lines(git, "rev-parse", "--git-path", "MERGE_HEAD", "--revs-only", "HEAD")
     # Before the first commit, everything is new.
-    head = answer[1] if len(answer) > 1 else git.run("hash-object", "-t", "tree", "--stdin", stdin=b"")
+    head = answer[1] if len(answer) > 1 else _lines(git, "hash-object", "-t", "tree", os.devnull)[0]
     return head, os.path.join(git.root, answer[0])
+
+
+def _lines(git: Git, *arguments: str) -> list[str]:
+    """Through a plain pipe, which saves a commit hook the import of GitPython."""
+    return git.fields(*arguments)[0].rstrip("\n").split("\n")
 
 
 def _header_and_message(objects: ObjectReader, object_id: str) -> tuple[bytes, bytes]:

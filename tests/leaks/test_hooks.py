@@ -47,6 +47,33 @@ def test_a_commit_is_stopped_for_a_new_finding_and_not_for_an_old_one(hooked):
     hooked.git("commit", "-am", "Add a clean line")
 
 
+def pre_commit_run(*arguments):
+    command = [sys.executable, "-m", "pre_commit", "run", *arguments]
+    return subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+
+
+def test_pre_commit_run_reads_the_files_that_it_is_asked_about(hooked, tmp_path):
+    (tmp_path / "outside.txt").write_text(OTHER_TOKEN)
+    (hooked.root / "link").symlink_to(tmp_path)
+    hooked.git("add", "link")
+    hooked.commit("--push", f"{TOKEN}\n")
+    base = hooked.commit("a.txt", f"{TOKEN}\n")
+    hooked.commit("clean.txt", "clean")
+
+    everything = pre_commit_run("--all-files")
+    assert_stopped(everything, "a.txt:1")
+    assert "--push:1: github-token" in everything.stdout
+    assert "2 findings in 5 files" in everything.stdout
+    assert pre_commit_run("--files", "clean.txt").returncode == 0
+    assert pre_commit_run("--from-ref", base, "--to-ref", "HEAD").returncode == 0
+    assert_stopped(pre_commit_run("--from-ref", f"{base}~", "--to-ref", "HEAD"), "a.txt:1")
+
+    # With no choice of files, it tries out the next commit.
+    hooked.stage("a.txt", f"{TOKEN}\nclean\n")
+    assert pre_commit_run().returncode == 0
+    assert_stopped(pre_commit_run("--files", "a.txt"), "a.txt:1")
+
+
 def test_merging_a_branch_with_an_old_finding_is_let_through(hooked):
     hooked.git("switch", "-qc", "side")
     hooked.commit("old.txt", OTHER_TOKEN)

@@ -4,7 +4,8 @@ import pytest
 
 from pulumi_pipeline.leaks.matching import Matcher
 from pulumi_pipeline.leaks.policy import Policy
-from pulumi_pipeline.leaks.rules import BUILT_IN_RULES
+from pulumi_pipeline.leaks.rules import RULE_NAMES
+from tests.leaks.examples import cases, fill
 from tests.leaks.samples import ACCOUNT, KEY_HEADER, KEY_LINE, PASSPHRASE, PASSWORD, TOKEN
 
 SVC = "." + "svc"
@@ -143,7 +144,7 @@ def rules_found(text, path=STACK_FILE):
     return [match.rule.name for match in Matcher(Policy()).in_text([text], path)]
 
 
-@pytest.mark.parametrize("rule", [rule.name for rule in BUILT_IN_RULES])
+@pytest.mark.parametrize("rule", LEAKS)
 def test_each_rule_finds_its_kind_once(rule):
     assert {text: rules_found(text) for text in LEAKS[rule]} == {text: [rule] for text in LEAKS[rule]}
 
@@ -152,8 +153,42 @@ def test_lookalikes_and_placeholders_pass():
     assert {text: rules_found(text) for text in NOT_LEAKS if rules_found(text)} == {}
 
 
-def test_only_stack_files_must_encrypt():
-    assert rules_found(f"password: {PASSWORD}", "compose.yaml") == []
+def test_each_example_is_found_once_and_its_near_miss_passes():
+    found = [(leak, rules_found(leak, path), rules_found(miss, path)) for _, path, leak, miss in cases()]
+
+    assert found == [(leak, [rule], []) for rule, _, leak, _ in cases()]
+
+
+def test_every_rule_has_an_example():
+    assert {*LEAKS, *(rule for rule, *_ in cases()), "key-store"} == set(RULE_NAMES)
+    assert [match.rule.name for match in Matcher(Policy()).in_name("ci/signing.p12")] == ["key-store"]
+
+
+@pytest.mark.parametrize("value", ["<W32>", "<H32>", "<U43>", "<UUID>", "/<B42>=", "<L32>"])
+def test_a_generated_value_is_seldom_taken_for_words(value):
+    lines = [fill(f"API_TOKEN={value}\n", seed) for seed in range(200)]
+
+    assert len(rules_found("".join(lines), ".env")) >= 196
+
+
+def test_only_a_stack_file_must_encrypt_a_plain_word():
+    assert rules_found("password: swordfish") == ["plaintext-secret"]
+    assert rules_found("password: swordfish", "compose.yaml") == []
+
+
+def test_twelve_digits_are_no_account_where_their_place_says_otherwise():
+    others = [f"{name}: {ACCOUNT}" for name in ("mem_limit", "maxBytes", "deal_id", "project_number")]
+    others += [f"gcloud builds list {ACCOUNT}", f"[68719476001, {ACCOUNT}]"]
+
+    assert [text for text in others if rules_found(text, "values.yaml")] == []
+    assert rules_found(f"{ACCOUNT},3", "searches.csv") == []
+    assert rules_found(f"AWS account,cost\n{ACCOUNT},3", "bill.csv") == ["aws-account-id"]
+    assert rules_found(f"gcp: true\nawsAccountId: {ACCOUNT}", "values.yaml") == ["aws-account-id"]
+
+
+@pytest.mark.parametrize("comment", ["gitleaks:allow", "pragma: allowlist secret"])
+def test_another_scanners_comment_exempts_only_credentials(comment):
+    assert rules_found(f"{TOKEN} {ACCOUNT}  # {comment}") == ["aws-account-id"]
 
 
 def test_a_type_or_an_expression_is_no_passphrase():
