@@ -10,11 +10,16 @@ if TYPE_CHECKING:
     from pulumi_pipeline.extensions.kinds import command_step, confirm_step, file_step
     from pulumi_pipeline.extensions.outputs_file import write_outputs
     from pulumi_pipeline.extensions.python_step import Outputs, Step, Value, stack_outputs, step
+    from pulumi_pipeline.extensions.team_gate import Plan, Resource, gate
     from pulumi_pipeline.model.ids import StepId
+    from pulumi_pipeline.model.report import Report
 
 __all__ = [
     "Outputs",
+    "Plan",
     "Published",
+    "Report",
+    "Resource",
     "Step",
     "StepContext",
     "StepId",
@@ -22,6 +27,7 @@ __all__ = [
     "command_step",
     "confirm_step",
     "file_step",
+    "gate",
     "namespace",
     "stack_outputs",
     "step",
@@ -32,11 +38,13 @@ __all__ = [
 _HOMES = {
     "commands.namespace": ("namespace",),
     "model.ids": ("StepId",),
+    "model.report": ("Report",),
     "extensions.context": ("StepContext",),
     "extensions.inputs": ("Published",),
     "extensions.kinds": ("command_step", "confirm_step", "file_step"),
     "extensions.outputs_file": ("write_outputs",),
     "extensions.python_step": ("Outputs", "Step", "Value", "stack_outputs", "step"),
+    "extensions.team_gate": ("Plan", "Resource", "gate"),
 }
 
 if not TYPE_CHECKING:

@@ -36,7 +36,7 @@ class Handoff(Struct, frozen=True):
 
 def hand_off(pipeline: Pipeline, request: Request, listener: Listener, *, preview: bool) -> Handoff:
     """`request` is the deploy. This changes nothing."""
-    check_request(request, attended=False)
+    check_request(request, attended=False, own_gates=pipeline.extensions.gates)
     survey = _Survey(pipeline, request)
     if request.approved:
         survey.learn(request.approved)

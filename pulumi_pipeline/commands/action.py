@@ -3,11 +3,12 @@
 import os
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager, redirect_stdout, suppress
+from contextlib import ExitStack, closing, contextmanager, nullcontext, redirect_stdout, suppress
 
 from msgspec.structs import replace
 
 from pulumi_pipeline.commands.call import Call
+from pulumi_pipeline.commands.on_finish import call_on_finish, report_of_error
 from pulumi_pipeline.commands.report_files import check_report_names, print_json, write_reports
 from pulumi_pipeline.commands.requests import request_of
 from pulumi_pipeline.commands.resume import resume_advice
@@ -15,6 +16,7 @@ from pulumi_pipeline.engine.run import run as run_engine
 from pulumi_pipeline.model.errors import ExitCode, PipelineError
 from pulumi_pipeline.model.report import Report
 from pulumi_pipeline.model.request import Request
+from pulumi_pipeline.pipeline.pipeline import Pipeline
 from pulumi_pipeline.render.ci_logs import (
     GitHubProgress,
     GitLabProgress,
@@ -42,22 +44,32 @@ def perform(
     """`amend` lets a front add to the report before it is shown or written."""
     options = call.options
     check_report_names(options.report)
-    with ExitStack() as stack:
-        if options.json:
-            request = replace(request, output_descriptors=(stack.enter_context(stdout_set_aside()), 2))
-        screen = screen_for(sys.stdout)
-        stack.enter_context(annotating_errors(screen))
-        pipeline = call.load()
-        view = ReportView(screen.width, detail=options.detail, show_providers=options.show_providers)
-        with closing(progress_for(screen, view)) as progress:
-            report = amend(run_engine(pipeline, request, progress))
-        screen.show(view.ending(report))
-        began = any(step.applied for step in report.steps)
-        if began and report.action == "deploy" and report.exit_code == ExitCode.FAILED:
-            for line in resume_advice(call, pipeline.python, report):
-                screen.say(line)
-        annotate(screen, report)
-    return publish(call, report)
+    pipeline: Pipeline | None = None
+    report: Report | None = None
+    try:
+        with ExitStack() as stack:
+            if options.json:
+                request = replace(request, output_descriptors=(stack.enter_context(stdout_set_aside()), 2))
+            screen = screen_for(sys.stdout)
+            stack.enter_context(annotating_errors(screen))
+            pipeline = call.load()
+            view = ReportView(screen.width, detail=options.detail, show_providers=options.show_providers)
+            with closing(progress_for(screen, view)) as progress:
+                report = amend(run_engine(pipeline, request, progress))
+            screen.show(view.ending(report))
+            began = any(step.applied for step in report.steps)
+            if began and report.action == "deploy" and report.exit_code == ExitCode.FAILED:
+                for line in resume_advice(call, pipeline.python, report):
+                    screen.say(line)
+            annotate(screen, report)
+        return publish(call, report)
+    except BaseException as error:
+        report = report or report_of_error(request, error)
+        raise
+    finally:
+        if pipeline and report and pipeline.extensions.on_finish:
+            with stdout_set_aside() if options.json else nullcontext():
+                call_on_finish(pipeline.extensions.on_finish, report, pipeline.estate.root)
 
 
 def publish(call: Call, report: Report) -> ExitCode:

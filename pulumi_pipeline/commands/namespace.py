@@ -15,8 +15,10 @@ from pulumi_pipeline.estate.config_file import check_config_is_at_root
 from pulumi_pipeline.extensions.extensions import Extensions
 from pulumi_pipeline.extensions.inputs import Published
 from pulumi_pipeline.extensions.python_step import Outputs, Step
+from pulumi_pipeline.extensions.team_gate import TeamGate
 from pulumi_pipeline.model.bytecode import caching_bytecode
 from pulumi_pipeline.model.ids import StepId
+from pulumi_pipeline.model.report import Report
 from pulumi_pipeline.pipeline.pipeline import Pipeline
 from pulumi_pipeline.repository.git import find_root
 
@@ -28,9 +30,11 @@ def namespace(
     *,
     scopes_dir: str | os.PathLike[str] | None = None,
     steps: Sequence[Step[Any]] = (),
+    gates: Sequence[TeamGate] = (),
     on_outputs: Callable[[StepId, Outputs], object] | None = None,
     on_destroy: Callable[[StepId], object] | None = None,
     before_run: Callable[[str, Sequence[StepId]], object] | None = None,
+    on_finish: Callable[[Report], object] | None = None,
     input_resolvers: Mapping[str, Callable[[str], Published]] | None = None,
 ) -> "Collection":
     """The tasks of the estate, of each scope and of each step. Call it last in `tasks.py`.
@@ -38,9 +42,11 @@ def namespace(
     Args:
         scopes_dir: The folder of Pulumi projects, from the repository root, where the config names none.
         steps: Steps written in Python.
+        gates: The team's own gates, each made with `@gate`.
         on_outputs: Called with a stack's id and its outputs, less any secret, after each apply.
         on_destroy: Called with a stack's id after it is destroyed.
         before_run: Called with the action and the steps' ids before each run. If it raises, nothing runs.
+        on_finish: Called with each run's report, however the run ended.
         input_resolvers: By scheme, the function that says what is published at an input's `source`.
     """
     frames = [frame.f_globals for frame, _ in traceback.walk_stack(sys._getframe(1))]
@@ -48,12 +54,15 @@ def namespace(
     extensions = Extensions(
         scopes_dir=None if scopes_dir is None else os.fspath(scopes_dir),
         steps=tuple(steps) if isinstance(steps, Iterable) else (steps,),
+        gates=tuple(gates) if isinstance(gates, Iterable) else (gates,),
         on_outputs=on_outputs,
         on_destroy=on_destroy,
         before_run=before_run,
+        on_finish=on_finish,
         input_resolvers=dict(input_resolvers or {}),
         own_tasks=frozenset(name.replace("_", "-") for name in _own_tasks(module)),
         made_steps=frozenset(each.id for each in module.values() if issubclass(type(each), Step)),
+        made_gates=frozenset(each.name for each in module.values() if type(each) is TeamGate),
         has_tasks=True,
     )
     folder = Path(module.get("__file__") or "tasks.py").resolve().parent

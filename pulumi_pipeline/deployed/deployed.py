@@ -46,6 +46,8 @@ class Deployed:
             return ["never applied"]
         if self.was_destroyed(stack):
             return []
+        if last.unsettled:
+            return ["the settled gate refused its last update"]
         if not last.succeeded:
             return [f"its last {last.kind} failed"]
         if summary.unfinished:

@@ -1,7 +1,8 @@
 """Checks a request for what is wrong with it before anything runs."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 
+from pulumi_pipeline.extensions.team_gate import TeamGate
 from pulumi_pipeline.gates.registry import NOT_WAIVABLE, WAIVABLE
 from pulumi_pipeline.model.errors import PipelineError, did_you_mean
 from pulumi_pipeline.model.request import Request
@@ -9,19 +10,14 @@ from pulumi_pipeline.model.wording import count, some
 from pulumi_pipeline.pipeline.pipeline import Pipeline
 
 
-def check_request(request: Request, *, attended: bool) -> None:
+def check_request(request: Request, *, attended: bool, own_gates: Iterable[TeamGate] = ()) -> None:
     selection = request.selection
     if selection.is_empty and not request.approved and request.action != "drift":
         raise PipelineError(
             f"Nothing is selected to {request.action}.",
             "Name a stack (--stack NAME), or give --all, --changed or --pending.",
         )
-    for gate in sorted(request.allow - set(WAIVABLE)):
-        problem = (
-            f"The {gate} gate can't be waived." if gate in NOT_WAIVABLE else f"There is no gate {gate!r}."
-        )
-        guess = "" if gate in NOT_WAIVABLE else did_you_mean(gate, WAIVABLE)
-        raise PipelineError(problem, guess or f"--allow takes: {', '.join(WAIVABLE)}.")
+    _check_gates([gate.name for gate in own_gates], request.allow)
     if request.approved and (selection.upstream or selection.downstream):
         raise PipelineError(
             "--approved takes the reviewed steps, and no others.", "Drop --upstream and --downstream."
@@ -32,6 +28,18 @@ def check_request(request: Request, *, attended: bool) -> None:
         )
     if request.action == "destroy" and request.mutates and not (attended or request.yes):
         raise PipelineError("destroy needs a typed confirmation, and this is not a terminal.", "Pass --yes.")
+
+
+def _check_gates(own: Collection[str], allowed: Collection[str]) -> None:
+    for gate in sorted({*own} & {*WAIVABLE, *NOT_WAIVABLE}):
+        raise PipelineError(f"{gate} is the name of a built-in gate.", "Give the one in tasks.py another.")
+    waivable = (*WAIVABLE, *own)
+    for gate in sorted({*allowed} - {*waivable}):
+        problem = (
+            f"The {gate} gate can't be waived." if gate in NOT_WAIVABLE else f"There is no gate {gate!r}."
+        )
+        guess = "" if gate in NOT_WAIVABLE else did_you_mean(gate, waivable)
+        raise PipelineError(problem, guess or f"--allow takes: {', '.join(waivable)}.")
 
 
 def reviewed_steps(pipeline: Pipeline, request: Request) -> set[str] | None:

@@ -39,6 +39,9 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     timeout: Annotated[Duration, Meta(description="The step's clock, unless --step-timeout is given.")] = ""
     env: Annotated[dict[Text, str], Meta(description="Environment variables for the step.")] = {}
     retries: Retries = Retries()
+    policy_packs: Annotated[
+        tuple[Text, ...], Meta(description="Folders of Pulumi policy packs, from the repository root.")
+    ] = ()
 
 
 class Input(Struct, frozen=True, forbid_unknown_fields=True):
@@ -115,5 +118,6 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True):
                         entry.retries.attempts or merged.retries.attempts,
                         (*merged.retries.on, *entry.retries.on),
                     ),
+                    policy_packs=(*merged.policy_packs, *entry.policy_packs),
                 )
         return merged

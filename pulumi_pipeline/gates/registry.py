@@ -15,9 +15,11 @@ from pulumi_pipeline.gates.no_changes import NoChanges
 from pulumi_pipeline.gates.origin import Origin
 from pulumi_pipeline.gates.output_in_use import OutputInUse
 from pulumi_pipeline.gates.ownership import Ownership
+from pulumi_pipeline.gates.policy import Policy
 from pulumi_pipeline.gates.promotion import Promotion
 from pulumi_pipeline.gates.rollback import Rollback
 from pulumi_pipeline.gates.settled import Settled
+from pulumi_pipeline.gates.team import Team
 from pulumi_pipeline.gates.verdicts import judge
 from pulumi_pipeline.model.report import GateResult
 from pulumi_pipeline.steps.context import RunContext
@@ -35,6 +37,7 @@ GATES: tuple[type[Gate], ...] = (
     NoChanges,
     NewStack,
     Destructive,
+    Policy,
     OutputInUse,
     Settled,
 )
@@ -46,6 +49,8 @@ class Gates:
     def __init__(self, context: RunContext) -> None:
         self._allow = context.request.allow
         self._gates = [gate(context) for gate in GATES if context.request.action in gate.actions]
+        if context.request.action in Team.actions:
+            self._gates += (Team(context, each) for each in context.pipeline.extensions.gates)
 
     def ask_of_run(self, run: Snapshot) -> tuple[GateResult, ...]:
         steps = tuple(step for step in run.steps.values() if step.is_active)

@@ -10,6 +10,10 @@ _STAMP = re.compile(
 )
 _DEPLOYER = re.compile(r"\[pulumi-pipeline/1 by:([^\[\]]+)\] \[pulumi-pipeline/1 program:[^\[]*$")
 
+# Pulumi has recorded the update as a success by the time that `settled` refuses it, and its history can't
+# be edited. So a refresh of nothing follows, with this in its message.
+UNSETTLED_MARK = "[pulumi-pipeline/1 unsettled]"
+
 
 class Digests(Struct, frozen=True):
     """A step's program, and its own stack file."""
@@ -44,10 +48,12 @@ class Update(Struct, frozen=True, kw_only=True):
     # The ESC environments that gave it config.
     environments: tuple[str, ...] = ()
     config_keys: tuple[str, ...] = ()
+    # The `settled` gate refused it.
+    unsettled: bool = False
 
     @property
     def succeeded(self) -> bool:
-        return self.result == "succeeded"
+        return self.result == "succeeded" and not self.unsettled
 
 
 def read_stamp(message: str) -> tuple[Digests | None, str, bool]:

@@ -49,6 +49,8 @@ class Stack(Struct, frozen=True):
     # False for a stack that the config or the backend named. Any other whose file has gone is an error.
     needs_file: bool = True
     retries: RetryPolicy = RetryPolicy()
+    # Only for a run that plans or applies its program.
+    policy_packs: tuple[Path, ...] = ()
 
     @property
     def scope(self) -> str:

@@ -38,6 +38,20 @@ class PlannedResource(Struct, frozen=True):
     options: Values
 
 
+class Violation(Struct, frozen=True, order=True):
+    pack: str
+    policy: str
+    # Empty for a policy on the stack as a whole.
+    resource: str
+    message: str
+    mandatory: bool
+
+    def __str__(self) -> str:
+        level = "mandatory" if self.mandatory else "advisory"
+        what = self.resource or "The stack"
+        return f"{what} violates the {level} policy {self.policy} of {self.pack}: {self.message}"
+
+
 class Plan(Struct, frozen=True):
     resources: tuple[ResourceChange, ...] = ()
     old_outputs: Values = {}
@@ -45,6 +59,7 @@ class Plan(Struct, frozen=True):
     drift: Drift | None = None
     # Those that don't change too. Not those that are only read.
     all_resources: tuple[PlannedResource, ...] = ()
+    violations: tuple[Violation, ...] = ()
 
     @property
     def output_changes(self) -> OutputChanges:

@@ -23,6 +23,7 @@ from pulumi_pipeline.estate.selection import why_no_stacks
 from pulumi_pipeline.extensions.extensions import Extensions
 from pulumi_pipeline.extensions.outputs_file import OutputsFile
 from pulumi_pipeline.extensions.python_step import Definition, Step, StepAction, Value, definition_of
+from pulumi_pipeline.extensions.team_gate import TeamGate
 from pulumi_pipeline.model.edges import Edge, Origin
 from pulumi_pipeline.model.errors import PipelineError, did_you_mean
 from pulumi_pipeline.model.ids import check_pattern, matches_any
@@ -36,6 +37,7 @@ _HOOK_ARGUMENTS = {
     "on_outputs": ("step", "outputs"),
     "on_destroy": ("step",),
     "before_run": ("action", "steps"),
+    "on_finish": ("report",),
 }
 
 
@@ -48,6 +50,7 @@ class Pipeline:
         self.stacks = estate.stacks
         self.extensions = extensions
         self.python = _definitions(estate, extensions.steps)
+        _check_gates(extensions.gates)
         self.index = StepIndex(sorted([*self.stacks, *self.python]), estate.scopes_in_use())
         self.declared = [*declared_edges(self.config, self.index), *self._python_edges()]
         self.warnings = (
@@ -127,6 +130,8 @@ class Pipeline:
     def _unlisted(self) -> Iterator[str]:
         for step in sorted(self.extensions.made_steps - self.python.keys()):
             yield f"tasks.py makes the step {step}, which never runs. {_LIST_IT}"
+        for gate in sorted(self.extensions.made_gates - {each.name for each in self.extensions.gates}):
+            yield f"tasks.py makes the gate {gate}, which is never asked. Add it to `namespace(gates=[...])`."
 
     def _python_edges(self) -> Iterator[Edge]:
         for step in self.python.values():
@@ -168,6 +173,20 @@ def _check_hooks(extensions: Extensions) -> None:
                 "Pass one function. It may call several.",
             )
         _check_takes(hook, arguments, f"The {name} hook")
+
+
+def _check_gates(gates: Iterable[object]) -> None:
+    names = set()
+    for gate in gates:
+        if not isinstance(gate, TeamGate):
+            raise PipelineError(
+                f"`namespace(gates=...)` was given {gate!r}, which is not a gate.",
+                'Decorate it with @gate("its-name").',
+            )
+        if gate.name in names:
+            raise PipelineError(f"Two gates are called {gate.name}.", "Give one of them another name.")
+        names.add(gate.name)
+        _check_takes(gate.function, ["plan"], f"The gate {gate.name}")
 
 
 def _check_takes(function: Callable[..., object], arguments: Sequence[str], whose: str) -> None:

@@ -57,7 +57,9 @@ class Diagnostic(Struct):
 
 class Policy(Struct, rename="camel"):
     message: str = ""
+    resource_urn: str = ""
     policy_name: str = ""
+    policy_pack_name: str = ""
     enforcement_level: str = ""
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 
 import msgspec
 
-from pulumi_pipeline.model.plan import Plan
+from pulumi_pipeline.model.plan import Plan, Violation
 from pulumi_pipeline.model.report import STACK_TYPE, Drift, ResourceChange
 from pulumi_pipeline.model.values import UNKNOWN, Values
 from pulumi_pipeline.stacks.changes import Changes
@@ -14,6 +14,7 @@ from pulumi_pipeline.stacks.event_types import (
     REFERENCE_TYPE,
     Diagnostic,
     Event,
+    Policy,
     Step,
     is_default_provider,
     name_in,
@@ -47,6 +48,7 @@ class Events:
         self._in_flight: dict[str, str] = {}
         self._old_outputs: Values = {}
         self._outputs: Values = {}
+        self._violations: set[Violation] = set()
         self._stderr = WithoutInterrupts()
         self.started = False
         # Whether the log is whole: an empty plan from a torn log must not pass for "no changes".
@@ -71,9 +73,8 @@ class Events:
                 self._step(event.res_outputs_event.metadata, done=True)
             elif event.diagnostic_event:
                 self._diagnostic(event.diagnostic_event)
-            elif policy := event.policy_event:
-                report = self.errors.append if policy.enforcement_level == "mandatory" else self._say
-                report(f"policy {policy.policy_name}: {policy.message.strip()}")
+            elif event.policy_event:
+                self._policy(event.policy_event)
             elif event.summary_event is not None:
                 self.complete = True
                 self._print(self._stderr.rest())
@@ -95,7 +96,28 @@ class Events:
             self._outputs,
             drift if self._has_refreshed else None,
             self._changes.resources(),
+            violations=tuple(sorted(self._violations)),
         )
+
+    @property
+    def only_policies_object(self) -> bool:
+        """Pulumi fails such a preview, but only at its end, so the plan is there for every gate."""
+        is_whole = self._preview and self.complete and not (self.errors or self.unreadable)
+        return is_whole and any(each.mandatory for each in self._violations)
+
+    def _policy(self, event: Policy) -> None:
+        is_of_stack = not event.resource_urn or f"::{STACK_TYPE}::" in event.resource_urn
+        violation = Violation(
+            event.policy_pack_name,
+            event.policy_name,
+            "" if is_of_stack else name_in(event.resource_urn),
+            " ".join(event.message.split()),
+            event.enforcement_level == "mandatory",
+        )
+        self._violations.add(violation)
+        if not self._preview:
+            # It may rest on a value that no preview knew.
+            (self.errors.append if violation.mandatory else self._say)(str(violation))
 
     def _diagnostic(self, event: Diagnostic) -> None:
         text = event.message.rstrip("\n")

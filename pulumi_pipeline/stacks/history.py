@@ -6,9 +6,10 @@ from itertools import count
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from pulumi_pipeline.model.errors import StepFailed
-from pulumi_pipeline.model.history import Update, read_deployer, read_stamp
+from pulumi_pipeline.model.history import UNSETTLED_MARK, Update, read_deployer, read_stamp
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.stacks.cli import NoSuchStack, ask, check_backend_has
 from pulumi_pipeline.stacks.names import full_name
@@ -39,6 +40,12 @@ class History:
         self._pages: dict[int, list[Update]] = {}
 
     def __iter__(self) -> Iterator[Update]:
+        is_marked = False
+        for update in self._as_recorded():
+            yield replace(update, unsettled=True) if is_marked and update.kind == "update" else update
+            is_marked = update.kind == "refresh" and (is_marked or update.unsettled)
+
+    def _as_recorded(self) -> Iterator[Update]:
         for number in count(1):
             if number not in self._pages:
                 self._pages[number] = self._read_page(number)
@@ -99,6 +106,7 @@ def _update(entry: _Entry) -> Update:
         targeted=targeted or any(f"pulumi.flag.{flag}" in facts for flag in ("target", "exclude")),
         digests=digests,
         config_keys=tuple(entry.config or ()),
+        unsettled=entry.kind == "refresh" and UNSETTLED_MARK in entry.message,
         environments=tuple(
             each.id
             for each in msgspec.json.decode(facts.get("stack.environments", "[]"), type=list[_Imported])

@@ -41,9 +41,9 @@ def organization_of(stack: Stack) -> str | None:
     having = organizations_having(stack)
     if len(having) == 1:
         return having[0]
-    default = _once("default", stack, _default_organization)
+    default = asked_once("default", stack, _default_organization)
     # A copy in the user's own organization, beside a team's, is more likely a mistake than the one meant.
-    if not having or (default in having and default != _once("user", stack, _user)):
+    if not having or (default in having and default != asked_once("user", stack, _user)):
         return default
     raise StepFailed(
         f"{stack.id} could be {' or '.join(_name_in(each, stack) for each in having)}.",
@@ -53,7 +53,7 @@ def organization_of(stack: Stack) -> str | None:
 
 def organizations_having(stack: Stack) -> list[str]:
     """Those of the user's organizations that have a stack of this name."""
-    return _having(stack, _once("listing", stack, read_listing))
+    return _having(stack, asked_once("listing", stack, read_listing))
 
 
 def known_organization(stack: Stack) -> str | None:
@@ -94,7 +94,7 @@ def _key(question: str, stack: Stack) -> tuple[str, ...]:
     return question, backend_url(stack), *(setting(stack, name) for name in _LOGIN_VARIABLES)
 
 
-def _once(question: str, stack: Stack, read: Callable[[Stack], T]) -> T:
+def asked_once(question: str, stack: Stack, read: Callable[[Stack], T]) -> T:
     key = _key(question, stack)
     with _asking:
         if key not in _answers:

@@ -4,16 +4,18 @@ import hashlib
 import re
 import subprocess
 import sys
+from datetime import date
 from pathlib import Path
+from types import SimpleNamespace
 
 import yaml
 
 import pulumi_pipeline
-from pulumi_pipeline import StepContext
+from pulumi_pipeline import Plan, Resource, StepContext, StepId
 
 CHECKOUT = Path(__file__).parents[2]
 DOC = (CHECKOUT / "docs/python.md").read_text()
-MIGRATION, KINDS, HOOKS = re.findall(r"^```python\n(.*?)^```$", DOC, re.DOTALL | re.MULTILINE)
+MIGRATION, KINDS, GATES, HOOKS = re.findall(r"^```python\n(.*?)^```$", DOC, re.DOTALL | re.MULTILINE)
 
 BAD = """
 from pulumi_pipeline import StepContext, file_step, namespace, stack_outputs, step
@@ -90,8 +92,36 @@ def test_the_hooks_run(estate):
     assert "[network/dev] network/dev is gone" in estate.cli("destroy dev --yes").stdout
 
 
+def test_the_gates_refuse_what_they_say():
+    example = {}
+    exec(GATES.rpartition("ns = ")[0], example)
+    bucket = "aws:s3/bucket:Bucket"
+    plan = Plan(
+        StepId("web/prod"),
+        [
+            Resource("same", bucket, "logs"),
+            Resource("create", bucket, "site", {"acl": "public-read", "tags": {"owner": "web"}}),
+            Resource("delete", bucket, "old"),
+        ],
+    )
+
+    def frozen(day):
+        example["datetime"] = SimpleNamespace(now=lambda zone: date(2026, 1, day))
+        return bool(example["freeze"](plan))
+
+    assert example["required_tags"](plan) == ["logs has no owner tag."]
+    assert example["no_public_bucket"](plan) == ["site may be public."]
+    assert [day for day in range(1, 8) if frozen(day)] == [2, 3, 4]
+
+
 def test_mypy_passes_the_examples_and_finds_each_wrong_type(tmp_path):
-    sources = {"migration.py": MIGRATION, "kinds.py": KINDS, "hooks.py": HOOKS, "bad.py": BAD}
+    sources = {
+        "migration.py": MIGRATION,
+        "kinds.py": KINDS,
+        "gates.py": GATES,
+        "hooks.py": HOOKS,
+        "bad.py": BAD,
+    }
     for name, source in sources.items():
         (tmp_path / name).write_text(source)
     # Following Pulumi's own SDK would take most of the time.

@@ -1,7 +1,11 @@
 """What a stack needs before a run may take it."""
 
+import os
 from collections.abc import Collection, Iterator
 
+from msgspec.structs import replace
+
+from pulumi_pipeline.estate.config import CONFIG_FILE
 from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.request import Request
@@ -21,3 +25,16 @@ def check_stack(pipeline: Pipeline, request: Request, stack: Stack, steps: Colle
             raise PipelineError(problem, "Give one of the projects another name, or another backend.")
         yield problem
     find_pulumi(stack)
+
+
+def with_policy_packs(pipeline: Pipeline, stack: Stack) -> Stack:
+    packs = {
+        name: pipeline.estate.root / name for name in pipeline.config.settings_for(stack.id).policy_packs
+    }
+    for name, folder in packs.items():
+        if not any(os.path.isfile(folder / f"PulumiPolicy.{suffix}") for suffix in ("yaml", "yml", "json")):
+            raise PipelineError(
+                f"{CONFIG_FILE}: under policy_packs, {name} is no folder with a PulumiPolicy.yaml.",
+                "Give the pack's folder, from the repository root.",
+            )
+    return replace(stack, policy_packs=tuple(dict.fromkeys(packs.values())))

@@ -56,6 +56,11 @@ class Api:
     def capabilities(self, request):
         return {"capabilities": []}
 
+    @route("GET", r"/api/orgs/([^/]+)/policygroups")
+    def policy_groups(self, request, organization):
+        packs = len(self._records.setting(f"policies {organization}", []))
+        return {"policyGroups": [{"name": "default", "isOrgDefault": True, "numEnabledPolicyPacks": packs}]}
+
     @route("GET", "/api/user/stacks")
     def list_stacks(self, request):
         wanted, rows = request.query, []

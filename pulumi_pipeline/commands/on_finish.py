@@ -1,0 +1,42 @@
+"""Calls the `on_finish` hook: once a run, however it ended."""
+
+import sys
+import threading
+from collections.abc import Callable
+from pathlib import Path
+
+from pulumi_pipeline.extensions.context import check_it_ran, describe
+from pulumi_pipeline.extensions.prints import routing_prints
+from pulumi_pipeline.model.errors import PipelineError, StepStopped
+from pulumi_pipeline.model.redaction import redact
+from pulumi_pipeline.model.report import Report
+from pulumi_pipeline.model.request import Request
+from pulumi_pipeline.render.screen import Screen
+
+HOOK_SECONDS = 60
+
+
+def report_of_error(request: Request, error: BaseException) -> Report:
+    """For a run that ended before it had a report."""
+    interrupted = isinstance(error, KeyboardInterrupt | StepStopped)
+    said = str(error) if isinstance(error, PipelineError) else f"{type(error).__name__}: {error}"
+    notes = () if interrupted else (redact(said),)
+    return Report(action=request.action, ok=False, dry=request.dry, interrupted=interrupted, notes=notes)
+
+
+def call_on_finish(hook: Callable[[Report], object], report: Report, root: Path) -> None:
+    """The run is over, so a hook that fails or hangs is only warned of."""
+    problems = [f"it didn't return in {HOOK_SECONDS}s"]
+
+    def call() -> None:
+        try:
+            check_it_ran(hook(report))
+            problems.clear()
+        except BaseException as error:
+            problems[0] = error.message if isinstance(error, PipelineError) else describe(error, root)
+
+    with routing_prints():
+        thread = threading.Thread(target=call, daemon=True)
+        thread.start()
+        thread.join(HOOK_SECONDS)
+    Screen(sys.stderr).warn([redact(f"The on_finish hook failed: {problem}") for problem in problems])

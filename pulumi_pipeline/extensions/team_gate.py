@@ -1,0 +1,62 @@
+"""A team's own gates: what `@gate` makes, and the plan that one is shown."""
+
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from pulumi_pipeline.model.errors import PipelineError
+from pulumi_pipeline.model.ids import StepId
+from pulumi_pipeline.model.report import Operation
+
+_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]*")
+
+
+class Resource(Struct, frozen=True):
+    """In its values, "[secret]" and "[unknown]" stand for such values."""
+
+    op: Operation | Literal["same"]
+    type: str
+    name: str
+    # As the program gives them, so empty for a resource that leaves the stack.
+    inputs: Mapping[str, Any] = {}
+    urn: str = ""
+    # The deployed values of the inputs that change or go.
+    before: Mapping[str, Any] = {}
+
+
+class Plan(Struct, frozen=True):
+    """One step's resources, those that don't change included."""
+
+    id: StepId
+    resources: Sequence[Resource] = ()
+
+
+Check = Callable[[Plan], Iterable[str] | None]
+
+
+class TeamGate(Struct, frozen=True):
+    """Call it with a `Plan` to get its reasons, as a test would."""
+
+    name: str
+    function: Check
+
+    def __call__(self, plan: Plan) -> list[str]:
+        found: object = self.function(plan)
+        if isinstance(found, str):
+            return [found]
+        # A function that answers True or False would otherwise pass every plan.
+        if not isinstance(found, Iterable | None):
+            raise TypeError(f"it returned {type(found).__name__}, and must yield each reason to refuse")
+        return [str(reason) for reason in found or ()]
+
+
+def gate(name: str) -> Callable[[Check], TeamGate]:
+    """Make a gate of a function that takes a `Plan`, and yields each reason to refuse it."""
+    if not (isinstance(name, str) and _NAME.fullmatch(name)):
+        raise PipelineError(
+            f"{getattr(name, '__name__', name)!r} can't be a gate's name.",
+            'Give it one word for --allow, as in @gate("required-tags").',
+        )
+    return lambda function: TeamGate(name, function)

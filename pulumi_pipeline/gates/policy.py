@@ -1,0 +1,43 @@
+"""`policy`: violate no mandatory policy, of `policy_packs` or of the organization."""
+
+from collections.abc import Iterable, Iterator
+
+from pulumi_pipeline.gates.gate import Gate, Subject
+from pulumi_pipeline.gates.verdicts import Objection, warning
+from pulumi_pipeline.stacks.policies import awaits_new_stacks
+from pulumi_pipeline.steps.runner import Step
+
+
+class Policy(Gate):
+    name = "policy"
+    actions = ("diff", "deploy")
+    moments = ("plan",)
+    waivable = False
+
+    def check(self, subject: Subject) -> Iterable[Objection] | None:
+        step = subject.step
+        if step.plan is None:
+            return None
+        found = list(self._objections(step))
+        is_on = found or self.name in step.gates or self.config.settings_for(step.id).policy_packs
+        return found if is_on and step.id in self.pipeline.stacks else None
+
+    def only_warns(self, subject: Subject) -> bool:
+        """Pulumi's own preview fails too, and nothing could get the change deployed."""
+        return False
+
+    def _objections(self, step: Step) -> Iterator[Objection]:
+        violations = step.plan.violations if step.plan else ()
+        yield from (Objection(str(each), refuses=each.mandatory) for each in violations)
+        if any(each.mandatory for each in violations):
+            yield Objection("A mandatory policy can't be waived. Change the program, or the policy.")
+        # A stack that is planned again has been created by then.
+        if (
+            step.planned.new_stack_in
+            and not step.replans
+            and awaits_new_stacks(self.pipeline.stacks[step.id])
+        ):
+            yield warning(
+                f"The organization's policies run only for a stack that exists. A deploy creates {step.id} "
+                "empty, and checks them before it applies anything to it."
+            )

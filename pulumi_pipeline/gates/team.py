@@ -1,0 +1,59 @@
+"""A gate that a team wrote in `tasks.py`."""
+
+from collections.abc import Iterable, Iterator
+
+from pulumi_pipeline.extensions import team_gate
+from pulumi_pipeline.extensions.context import call_under_clock
+from pulumi_pipeline.gates.gate import Gate, Subject
+from pulumi_pipeline.gates.verdicts import Objection, cannot_check
+from pulumi_pipeline.model.errors import PipelineError, attempt
+from pulumi_pipeline.model.ids import StepId
+from pulumi_pipeline.model.plan import Plan
+from pulumi_pipeline.model.report import STACK_TYPE
+from pulumi_pipeline.model.values import Values, shown
+from pulumi_pipeline.steps.context import RunContext
+from pulumi_pipeline.steps.python.calls import step_context
+
+
+class Team(Gate):
+    actions = ("diff", "deploy")
+    # Again before the apply, since it may go by the time of day.
+    moments = ("plan", "apply")
+
+    def __init__(self, context: RunContext, defined: team_gate.TeamGate) -> None:
+        super().__init__(context)
+        self.name = defined.name
+        self._reasons = defined
+
+    def check(self, subject: Subject) -> Iterable[Objection] | None:
+        step = subject.step
+        if step.state != "planned":
+            return None
+        plan = team_gate.Plan(StepId(step.id), tuple(_resources(step.plan or Plan())))
+        called = step_context(self.context, step.id, step.runner.place, "diff")
+        with step.runner.place.clock.ticking():
+            found = attempt(lambda: call_under_clock(called, lambda: self._reasons(plan)))
+        if isinstance(found, PipelineError):
+            return [cannot_check(f"It couldn't check {step.id}: {found.message}", step.protected)]
+        way_out = [f"If this is meant, pass: --allow {self.name}"] if found and self.request.mutates else []
+        return map(Objection, [*found, *way_out])
+
+
+def _resources(plan: Plan) -> Iterator[team_gate.Resource]:
+    """Copies, so that a gate can't change the plan. Some changes, such as a Python step's, stand alone."""
+    declared = {each.urn: each for each in plan.all_resources}
+    for change in plan.resources:
+        if change.type == STACK_TYPE:
+            continue
+        has_inputs = change.op not in ("delete", "forget")
+        known = declared.pop(change.urn, None) if has_inputs else None
+        inputs = _inputs(known.inputs if known else change.values)
+        before = _inputs(change.before)
+        yield team_gate.Resource(change.op, change.type, change.name, inputs, change.urn, before)
+    for each in declared.values():
+        if each.type != STACK_TYPE and each.op not in ("delete", "forget"):
+            yield team_gate.Resource("same", each.type, each.name, _inputs(each.inputs), each.urn)
+
+
+def _inputs(values: Values) -> Values:
+    return {name: shown(value) for name, value in values.items() if not name.startswith("__")}
