@@ -26,7 +26,8 @@ class Place(NamedTuple):
     def at(self, part: str | int, value: Any = None) -> "Place":
         path = (*self.path, part)
         if isinstance(part, int) and isinstance(value, dict):
-            return Place(path, len(path), _masked(name_of(value))[:_LONGEST_INLINE])
+            # An item with no name is known by the one that it is in.
+            return Place(path, len(path), _masked(name_of(value))[:_LONGEST_INLINE] or self.item_name)
         return self._replace(path=path)
 
 
@@ -175,7 +176,8 @@ def _lists(old: list[Any], new: list[Any], place: Place) -> Iterator[Difference]
             and isinstance(new[at], dict)
             and not name_of(new[at])
         ):
-            here = here._replace(item_name=_what_stays(old[was], new[at]))
+            names = (here.item_name[:_LONGEST_INLINE], _what_stays(old[was], new[at]))
+            here = here._replace(item_name="; ".join(filter(None, names)))
         if at in alignment.moved:
             value = text_of(new[at]) if _is_leaf(new[at]) else ""
             yield Difference("~", here, new=value, remark=f"moved from [{was}]")

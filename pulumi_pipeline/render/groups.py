@@ -8,6 +8,7 @@ from pulumi_pipeline.model.property_paths import ABSENT, child
 from pulumi_pipeline.model.report import STACK_TYPE, Report, ResourceChange, StepReport
 from pulumi_pipeline.model.wording import natural
 from pulumi_pipeline.render.differences import Difference, Place, compare, differences_of, unexplained
+from pulumi_pipeline.render.likeness import edit_of, without_own_name
 from pulumi_pipeline.render.phrases import particulars
 
 # What each group is: an operation, a kind of drift, or a change of an output. The gravest first.
@@ -90,6 +91,7 @@ def groups_of(report: Report, *, detail: bool, show_providers: bool = True) -> l
     entries = [
         entry for step in report.steps for entry in _entries(step, report.action, detail, show_providers)
     ]
+    entries = entries if detail else _with_names_alike(entries)
     census = _Census(entries)
     alike: dict[Hashable, list[_Entry]] = defaultdict(list)
     for entry in entries:
@@ -112,7 +114,7 @@ class _Census:
         for entry in entries:
             for each in entry.differences:
                 values = self._sharing[entry.topic(each)]
-                values.setdefault(_value(each), set()).add((entry.scope, entry.member))
+                values.setdefault(edit_of(each), set()).add((entry.scope, entry.member))
         self._touching = {topic: set().union(*values.values()) for topic, values in self._sharing.items()}
 
     def varied(self, entry: _Entry) -> dict[Difference, None]:
@@ -128,14 +130,43 @@ class _Census:
         topic = entry.topic(difference)
         if self._is_varied(entry, difference):
             return len(self._touching[topic])
-        return len(self._sharing[topic][_value(difference)])
+        return len(self._sharing[topic][edit_of(difference)])
 
     def count_of_path(self, entry: _Entry, difference: Difference) -> int:
         return len(self._touching[entry.topic(difference)])
 
 
-def _value(difference: Difference) -> Hashable:
-    return difference.sign, difference.old, difference.new, difference.lines
+def _with_names_alike(entries: list[_Entry]) -> list[_Entry]:
+    """Updates that differ only in each resource's own name are made the same."""
+    general = [
+        entry._replace(
+            differences=tuple(without_own_name(each, entry.member.name) for each in entry.differences)
+        )
+        if entry.kind == "update" and entry.member.name
+        else entry
+        for entry in entries
+    ]
+    names = defaultdict(set)
+    for entry in (*entries, *general):
+        for each in entry.differences:
+            names[each].add(entry.member.name)
+    # A value that all share may hold one's name by chance.
+    chosen = [
+        entry._replace(
+            differences=tuple(
+                max(pair, key=lambda each: len(names[each]))
+                for pair in zip(entry.differences, other.differences, strict=True)
+            )
+        )
+        for entry, other in zip(entries, general, strict=True)
+    ]
+    alike = defaultdict(set)
+    for entry in chosen:
+        alike[frozenset(entry.differences)].add(entry.member.name)
+    return [
+        new if len(alike[frozenset(new.differences)]) > 1 else old
+        for old, new in zip(entries, chosen, strict=True)
+    ]
 
 
 def _ranked(
@@ -150,9 +181,9 @@ def _ranked(
         (entry.member for entry in entries), key=lambda each: (step_order[each.step], natural(each.name))
     )
     # Inside one resource too, as when a label changes in each document of a manifest.
-    repeats = Counter((each.shape, _value(each)) for each in counts if each.sign == "~")
+    repeats = Counter((each.shape, edit_of(each)) for each in counts if each.sign == "~")
     differences = tuple(
-        sorted(counts, key=lambda each: (each not in odd, repeats[each.shape, _value(each)] >= _COMMON))
+        sorted(counts, key=lambda each: (each not in odd, repeats[each.shape, edit_of(each)] >= _COMMON))
     )
     group = Group(first.kind, first.remark, differences, members, odd, first.varied)
     changes_option = first.kind == "update" and any(each.remark == "option" for each in differences)

@@ -220,7 +220,7 @@ def _graph(report: Report, steps: list[StepReport]) -> str:
     affected = {step.id for step in steps}
     edges = [(producer, step.id) for step in report.steps for producer in step.needs if producer in affected]
     drawn = affected | {consumer for _, consumer in edges}
-    if not drawn:
+    if len(drawn) < 2:
         return ""
     if len(drawn) > _MOST_NODES or len(edges) > _MOST_EDGES:
         return f"The graph of {count(len(drawn), 'step')} is too large to draw here: see `inv graph`."

@@ -32,6 +32,10 @@ def stakes(plan: Report, width: int | None) -> Iterator[Line]:
             if grave:
                 text = f"{op.upper()} in {_name(step)}: {', '.join(map(_resource, grave))}"
                 yield from paragraph(text, width, "  ", "bold red")
+        if exposed := [each.name for each in step.resources if each.options.get("protect") is False]:
+            yield from paragraph(
+                f"No longer `protect` in {_name(step)}: {', '.join(exposed)}", width, "  ", "yellow"
+            )
     if unseen := [step.id for step in steps if not step.previewed]:
         yield from paragraph(f"Not previewed: {some(unseen, 20)}", width, "  ", "yellow")
 

@@ -142,3 +142,22 @@ def test_many_steps_that_are_alike_share_a_line():
 
     assert "84 steps, each: 1 update" in text and "db/prod: 1 replace" in text
     assert len(text.split("\n")) < 24
+
+
+def test_one_release_of_many_images_is_one_change_and_another_version_is_the_odd_one():
+    def release(name, version):
+        old, new = (
+            {"image": f"shop/{name}:{each}", "team": f"web-{each == '1.41'}"} for each in ("1.41", version)
+        )
+        return update(old, new, name)
+
+    names = ("web", "cart", "search", "mailer", "reports")
+    plan = report(step("app/dev", *(release(name, "1.42") for name in names), release("payments", "latest")))
+
+    text = text_of(plan)
+
+    odd, common = text.split("~ update")[1:]
+    assert '"shop/payments:1.41" => "shop/payments:latest"  (only here)' in odd
+    assert "5 resources" in common and '"shop/<name>:1.41" => "shop/<name>:1.42"' in common
+    assert text.count("only here") == 1 and '"web-True" => "web-False"' in common
+    assert all(f"shop/{name}:1.42" in text_of(plan, detail=True) for name in names)
