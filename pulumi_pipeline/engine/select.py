@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterable
 from msgspec import Struct
 
 from pulumi_pipeline.deployed.deployed import Deployed
+from pulumi_pipeline.deployed.out_of_sight import unseen_environments
 from pulumi_pipeline.estate.changes import attribute, find_base, paths_since
 from pulumi_pipeline.estate.graph import Graph, reach
 from pulumi_pipeline.estate.selection import check_readable, is_within, named_steps, passed_over
@@ -118,6 +119,8 @@ class Selector:
             if reasons:
                 self._choice.why.setdefault(stack.id, []).extend(reasons)
                 pending.add(stack.id)
+        up_to_date = (stack for stack in stacks if stack.id not in pending)
+        self._choice.notes += unseen_environments(self._deployed.inventory, up_to_date)
 
         def neighbours(step: str) -> set[str]:
             return self._graph.producers(step) | self._graph.consumers(step)

@@ -7,9 +7,10 @@ from uuid import uuid4
 from msgspec import Struct
 from msgspec.structs import replace
 
+from pulumi_pipeline.deployed.out_of_sight import unseen_consumers
 from pulumi_pipeline.estate.stack_file import read_stack_file
 from pulumi_pipeline.gates.gate import Gate, Subject
-from pulumi_pipeline.gates.verdicts import Objection, cannot_check
+from pulumi_pipeline.gates.verdicts import Objection, cannot_check, warning
 from pulumi_pipeline.model.errors import PipelineError, StepFailed
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.plan import OutputPatch, Plan
@@ -47,7 +48,21 @@ class OutputInUse(Gate):
             return [] if self.name in step.gates else None
         with self.context.phase(step.id, "checking consumers"), step.runner.place.clock.ticking(False):
             uses = list(self._uses_of_step(step, subject.run) if destroys else self._uses_of(step, removed))
-        return objections(step.id, uses, step.protected)
+            unseen = list(self._unseen(step, subject.run))
+        return [*objections(step.id, uses, step.protected), *unseen]
+
+    def _unseen(self, step: Step, run: Snapshot) -> Iterator[Objection]:
+        stacks = self.context.readers().stacks.values()
+        for name in unseen_consumers(self.pipeline, self.context.deployed.inventory, step.id, stacks):
+            reason = (
+                f"Whether {name} needs {step.id} can't be told: Pulumi Cloud doesn't show it to you. "
+                "Either it was never deployed, or you have no access to it."
+            )
+            # Creating it will tell, and that comes before any step is applied.
+            if name in run.steps and run.steps[name].planned.new_stack_in:
+                yield warning(reason)
+            else:
+                yield cannot_check(f"{reason} Ask for access, or pass: --allow {self.name}", step.protected)
 
     def _consumers(self, step: Step) -> dict[str, PipelineError | None]:
         """The stacks that read this one; and, with the error, those whose state can't be read."""

@@ -1,0 +1,45 @@
+"""What Pulumi Cloud keeps from us: stacks that the user may not see, and what ESC environments now hold."""
+
+from collections.abc import Iterable, Iterator
+
+from pulumi_pipeline.estate.source import read_source_edges
+from pulumi_pipeline.model.layout import Stack
+from pulumi_pipeline.model.wording import command, some
+from pulumi_pipeline.pipeline.pipeline import Pipeline
+from pulumi_pipeline.stacks.backend import is_cloud
+from pulumi_pipeline.stacks.inventory import Inventory
+
+_MOST_STEPS_NAMED = 8
+
+
+def unseen_consumers(
+    pipeline: Pipeline, inventory: Inventory, producer: str, among: Iterable[Stack]
+) -> list[str]:
+    """The stacks that the service doesn't show, and whose files say that they read this one, or may.
+
+    It answers alike for a stack that doesn't exist and for one that the user may not see.
+    """
+    absent = [
+        stack
+        for stack in among
+        if stack.id != producer and is_cloud(stack) and (found := inventory.known(stack)) and not found.exists
+    ]
+    if not absent:
+        return []
+    edges, loose_ends = read_source_edges(pipeline.estate, absent)
+    may_read = {edge.consumer for edge in (*edges, *pipeline.declared) if edge.producer == producer}
+    may_read |= {end.consumer for end in loose_ends if end.kind == "unresolved"}
+    return sorted(stack.id for stack in absent if stack.id in may_read)
+
+
+def unseen_environments(inventory: Inventory, up_to_date: Iterable[Stack]) -> Iterator[str]:
+    """A note on those that took config from ESC. Opening an environment would issue its credentials."""
+    updates = {stack.id: inventory.history(stack).last_change() for stack in up_to_date if is_cloud(stack)}
+    used = {step: last.environments for step, last in updates.items() if last and last.kind == "update"}
+    if steps := sorted(step for step, names in used.items() if names):
+        names = some(sorted({name for each in used.values() for name in each}))
+        diff = command("diff", steps) if len(steps) <= _MOST_STEPS_NAMED else command("diff", (), "--all")
+        yield (
+            f"--pending can't see a change in ESC ({names}), which gives config to "
+            f"{some(steps, _MOST_STEPS_NAMED)}. To look for one, run: {diff}"
+        )
