@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from pulumi_pipeline.commands.call import Call
 from pulumi_pipeline.commands.on_finish import call_on_finish, report_of_error
-from pulumi_pipeline.commands.report_files import check_report_names, print_json, write_reports
+from pulumi_pipeline.commands.report_files import check_report_names, write_reports
 from pulumi_pipeline.commands.requests import request_of
 from pulumi_pipeline.commands.resume import resume_advice
 from pulumi_pipeline.engine.run import run as run_engine
@@ -74,16 +74,11 @@ def perform(
 
 def publish(call: Call, report: Report) -> ExitCode:
     """Give the report to stdout, the files and the CI system, as asked."""
-    if call.options.json:
-        print_json(report)
+    errors = write_reports(report, call.options.report, to_stdout=call.options.json)
     _add_to_step_summary(report)
-    try:
-        write_reports(report, call.options.report)
-    except PipelineError as error:
-        # Exit 2 would say that nothing was changed.
+    for error in errors:
         Screen(sys.stderr).say(f"error: {error}")
-        return report.exit_code or ExitCode.FAILED
-    return report.exit_code
+    return report.exit_code or (ExitCode.FAILED if errors else ExitCode.DONE)
 
 
 def _add_to_step_summary(report: Report) -> None:

@@ -31,7 +31,11 @@ def as_json(value: object) -> str:
 
 
 def print_json(value: object) -> None:
-    Screen(sys.stdout).write(as_json(value))
+    screen = Screen(sys.stdout)
+    screen.write(as_json(value))
+    # A reader that has left, as `head` does, has all that it wants.
+    if screen.error and not isinstance(screen.error, BrokenPipeError):
+        raise NotWritten(f"The JSON can't be written to stdout: {screen.error}.", "Check where it is sent.")
 
 
 def read_report(name: str) -> Report:
@@ -87,11 +91,11 @@ def write_file(name: str, text: str) -> None:
         ) from None
 
 
-def write_reports(report: Report, names: Iterable[str]) -> None:
-    """One that can't be written is no reason to lose the others."""
-    outcomes = [attempt(partial(write_file, name, _text_for(name, report))) for name in names]
-    if errors := [each for each in outcomes if each]:
-        raise NotWritten("\n".join(error.message for error in errors), errors[0].hint)
+def write_reports(report: Report, names: Iterable[str], *, to_stdout: bool) -> list[PipelineError]:
+    """Gives the errors, since one report that can't be written is no reason to lose the others."""
+    writes = [partial(print_json, report)] if to_stdout else []
+    writes += (partial(write_file, name, _text_for(name, report)) for name in names)
+    return [error for error in map(attempt, writes) if error]
 
 
 def _text_for(name: str, report: Report) -> str:

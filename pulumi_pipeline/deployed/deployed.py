@@ -46,6 +46,8 @@ class Deployed:
             return ["never applied"]
         if self.was_destroyed(stack):
             return []
+        if last.result == "in-progress":
+            return [f"its last {last.kind} is still running"]
         if last.unsettled:
             return ["the settled gate refused its last update"]
         if not last.succeeded:

@@ -1,5 +1,6 @@
 """The cache goes, or a report can't be written, in the middle of a run."""
 
+import json
 import shutil
 import stat
 
@@ -52,3 +53,16 @@ def test_the_next_run_removes_what_a_killed_one_left_unmasked(prepared):
     estate.cloud.mend()
     wait_until(lambda: not estate.processes, "Pulumi to end")
     assert not is_left_after_another_run()
+
+
+def test_json_to_a_full_disk_fails_and_the_report_is_still_written(estate):
+    estate.add_scope("network")
+
+    with open("/dev/full", "w") as full:
+        runs = [
+            estate.cli(line, stdout=full)
+            for line in ("destroy --all --yes --json --report ../done.json", "list --json")
+        ]
+
+    assert [(run.code, "No space left on device" in run.stderr) for run in runs] == [(1, True)] * 2
+    assert json.loads((estate.base / "done.json").read_text())["ok"]
