@@ -45,6 +45,7 @@ def request_of(call: Call, action: str) -> Request:
         approved=read_report(options.approved) if options.approved else None,
         targets=options.target,
         remove=options.remove,
+        for_review=options.json or any(not name.endswith(".md") for name in options.report),
         report_files=tuple(Path(name) for name in (*options.report, options.approved) if name),
     )
 

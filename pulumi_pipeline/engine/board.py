@@ -4,7 +4,8 @@ from collections.abc import Collection, Iterable
 
 from msgspec.structs import replace
 
-from pulumi_pipeline.engine.ordering import with_promotion
+from pulumi_pipeline.engine import cutover
+from pulumi_pipeline.engine.ordering import with_preferences, with_promotion
 from pulumi_pipeline.estate.graph import Graph, Waits, in_order, reverse
 from pulumi_pipeline.model.errors import ExitCode
 from pulumi_pipeline.model.masking import masked
@@ -48,6 +49,11 @@ class Board:
         """What each step waits for in the apply, by the edges alone."""
         waits = self.graph.waits(self.steps)
         return reverse(waits) if self._context.request.action == "destroy" else waits
+
+    def waits_to_delete(self) -> dict[str, set[str]]:
+        """The second phase of a cutover goes consumers first, those that no longer have an edge too."""
+        pairs = ((consumer, step.id) for step in self.steps.values() for consumer in step.deletes_after)
+        return with_preferences(reverse(self.waits()), pairs)
 
     def with_promotion(self, waits: Waits) -> dict[str, set[str]]:
         pipeline = self._context.pipeline
@@ -96,6 +102,6 @@ def report_of(
         steps=tuple(masked(step.report(graph.producers(step.id))) for step in steps),
         dry=context.request.dry,
         interrupted=context.interrupt.requested or any(step.state == "declined" for step in steps),
-        notes=tuple(map(redact, notes)),
+        notes=tuple(map(redact, (*notes, *cutover.notes(steps)))),
     )
     return replace(report, ok=report.exit_code == ExitCode.DONE)

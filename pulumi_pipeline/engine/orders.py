@@ -7,10 +7,14 @@ from contextlib import suppress
 from msgspec import Struct
 from msgspec.structs import replace
 
+from pulumi_pipeline.engine import cutover
 from pulumi_pipeline.engine.board import report_of
 from pulumi_pipeline.gates.approved import beyond
 from pulumi_pipeline.gates.registry import Gates
 from pulumi_pipeline.model.errors import PipelineError, StepFailed
+from pulumi_pipeline.model.generated_names import renamed, renamed_changes, renames
+from pulumi_pipeline.model.report import StepReport
+from pulumi_pipeline.model.wording import some
 from pulumi_pipeline.steps.context import RunContext
 from pulumi_pipeline.steps.runner import Planned, Result, Snapshot, Step, failure
 
@@ -53,7 +57,18 @@ def plan(order: Order) -> Result:
 def judge(order: Order) -> Result:
     """The gates on its plan. A step that has failed gets their verdicts too, and stays failed."""
     step = order.step
-    return order.gates.ask(step, order.run, Result(step.state, step.reason, step.error), "plan")
+    return _judged(order, Result(step.state, step.reason, step.error))
+
+
+def _judged(order: Order, result: Result) -> Result:
+    step, run, context = order.step.after(result), order.run, order.context
+    if result.state == "planned" and context.request.action in ("diff", "deploy"):
+        gaps = (note for note in cutover.gaps(step, run, context) if note not in step.notes)
+        waits = cutover.consumers_to_wait_for(step, run, context)
+        # In the second phase there is nobody left to wait for, and the report still says who there was.
+        is_second = not waits and step.applied is not None and step.applied.holds_deletes
+        result = replace(result, deletes_after=None if is_second else waits, notes=(*result.notes, *gaps))
+    return order.gates.ask(order.step.after(result), run, result, "plan")
 
 
 def check(order: Order) -> Result:
@@ -100,9 +115,9 @@ def replan(order: Order) -> Result:
     result = step.runner.replan(step, run)
     if result.state == "deferred":
         return result
-    result = order.gates.ask(step.after(result), run, result, "plan")
-    now = step.after(result)
-    if result.state != "planned" or not any(beyond(step.report(), now.report())):
+    result = _judged(order, result)
+    now = replace(step.after(result), applied=None)
+    if result.state != "planned" or not any(beyond(_as_it_turned_out(step, run), now.report())):
         return result
     listener, question = context.listener, f"{step.id} now does more than its plan showed. Apply it?"
     listener.planned(report_of(context, [now], run.graph))
@@ -111,14 +126,36 @@ def replan(order: Order) -> Result:
     return result
 
 
+def _as_it_turned_out(step: Step, run: Snapshot) -> StepReport:
+    """Its earlier plan, with the generated names that resources really got."""
+    names: dict[str, str] = {}
+    for each in (step, *run.producers(step.id)):
+        if each.applied and (plan := (each.shown or each.planned).plan):
+            names |= renames(plan.resources, each.applied.plan.resources)
+    report = step.plan_report()
+    outputs = replace(report.outputs, values=renamed(report.outputs.values, names))
+    return replace(report, resources=renamed_changes(report.resources, names), outputs=outputs)
+
+
 def verify(order: Order) -> Result:
     """The apply stands whatever the gates say of it, so its hooks are still called."""
     return replace(order.gates.ask(order.step, order.run, Result("verified"), "applied"), state="verified")
 
 
 def finish(order: Order) -> Result:
-    order.step.runner.finish(order.step)
-    return Result("refused" if order.step.is_refused else "done")
+    step = order.step
+    step.runner.finish(step)
+    if step.applied and step.applied.holds_deletes and not step.is_refused:
+        return Result("awaiting", f"Its deletes wait for {some(step.deletes_after)}.")
+    return Result("refused" if step.is_refused else "done")
+
+
+def resume(order: Order) -> Result:
+    """The second phase of a cutover: once its consumers have moved, what is left is planned and applied."""
+    step, run = order.step, order.run
+    if left := run.still_to_move(step):
+        return Result("awaiting", f"Its deletes wait for {some(left)}.")
+    return Result("stale")
 
 
 def carry_out(work: Work, order: Order) -> Result:

@@ -49,6 +49,7 @@ _APPLYING: Phase = {
     "applied": orders.verify,
     "verified": orders.finish,
 }
+_DELETING: Phase = {**_APPLYING, "awaiting": orders.resume}
 _JUDGING: Phase = dict.fromkeys(("planned", "deferred", "failed"), orders.judge)
 
 
@@ -205,6 +206,9 @@ class _Run:
     def _apply(self) -> None:
         board, waits = self._board, self._waits_to_apply()
         self._work(_APPLYING, Queue(waits, self._priority(waits), self._lanes()), self._after_applying)
+        if board.in_state("awaiting") and not (self._stopped_by or self._context.interrupt.requested):
+            waits = in_lanes(board.with_promotion(board.waits_to_delete()), self._lanes())
+            self._work(_DELETING, Queue(waits, self._priority(waits), self._lanes()), self._after_applying)
         if self._stopped_by:
             state: State = "cancelled" if self._stopped_by.state == "declined" else "skipped"
             self._end_unstarted(state, f"It wasn't started, since {_what_went_wrong(self._stopped_by)}.")
@@ -236,8 +240,7 @@ class _Run:
         running: dict[Future[Result], Step] = {}
 
         def hand_out(step: Step, has_moved_on: bool = True) -> None:
-            is_called_off = (self._stopped_by or self._context.interrupt.requested) and not step.applied
-            if step.state in phase and has_moved_on and not is_called_off:
+            if step.state in phase and has_moved_on and not self._is_called_off(step):
                 order = Order(step, board.snapshot(), self._gates, self._context)
                 running[pool.submit(interruptible(carry_out), phase[step.state], order)] = step
             else:
@@ -265,6 +268,13 @@ class _Run:
                 for step in running.values():
                     step.runner.place.clock.expire()
                 raise
+
+    def _is_called_off(self, step: Step) -> bool:
+        """A step that has been applied is always checked. One that has begun ends, but for an interrupt."""
+        if step.state in ("applied", "verified"):
+            return False
+        has_begun = step.applied is not None and step.state != "awaiting"
+        return self._context.interrupt.requested or (self._stopped_by is not None and not has_begun)
 
     def _all_at_once(self) -> Queue:
         board = self._board

@@ -39,6 +39,9 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     timeout: Annotated[Duration, Meta(description="The step's clock, unless --step-timeout is given.")] = ""
     env: Annotated[dict[Text, str], Meta(description="Environment variables for the step.")] = {}
     retries: Retries = Retries()
+    cutover: Annotated[bool | None, Meta(description="False deletes in the first `up`, as Pulumi does.")] = (
+        None
+    )
     policy_packs: Annotated[
         tuple[Text, ...], Meta(description="Folders of Pulumi policy packs, from the repository root.")
     ] = ()
@@ -114,6 +117,7 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True):
                     entry.organization or merged.organization,
                     entry.timeout or merged.timeout,
                     merged.env | entry.env,
+                    cutover=merged.cutover if entry.cutover is None else entry.cutover,
                     retries=Retries(
                         entry.retries.attempts or merged.retries.attempts,
                         (*merged.retries.on, *entry.retries.on),

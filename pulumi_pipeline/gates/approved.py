@@ -22,7 +22,7 @@ class Approved(Gate):
 
     def check(self, subject: Subject) -> Iterable[Objection] | None:
         step, reviewed = subject.step, self.context.reviewed.get(subject.step.id)
-        return objections(reviewed, step.report()) if reviewed and not step.error else None
+        return objections(reviewed, step.plan_report()) if reviewed and not step.error else None
 
 
 def left_out(reviewed: Report) -> set[str]:
@@ -75,6 +75,10 @@ def excesses(
 
 
 def _excess(reviewed: ResourceChange, now: ResourceChange) -> str | None:
+    if now.old_copy and reviewed.op == "replace" and reviewed.id in (None, now.id):
+        return None
+    if now.old_copy and reviewed.id not in (None, now.id):
+        return ", another old copy than the review showed"
     if now.op != reviewed.op and now.op not in _LESSER.get(reviewed.op, ()):
         return f", where the review showed {reviewed.op}"
     if now.delete_first and not reviewed.delete_first:

@@ -7,6 +7,8 @@ from pulumi_pipeline.gates.approved import excesses
 from pulumi_pipeline.gates.gate import Gate, Subject
 from pulumi_pipeline.gates.verdicts import Objection
 from pulumi_pipeline.model.report import ResourceChange
+from pulumi_pipeline.model.wording import command
+from pulumi_pipeline.steps.runner import Step
 
 
 class Destructive(Gate):
@@ -16,8 +18,10 @@ class Destructive(Gate):
 
     def check(self, subject: Subject) -> Iterable[Objection] | None:
         step, destroys = subject.step, self.request.action == "destroy"
-        if not step.protected or step.error:
+        if step.error:
             return None
+        if not step.protected:
+            return self._unforeseen(step) or None
         if step.plan is None:
             unseen = f"{step.id} is protected, and nothing shows what its destroy would delete."
             return [Objection(f"{unseen} If this is meant, pass: --allow destructive")] if destroys else None
@@ -27,15 +31,35 @@ class Destructive(Gate):
         ]
         return objections(step.id, changes, self.config.replaceable_types, reviewable=not destroys)
 
+    def _unforeseen(self, step: Step) -> list[Objection]:
+        """What a plan made against unknown outputs didn't show even as possible, with nobody to ask."""
+        shown, can_ask = step.shown, self.context.listener.attended and not self.request.yes
+        if can_ask or not (shown and shown.plan and step.plan):
+            return []
+        if not any(patch.unknown for patch in shown.basis.patches.values()):
+            return []
+        seen = {change.urn for change in shown.plan.resources if change.destructive}
+        changes = [change for change in step.plan.resources if change.urn not in seen]
+        found = [Objection(_describe(each)) for each in _counted(changes, self.config.replaceable_types)]
+        advice = (
+            "The plan that this run began with couldn't show that, since its producers' outputs weren't "
+            f"known. Now they are. Look at: {command('diff', [step.id])}, and deploy again."
+        )
+        return [*found, Objection(advice)] if found else []
 
-def objections(
-    step: str, changes: Iterable[ResourceChange], replaceable: Sequence[str], *, reviewable: bool
-) -> Iterator[Objection]:
-    found = [
+
+def _counted(changes: Iterable[ResourceChange], replaceable: Sequence[str]) -> list[ResourceChange]:
+    return [
         change
         for change in changes
         if change.destructive and not any(fnmatchcase(change.type, glob) for glob in replaceable)
     ]
+
+
+def objections(
+    step: str, changes: Iterable[ResourceChange], replaceable: Sequence[str], *, reviewable: bool
+) -> Iterator[Objection]:
+    found = _counted(changes, replaceable)
     yield from (Objection(_describe(change)) for change in found)
     if found:
         review = "deploy a reviewed plan with --approved, or " if reviewable else ""

@@ -29,6 +29,14 @@ class Promotion(Gate):
         if is_ahead and subject.moment == "plan":
             return None
         files = self.context.deployed.files
+        # Its history has no success until its deletes are done, and those may come after this step's apply.
+        tried = (
+            run.steps[first].planned.basis.files
+            if is_ahead and run.steps[first].state == "awaiting"
+            else None
+        )
+        if tried and tried.program == files.digests(stacks[first]).program:
+            return []
         applied = attempt(lambda: files.has_applied_program(stacks[first])) if first in stacks else None
         return objections(step.id, first, applied, step.protected)
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from pulumi_pipeline.gates.approved import Approved
+from pulumi_pipeline.gates.bound import Bound
 from pulumi_pipeline.gates.checkout import Checkout
 from pulumi_pipeline.gates.destructive import Destructive
 from pulumi_pipeline.gates.gate import Gate, Moment, Subject
@@ -38,6 +39,7 @@ GATES: tuple[type[Gate], ...] = (
     NewStack,
     Destructive,
     Policy,
+    Bound,
     OutputInUse,
     Settled,
 )

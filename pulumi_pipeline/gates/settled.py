@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Iterator
 
+from msgspec.structs import replace
+
 from pulumi_pipeline.gates.gate import Gate, Subject
 from pulumi_pipeline.gates.verdicts import Objection, cannot_check, warning
 from pulumi_pipeline.model.errors import PipelineError
@@ -19,6 +21,15 @@ class Settled(Gate):
         step = subject.step
         plan = step.runner.verify()
         done = step.applied.plan.resources if step.applied else ()
+        if isinstance(plan, Plan) and step.plan and step.applied and step.applied.holds_deletes:
+            # These are for the second phase of its cutover.
+            waiting = {each.urn for each in step.plan.resources if each.op in ("delete", "forget", "replace")}
+            left = (
+                each
+                for each in plan.resources
+                if each.op not in ("delete", "forget") or each.urn not in waiting
+            )
+            plan = replace(plan, resources=tuple(left))
         return None if plan is None else objections(step.id, plan, step.protected, done)
 
 

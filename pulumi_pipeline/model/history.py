@@ -1,14 +1,19 @@
 """What Pulumi's update history says, and the digests that each `up` adds to it."""
 
 import re
+from collections.abc import Sequence
 from datetime import datetime
 
 from msgspec import Struct
+
+from pulumi_pipeline.model.wording import some
 
 _STAMP = re.compile(
     r"\[pulumi-pipeline/1 program:([0-9a-f]+) config:([0-9a-f]+)(?: commit:([0-9a-f]+))?( targeted)?\]"
 )
 _DEPLOYER = re.compile(r"\[pulumi-pipeline/1 by:([^\[\]]+)\] \[pulumi-pipeline/1 program:[^\[]*$")
+# Pulumi records the first phase of a cutover as failed, since it is kept from deleting.
+_CUTOVER = re.compile(r"\[pulumi-pipeline/1 cutover, to delete: ([^\[\]]+)\]")
 
 # Pulumi has recorded the update as a success by the time that `settled` refuses it, and its history can't
 # be edited. So a refresh of nothing follows, with this in its message.
@@ -27,7 +32,7 @@ class Digests(Struct, frozen=True):
         `commit` has exactly these files. Pulumi's own record calls a tree dirty for any file at all, such as
         a report, and in a linked worktree it may name no commit.
         """
-        more = f" commit:{commit}" * bool(commit) + " targeted" * targeted
+        more = (f" commit:{commit}" if commit else "") + (" targeted" if targeted else "")
         return f"[pulumi-pipeline/1 program:{self.program} config:{self.config}{more}]"
 
 
@@ -50,6 +55,8 @@ class Update(Struct, frozen=True, kw_only=True):
     config_keys: tuple[str, ...] = ()
     # The `settled` gate refused it.
     unsettled: bool = False
+    # For a phase of a cutover: what the second one deletes.
+    cutover: str = ""
 
     @property
     def succeeded(self) -> bool:
@@ -65,10 +72,23 @@ def read_stamp(message: str) -> tuple[Digests | None, str, bool]:
 
 def deployer_stamp(name: str) -> str:
     """It goes just before the digests' stamp, which releases that don't know it still read."""
-    plain = " ".join(re.sub(r"[\[\]]", " ", name).split())[:100]
+    plain = _plain(name)[:100]
     return f"[pulumi-pipeline/1 by:{plain}]" if plain else ""
 
 
 def read_deployer(message: str) -> str:
     found = _DEPLOYER.search(message)
     return found[1] if found else ""
+
+
+def cutover_stamp(waiting: Sequence[str]) -> str:
+    names = some(_plain(name)[:80] for name in waiting)
+    return f"[pulumi-pipeline/1 cutover, to delete: {names}]" if names else ""
+
+
+def read_cutover(message: str) -> str:
+    return next(reversed(_CUTOVER.findall(message)), "")
+
+
+def _plain(text: str) -> str:
+    return " ".join(re.sub(r"[\[\]]", " ", text).split())

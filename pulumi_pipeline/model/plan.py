@@ -20,6 +20,10 @@ class OutputPatch(Struct, frozen=True):
     def names(self) -> tuple[str, ...]:
         return tuple(sorted((*self.values, *self.removed)))
 
+    @property
+    def unknown(self) -> list[str]:
+        return sorted(name for name, value in self.values.items() if has_unknown(value) or has_sealed(value))
+
     def apply(self, outputs: Values) -> dict[str, Any]:
         return {name: value for name, value in outputs.items() if name not in self.removed} | dict(
             self.values
@@ -36,6 +40,9 @@ class PlannedResource(Struct, frozen=True):
     inputs: Values
     # `protect`, `retainOnDelete`, `provider` (its name, or "default"), `parent` and `urn`.
     options: Values
+    # What the state has it under, if it exists.
+    id: str | None = None
+    old_urn: str | None = None
 
 
 class Violation(Struct, frozen=True, order=True):
@@ -83,6 +90,15 @@ class Plan(Struct, frozen=True):
     def patch(self, *, new_stack: bool = False) -> OutputPatch:
         changes = self.output_changes
         return OutputPatch({name: self.outputs[name] for name in changes.values}, changes.removed, new_stack)
+
+    @property
+    def waiting_deletes(self) -> list[str]:
+        """What the second phase of a cutover would delete."""
+        return [
+            f"the old {change.name}" if change.op == "replace" or change.old_copy else change.name
+            for change in self.resources
+            if change.delete_can_wait
+        ]
 
     @property
     def has_changes(self) -> bool:

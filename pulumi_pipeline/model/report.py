@@ -54,12 +54,21 @@ class ResourceChange(Struct, frozen=True):
     changed_secrets: tuple[str, ...] = ()
     # For a replace: `retainOnDelete` leaves the old one in the cloud.
     retained: bool = False
+    # For a delete: it is what an earlier replace has left standing.
+    old_copy: bool = False
+    # For a create or replace: by path, the texts that the provider filled in, and the seed that it was given.
+    generated: dict[str, str] = {}
+    seed: str | None = None
 
     @property
     def destructive(self) -> bool:
         """The stack's own record and a provider are nothing in the cloud."""
         bookkeeping = self.type == STACK_TYPE or self.type.startswith(PROVIDER_TYPE_PREFIX)
         return self.op in ("delete", "replace") and not bookkeeping
+
+    @property
+    def delete_can_wait(self) -> bool:
+        return self.destructive and not (self.delete_first or self.retained)
 
 
 class OutputChanges(Struct, frozen=True):
@@ -129,6 +138,8 @@ class StepReport(Struct, frozen=True, kw_only=True):
     no_action: bool = False
     # How often its operation was tried.
     attempts: int = 1
+    # In a cutover: the consumers that are applied before this step's deletes.
+    deletes_after: tuple[str, ...] = ()
 
     @property
     def has_changes(self) -> bool:

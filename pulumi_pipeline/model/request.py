@@ -44,6 +44,8 @@ class Request(Struct, frozen=True, kw_only=True):
     approved: Report | None = None
     targets: tuple[str, ...] = ()
     remove: bool = False
+    # Its report is kept, and may be given to `--approved`.
+    for_review: bool = False
     # What `exec` runs.
     command: tuple[str, ...] = ()
     # Reports that this run reads or writes, which `checkout` overlooks.

@@ -39,7 +39,6 @@ _OPERATIONS: dict[str, Operation] = {
     # Alone, this finishes a replace that an earlier update left half done.
     "delete-replaced": "delete",
 }
-_LEAVING = ("delete", "forget")
 # Pulumi calls a resource the same when these change, yet they decide whether it can be deleted.
 _SAFEGUARDS = ("protect", "retainOnDelete")
 
@@ -65,6 +64,8 @@ class Changes:
                 name_in(urn),
                 inputs_of(step.new or step.old),
                 _options(step.new or step.old),
+                _bare("update", step).id,
+                step.old.urn if step.old else None,
             )
             for urn, step in sorted(self._last_steps.items())
         )
@@ -81,6 +82,8 @@ class Changes:
             change = _with_options(_bare("update", step), step, _SAFEGUARDS)
             if change.options:
                 self._keep(step, change)
+        elif _OPERATIONS.get(step.op) == "delete" and step.old and step.old.delete:
+            self._old_copy(step)
         elif _OPERATIONS.get(step.op) == "delete":
             self._keep(step, _leaving(step))
         elif step.op in _OPERATIONS:
@@ -90,12 +93,15 @@ class Changes:
         earlier = self._changes.get(step.urn)
         if earlier and step.op == "delete-replaced" and earlier.op == "replace":
             return
-        if earlier and change.op != "replace" and (change.op in _LEAVING) != (earlier.op in _LEAVING):
-            # A leftover copy is deleted beside the live resource's own change: show both.
-            self._changes[f"{step.urn} again"] = earlier
         self._changes[step.urn] = change
         if step.new or step.urn not in self._last_steps:
             self._last_steps[step.urn] = step
+
+    def _old_copy(self, step: Step) -> None:
+        """One that an earlier update left is a change of its own, beside the live resource's."""
+        change, live = replace(_leaving(step), old_copy=True), self._changes.get(step.urn)
+        if not (live and live.op == "replace" and live.id == change.id):
+            self._changes[f"{step.urn} {change.id}"] = change
 
     def _was_only_read(self, urn: str) -> None:
         """Pulumi's replace of what a program read with `.get()` deletes nothing."""

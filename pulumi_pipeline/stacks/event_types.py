@@ -18,6 +18,8 @@ class State(Struct, rename="camel"):
     urn: str = ""
     id: str = ""
     custom: bool = False
+    # It is an old copy, which waits to be deleted.
+    delete: bool = False
     # Pulumi 3.125 doesn't give it.
     external: bool = False
     parent: str = ""

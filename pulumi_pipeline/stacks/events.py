@@ -36,7 +36,14 @@ _DECODER = msgspec.json.Decoder(Event)
 
 
 class Events:
-    def __init__(self, say: Callable[[str], None], working_on: Callable[[str], None], preview: bool) -> None:
+    def __init__(
+        self,
+        say: Callable[[str], None],
+        working_on: Callable[[str], None],
+        preview: bool,
+        hear: Callable[[Step], None] = lambda step: None,
+    ) -> None:
+        self._hear = hear
         self._say = say
         self._working_on = working_on
         self._preview = preview
@@ -68,6 +75,7 @@ class Events:
                 self.unreadable = True
                 continue
             if event.resource_pre_event:
+                self._hear(event.resource_pre_event.metadata)
                 self._step(event.resource_pre_event.metadata, done=False)
             elif event.res_outputs_event:
                 self._step(event.res_outputs_event.metadata, done=True)

@@ -9,7 +9,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pulumi_pipeline.model.errors import StepFailed
-from pulumi_pipeline.model.history import UNSETTLED_MARK, Update, read_deployer, read_stamp
+from pulumi_pipeline.model.history import UNSETTLED_MARK, Update, read_cutover, read_deployer, read_stamp
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.stacks.cli import NoSuchStack, ask, check_backend_has
 from pulumi_pipeline.stacks.names import full_name
@@ -101,6 +101,7 @@ def _update(entry: _Entry) -> Update:
         branch=facts.get("git.headName", "").removeprefix("refs/heads/"),
         author=facts.get("git.author", ""),
         deployer=read_deployer(entry.message),
+        cutover=read_cutover(entry.message),
         has_changes=any(number for op, number in (entry.resource_changes or {}).items() if op != "same"),
         dirty=not commit and facts.get("git.dirty") == "true",
         targeted=targeted or any(f"pulumi.flag.{flag}" in facts for flag in ("target", "exclude")),

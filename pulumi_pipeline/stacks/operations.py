@@ -17,6 +17,7 @@ from pulumi_pipeline.model.values import Values
 from pulumi_pipeline.stacks.backend import is_cloud
 from pulumi_pipeline.stacks.cli import check_login, explain, find_pulumi
 from pulumi_pipeline.stacks.config_file import config_file_for
+from pulumi_pipeline.stacks.event_types import Step
 from pulumi_pipeline.stacks.events import Events
 from pulumi_pipeline.stacks.history import History
 from pulumi_pipeline.stacks.names import full_name
@@ -24,6 +25,8 @@ from pulumi_pipeline.stacks.process import Clock, Tail, supervise
 from pulumi_pipeline.stacks.throttling import RATE_LIMIT, Throttled, throttled, tries
 
 _PAGE = re.compile(r"^View Live: (https?://\S+)$", re.MULTILINE)
+# An error after the summary is the CLI's own, such as a state that couldn't be saved.
+_LAST_WORDS = re.compile(r"^Duration: .*^error: (?!update failed$)", re.MULTILINE | re.DOTALL)
 
 
 class Workplace(Struct, frozen=True):
@@ -46,6 +49,15 @@ class Outcome(Struct, frozen=True):
     error: PipelineError | None
     # Its page in Pulumi Cloud.
     url: str | None = None
+    # Pulumi's errors, each by itself.
+    errors: tuple[str, ...] = ()
+    # Pulumi failed in good order with no error to report, as when it is told that the program bailed.
+    bailed: bool = False
+    # For a bound `up`: whether its deletes were held back, and what it was stopped short of.
+    held: bool = False
+    stopped_for: str | None = None
+    # After an error: Pulumi left no lock and no pending operation.
+    is_tidy: bool = False
 
 
 def operate(
@@ -55,6 +67,7 @@ def operate(
     env: Mapping[str, str],
     place: Workplace,
     config_file: Path | None = None,
+    hear: Callable[[Step], None] = lambda step: None,
 ) -> Outcome:
     pulumi = find_pulumi(stack)
     check_login(stack)
@@ -65,7 +78,7 @@ def operate(
         command.append(f"--config-file={config_file}")
     command += flags if verb == "preview" else [*flags, "--yes", "--skip-preview"]
     for _ in tries(place.clock.check, place.say):
-        outcome, has_begun = _run(stack, command, env, place)
+        outcome, has_begun = _run(stack, command, env, place, hear)
         if not isinstance(outcome.error, Throttled):
             break
         # A change that has begun isn't simply made again, and one that Pulumi left open holds the lock.
@@ -76,7 +89,9 @@ def operate(
     return outcome if looks_for_drift else replace(outcome, plan=replace(outcome.plan, drift=None))
 
 
-def _run(stack: Stack, command: list[str], env: Mapping[str, str], place: Workplace) -> tuple[Outcome, bool]:
+def _run(
+    stack: Stack, command: list[str], env: Mapping[str, str], place: Workplace, hear: Callable[[Step], None]
+) -> tuple[Outcome, bool]:
     """The outcome, and whether Pulumi got as far as starting the operation."""
     verb, event_log = command[1], place.scratch / "events.jsonl"
     event_log.unlink(missing_ok=True)
@@ -88,7 +103,7 @@ def _run(stack: Stack, command: list[str], env: Mapping[str, str], place: Workpl
             place.heard.add(text)
             place.say(text)
 
-    events = Events(say, place.working_on, preview=verb == "preview")
+    events = Events(say, place.working_on, preview=verb == "preview", hear=hear)
     event_tail, log_tail = Tail(event_log), Tail(place.log)
 
     def poll() -> bool:
@@ -117,7 +132,10 @@ def _run(stack: Stack, command: list[str], env: Mapping[str, str], place: Workpl
     place.working_on("")
     event_log.unlink(missing_ok=True)
     page = _PAGE.search(printed) if is_cloud(stack) else None
-    return Outcome(events.plan(), events.reads, error, page[1] if page else None), events.started
+    is_whole = events.complete and not events.unreadable
+    bailed = status > 0 and is_whole and not events.errors and not _LAST_WORDS.search(printed)
+    url = page[1] if page else None
+    return Outcome(events.plan(), events.reads, error, url, tuple(events.causes), bailed), events.started
 
 
 def _failure(stack: Stack, status: int, events: Events, printed: str) -> PipelineError:

@@ -31,6 +31,7 @@ class Resource(Struct, frozen=True, rename="camel"):
     retain_on_delete: bool = False
     ignore_changes: list[str] | None = None
     delete: bool = False
+    import_id: str = msgspec.field(default="", name="importID")
     provider: str = ""
     inputs: Raw = _EMPTY
     outputs: Raw = _EMPTY
@@ -160,4 +161,6 @@ def _fingerprints(outputs: dict[str, Any]) -> Fingerprints:
         name: hashlib.sha256(json.dumps(shown(value), sort_keys=True).encode()).hexdigest()[:24]
         + "*" * has_secret(value)
         for name, value in outputs.items()
+        # An output that a cutover removes is null between the phases.
+        if value is not None
     }

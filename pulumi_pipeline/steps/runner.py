@@ -17,9 +17,11 @@ from pulumi_pipeline.model.redaction import redact
 from pulumi_pipeline.model.report import Cause, GateResult, ResourceChange, StepReport
 from pulumi_pipeline.model.values import Values, has_sealed, same
 from pulumi_pipeline.stacks.operations import Workplace
-from pulumi_pipeline.steps.states import STATES, UNPLANNED, State
+from pulumi_pipeline.stacks.recording import Recording
+from pulumi_pipeline.steps.states import HAS_NO_MORE_TO_DO, STATES, UNPLANNED, State
 
 NO_VALUE: Any = object()
+_MOST_STOPS = 5
 
 
 class Runner(Protocol):
@@ -44,7 +46,10 @@ class Runner(Protocol):
         """Plan with its producers applied. "deferred" names another producer to wait for."""
 
     def apply(self, step: "Step", run: "Snapshot") -> "Result":
-        """Carry out the plan. A failure is a result too, since it says what was done before."""
+        """Carry out the plan. A failure is a result too, since it says what was done before.
+
+        "stale" is an apply that stopped short with its state whole, and that a new plan may finish.
+        """
 
     def verify(self) -> Plan | PipelineError | None:
         """After a deploy: what another one would still do. None if this kind of step can't tell."""
@@ -71,6 +76,12 @@ class Planned(Struct, frozen=True):
     because: tuple[Cause, ...] = ()
     # The backend that the stack would be created in.
     new_stack_in: str | None = None
+    # What its apply is held to; or why it can't be.
+    recording: Recording | None = None
+    unbound: str | None = None
+    can_hold_deletes: bool = False
+    # With no plan: the producers whose removed outputs it can't do without.
+    fails_without: tuple[str, ...] = ()
     # What a Python step's diff returned.
     value: Any = NO_VALUE
 
@@ -83,6 +94,41 @@ class Applied(Struct, frozen=True):
     value: Any = NO_VALUE
     # It may have changed anything, whatever its plan says.
     opaque: bool = False
+    holds_deletes: bool = False
+    # What each of its `up`s that would have gone beyond the plan was about to do.
+    stops: tuple[str, ...] = ()
+    retries: int = 0
+
+    @property
+    def outruns_plans(self) -> bool:
+        """Planning it again doesn't help."""
+        return len(set(self.stops)) < len(self.stops) or len(self.stops) >= _MOST_STOPS
+
+    def then(self, later: "Applied", *, ended_well: bool) -> "Applied":
+        """Both as one. The delete that ends a replace is part of that replace."""
+        earlier = self.plan.resources
+        replaced = {(each.urn, each.id) for each in earlier if each.op == "replace"}
+        done = {(each.urn, each.id, each.op) for each in earlier}
+        more = (
+            each
+            for each in later.plan.resources
+            if (each.urn, each.id, each.op) not in done
+            and not (each.old_copy and (each.urn, each.id) in replaced)
+        )
+        plan = replace(
+            later.plan,
+            resources=tuple(sorted((*earlier, *more), key=lambda change: change.urn)),
+            old_outputs=self.plan.old_outputs,
+            outputs=(later if ended_well else self).plan.outputs,
+        )
+        return replace(
+            later,
+            plan=plan,
+            unplanned=(*self.unplanned, *later.unplanned),
+            holds_deletes=later.holds_deletes if ended_well else self.holds_deletes,
+            stops=() if ended_well else (*self.stops, *later.stops),
+            retries=self.retries + later.retries,
+        )
 
 
 class Result(Struct, frozen=True):
@@ -101,6 +147,7 @@ class Result(Struct, frozen=True):
     edges_are_whole: bool = False
     # It goes back in the queue, until these steps have been planned, or applied.
     waits_for: frozenset[str] | None = None
+    deletes_after: tuple[str, ...] | None = None
 
 
 def failure(error: PipelineError, **found: Any) -> Result:
@@ -119,7 +166,11 @@ class Step(Struct, frozen=True):
     protected: bool = False
     planned: Planned = Planned()
     applied: Applied | None = None
+    # The plan that the run began with, once it has been planned again; and how often since its last apply.
+    shown: Planned | None = None
     replans: int = 0
+    # The consumers that are to be applied before its deletes.
+    deletes_after: tuple[str, ...] = ()
     gates: Mapping[str, GateResult] = {}
     reason: str | None = None
     error: PipelineError | None = None
@@ -130,12 +181,17 @@ class Step(Struct, frozen=True):
         if result.state != self.state and result.state not in STATES[self.state].moves:
             raise ValueError(f"{self.id} can't go from {self.state} to {result.state}")
         gates = {**self.gates, **{gate.name: gate for gate in result.gates}}
+        applied = result.applied or self.applied
+        if self.applied and result.applied:
+            applied = self.applied.then(result.applied, ended_well=result.state == "applied")
         return replace(
             self,
             state=result.state,
             planned=result.planned or self.planned,
-            applied=result.applied or self.applied,
-            replans=self.replans + (self.state == "stale"),
+            applied=applied,
+            shown=self.shown or (self.planned if self.state == "stale" else None),
+            replans=0 if result.applied else self.replans + (self.state == "stale"),
+            deletes_after=self.deletes_after if result.deletes_after is None else result.deletes_after,
             # What refused a step that won't run anyway must not refuse the others.
             gates={} if result.state == "blocked" else gates,
             reason=result.reason,
@@ -161,6 +217,10 @@ class Step(Struct, frozen=True):
     def is_refused(self) -> bool:
         return any(gate.verdict == "refused" for gate in self.gates.values())
 
+    def plan_report(self) -> StepReport:
+        """What it would still do, whatever it has done."""
+        return replace(self, applied=None).report()
+
     def report(self, needs: Iterable[str] = ()) -> StepReport:
         plan, place = self.applied.plan if self.applied else self.plan or Plan(), self.runner.place
         return StepReport(
@@ -179,6 +239,8 @@ class Step(Struct, frozen=True):
             applied=self.applied is not None,
             previewed=self.plan is not None,
             protected=self.protected,
+            attempts=1 + (self.applied.retries if self.applied else 0),
+            deletes_after=self.deletes_after,
             no_action=self.state == "unsupported",
             new_stack_in=self.planned.new_stack_in,
             reason=self.reason and redact(self.reason),
@@ -203,7 +265,11 @@ class Snapshot(Struct, frozen=True):
         return frozenset(each.id for each in self.producers(step) if each.applied)
 
     def has_ended_well(self, step: str) -> bool:
-        return self.steps[step].state in ("done", "skipped", "unsupported")
+        return self.steps[step].state in ("done", "awaiting", "skipped", "unsupported")
+
+    def still_to_move(self, step: Step) -> list[str]:
+        """The consumers that its deletes wait for, and that may still stand on what those would take."""
+        return [name for name in step.deletes_after if self.steps[name].state not in HAS_NO_MORE_TO_DO]
 
     def producers_surprised(self, step: Step) -> bool:
         """Whether a producer has done something that this step's plan didn't have before it."""

@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 from pulumi_pipeline.model.report import Status
 
 State = Literal[
-    "new", "optional", "queued", "planned", "deferred", "ready", "stale", "applied", "verified",
+    "new", "optional", "queued", "planned", "deferred", "ready", "stale", "applied", "verified", "awaiting",
     "done", "failed", "refused", "held", "blocked", "unneeded", "unsupported", "skipped", "declined",
     "cancelled",
 ]  # fmt: skip
@@ -34,10 +34,12 @@ STATES: dict[State, Row] = {
     "deferred": Row("deferred", True, ("stale", *_ENDS)),
     # Its producers have ended, and the gates have let it through once more.
     "ready": Row("ok", True, ("applied", "stale", *_ENDS)),
-    # What its plan rested on has changed, so it is planned and gated again.
+    # What its plan rested on has changed, or its apply stopped short. It is planned and gated again.
     "stale": Row("ok", True, ("planned", "deferred", *_ENDS)),
     "applied": Row("ok", True, ("verified", "failed", "cancelled")),
-    "verified": Row("ok", True, ("done", "refused", "failed", "cancelled")),
+    "verified": Row("ok", True, ("done", "awaiting", "refused", "failed", "cancelled")),
+    # The first phase of a cutover is done. Its deletes wait for its consumers.
+    "awaiting": Row("deferred", True, ("stale", *_ENDS)),
     "done": Row("ok", True),
     "failed": Row("failed", True, ("blocked",)),
     "refused": Row("refused", True, ("blocked",)),
@@ -57,3 +59,4 @@ STATES: dict[State, Row] = {
 UNPLANNED: tuple[State, ...] = ("new", "optional", "queued")
 UNAPPLIED: tuple[State, ...] = (*UNPLANNED, "planned", "deferred", "ready", "stale")
 WENT_WRONG: tuple[State, ...] = ("failed", "refused", "cancelled", "declined")
+HAS_NO_MORE_TO_DO: tuple[State, ...] = ("done", "skipped", "unneeded", "unsupported")

@@ -1,4 +1,4 @@
-"""What the relay changes: the outputs that a StackReference gets. It also keeps the stack's own."""
+"""The relay's resource monitor: it changes what a StackReference gets, and records what the program asks."""
 
 from collections.abc import Callable
 from typing import Any
@@ -10,23 +10,39 @@ from pulumi_pipeline.model.plan import OutputPatch
 from pulumi_pipeline.model.report import STACK_TYPE
 from pulumi_pipeline.model.values import UNKNOWN, from_wire, has_secret, has_unknown, to_wire
 from pulumi_pipeline.stacks.events import REFERENCE_TYPE
+from pulumi_pipeline.stacks.recording import Registration, local_name_of
 from pulumi_pipeline.stacks.relay.proxy import Forward, Interceptor
 from pulumi_pipeline.stacks.relay.structs import from_struct
 
+SERVICE = "/pulumirpc.ResourceMonitor"
 Answers = Callable[[str], OutputPatch | None]
 
 
 class Monitor:
-    def __init__(self, answer: Answers, runtime: str) -> None:
+    def __init__(self, answer: Answers = lambda name: None, runtime: str = "") -> None:
         self._answer = answer
         self._runtime = runtime
-        # The stack's planned outputs, secrets included, which events would mask.
+        self.registrations: dict[str, Registration] = {}
+        # The stack's outputs, secrets included, which events would mask.
         self.outputs: dict[str, Any] | None = None
         self.error: PipelineError | None = None
 
     def interceptors(self) -> dict[str, Interceptor]:
-        service = "/pulumirpc.ResourceMonitor"
-        return {f"{service}/ReadResource": self._read, f"{service}/RegisterResourceOutputs": self._register}
+        return {
+            f"{SERVICE}/ReadResource": self._read,
+            f"{SERVICE}/RegisterResource": self._register,
+            f"{SERVICE}/RegisterResourceOutputs": self._register_outputs,
+        }
+
+    def run(self, engine: str, start_program: Callable[[], bytes]) -> bytes:
+        """The language host's answer to `Run`. `engine` is the address of Pulumi's own monitor."""
+        return start_program()
+
+    def registering(self, request: Any, key: str, registration: Registration) -> None:
+        """A subclass may change the request, or reject it."""
+
+    def exporting(self, request: Any, outputs: dict[str, Any]) -> None:
+        """The same, for the stack's outputs."""
 
     def _read(self, sent: bytes, forward: Forward) -> bytes:
         request = resource_pb2.ReadResourceRequest.FromString(sent)
@@ -57,7 +73,22 @@ class Monitor:
         return response.SerializeToString()
 
     def _register(self, sent: bytes, forward: Forward) -> bytes:
+        request = resource_pb2.RegisterResourceRequest.FromString(sent)
+        key = local_name_of(request.type, request.name, request.parent)
+        options = {
+            "aliases": {*request.aliasURNs, *(each.SerializeToString() for each in request.aliases)},
+            "import": request.importId,
+            "deleteBeforeReplace": request.deleteBeforeReplace,
+            "retainOnDelete": request.retainOnDelete,
+        }
+        self.registrations[key] = Registration(from_wire(from_struct(request.object)), options)
+        self.registering(request, key, self.registrations[key])
+        return forward(request.SerializeToString())
+
+    def _register_outputs(self, sent: bytes, forward: Forward) -> bytes:
         request = resource_pb2.RegisterResourceOutputsRequest.FromString(sent)
-        if request.urn.split("::")[2:3] == [STACK_TYPE]:
-            self.outputs = from_wire(from_struct(request.outputs))
-        return forward(sent)
+        if request.urn.split("::")[2:3] != [STACK_TYPE]:
+            return forward(sent)
+        self.outputs = from_wire(from_struct(request.outputs))
+        self.exporting(request, self.outputs)
+        return forward(request.SerializeToString())

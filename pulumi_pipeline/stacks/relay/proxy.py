@@ -15,6 +15,10 @@ Interceptor = Callable[[bytes, Forward], bytes]
 _UNARY = ("/RegisterResource", "/RegisterResourceOutputs", "/ReadResource", "/Invoke")
 
 
+class Rejected(Exception):
+    """An interceptor fails the call, with this text."""
+
+
 class Proxy(Server):
     """Serves on `port` what `target` serves. An interceptor, by full method name, may change a call."""
 
@@ -37,14 +41,14 @@ class Proxy(Server):
                 context.add_callback(call.cancel)
                 return bytes(call.result())
 
-            with _same_status(context):
+            with same_status(context):
                 intercept = self._interceptors.get(method)
                 return intercept(request, forward) if intercept else forward(request)
 
         def streaming(requests: Iterator[bytes], context: grpc.ServicerContext) -> Iterator[bytes]:
             call = self._channel.stream_stream(method)(requests, metadata=metadata)
             context.add_callback(call.cancel)
-            with _same_status(context):
+            with same_status(context):
                 yield from call
 
         if method in self._interceptors or method.endswith(_UNARY):
@@ -53,7 +57,7 @@ class Proxy(Server):
 
 
 @contextmanager
-def _same_status(context: grpc.ServicerContext) -> Iterator[None]:
+def same_status(context: grpc.ServicerContext) -> Iterator[None]:
     """Callers act on the status: UNIMPLEMENTED is how they learn what a release can do."""
     try:
         yield
@@ -61,5 +65,7 @@ def _same_status(context: grpc.ServicerContext) -> Iterator[None]:
         failure: Any = error
         context.set_trailing_metadata(tuple(failure.trailing_metadata() or ()))
         context.abort(failure.code(), failure.details() or "")
+    except Rejected as rejection:
+        context.abort(grpc.StatusCode.FAILED_PRECONDITION, str(rejection))
     except grpc.FutureCancelledError:
         context.abort(grpc.StatusCode.CANCELLED, "cancelled")

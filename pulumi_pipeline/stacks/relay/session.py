@@ -1,4 +1,4 @@
-"""Puts the relay in the way of one preview.
+"""Puts the relay in the way of one preview or `up`.
 
 Pulumi takes its language host from PATH. Our stand-in there has Pulumi talk to the real host through a
 proxy, which changes one thing: the address of the resource monitor, to that of a second proxy.
@@ -18,7 +18,7 @@ from pathlib import Path
 
 from pulumi.runtime.proto import language_pb2
 
-from pulumi_pipeline.stacks.relay.monitor import Answers, Monitor
+from pulumi_pipeline.stacks.relay.monitor import Monitor
 from pulumi_pipeline.stacks.relay.proxy import Forward, Proxy
 
 _HOST = "pulumi-language-"
@@ -48,18 +48,18 @@ def _why_kept_out(env: Mapping[str, str]) -> str | None:
 
 
 class Relay(ExitStack):
-    """Listens on loopback until it is closed. Run the preview with `env`."""
+    """Listens on loopback until it is closed. Run Pulumi with `env`."""
 
     def __init__(
         self,
         host: str,
         env: Mapping[str, str],
         scratch: Path,
-        answer: Answers,
-        organization: str | None,
+        monitor: Monitor,
+        organization: str | None = None,
     ) -> None:
         super().__init__()
-        self.monitor = Monitor(answer, os.path.basename(host).removeprefix(_HOST))
+        self._monitor = monitor
         # Whether the program really ran through us.
         self.engaged = False
         self._organization = organization
@@ -99,9 +99,10 @@ class Relay(ExitStack):
 
     def _run(self, sent: bytes, forward: Forward) -> bytes:
         request = language_pb2.RunRequest.FromString(sent)
-        proxy = Proxy(request.monitor_address, self.monitor.interceptors())
+        engine = request.monitor_address
+        proxy = Proxy(engine, self._monitor.interceptors())
         self.callback(proxy.close)
         request.monitor_address = proxy.address
         request.organization = self._organization or request.organization
         self.engaged = True
-        return forward(request.SerializeToString())
+        return self._monitor.run(engine, lambda: forward(request.SerializeToString()))

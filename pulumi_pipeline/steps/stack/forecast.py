@@ -5,6 +5,7 @@ That shows what it reads. It is previewed again only if one of those turns out t
 """
 
 import re
+from collections.abc import Iterator
 from functools import partial
 
 from msgspec.structs import replace
@@ -84,12 +85,17 @@ class Forecast:
             return Result("deferred", f"The outputs of {some(sorted(unserved))} change, but {problem}.")
         if error := check_producers_deployed(self._context, self._pulumi.stack, latest, run):
             return failure(error)
-        guessed = any(map(unknowns.holds_unknown, patches.values()))
+        guessed = any(patch.unknown for patch in patches.values())
         probe = self._probe(run, patches) if guessed else None
         if latest.error:
             reason = self._why_deferred(run, latest.error, awaited, patches, guessed, probe)
-            return Result("deferred", reason) if reason else failure(latest.error)
-        return Result("planned", planned=self._conclude(patches, guessed, probe))
+            lacks = tuple(
+                step for step, patch in patches.items() if patch.removed and self._broke(latest.error, probe)
+            )
+            planned = replace(self._planned, fails_without=lacks)
+            return Result("deferred", reason, planned=planned) if reason else failure(latest.error)
+        notes = tuple(_what_is_unknown(patches)) if not self._is_new else ()
+        return Result("planned", planned=self._conclude(patches, guessed, probe), notes=notes)
 
     def _producers_by(self, run: Snapshot, origin: Origin) -> list[Step]:
         found = {edge.producer for edge in run.graph.edges_into(self._id) if edge.origin == origin}
@@ -118,7 +124,16 @@ class Forecast:
         is_caused = not self._is_new and plan.has_changes and (first.error or differ(first.plan, plan))
         because = tuple(Cause(step, patch.names) for step, patch in sorted(patches.items()) if is_caused)
         basis = replace(self._planned.basis, patches=patches, reads=self._latest.reads)
-        return replace(self._planned, plan=plan, basis=basis, because=because)
+        recording, problem = self._latest.recording, self._latest.relay_problem
+        return replace(
+            self._planned, plan=plan, basis=basis, because=because, recording=recording, unbound=problem
+        )
+
+    def _broke(self, error: PipelineError, probe: Preview | None) -> bool:
+        """Whether it didn't fail that way against the deployed outputs, and an unknown one isn't to blame."""
+        if probe and not probe.error:
+            return False
+        return self._is_new or not (self._first.error and last_line(self._first.error) == last_line(error))
 
     def _why_deferred(
         self,
@@ -138,7 +153,7 @@ class Forecast:
         removed = [f"`{name}` of {step}" for step, patch in patches.items() for name in patch.removed]
         declared = run.graph.declared_producers(self._id) - patches.keys()
         unapplied = [each.id for each in producers if each.id in declared and _will_act(each)]
-        if removed and (self._is_new or not fails_alike(self._first)):
+        if removed and self._broke(error, probe):
             return f"It fails without {some(removed)}: {cause}"
         if guessed and not fails_alike(probe):
             return f"It can't be previewed while outputs of {some(sorted(patches))} are unknown: {cause}"
@@ -149,6 +164,12 @@ class Forecast:
         if self._is_new and self._pulumi.needs_service:
             return f"It uses ESC or the service's secrets, so it can't be previewed until it exists: {cause}"
         return None
+
+
+def _what_is_unknown(patches: dict[str, OutputPatch]) -> Iterator[str]:
+    """A program may branch on such a value in a way that no made-up one shows."""
+    if names := [f"`{name}` of {step}" for step, patch in sorted(patches.items()) for name in patch.unknown]:
+        yield f"Not known yet: {some(names)}. It may do more once that is, and is then previewed again."
 
 
 def _obstacle(read: list[Step], through_esc: list[Step]) -> str | None:

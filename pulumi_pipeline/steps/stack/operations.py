@@ -2,12 +2,11 @@
 
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Literal
 
 from msgspec.structs import replace
 
-from pulumi_pipeline.model.errors import PipelineError, StepFailed
+from pulumi_pipeline.model.errors import PipelineError, StepFailed, attempt
 from pulumi_pipeline.model.plan import Plan
 from pulumi_pipeline.model.report import Drift, ResourceChange
 from pulumi_pipeline.model.values import has_sealed
@@ -19,6 +18,7 @@ from pulumi_pipeline.stacks.interpreter import program_environment
 from pulumi_pipeline.stacks.locks import read_locks, unfinished_advice, unlock_advice
 from pulumi_pipeline.stacks.operations import Outcome, operate
 from pulumi_pipeline.stacks.state import Resource, export
+from pulumi_pipeline.steps.stack.bound_up import Terms, bound_up
 from pulumi_pipeline.steps.stack.previews import Previewer
 from pulumi_pipeline.steps.stack.targets import is_urn, urn_of
 
@@ -143,33 +143,43 @@ class StackOperations(Previewer):
     def remove(self) -> None:
         remove_stack(self.stack, self.place.scratch / "removal")
 
-    def mutate(self, verb: Literal["up", "refresh", "destroy"], message: str | None = None) -> Outcome:
+    def mutate(
+        self,
+        verb: Literal["up", "refresh", "destroy"],
+        message: str | None = None,
+        terms: Terms | None = None,
+    ) -> Outcome:
+        stack, env = self.stack, program_environment(self.stack)
         flags: Sequence[str] = [*self.flags, f"--message={message}"] if message else self.flags
-        outcome = operate(self.stack, verb, flags, program_environment(self.stack), self.place)
-        self._inventory.forget(self.stack)
+        if terms:
+            outcome = bound_up(stack, flags, env, self.place, terms)
+        else:
+            outcome = operate(stack, verb, flags, env, self.place)
+        self._inventory.forget(stack)
         if outcome.error:
-            error = type(outcome.error)(outcome.error.message, self._what_is_left() or outcome.error.hint)
+            left = self._what_is_left()
+            error = type(outcome.error)(outcome.error.message, left or outcome.error.hint)
             # The outputs are only saved when the program ends.
-            outcome = replace(
-                outcome, error=error, plan=Plan(outcome.plan.resources, drift=outcome.plan.drift)
-            )
+            plan = Plan(outcome.plan.resources, drift=outcome.plan.drift)
+            outcome = replace(outcome, error=error, plan=plan, is_tidy=left == "")
         return replace(outcome, plan=_as_refresh(outcome.plan)) if verb == "refresh" else outcome
 
-    def _what_is_left(self) -> str:
+    def _what_is_left(self) -> str | None:
+        """The lock and the pending operations, with advice. None if that can't be told."""
         if self.place.clock.left_running:
-            return ""
+            return None
         said = []
         locks = read_locks(self.stack)
         if locks:
             said.append(f"The stack is left {' and '.join(map(str, locks))}. {unlock_advice(self.stack)}")
-        with suppress(PipelineError), self.place.clock.interrupt.held_off(_LAST_LOOK_SECONDS):
-            deployment = export(self.stack)
-            if deployment and deployment.unfinished:
-                said.append(
-                    f"Pending operations: {some(deployment.unfinished)}. {unfinished_advice(self.stack)}"
-                )
-                if locks is None:
-                    said.append(f"The stack may still be locked. {unlock_advice(self.stack)}")
+        with self.place.clock.interrupt.held_off(_LAST_LOOK_SECONDS):
+            deployment = attempt(lambda: export(self.stack))
+        if isinstance(deployment, PipelineError):
+            return "\n".join(said) or None
+        if deployment and deployment.unfinished:
+            said.append(f"Pending operations: {some(deployment.unfinished)}. {unfinished_advice(self.stack)}")
+            if locks is None:
+                said.append(f"The stack may still be locked. {unlock_advice(self.stack)}")
         return "\n".join(said)
 
 

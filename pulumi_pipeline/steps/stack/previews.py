@@ -9,11 +9,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pulumi_pipeline.estate.stack_file import secrets_provider
-from pulumi_pipeline.model.errors import PipelineError
+from pulumi_pipeline.model.errors import PipelineError, StepFailed, attempt
+from pulumi_pipeline.model.generated_names import named_as
 from pulumi_pipeline.model.interrupt import interruptible
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.plan import OutputPatch, Plan
-from pulumi_pipeline.model.report import Drift
+from pulumi_pipeline.model.report import Drift, ResourceChange
 from pulumi_pipeline.model.values import Values, has_sealed, unmask
 from pulumi_pipeline.stacks.backend import is_cloud
 from pulumi_pipeline.stacks.cache import recall, store
@@ -23,7 +24,9 @@ from pulumi_pipeline.stacks.drift import set_ignored_apart
 from pulumi_pipeline.stacks.interpreter import program_environment
 from pulumi_pipeline.stacks.inventory import Inventory, cache_key
 from pulumi_pipeline.stacks.operations import Outcome, Workplace, operate
+from pulumi_pipeline.stacks.recording import Recording, with_generated
 from pulumi_pipeline.stacks.state import export, read_outputs
+from pulumi_pipeline.stacks.update_plan import seeds_in
 
 Patches = Callable[[str], OutputPatch | None]
 
@@ -36,6 +39,16 @@ class Preview(Struct, frozen=True):
     served: Mapping[str, OutputPatch] = {}
     # Why the relay was wanted, and couldn't be used.
     relay_problem: str | None = None
+    recording: Recording | None = None
+
+
+class Keeping(Struct, frozen=True):
+    """What a stack's previews must keep for an `up`, in this run or after a review."""
+
+    recording: bool = False
+    seeds: bool = False
+    # The changes whose generated names it is to show.
+    names_of: tuple[ResourceChange, ...] = ()
 
 
 class Previewer:
@@ -48,6 +61,7 @@ class Previewer:
         targets: Sequence[str] = (),
         *,
         refresh: bool = False,
+        keeping: Keeping | None = None,
     ) -> None:
         self.stack = stack
         self.secrets_provider = secrets_provider(stack_file)
@@ -60,6 +74,7 @@ class Previewer:
         self._inventory = inventory
         self.targets = targets
         self._refresh = refresh
+        self._keeping = keeping or Keeping()
 
     @property
     def flags(self) -> list[str]:
@@ -90,7 +105,7 @@ class Previewer:
         # Before the program runs, so that they are masked even if it prints them.
         secrets = read_outputs(self.stack) if wants_secrets else None
         if not self.absent:
-            if patches or wants_secrets:
+            if patches or wants_secrets or self._keeping.recording:
                 preview = self.relayed(patches)
             else:
                 outcome = self.plain()
@@ -137,6 +152,11 @@ class Previewer:
 
     def relayed(self, patches: Patches | None) -> Preview:
         """One preview through the relay; or, where that can't be had, one without it that says why."""
+        if not self.absent and isinstance(
+            missing := attempt(lambda: check_backend_has(self.stack)), NoSuchStack
+        ):
+            return Preview(Plan(), {}, missing)
+        from pulumi_pipeline.stacks.relay.monitor import Monitor
         from pulumi_pipeline.stacks.relay.session import Relay, find_host
 
         stack, config_file = (
@@ -163,25 +183,37 @@ class Previewer:
 
         runtime = stack.project.runtime
         host = find_host(find_pulumi(stack), runtime, env.get("PATH", ""))
-        outcome = None
+        outcome, problem = None, f"the relay found no pulumi-language-{runtime}, on PATH or beside the CLI"
         if host:
             organization = default_organization(self.stack) if self.absent else None
             self.place.scratch.mkdir(parents=True, exist_ok=True)
-            with Relay(host, env, self.place.scratch, interruptible(answer), organization) as relay:
-                outcome = operate(stack, "preview", self.flags, relay.env, self.place, config_file)
+            monitor, saved = Monitor(interruptible(answer), runtime), self.place.scratch / "plan.json"
+            saved.unlink(missing_ok=True)
+            flags = [*self.flags, f"--save-plan={saved}"] if self._keeping.seeds else self.flags
+            with Relay(host, env, self.place.scratch, monitor, organization) as relay:
+                outcome = operate(stack, "preview", flags, relay.env, self.place, config_file)
             if relay.engaged:
-                plan = replace(
-                    outcome.plan, outputs=unmask(outcome.plan.outputs, relay.monitor.outputs or {})
-                )
+                update_plan = saved.read_bytes() if saved.exists() else None
+                recording = Recording(monitor.registrations, monitor.outputs or {}, update_plan)
+                plan, recording = self._completed(outcome.plan, recording)
                 reads = {
                     name: outcome.reads.get(name) or asked.get(name, {}) for name in (*outcome.reads, *asked)
                 }
-                return Preview(plan, reads, outcome.error and (relay.monitor.error or outcome.error), served)
-        if outcome is None or (outcome.error and not self.place.clock.should_stop):
+                error = outcome.error and (monitor.error or outcome.error)
+                return Preview(plan, reads, error, served, recording=recording)
+            problem = relay.kept_out or f"Pulumi didn't run the {runtime} program through the relay"
+        if outcome is None or _may_be_the_relay(outcome.error, self.place):
             outcome = operate(stack, "preview", self.flags, env, self.place, config_file)
-        problem = (
-            f"Pulumi didn't run the {runtime} program through the relay"
-            if host
-            else f"the relay found no pulumi-language-{runtime}, on PATH or beside the CLI"
-        )
         return Preview(outcome.plan, outcome.reads, outcome.error, relay_problem=problem)
+
+    def _completed(self, plan: Plan, recording: Recording) -> tuple[Plan, Recording]:
+        """With its secret outputs, and with the same generated names in each preview."""
+        seeds = seeds_in(recording.update_plan) if recording.update_plan else {}
+        plan = replace(plan, outputs=unmask(plan.outputs, recording.outputs))
+        plan, names = named_as(with_generated(plan, recording.registrations, seeds), self._keeping.names_of)
+        self._keeping = replace(self._keeping, names_of=(*self._keeping.names_of, *plan.resources))
+        return plan, replace(recording, names=names)
+
+
+def _may_be_the_relay(error: PipelineError | None, place: Workplace) -> bool:
+    return type(error) is StepFailed and not place.clock.should_stop

@@ -1,13 +1,13 @@
 """Runs a stack: what each action plans, what its plan rests on, and what it applies."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 
 from msgspec.structs import replace
 
 from pulumi_pipeline.estate.stack_file import read_stack_file
 from pulumi_pipeline.model.errors import PipelineError, StepFailed
-from pulumi_pipeline.model.history import Digests, deployer_stamp
+from pulumi_pipeline.model.history import Digests, cutover_stamp, deployer_stamp
 from pulumi_pipeline.model.ids import StepId
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.plan import Plan
@@ -19,17 +19,23 @@ from pulumi_pipeline.repository.people import who_runs
 from pulumi_pipeline.stacks.backend import backend_identity
 from pulumi_pipeline.stacks.inventory import side_by_side
 from pulumi_pipeline.stacks.locks import unfinished_advice
+from pulumi_pipeline.stacks.operations import Outcome
+from pulumi_pipeline.stacks.retries import may_have_acted, wait_to_retry
 from pulumi_pipeline.stacks.state import export
+from pulumi_pipeline.stacks.throttling import Throttled
 from pulumi_pipeline.steps.context import RunContext
 from pulumi_pipeline.steps.python.calls import call_hook
 from pulumi_pipeline.steps.runner import Applied, Basis, Planned, Result, Snapshot, Step, failure
-from pulumi_pipeline.steps.stack.forecast import Forecast, check_producers_deployed, differ
+from pulumi_pipeline.steps.stack.bound_up import Terms, why_unbound
+from pulumi_pipeline.steps.stack.forecast import Forecast, check_producers_deployed, differ, last_line
 from pulumi_pipeline.steps.stack.operations import StackOperations
+from pulumi_pipeline.steps.stack.previews import Keeping
 from pulumi_pipeline.steps.stack.recorded_drift import with_recorded_drift
 from pulumi_pipeline.steps.stack.requirements import check_stack
 
 # A program that writes to its own folder moves its files in each preview, with the same plan each time.
 _MOST_SAME_PLANS = 2
+_LEAVING = ("delete", "forget")
 
 
 class StackRunner:
@@ -42,16 +48,25 @@ class StackRunner:
         self.lane: str | None = stack.scope
         self.has_action = True
         content = read_stack_file(context.pipeline.estate, stack)
-        self._pulumi = StackOperations(stack, self.place, self._inventory, content, context.request.targets)
+        self._pulumi = StackOperations(
+            stack,
+            self.place,
+            self._inventory,
+            content,
+            context.request.targets,
+            keeping=_keeping(context, stack),
+        )
         self._forecast: Forecast | None = None
         self._same_plans = 0
+        # Its last `up` was the second phase of a cutover, and left nothing new to check.
+        self._only_deleted = False
 
     def check_can_run(self, steps: Collection[str]) -> Iterable[str]:
         return check_stack(self._context.pipeline, self._context.request, self._stack, steps)
 
     def plan(self, step: Step, run: Snapshot) -> Result:
         if self._forecast:
-            return self._forecast.advance(run)
+            return self._with_terms(self._forecast.advance(run))
         with self._context.phase(step.id, "previewing"):
             basis = self._read_basis(run) if self._context.request.mutates else Basis()
             self._pulumi.resolve_targets(runs_program=self._action in ("diff", "deploy"))
@@ -65,6 +80,20 @@ class StackRunner:
             note = f"Pending operations: {some(summary.unfinished)}. {unfinished_advice(self._stack)}"
             return replace(result, notes=(*result.notes, note))
         return result
+
+    def _with_terms(self, result: Result) -> Result:
+        """Whether an `up` can be held to this plan, and can hold back its deletes."""
+        planned, context = result.planned, self._context
+        if not (planned and planned.plan):
+            return result
+        is_on = context.pipeline.config.settings_for(self._stack.id).cutover is not False
+        planned = replace(planned, can_hold_deletes=is_on and not planned.unbound)
+        if planned.plan and planned.recording:
+            exact = context.request.approved is not None
+            planned = replace(
+                planned, unbound=why_unbound(self._stack, planned.plan, planned.recording, exact=exact)
+            )
+        return replace(result, planned=planned)
 
     def _read_basis(self, run: Snapshot, *, afresh: bool = False) -> Basis:
         self._pulumi.check_unlocked()
@@ -120,7 +149,7 @@ class StackRunner:
         pulumi, pipeline, earlier = self._pulumi, self._context.pipeline, step.planned
         with self._context.phase(step.id, "previewing at its turn"):
             basis = self._read_basis(run, afresh=True)
-            if self._action == "destroy":
+            if self._action != "deploy":
                 return self._plan_from_state(basis)
             # Whoever updated it has created it.
             is_new = earlier.new_stack_in is not None and basis.last_update == earlier.basis.last_update
@@ -142,7 +171,10 @@ class StackRunner:
         self._same_plans = self._same_plans + 1 if step.plan and not differ(step.plan, preview.plan) else 0
         basis = replace(basis, applied=basis.applied | read, reads=preview.reads)
         backend = backend_identity(self._stack) if is_new else None
-        return Result("planned", planned=Planned(preview.plan, basis, earlier.because, backend), edges=edges)
+        planned = Planned(
+            preview.plan, basis, earlier.because, backend, preview.recording, preview.relay_problem
+        )
+        return self._with_terms(Result("planned", planned=planned, edges=edges))
 
     def _create(self) -> None:
         with self._context.interrupt.held_off(10):
@@ -153,38 +185,70 @@ class StackRunner:
 
     def apply(self, step: Step, run: Snapshot) -> Result:
         assert step.plan is not None
+        self._same_plans = 0
         if self._action == "deploy":
-            return self._deploy(step.plan, step.planned.basis.files)
+            return self._deploy(step, step.plan, holds_deletes=bool(run.still_to_move(step)))
         if self._action == "destroy":
-            return self._destroy(step.plan)
+            return self._destroy(step, step.plan)
         with self._context.phase(step.id, "refreshing"):
             outcome = self._pulumi.mutate("refresh")
-        return _result(Applied(outcome.plan), outcome.error)
+        return self._result(step, Applied(outcome.plan), outcome)
 
-    def _deploy(self, plan: Plan, files: Digests | None) -> Result:
-        pulumi = self._pulumi
+    def _deploy(self, step: Step, plan: Plan, *, holds_deletes: bool) -> Result:
+        pulumi, recording, earlier = self._pulumi, step.planned.recording, step.applied
+        # Then `bound` has been waived.
+        is_loose = earlier is not None and earlier.outruns_plans
+        exact = self._context.request.approved is not None
+        terms = Terms(plan, recording, exact, holds_deletes) if recording and not is_loose else None
+        is_second_phase = earlier is not None and earlier.holds_deletes
+        message = self._message(step.planned.basis.files, plan.waiting_deletes if step.deletes_after else ())
         if pulumi.absent:
             self._create()
-        with self._context.phase(self._stack.id, "applying"):
-            # Never skipped for an empty plan: a change to `protect` or `retainOnDelete` previews as nothing.
-            outcome = pulumi.mutate("up", self._message(files))
+        with self._context.phase(step.id, "deleting" if is_second_phase else "applying"):
+            # Never skipped for an empty plan: it records the files, and the options that no preview shows.
+            outcome = pulumi.mutate("up", message, terms)
             done = outcome.plan
-            if has_sealed(dict(done.outputs)):
+            if outcome.error:
+                done = replace(done, old_outputs=plan.old_outputs, outputs=plan.old_outputs)
+            elif has_sealed(dict(done.outputs)):
                 # Left sealed, they only cost each consumer another preview.
                 with suppress(PipelineError):
                     done = replace(done, old_outputs=plan.old_outputs, outputs=pulumi.revealed(done.outputs))
-        return _result(Applied(done, _unplanned(plan, done)), outcome.error)
+        self._only_deleted = is_second_phase and all(each.op in _LEAVING for each in done.resources)
+        applied = Applied(done, _unplanned(plan, done), holds_deletes=outcome.held)
+        return self._result(step, applied, outcome)
 
-    def _message(self, files: Digests | None) -> str:
+    def _result(self, step: Step, applied: Applied, outcome: Outcome) -> Result:
+        """One that stopped short is planned again, but never over a lock or a pending operation."""
+        if outcome.error is None:
+            return Result("applied", applied=applied)
+        if outcome.is_tidy and (about_to := outcome.stopped_for):
+            note = f"It was stopped as it was about to {about_to}, which its plan didn't show."
+            self.place.say(note)
+            return Result("stale", applied=replace(applied, stops=(about_to,)), notes=(note,))
+        attempt, errors = step.report().attempts, outcome.errors or (outcome.error.message,)
+        if outcome.is_tidy and type(outcome.error) in (StepFailed, Throttled):
+            with self._context.phase(step.id, "waiting to try again"):
+                if wait_to_retry(attempt + 1, errors, self._stack.retries, self.place.clock, self.place.say):
+                    doubt = (
+                        " If that was a create, it may have made an object." if may_have_acted(errors) else ""
+                    )
+                    note = f"Attempt {attempt} failed: {last_line(StepFailed(errors[0]))}{doubt}"
+                    return Result("stale", applied=replace(applied, retries=1), notes=(note,))
+        return failure(outcome.error, applied=applied)
+
+    def _message(self, files: Digests | None, waiting: Sequence[str]) -> str:
         """For the stack's history: the commit's subject, and the stamp of the files that are applied."""
         git = self._context.pipeline.git
         if git is None or files is None:
-            return ""
+            return cutover_stamp(waiting)
         commit = self._context.deployed.files.commit_with(self._stack, files)
         stamp = files.stamp(commit, targeted=bool(self._pulumi.targets))
-        return " ".join(filter(None, (subject(git), deployer_stamp(who_runs(git)), stamp)))
+        return " ".join(
+            filter(None, (subject(git), cutover_stamp(waiting), deployer_stamp(who_runs(git)), stamp))
+        )
 
-    def _destroy(self, plan: Plan) -> Result:
+    def _destroy(self, step: Step, plan: Plan) -> Result:
         pulumi = self._pulumi
         if pulumi.absent:
             note = "It is not in the backend, so there was nothing to destroy."
@@ -193,7 +257,8 @@ class StackRunner:
             outcome = pulumi.mutate("destroy")
         applied = Applied(outcome.plan, _unplanned(plan, outcome.plan))
         if outcome.error:
-            return failure(outcome.error, applied=applied)
+            done = replace(outcome.plan, old_outputs=plan.old_outputs, outputs=plan.old_outputs)
+            return self._result(step, replace(applied, plan=done), outcome)
         applied = replace(applied, plan=replace(plan, resources=outcome.plan.resources))
         if not self._context.request.remove:
             return Result("applied", applied=applied)
@@ -205,7 +270,9 @@ class StackRunner:
         note = f"Removed from the backend. Delete {path} too, or --pending will take it for a new stack."
         return Result("applied", applied=applied, notes=(note,))
 
-    def verify(self) -> Plan | PipelineError:
+    def verify(self) -> Plan | PipelineError | None:
+        if self._only_deleted:
+            return None
         with self._context.phase(self._stack.id, "checking that it settled"):
             outcome = self._pulumi.preview_after_apply()
         if outcome.error and type(outcome.error) is not StepFailed:
@@ -215,7 +282,7 @@ class StackRunner:
     def finish(self, step: Step) -> None:
         assert step.applied is not None
         context, pulumi, hooks = self._context, self._pulumi, self._context.pipeline.extensions
-        if self._action == "deploy" and (on_outputs := hooks.on_outputs):
+        if self._action == "deploy" and (on_outputs := hooks.on_outputs) and not self._only_deleted:
             outputs = without_secrets(dict(step.applied.plan.outputs))
             call_hook(
                 context, step.id, self.place, "on_outputs", lambda: on_outputs(StepId(step.id), outputs)
@@ -228,8 +295,10 @@ class StackRunner:
             call_hook(context, step.id, self.place, "on_destroy", lambda: on_destroy(StepId(step.id)))
 
 
-def _result(applied: Applied, error: PipelineError | None) -> Result:
-    return failure(error, applied=applied) if error else Result("applied", applied=applied)
+def _keeping(context: RunContext, stack: Stack) -> Keeping:
+    request, reviewed = context.request, context.reviewed.get(stack.id)
+    seeds = request.approved is not None or (request.for_review and not request.mutates)
+    return Keeping(seeds or request.action == "deploy", seeds, reviewed.resources if reviewed else ())
 
 
 def _unplanned(plan: Plan, done: Plan) -> tuple[ResourceChange, ...]:

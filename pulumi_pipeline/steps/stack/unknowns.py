@@ -29,10 +29,6 @@ _PLACEHOLDER = "not-known-until-applied"
 _SHAPELESS = "\u2047"
 
 
-def holds_unknown(patch: OutputPatch) -> bool:
-    return has_unknown(dict(patch.values)) or has_sealed(dict(patch.values))
-
-
 def with_placeholders(patch: OutputPatch, deployed: Values, *, for_new_stack: bool) -> OutputPatch:
     """A new stack has no change to provoke, so it gets an empty string, which can pass for a list too."""
 

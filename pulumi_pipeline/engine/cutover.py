@@ -1,0 +1,107 @@
+"""A deploy in two phases: create and update in order, then delete in reverse.
+
+A step's deletes wait when it would take something away from under the consumers that this run moves.
+"""
+
+from collections.abc import Collection, Iterator
+
+from pulumi_pipeline.estate.graph import in_order, reach, reverse
+from pulumi_pipeline.model.errors import PipelineError, StepStopped
+from pulumi_pipeline.model.report import ResourceChange
+from pulumi_pipeline.model.wording import command, count, some
+from pulumi_pipeline.steps.context import RunContext
+from pulumi_pipeline.steps.runner import Snapshot, Step
+from pulumi_pipeline.steps.states import HAS_NO_MORE_TO_DO
+
+
+def consumers_to_wait_for(step: Step, run: Snapshot, context: RunContext) -> tuple[str, ...]:
+    doomed = [change for change in step.plan.resources if change.delete_can_wait] if step.plan else []
+    if not (doomed and step.planned.can_hold_deletes):
+        return ()
+    moving = _moving(step, run, context)
+    return tuple(sorted(moving)) if moving and _is_the_cause(step, doomed, moving, run, context) else ()
+
+
+def _moving(step: Step, run: Snapshot, context: RunContext) -> dict[str, int]:
+    """The steps downstream that still change, each with how many steps after this one it comes."""
+    waits = {name: set(earlier) for name, earlier in run.graph.waits(run.steps).items()}
+    # A consumer that drops its reference has no edge any more, and stands on the old resources till then.
+    stacks = [context.pipeline.stacks[name] for name in run.steps if name in context.pipeline.stacks]
+    readers = context.deployed.edges.readers(stacks).by_producer if len(stacks) > 1 else {}
+    for producer in readers.keys() & waits.keys():
+        for reader in readers[producer] - reach([producer], waits.__getitem__):
+            waits[reader].add(producer)
+    downstream, distance = reach([step.id], reverse(waits).__getitem__), {step.id: 0}
+    for name in in_order(waits):
+        if name in downstream and name != step.id:
+            distance[name] = 1 + max(distance.get(earlier, 0) for earlier in waits[name])
+    return {name: steps for name, steps in distance.items() if steps and _still_changes(run.steps[name])}
+
+
+def _still_changes(step: Step) -> bool:
+    return step.state not in HAS_NO_MORE_TO_DO and (step.plan is None or step.plan.has_changes)
+
+
+def _is_the_cause(
+    step: Step, doomed: list[ResourceChange], moving: Collection[str], run: Snapshot, context: RunContext
+) -> bool:
+    assert step.plan is not None
+    outputs = step.plan.output_changes
+    if (
+        outputs.changed
+        or outputs.removed
+        or any(step.id in run.graph.declared_producers(each) for each in moving)
+    ):
+        return True
+    plans = [plan for name in moving if (plan := run.steps[name].plan)]
+    left_behind = str([change.before for plan in plans for change in plan.resources])
+    if any(change.old_copy or (change.id and change.id in left_behind) for change in doomed):
+        return True
+    try:
+        return _was_left_halfway(step, moving, context)
+    except StepStopped:
+        raise
+    except PipelineError:
+        return True  # Waiting does no harm.
+
+
+def _was_left_halfway(step: Step, moving: Collection[str], context: RunContext) -> bool:
+    """Whether an earlier run may have changed the outputs, and not got as far as the consumers."""
+    stacks, deployed = context.pipeline.stacks, context.deployed
+    last = deployed.inventory.history(stacks[step.id]).last_change() if step.id in stacks else None
+    has_failed = last is not None and not last.succeeded
+    return has_failed or any(deployed.edges.behind(stacks[name]) for name in moving if name in stacks)
+
+
+def gaps(step: Step, run: Snapshot, context: RunContext) -> Iterator[str]:
+    """What `deleteBeforeReplace` leaves the consumers without."""
+    gone = (
+        [change for change in step.plan.resources if change.destructive and change.delete_first]
+        if step.plan
+        else []
+    )
+    moving = _moving(step, run, context) if gone else {}
+    if moving and _is_the_cause(step, gone, moving, run, context):
+        without = (f"{name} for {count(steps, 'step')}" for name, steps in sorted(moving.items()))
+        yield (
+            f"{some(change.name for change in gone)} is deleted before it is replaced, so that can't wait "
+            f"for the consumers. Without it until they are applied: {some(without, 10)}."
+        )
+
+
+def notes(steps: Collection[Step]) -> Iterator[str]:
+    """Before the apply, both phases. After it, what is left of the second."""
+    waiting = [step for step in steps if step.deletes_after and step.state == "planned"]
+    if waiting:
+        moved = {name for step in waiting for name in (step.id, *step.deletes_after)}
+        yield f"Cutover, phase 1 of 2: create and update {some((s.id for s in steps if s.id in moved), 10)}."
+        deletes = (f"{step.id} ({names_of(step)})" for step in reversed(waiting))
+        yield f"Cutover, phase 2 of 2: then delete from {some(deletes, 10)}."
+    if left := [step for step in steps if step.applied and step.applied.holds_deletes]:
+        standing = (f"{step.id} ({names_of(step)})" for step in left)
+        finish = command("deploy", (), "--pending")
+        yield f"Still to be deleted: {some(standing, 10)}. To finish, run: {finish}"
+
+
+def names_of(step: Step) -> str:
+    return some(step.plan.waiting_deletes if step.plan else ())

@@ -1,0 +1,31 @@
+"""`bound`: apply only what can be held to its plan."""
+
+from collections.abc import Iterable
+
+from pulumi_pipeline.gates.gate import Gate, Subject
+from pulumi_pipeline.gates.verdicts import Objection, cannot_check
+
+
+class Bound(Gate):
+    name = "bound"
+    actions = ("deploy",)
+    moments = ("plan",)
+
+    def check(self, subject: Subject) -> Iterable[Objection] | None:
+        step = subject.step
+        if step.applied and step.applied.outruns_plans:
+            is_reviewed = self.request.approved is not None
+            way_out = "" if is_reviewed else " To let it do whatever it does, pass: --allow bound"
+            reason = (
+                f"{step.id} was stopped again as it was about to {step.applied.stops[-1]}, which no preview "
+                f"shows. Its program or provider acts differently in an `up`. Make the two agree.{way_out}"
+            )
+            return [Objection(reason, waivable=not is_reviewed)]
+        if problem := step.planned.unbound:
+            way_out = " If that is acceptable, pass: --allow bound" if step.protected else ""
+            reason = (
+                f"The apply of {step.id} can't be held to this plan, since {problem}. It could delete or "
+                f"replace what the plan doesn't show.{way_out}"
+            )
+            return [cannot_check(reason, step.protected)]
+        return [] if step.planned.recording else None

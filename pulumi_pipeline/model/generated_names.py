@@ -1,0 +1,85 @@
+"""Names that a provider makes from a random seed, and which so differ in each preview."""
+
+import re
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, TypeVar
+
+from msgspec.structs import replace
+
+from pulumi_pipeline.model.plan import Plan
+from pulumi_pipeline.model.property_paths import path_text
+from pulumi_pipeline.model.report import ResourceChange
+from pulumi_pipeline.model.values import UNKNOWN, Secret, Values, has_sealed, map_leaves
+
+T = TypeVar("T")
+# From the name that one plan has to the one that another has in its place.
+Renames = Mapping[str, str]
+
+# A shorter text would be found in values that have nothing to do with it.
+_SHORTEST = 6
+
+
+def generated_in(name: str, inputs: Values, given: Values | None) -> dict[str, str]:
+    """By path, the texts that the provider added to what the program gave.
+
+    Where that isn't known, as inside a packaged component, they are those that start with its name.
+    """
+    return {
+        path_text(path): text
+        for path, text in _added({key: inputs[key] for key in inputs if not key.startswith("__")}, given, ())
+        if len(text) >= _SHORTEST and (given is not None or text.lower().startswith(name.lower()))
+    }
+
+
+def _added(value: Any, given: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], str]]:
+    if isinstance(value, dict) and (given is None or isinstance(given, dict)):
+        for key, item in value.items():
+            yield from _added(item, (given or {}).get(key), (*path, key))
+    elif isinstance(value, str) and given is None and value != UNKNOWN and not has_sealed(value):
+        yield path, value
+
+
+def renames(source: Iterable[ResourceChange], target: Iterable[ResourceChange]) -> dict[str, str]:
+    """Another seed gives a name of the same length."""
+    wanted = {(change.urn, path): text for change in target for path, text in change.generated.items()}
+    return {
+        text: other
+        for change in source
+        for path, text in change.generated.items()
+        if (other := wanted.get((change.urn, path), text)) != text and len(other) == len(text)
+    }
+
+
+def renamed(value: T, names: Renames) -> T:
+    """Also where a name has become part of a longer text, such as an ARN or a policy."""
+    if not names:
+        return value
+    pattern = re.compile("|".join(map(re.escape, sorted(names, key=len, reverse=True))))
+
+    def convert(leaf: Any) -> Any:
+        if isinstance(leaf, Secret) and not leaf.sealed:
+            return Secret(map_leaves(leaf.value, convert))
+        return pattern.sub(lambda found: names[found[0]], leaf) if isinstance(leaf, str) else leaf
+
+    result: T = map_leaves(value, convert)
+    return result
+
+
+def renamed_changes(changes: Iterable[ResourceChange], names: Renames) -> tuple[ResourceChange, ...]:
+    return tuple(
+        replace(each, values=renamed(each.values, names), generated=renamed(each.generated, names))
+        for each in changes
+    )
+
+
+def named_as(plan: Plan, earlier: Iterable[ResourceChange]) -> tuple[Plan, Renames]:
+    """The plan as it would be with the seeds of an earlier one."""
+    made = [change for change in earlier if change.op in ("create", "replace")]
+    names, seeds = renames(plan.resources, made), {change.urn: change.seed for change in made if change.seed}
+    changes = (
+        replace(each, seed=each.seed and seeds.get(each.urn, each.seed))
+        for each in renamed_changes(plan.resources, names)
+    )
+    everything = (replace(each, inputs=renamed(dict(each.inputs), names)) for each in plan.all_resources)
+    outputs = renamed(dict(plan.outputs), names)
+    return replace(plan, resources=tuple(changes), outputs=outputs, all_resources=tuple(everything)), names

@@ -1,0 +1,74 @@
+"""What the relay saw of a preview. An `up` is held to it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from pulumi_pipeline.model.generated_names import Renames, generated_in
+from pulumi_pipeline.model.plan import Plan, PlannedResource
+from pulumi_pipeline.model.report import PROVIDER_TYPE_PREFIX, STACK_TYPE, ResourceChange
+from pulumi_pipeline.model.values import Values
+
+
+class Registration(Struct, frozen=True):
+    """A resource as the program asked for it, before its provider checked it."""
+
+    inputs: Values
+    # Those that decide whether a resource is deleted, and that its inputs don't show.
+    options: Mapping[str, Any]
+
+
+class Recording(Struct, frozen=True):
+    # By `local_name`. Those that a packaged component makes are missing: they don't pass the relay.
+    registrations: Mapping[str, Registration]
+    outputs: Values
+    # Pulumi's own update plan, if it was asked for.
+    update_plan: bytes | None = None
+    # From the names that this preview generated to those that its plan shows.
+    names: Renames = {}
+
+
+def local_name(urn: str) -> str:
+    """A URN without its stack and project."""
+    return urn.split("::", 2)[-1]
+
+
+def local_name_of(kind: str, name: str, parent: str) -> str:
+    """The same, for a resource that has no URN yet."""
+    above = parent.split("::")[2] if parent else STACK_TYPE
+    return f"{kind}::{name}" if above == STACK_TYPE else f"{above}${kind}::{name}"
+
+
+def is_provider(kind: str) -> bool:
+    return kind.startswith(PROVIDER_TYPE_PREFIX)
+
+
+def staying(plan: Plan) -> dict[str, PlannedResource]:
+    """By local name, the objects that exist, and that the plan neither deletes nor replaces."""
+    return {
+        local_name(each.urn): each
+        for each in plan.all_resources
+        if each.op in ("same", "update") and each.id and not is_provider(each.type)
+    }
+
+
+def out_of_sight(plan: Plan, recording: Recording) -> list[PlannedResource]:
+    """Those of them that a packaged component makes."""
+    return [each for key, each in staying(plan).items() if key not in recording.registrations]
+
+
+def with_generated(
+    plan: Plan, registrations: Mapping[str, Registration], seeds: Mapping[str, str] = {}
+) -> Plan:
+    inputs = {each.urn: each.inputs for each in plan.all_resources}
+
+    def marked(change: ResourceChange) -> ResourceChange:
+        if change.op not in ("create", "replace") or is_provider(change.type):
+            return change
+        given = registrations.get(local_name(change.urn))
+        found = generated_in(change.name, inputs.get(change.urn, {}), given.inputs if given else None)
+        return replace(change, generated=found, seed=seeds.get(change.urn))
+
+    return replace(plan, resources=tuple(map(marked, plan.resources)))

@@ -1,0 +1,218 @@
+"""Holds an `up` to its plan, and holds back its deletes for a cutover.
+
+Pulumi deletes only once the program has ended well, so the relay decides whether it has. And Pulumi
+refuses to replace a resource that names an import id, so each one that is to stay is given its own.
+"""
+
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cached_property
+from typing import Any, NoReturn
+
+from pulumi.runtime.proto import language_pb2, resource_pb2
+
+from pulumi_pipeline.model.errors import PipelineError
+from pulumi_pipeline.model.generated_names import renamed
+from pulumi_pipeline.model.plan import Plan
+from pulumi_pipeline.model.values import RESOURCE_SIGNATURE, SIGNATURE, admits, has_secret, reveal, shown
+from pulumi_pipeline.stacks.event_types import Step, name_in
+from pulumi_pipeline.stacks.process import POLL_SECONDS
+from pulumi_pipeline.stacks.recording import (
+    Recording,
+    Registration,
+    is_provider,
+    local_name,
+    local_name_of,
+    out_of_sight,
+    staying,
+)
+from pulumi_pipeline.stacks.relay.monitor import SERVICE, Monitor
+from pulumi_pipeline.stacks.relay.proxy import Forward, Interceptor, Rejected
+from pulumi_pipeline.stacks.relay.transform import ImportIds
+from pulumi_pipeline.stacks.state import Deployment, Resource
+
+# How far Pulumi's event log may lag behind its engine.
+_LONGEST_LAG = 10
+
+
+class Binding(Monitor):
+    """`exact` is for an `up` that has Pulumi's update plan, which then stops any other replace or value."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        recording: Recording,
+        read_state: Callable[[], Deployment | None],
+        *,
+        exact: bool,
+        targeted: bool,
+        holds_deletes: bool,
+    ) -> None:
+        super().__init__()
+        self._plan = plan
+        self._recording = recording
+        self._read_state = read_state
+        self._steps: list[Step] = []
+        self._exact = exact
+        self._targeted = targeted
+        self._holds_deletes = holds_deletes
+        self._staying = staying(plan)
+        # What the `up` was about to do beyond its plan, in words that follow "it was about to".
+        self.stopped_for: str | None = None
+        # Whether the program ended well, and Pulumi was kept from deleting.
+        self.has_held = False
+        # The import ids that it gave, by the resource's name.
+        self.guarded: dict[str, str] = {}
+
+    def interceptors(self) -> dict[str, Interceptor]:
+        return super().interceptors() | {f"{SERVICE}/SignalAndWaitForShutdown": self._program_ended}
+
+    def run(self, engine: str, start_program: Callable[[], bytes]) -> bytes:
+        # Now that the stack is locked, so that no id can be out of date.
+        with ThreadPoolExecutor(1) as pool:
+            self._state: Future[Deployment | None] = pool.submit(self._read_state)
+            if self._exact or not out_of_sight(self._plan, self._recording):
+                reply = start_program()
+            else:
+                with ImportIds(engine, self._import_id):
+                    reply = start_program()
+        response = language_pb2.RunResponse.FromString(reply)
+        ended_well = not (response.error or response.bail or self.stopped_for or self.error)
+        if (ended_well and not self._may_delete) or self.stopped_for or self.error:
+            self.has_held = ended_well and not (self.stopped_for or self.error)
+            return language_pb2.RunResponse(bail=True).SerializeToString()
+        return reply
+
+    def hear(self, step: Step) -> None:
+        """A step that Pulumi has begun, from its event log."""
+        self._steps.append(step)
+
+    def _program_ended(self, sent: bytes, forward: Forward) -> bytes:
+        """Newer SDKs say so themselves, and stay for the deletes."""
+        return forward(sent) if self._may_delete else b""
+
+    def _stop(self, about_to: str) -> NoReturn:
+        self.stopped_for = self.stopped_for or about_to
+        raise Rejected(f"Stopped: it was about to {self.stopped_for}, which its plan didn't show.")
+
+    @cached_property
+    def _deployed(self) -> list[Resource]:
+        try:
+            state = self._state.result()
+        except PipelineError as error:
+            self.error = error
+            raise Rejected(error.message) from None
+        return [
+            each
+            for each in (state and state.resources) or ()
+            if each.custom and not each.external and not is_provider(each.type)
+        ]
+
+    @cached_property
+    def _live(self) -> dict[str, Resource]:
+        return {each.urn: each for each in self._deployed if not each.delete}
+
+    def registering(self, request: Any, key: str, registration: Registration) -> None:
+        if self.stopped_for:
+            self._stop(self.stopped_for)
+        if previewed := self._recording.registrations.get(key):
+            for name, value in registration.options.items():
+                if value != previewed.options[name] and (self._exact or name != "retainOnDelete"):
+                    self._stop(f"change `{name}` of {request.name}")
+            for name in self._differing(previewed.inputs, registration.inputs) if self._exact else ():
+                if has_secret([previewed.inputs.get(name), registration.inputs.get(name)]):
+                    self._stop(f"set another value of {name} on {request.name}")
+        if not (self._exact or request.importId):
+            request.importId = self._import_id(key) or ""
+
+    def _import_id(self, key: str) -> str | None:
+        planned = self._staying.get(key)
+        if planned is None:
+            return None
+        deployed = self._live.get(planned.old_urn or planned.urn)
+        # With any other id Pulumi would import.
+        if deployed is None or deployed.id != planned.id:
+            self._stop(f"work on {planned.name}, whose state has changed")
+        found = self.guarded[planned.name] = deployed.import_id or deployed.id
+        return found
+
+    def _read(self, sent: bytes, forward: Forward) -> bytes:
+        request = resource_pb2.ReadResourceRequest.FromString(sent)
+        if local_name_of(request.type, request.name, request.parent) in self._staying:
+            self._stop(f"replace {request.name} by one that it only reads")
+        return super()._read(sent, forward)
+
+    def exporting(self, request: Any, outputs: dict[str, Any]) -> None:
+        for name in self._differing(self._recording.outputs, outputs) if self._exact else ():
+            # A program that has failed exports what it has.
+            if name in outputs:
+                self._stop(f"export another value of {name}")
+        if self._holds_deletes:
+            # Pulumi keeps old outputs until the deletes are done, and consumers must not go on using them.
+            request.outputs.update(dict.fromkeys(self._plan.old_outputs.keys() - outputs.keys()))
+
+    def _differing(self, previewed: Any, now: Any) -> list[str]:
+        expected, actual = (
+            _comparable(renamed(dict(previewed), self._recording.names)),
+            _comparable(dict(now)),
+        )
+        names = sorted(expected.keys() | actual.keys())
+        return [name for name in names if not admits(expected.get(name), actual.get(name))]
+
+    @cached_property
+    def _may_delete(self) -> bool:
+        try:
+            self.stopped_for = self.stopped_for or next(self._unplanned_deletes(), None)
+        except Rejected:
+            return False
+        return not (self.stopped_for or self._holds_deletes)
+
+    def _unplanned_deletes(self) -> Iterator[str]:
+        changes = self._plan.resources
+        # The state may still hold what a refresh has found gone.
+        gone = (*(self._plan.drift.deleted if self._plan.drift else ()), *changes)
+        leaving = {
+            each.urn for each in gone if each.op in ("delete", "forget", "create") and not each.old_copy
+        }
+        doomed = {(each.urn, each.id) for each in changes if each.op in ("delete", "forget", "replace")}
+        kept = {each.old_urn or each.urn: each.urn for each in self._plan.all_resources}
+        awaited = set()
+        for each in self._deployed:
+            if self._targeted and each.urn not in kept:
+                continue
+            if each.delete:
+                if not (self._targeted or {(each.urn, each.id), (kept.get(each.urn), each.id)} & doomed):
+                    yield f"delete an old copy of {name_in(each.urn)}"
+            elif each.urn not in leaving:
+                key = local_name(kept.get(each.urn, each.urn))
+                if key in self._recording.registrations and key not in self.registrations:
+                    yield f"delete {name_in(each.urn)}"
+                awaited.add(each.urn)
+        yield from self._await_steps(
+            awaited, leaving | {each.urn for each in changes if each.op == "replace"}
+        )
+
+    def _await_steps(self, awaited: set[str], replaceable: set[str]) -> Iterator[str]:
+        """Only the events tell of every resource. What they haven't shown to stay would be deleted."""
+        deadline = time.monotonic() + _LONGEST_LAG
+        while awaited and time.monotonic() < deadline:
+            for step in list(self._steps):
+                if step.old and step.op != "refresh" and step.old.urn in awaited:
+                    awaited.remove(step.old.urn)
+                    if "replace" in step.op and step.urn not in replaceable:
+                        yield f"delete the old {name_in(step.urn)}"
+            time.sleep(POLL_SECONDS if awaited else 0)
+        yield from (f"delete {name_in(urn)}" for urn in sorted(awaited))
+
+
+def _comparable(value: Any) -> Any:
+    """Without nulls, which SDKs leave out or not; and a reference to a resource without its id."""
+    value = shown(reveal(value))
+    if isinstance(value, list):
+        return list(map(_comparable, value))
+    if not isinstance(value, dict):
+        return value
+    if value.get(SIGNATURE) == RESOURCE_SIGNATURE:
+        return value.get("urn")
+    return {key: _comparable(item) for key, item in value.items() if item is not None}
