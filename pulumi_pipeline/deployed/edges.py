@@ -11,7 +11,7 @@ from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.values import same
 from pulumi_pipeline.pipeline.pipeline import Pipeline
 from pulumi_pipeline.stacks.inventory import Inventory
-from pulumi_pipeline.stacks.state import export
+from pulumi_pipeline.stacks.state import export, summarize
 
 
 class Readers(NamedTuple):
@@ -74,6 +74,16 @@ class DeployedEdges:
             if current.resources and (differs or self._is_quietly_behind(consumer, producer, name)):
                 found.append(step)
         return sorted(set(found))
+
+    def moved_producers(self, consumer: Stack) -> list[str]:
+        """As `behind`, but from the producers' states as they are now, and with those that are no steps."""
+        elsewhere = []
+        for name, held in self._inventory.summary(consumer).references.items():
+            if step := self._pipeline.references.resolve(consumer, name):
+                self._inventory.forget(self._pipeline.stacks[step])
+            elif held is not None and held != summarize(export(consumer, name=name)).outputs:
+                elsewhere.append(name)
+        return [*self.behind(consumer), *elsewhere]
 
     def _is_quietly_behind(self, consumer: Stack, producer: Stack, name: str) -> bool:
         """A snapshot hides a rotated secret, and that a refresh or a partial apply renewed it."""

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from pulumi_pipeline.gates.gate import Gate, Subject
 from pulumi_pipeline.gates.verdicts import Objection, cannot_check, warning
-from pulumi_pipeline.model.errors import PipelineError
+from pulumi_pipeline.model.errors import PipelineError, attempt
 from pulumi_pipeline.model.plan import Plan
 from pulumi_pipeline.model.report import Drift, ResourceChange
 from pulumi_pipeline.model.wording import command, some
@@ -30,7 +30,18 @@ class Settled(Gate):
                 if each.op not in ("delete", "forget") or each.urn not in waiting
             )
             plan = replace(plan, resources=tuple(left))
-        return None if plan is None else objections(step.id, plan, step.protected, done)
+        if plan is None:
+            return None
+        found = list(objections(step.id, plan, step.protected, done))
+        stack = self.pipeline.stacks.get(step.id)
+        moved = attempt(lambda: self.context.deployed.edges.moved_producers(stack)) if found and stack else []
+        if isinstance(moved, PipelineError) or not moved:
+            return found
+        reason = (
+            f"{step.id} was applied, but the outputs of {some(moved)} have changed since it read them, so "
+            f"whether it settled can't be told. Deploy it again: {command('deploy', [step.id])}"
+        )
+        return [Objection(reason, refuses=any(each.refuses for each in found))]
 
 
 def objections(
