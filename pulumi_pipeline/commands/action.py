@@ -11,7 +11,7 @@ from pulumi_pipeline.commands.call import Call
 from pulumi_pipeline.commands.on_finish import call_on_finish, report_of_error
 from pulumi_pipeline.commands.report_files import check_report_names, write_reports
 from pulumi_pipeline.commands.requests import request_of
-from pulumi_pipeline.commands.resume import resume_advice
+from pulumi_pipeline.commands.resume import has_stopped_halfway, resume_advice
 from pulumi_pipeline.engine.run import run as run_engine
 from pulumi_pipeline.model.errors import ExitCode, PipelineError
 from pulumi_pipeline.model.report import Report
@@ -57,8 +57,7 @@ def perform(
             with closing(progress_for(screen, view)) as progress:
                 report = amend(run_engine(pipeline, request, progress))
             screen.show(view.ending(report))
-            began = any(step.applied for step in report.steps)
-            if began and report.action == "deploy" and report.exit_code == ExitCode.FAILED:
+            if has_stopped_halfway(report):
                 for line in resume_advice(call, pipeline.python, report):
                     screen.say(line)
             annotate(screen, report)

@@ -30,10 +30,11 @@ STEP_TIMEOUT = Option(
     "step_timeout", "Each step's time limit, like 90s or 1h30m. 0 is off. Default: 30m.", "one", "D"
 )
 EXPECT_NO_CHANGES = Option("expect_no_changes", "Refuse any change, to outputs too.")
-DETAIL = Option("detail", "Show old and new values, and all of a long plan.")
+DETAIL = Option("detail", "Show every name, id and value, and all of a long plan.")
 SHOW_PROVIDERS = Option("show_providers", "Show changes that only bump a provider's version.")
 YES = Option("yes", "Don't ask. This waives no gate.")
 KEEP_GOING = Option("keep_going", "After a failure, still run the steps that don't depend on it.")
+REFRESH = Option("refresh", "Plan against what the cloud holds, so that a deploy repairs drift.")
 ALLOW = Option("allow", "Waive this gate, such as checkout, on the record. Repeatable.", "many", "GATE")
 ALLOW_STALE_CHECKOUT = Option("allow_stale_checkout", "The same as --allow checkout.")
 ALLOW_STALE_INPUTS = Option("allow_stale_inputs", "The same as --allow inputs.")
@@ -42,7 +43,9 @@ REPORT = Option("report", "Also write the report to this .json or .md file. Repe
 APPROVED = Option(
     "approved", "Take this reviewed report's steps, and do no more than it showed.", "one", "FILE"
 )
-TARGET = Option("target", "Act on this resource alone, in one step. Repeatable.", "many", "URN")
+TARGET = Option(
+    "target", "Act on this name, type::name or URN alone, in one step. Repeatable.", "many", "NAME"
+)
 REMOVE = Option("remove", "Also remove the emptied stack from the backend. Its file stays.")
 DRY = Option("dry", "Stop after the plan, and change nothing.")
 
@@ -84,6 +87,7 @@ class Options:
     show_providers: bool = False
     yes: bool = False
     keep_going: bool = False
+    refresh: bool = False
     allow: tuple[str, ...] = ()
     allow_stale_checkout: bool = False
     allow_stale_inputs: bool = False

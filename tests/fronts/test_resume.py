@@ -38,6 +38,7 @@ def test_it_takes_up_the_python_steps_that_were_left_even_under_a_prefix(repo):
         ({"target": ["urn:x"]}, "run the same command again"),
         ({"approved": "my plan.json"}, "--approved 'my plan.json'"),
         ({"scopes_dir": "other"}, "--scopes-dir other"),
+        ({"refresh": True, "allow": ["checkout"]}, "--allow checkout --refresh"),
     ],
 )
 def test_it_reaches_no_further_than_the_command_that_failed(given, offered):
@@ -67,3 +68,15 @@ def test_nothing_is_offered_when_nothing_began(repo):
     run = repo.cli("deploy --all")
 
     assert (run.code, run.stdout.endswith("Nothing was changed.\n")) == (1, True)
+
+
+def test_a_destroy_that_stopped_halfway_is_continued_too(repo):
+    repo.define(
+        "first = step('db', 'first', actions='destroy')(lambda ctx: 1 / 0)\n"
+        "second = step('db', 'second', actions='destroy', needs=first)(print)\n"
+        "ns = namespace(steps=[first, second])"
+    )
+
+    run = repo.cli("destroy --all --yes")
+
+    assert run.stdout.endswith("To continue: pulumi-pipeline destroy --step db/first\n")
