@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,7 @@ _CHARACTERS_A_VALUE = 64
 _DEEPEST_LINE = 16
 
 KeyPath = tuple[str | int, ...]
+Typing = bool | Callable[[str], Any]
 
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _SMALL = 1 << 16
@@ -55,7 +56,7 @@ def read_bytes(path: Path, label: str, limit: int = MAX_BYTES) -> bytes:
     return content
 
 
-def read_document(path: Path, label: str | None = None, *, typed: bool = False) -> Document:
+def read_document(path: Path, label: str | None = None, *, typed: Typing = False) -> Document:
     """Read a file, naming it `label` in errors. See `parse_document`."""
     label = label or str(path)
     return parse_document(read_bytes(path, label), label, typed=typed, most=MAX_VALUES)
@@ -65,15 +66,15 @@ def parse_document(
     content: bytes,
     label: str,
     *,
-    typed: bool = False,
+    typed: Typing = False,
     quotes_below: int = MAX_DEPTH,
     most: int = _MAX_GENERATED_VALUES,
 ) -> Document:
     """Parse the first document, of at most `most` values. Tags are ignored.
 
     YAML scalars stay text, so that a stack named `on` or `1.10` keeps its name. With `typed`, unquoted
-    numbers, `true` and `false` become values. Deeper than `quotes_below` levels, a quoted one keeps its
-    quotes, so that it differs from the unquoted one.
+    numbers, `true` and `false` become values; a function there reads unquoted scalars its own way. Deeper
+    than `quotes_below` levels, a quoted one keeps its quotes, so that it differs from the unquoted one.
     """
     if label.endswith(".json"):
         return Document(parse_json(content, label) if content.strip() else None)
@@ -188,9 +189,9 @@ class _Open(Struct):
 class _Builder:
     """Builds values from the parser's events, since PyYAML's own builder recurses and counts nothing."""
 
-    def __init__(self, label: str, typed: bool, quotes_below: int, most: int) -> None:
+    def __init__(self, label: str, typed: Typing, quotes_below: int, most: int) -> None:
         self.label = label
-        self.typed = typed
+        self.typed = _typed if typed is True else typed
         self.quotes_below = quotes_below
         self.most = most
         self.open = [_Open([], (), None, 0)]
@@ -235,7 +236,7 @@ class _Builder:
             return f'"{text}"' if keeps_quotes else text
         if text in _NULLS:
             return None
-        return _typed(text) if self.typed else text
+        return self.typed(text) if self.typed else text
 
     def _next_path(self) -> KeyPath:
         parent = self.open[-1]

@@ -1,4 +1,4 @@
-"""Resource goldens for pytest: pin the resources that a Python Pulumi program registers."""
+"""Resource goldens for pytest: pin the resources that a Pulumi program registers."""
 
 # Every pytest run imports this file, so each public name is imported only when it is asked for.
 from importlib import import_module
@@ -14,20 +14,12 @@ if TYPE_CHECKING:
 
 __all__ = ["Answers", "Goldens", "LocalAws", "Recording", "Request", "Resource", "Secret", "golden_tests"]
 
-_MODULES = {
-    "Answers": "answers",
-    "Goldens": "checks",
-    "LocalAws": "local_aws",
-    "Recording": "records",
-    "Request": "answers",
-    "Resource": "records",
-    "Secret": "answers",
-    "golden_tests": "suite",
-}
+_MODULES = ("answers", "records", "suite", "local_aws", "checks")
 
 if not TYPE_CHECKING:  # A type checker that saw this would accept any misspelled name.
 
     def __getattr__(name: str) -> object:
-        if name not in _MODULES:
+        if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+        modules = (import_module(f"{__name__}.{module}") for module in _MODULES)
+        return next(getattr(module, name) for module in modules if hasattr(module, name))

@@ -44,7 +44,8 @@ class Goldens:
             estate = self._estate()
             stack = _one_stack(estate, step)
             recording = self._recorder(estate, answers).record(stack)
-            note(self._request, golden_of(self._request, stack.id, directory).check(recording, inputs))
+            golden = golden_of(self._request, stack.id, directory, stack.project.runtime)
+            note(self._request, golden.check(recording, inputs))
         return recording
 
     def check_layout(

@@ -10,8 +10,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from pulumi_pipeline.goldens.aws.identity import DEFAULT_REGION
-from pulumi_pipeline.goldens.environment import ANY_KEY
+from pulumi_pipeline.goldens.aws.identity import ANY_KEY, DEFAULT_REGION
 
 
 @dataclass(frozen=True)

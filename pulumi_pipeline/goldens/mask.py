@@ -8,6 +8,7 @@ from typing import Any
 from urllib.parse import quote, quote_plus
 
 from pulumi_pipeline.goldens.aws.identity import ACCOUNT
+from pulumi_pipeline.goldens.go_values import go_json
 from pulumi_pipeline.model.redaction import SECRET, printable
 from pulumi_pipeline.model.values import (
     RESOURCE_SIGNATURE,
@@ -71,6 +72,6 @@ def _spellings(secret: str) -> Iterator[str]:
     """The text and each line of it: as it is, and as JSON, an exception or a URL would escape it."""
     for part in {part.strip() for part in (secret, *secret.splitlines())}:
         if len(part) >= _SHORTEST_SECRET:
-            in_quotes = (json.dumps(part), json.dumps(part, ensure_ascii=False), repr(part))
-            in_urls = (quote(part), quote(part, safe=""), quote_plus(part))
+            in_quotes = (json.dumps(part), json.dumps(part, ensure_ascii=False), go_json(part), repr(part))
+            in_urls = (quote_plus(part), *(quote(part, safe) for safe in ("/", "", "!'()*")))
             yield from (part, *(text[1:-1] for text in in_quotes), *in_urls)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
-from pulumi.runtime.proto import resource_pb2
+from pulumi.runtime.proto import engine_pb2, resource_pb2
 
 from pulumi_pipeline.goldens.cloud import MockCloud
 from pulumi_pipeline.goldens.mask import Mask
@@ -29,6 +29,8 @@ class Monitor:
         self.outputs: dict[str, Any] = {}
         self.finished = False
         """Whether the program got as far as its outputs."""
+        self.log: list[str] = []
+        self.logged_error = False
         self._cloud = cloud
         self._stack_outputs = stack_outputs
         self._root = Urn(stack.name, stack.project.name, ROOT_TYPE, f"{stack.project.name}-{stack.name}")
@@ -45,6 +47,7 @@ class Monitor:
 
     def handlers(self) -> dict[str, Handler]:
         return {
+            "Log": self._log,
             "GetDeploymentInfo": self._list_features,
             "SupportsFeature": self._confirm_feature,
             "RegisterResource": self._register,
@@ -72,10 +75,13 @@ class Monitor:
             )
             for _, resource in sorted(self._resources.items())
         )
-        outputs = mask.value(self.outputs)
-        return Recording(
-            project=self._root.project, stack=self._root.stack, resources=resources, outputs=outputs
-        )
+        root, outputs = self._root, mask.value(self.outputs)
+        return Recording(project=root.project, stack=root.stack, resources=resources, outputs=outputs)
+
+    def _log(self, request: Any, _: Any) -> None:
+        self.logged_error |= request.severity == engine_pb2.ERROR
+        if request.severity != engine_pb2.DEBUG:
+            self.log.append(request.message)
 
     def _list_features(self, _: Any, response: Any) -> None:
         features = resource_pb2.ResourceMonitorFeature.items()

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from google.protobuf.struct_pb2 import Struct
-from pulumi.runtime.proto import resource_pb2
+from pulumi.runtime.proto import alias_pb2, resource_pb2
 
 from pulumi_pipeline.goldens.server import call_back
 from pulumi_pipeline.goldens.urns import AliasSpec, is_urn
@@ -31,7 +31,7 @@ def effective(request: Any, parent_options: Any, transforms: Iterable[Any]) -> t
         ignore_changes=request.ignoreChanges,
         replace_on_changes=request.replaceOnChanges,
         additional_secret_outputs=request.additionalSecretOutputs,
-        aliases=request.aliases,
+        aliases=[*(alias_pb2.Alias(urn=urn) for urn in request.aliasURNs), *request.aliases],
         depends_on=request.dependencies,
         deleted_with=request.deletedWith,
         provider=request.provider or by_package or "",
@@ -81,7 +81,7 @@ def aliases_of(options: Any, urn: str) -> tuple[str | AliasSpec, ...]:
         if (text := alias.urn or alias.spec.parentUrn) and not is_urn(text):
             raise PipelineError(
                 f"An alias of {urn} has {text!r} in place of a URN, which Pulumi refuses.",
-                "For a former name, write pulumi.Alias(name=...).",
+                "For a former name, set the alias's `name`.",
             )
     return tuple(alias.urn or _spec(alias.spec) for alias in options.aliases)
 

@@ -21,6 +21,7 @@ class Golden:
     label: str
     update: bool = False
     may_drop: Sequence[str] = ()
+    runtime: str = ""
 
     def check(self, recording: Recording, inputs: bool | str | Sequence[str] = False) -> str | None:
         current = as_stored(_with_inputs(recording, inputs))
@@ -39,7 +40,7 @@ class Golden:
             return None
         self._accept(comparison, f"The program no longer matches {self.label}.")
         write_golden(self.path, current, self.label)
-        return f"Rewrote {self.label}.\n{plan_text(comparison)}"
+        return f"Rewrote {self.label}.\n{plan_text(comparison, self.runtime)}"
 
     def check_orphan(self) -> str:
         """For a golden whose stack is gone."""
@@ -51,7 +52,7 @@ class Golden:
             raise PipelineError(
                 f"{self.label} can't be deleted: {error.strerror}.", "Check its folder."
             ) from None
-        return f"Deleted {self.label}.\n{plan_text(comparison)}".strip()
+        return f"Deleted {self.label}.\n{plan_text(comparison, self.runtime)}".strip()
 
     def _accept(self, comparison: Comparison, headline: str) -> None:
         barred = [
@@ -62,7 +63,8 @@ class Golden:
         flags = sorted({shlex.quote(f"--drop-protected={resource.name}") for resource in barred})
         command = " ".join(["pytest --update-goldens", *flags])
         hint = "This drops a protected resource. If you mean to" if barred else "If this is what you meant"
-        raise PipelineError(f"{headline}\n{plan_text(comparison)}".strip(), f"{hint}: {command}")
+        plan = plan_text(comparison, self.runtime)
+        raise PipelineError(f"{headline}\n{plan}".strip(), f"{hint}: {command}")
 
 
 def _with_inputs(recording: Recording, inputs: bool | str | Sequence[str]) -> Recording:

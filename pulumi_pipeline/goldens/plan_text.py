@@ -10,9 +10,20 @@ from pulumi_pipeline.goldens.urns import Urn
 from pulumi_pipeline.model.redaction import printable
 
 _WIDEST_VALUE = 300
+# By runtime: the option with a former URN, the option with an alias's fields, a former name, and no parent.
+_ALIASES = {
+    "python": ("aliases=[%s]", "aliases=[pulumi.Alias(%s)]", "name=%s", "parent=pulumi.ROOT_STACK_RESOURCE"),
+    "nodejs": ("aliases: [%s]", "aliases: [{ %s }]", "name: %s", "parent: pulumi.rootStackResource"),
+    "go": (
+        "pulumi.Aliases([]pulumi.Alias{{URN: pulumi.URN(%s)}})",
+        "pulumi.Aliases([]pulumi.Alias{{%s}})",
+        "Name: pulumi.String(%s)",
+        "NoParent: pulumi.Bool(true)",
+    ),
+}
 
 
-def plan_text(comparison: Comparison) -> str:
+def plan_text(comparison: Comparison, runtime: str = "") -> str:
     options, inputs = [], []
     recreated = {pair.new.urn: pair.old for pair in comparison.recreated}
     for resource, differences in comparison.changed:
@@ -23,7 +34,7 @@ def plan_text(comparison: Comparison) -> str:
     sections = {
         "Removed": [f"- {label(resource)}{_fate(resource)}" for resource in comparison.removed],
         "Renamed or re-parented without an alias (would be replaced)": [
-            line for pair in comparison.replaced for line in _replacement(pair)
+            line for pair in comparison.replaced for line in _replacement(pair, runtime)
         ],
         "Aliased to a resource that another one keeps (Pulumi refuses this)": [
             f"! {label(pair.new)} claims {label(pair.old)}" for pair in comparison.contested
@@ -77,19 +88,15 @@ def _origin(resource: Resource) -> str:
     return " (only read)" if resource.kind == "read" else ""
 
 
-def _replacement(pair: Pair) -> list[str]:
+def _replacement(pair: Pair, runtime: str) -> list[str]:
     old, new = Urn.parse(pair.old.urn), Urn.parse(pair.new.urn)
-    # Unlike a URN, these two spellings hold for every stack of the program.
-    parts = [f"name={json.dumps(old.name)}"] if old.name != new.name else []
-    if old.chain != new.chain and pair.old.parent is None:
-        parts.append("parent=pulumi.ROOT_STACK_RESOURCE")
-    elif old.chain != new.chain:
-        parts = []
-    alias = f"pulumi.Alias({', '.join(parts)})" if parts and old[:2] == new[:2] else json.dumps(pair.old.urn)
-    return [
-        f"! {_move(pair)}{' (PROTECTED)' if pair.old.protect else ''}",
-        f"    to keep it: aliases=[{alias}]",
-    ]
+    by_urn, by_fields, name, no_parent = _ALIASES.get(runtime, ("add the alias %s", "", "", ""))
+    alias = by_urn % json.dumps(pair.old.urn, ensure_ascii=False)
+    # Unlike a URN, a name and "no parent" hold for every stack of the program.
+    if by_fields and old[:2] == new[:2] and (old.chain == new.chain or pair.old.parent is None):
+        fields = [name % json.dumps(old.name, ensure_ascii=False)] if old.name != new.name else []
+        alias = by_fields % ", ".join(fields if old.chain == new.chain else [*fields, no_parent])
+    return [f"! {_move(pair)}{' (PROTECTED)' if pair.old.protect else ''}", f"    to keep it: {alias}"]
 
 
 def _changes(heading: str, differences: list[Difference]) -> list[str]:

@@ -49,7 +49,7 @@ def pytest_terminal_summary(terminalreporter: "pytest.TerminalReporter") -> None
     # Notes travel in the reports, so that those of pytest-xdist's workers arrive too.
     notes = [
         note
-        for outcome in ("passed", "failed")
+        for outcome in ("passed", "failed", "xfailed")
         for report in terminalreporter.stats.get(outcome, ())
         for name, note in getattr(report, "user_properties", ())
         if name == NOTE_PROPERTY

@@ -1,5 +1,6 @@
 """Runs programs under mocks. The mocks stay in pytest's process, so an answer can be any function."""
 
+import re
 import threading
 from contextlib import closing
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ from pulumi_pipeline.goldens.launcher import Launcher
 from pulumi_pipeline.goldens.mask import Mask
 from pulumi_pipeline.goldens.monitor import Monitor
 from pulumi_pipeline.goldens.records import Recording
-from pulumi_pipeline.goldens.selection import why_not_runnable
+from pulumi_pipeline.goldens.runtimes import why_not_runnable
 from pulumi_pipeline.goldens.server import MockServer
 from pulumi_pipeline.goldens.stack_config import StackConfig, read_stack_config
 from pulumi_pipeline.model.errors import PipelineError
@@ -21,13 +22,21 @@ from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.values import Secret
 
 _SHOWN_LINES = 60
-# Words in a failed program's output, and the mend that they point to.
+_NOT_INSTALLED = (
+    "ModuleNotFoundError|Cannot find (module|package|type definition file for) '[^./]|no resource plugin"
+    "|GOPROXY=off|go.sum entry|go mod (tidy|download|vendor)|no required module|toolchain not available"
+)
+# What a failed program's output may say, and the fix that it points to.
 _HINTS = {
-    "NoCredentialsError": "The program calls boto3: give the test the local_aws fixture.",
-    "ModuleNotFoundError": "Install the program's packages in its virtualenv, or beside pytest.",
-    "NoneType": "An output that no mock computes is None: give it in Answers(resources=...).",
-    "[secret]": "A `secure:` value is the text [secret] here: give another in Answers(config=...).",
+    _NOT_INSTALLED: "The program's dependencies are not installed. Run `inv install`.",
+    "NoCredentialsError|CredentialsProviderError": "The program calls AWS: use the local_aws fixture.",
+    "proxyconnect": "The program tried to reach the network. To let it, pass Answers(allow_network=True).",
+    "NoneType|of undefined|nil pointer|index out of range": (
+        "An output that no mock computes is empty: give it in Answers(resources=...)."
+    ),
+    r"\[secret\]": "A `secure:` value is the text [secret] here: give another in Answers(config=...).",
 }
+_NODE_FRAME = re.compile(r"\s+at .*(node_modules/|node:|run_nodejs|<anonymous>\))")
 
 
 @dataclass(frozen=True)
@@ -56,7 +65,7 @@ class Recorder:
         if stack.id in self._runs:
             return self._runs[stack.id]
         if obstacle := why_not_runnable(stack):
-            raise PipelineError(obstacle, "Leave it out of this test.")
+            raise PipelineError(obstacle, "Install that, or leave the stack out of this test.")
         config = read_stack_config(self._estate, stack, self._answers.config)
         launcher = Launcher(self._estate, stack, config, self._answers, self._aws_endpoint)
         one_at_a_time = threading.Lock()  # So that two references to one stack run it once.
@@ -73,10 +82,10 @@ class Recorder:
             status, output = launcher.run(server.address)
         mask = Mask([config.values, received, monitor.values_seen()], self._estate.root)
         # A program may swallow a refused call or exit early, and would then be pinned with resources missing.
-        if server.problems or status or not monitor.finished:
+        if server.problems or status or monitor.logged_error or not monitor.finished:
             # Masked before it is cut, since a cut could leave half a secret.
             cause = mask.failure("\n".join(sorted(set(server.problems))))
-            cause = cause or _explain(status, mask.failure(output), config)
+            cause = cause or _explain(status, mask.failure("\n".join([output, *monitor.log])), config)
             raise PipelineError(f"{stack.id} did not run under mocks.\n{cause}")
         run = _Run(monitor.recording(mask), monitor.outputs, mask.secrets_in(monitor.outputs))
         self._runs[stack.id] = run
@@ -108,10 +117,10 @@ class Recorder:
 
 
 def _explain(status: int, output: str, config: StackConfig) -> str:
-    lines = output.splitlines()[-_SHOWN_LINES:]
+    lines = [line for line in output.strip().splitlines() if not _NODE_FRAME.match(line)][-_SHOWN_LINES:]
     if not status or not lines:
         lines.append(f"It exited with status {status} before it was done.")
-    hints = [hint for word, hint in _HINTS.items() if word in output]
+    hints = [hint for pattern, hint in _HINTS.items() if re.search(pattern, output)]
     if config.uses_esc:
         hints.append("The stack's ESC environments are not opened: give their values in Answers(config=...).")
     return "\n".join([*lines, *hints])

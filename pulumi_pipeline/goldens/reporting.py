@@ -22,16 +22,12 @@ def failing_plainly() -> Iterator[None]:
         raise pytest.fail.Exception(str(error), pytrace=False) from None
 
 
-def golden_of(request: pytest.FixtureRequest, step: str, directory: str | Path) -> Golden:
+def golden_of(request: pytest.FixtureRequest, step: str, directory: str | Path, runtime: str = "") -> Golden:
     path = request.path.parent / directory / f"{step}{SUFFIX}"
     config = request.config
     update = os.environ.get("UPDATE_GOLDEN", "").lower() in ("1", "true", "yes")
-    return Golden(
-        path,
-        os.path.relpath(path, config.rootpath),
-        update or bool(config.getoption(UPDATE_FLAG, False)),
-        config.getoption(DROP_FLAG),
-    )
+    update = update or bool(config.getoption(UPDATE_FLAG, False))
+    return Golden(path, os.path.relpath(path, config.rootpath), update, config.getoption(DROP_FLAG), runtime)
 
 
 def note(request: pytest.FixtureRequest, text: str | None) -> None:

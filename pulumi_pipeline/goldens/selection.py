@@ -8,7 +8,6 @@ from pulumi_pipeline.estate.config import CONFIG_FILE
 from pulumi_pipeline.estate.estate import Estate, load_estate
 from pulumi_pipeline.model.errors import PipelineError, did_you_mean
 from pulumi_pipeline.model.ids import check_pattern, matches, matches_any
-from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.repository.git import find_root
 
 
@@ -31,14 +30,6 @@ def select(steps: Iterable[str], patterns: Sequence[str]) -> list[str]:
                 did_you_mean(pattern, known) or "`pulumi-pipeline list` shows the stacks.",
             )
     return [step for step in known if matches_any(patterns, step)]
-
-
-def why_not_runnable(stack: Stack) -> str | None:
-    if stack.project.problem:
-        raise stack.project.problem
-    if stack.project.runtime == "python":
-        return None
-    return f"{stack.id} has the runtime {stack.project.runtime or '(none)'}, and goldens run only Python."
 
 
 def as_list(one_or_many: str | Sequence[str]) -> list[str]:

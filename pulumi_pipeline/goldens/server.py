@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 
 import grpc
 from google.protobuf.message_factory import GetMessageClass
-from pulumi.runtime.proto import callback_pb2, resource_pb2
+from pulumi.runtime.proto import callback_pb2, engine_pb2, resource_pb2
 
 from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.stacks.relay.server import Server, connect
@@ -15,7 +15,8 @@ Handler: TypeAlias = Callable[[Any, Any], None]
 
 _METHODS = {
     f"/{service.full_name}/{method.name}": method
-    for service in resource_pb2.DESCRIPTOR.services_by_name.values()
+    for module in (resource_pb2, engine_pb2)
+    for service in module.DESCRIPTOR.services_by_name.values()
     for method in service.methods
 }
 

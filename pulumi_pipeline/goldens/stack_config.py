@@ -1,6 +1,7 @@
 """A stack's config, as Pulumi would hand it to the program."""
 
 import json
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 from pulumi_pipeline.estate.documents import read_document
 from pulumi_pipeline.estate.estate import Estate
 from pulumi_pipeline.goldens.answers import plain_data
+from pulumi_pipeline.goldens.go_values import go_json, go_scalar
 from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.redaction import SECRET
@@ -22,6 +24,7 @@ class StackConfig:
     values: dict[str, Any]
     """By full key, with each secret as a `Secret`."""
     uses_esc: bool
+    runtime_options: dict[str, Any]
 
     def texts(self) -> dict[str, str]:
         return {key: _text(reveal(value)) for key, value in self.values.items()}
@@ -32,8 +35,9 @@ class StackConfig:
 
 def read_stack_config(estate: Estate, stack: Stack, overrides: Mapping[str, Any]) -> StackConfig:
     project_file, stack_file = estate.relative(stack.project.file), estate.relative(stack.file)
-    project = _mapping(read_document(stack.project.file, project_file, typed=True).value, project_file)
-    content = _mapping(read_document(stack.file, stack_file, typed=True).value, stack_file)
+    project = _mapping(read_document(stack.project.file, project_file, typed=go_scalar).value, project_file)
+    written = None if stack.is_without_file else read_document(stack.file, stack_file, typed=go_scalar).value
+    content = _mapping(written, stack_file)
     namespace = stack.project.name
     # A string under `config` is the old spelling of `stackConfigDir`.
     listed = None if isinstance(project.get("config"), str) else project.get("config")
@@ -56,7 +60,8 @@ def read_stack_config(estate: Estate, stack: Stack, overrides: Mapping[str, Any]
             f"{stack_file} has no value for {', '.join(missing)}, which {stack.project.file.name} requires.",
             "Set it with `pulumi config set`, or give it in Answers(config=...).",
         )
-    return StackConfig(values, uses_esc)
+    options = project["runtime"].get("options") if isinstance(project.get("runtime"), dict) else None
+    return StackConfig(values, uses_esc, _mapping(options, project_file, "runtime.options"))
 
 
 def _mapping(value: Any, file: str, what: str = "the file") -> dict[str, Any]:
@@ -79,9 +84,7 @@ def _unsealed(value: Any, placeholder: Any = SECRET) -> Any:
         if list(value) == ["secure"] and isinstance(value["secure"], str):
             return Secret(placeholder)
         return {key: _unsealed(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_unsealed(item) for item in value]
-    return int(value) if isinstance(value, float) and value.is_integer() else value
+    return [_unsealed(item) for item in value] if isinstance(value, list) else value
 
 
 def _apply_default(values: dict[str, Any], key: str, entry: dict[str, Any]) -> bool:
@@ -90,6 +93,8 @@ def _apply_default(values: dict[str, Any], key: str, entry: dict[str, Any]) -> b
     first, *rest = name.split(".")
     *parents, last = f"{namespace}:{first}", *rest
     default = entry.get("default", entry.get("value"))
+    if parents and isinstance(default, str) and re.fullmatch("true|false|0|-?[1-9][0-9]{0,17}", default):
+        default = json.loads(default)  # As `pulumi config set --path` does.
     holder = values
     for part in parents:
         if not isinstance(holder.get(part, {}), dict):
@@ -102,6 +107,4 @@ def _apply_default(values: dict[str, Any], key: str, entry: dict[str, Any]) -> b
 
 
 def _text(value: Any) -> str:
-    if value is None or isinstance(value, str):
-        return value or ""
-    return json.dumps(value, separators=(",", ":"), sort_keys=True, ensure_ascii=False)
+    return (value or "") if isinstance(value, str | None) else go_json(value)

@@ -12,9 +12,10 @@ from pulumi_pipeline.goldens.answers import Answers, checked_answers
 from pulumi_pipeline.goldens.golden_file import SUFFIX
 from pulumi_pipeline.goldens.names import AWS_ENDPOINT, SUITE_ATTRIBUTE
 from pulumi_pipeline.goldens.reporting import failing_plainly, golden_of, note
-from pulumi_pipeline.goldens.selection import as_list, estate_of, select, why_not_runnable
+from pulumi_pipeline.goldens.runtimes import why_not_runnable
+from pulumi_pipeline.goldens.selection import as_list, estate_of, select
 from pulumi_pipeline.model.errors import PipelineError
-from pulumi_pipeline.model.ids import check_pattern, is_literal, matches_any
+from pulumi_pipeline.model.ids import check_pattern, matches_any
 
 if TYPE_CHECKING:
     from pulumi_pipeline.goldens.recorder import Recorder
@@ -53,6 +54,7 @@ class _Suite:
     directory: str | Path
     estate: Estate | None = None
     recorder: "Recorder | None" = None
+    waiting: Sequence[str] = ()
 
     def parametrize(self, metafunc: pytest.Metafunc) -> None:
         try:
@@ -64,28 +66,26 @@ class _Suite:
 
     def _cases(self, test_file: Path, pytest_root: Path) -> list[object]:
         estate = self.estate = estate_of(test_file, pytest_root)
-        folder = test_file.parent / self.directory
+        stacks, folder = estate.stacks, test_file.parent / self.directory
         # A golden whose stack is gone is a case too, or deleting a stack file would pass unseen.
         files = folder.glob(f"*/**/*{SUFFIX}")
         pinned = {file.relative_to(folder).as_posix().removesuffix(SUFFIX) for file in files}
         excluded = [check_pattern(pattern) for pattern in self.exclude]
         steps = [
-            step
-            for step in select({*estate.stacks, *pinned}, self.patterns)
-            if not matches_any(excluded, step)
+            step for step in select({*stacks, *pinned}, self.patterns) if not matches_any(excluded, step)
         ]
-        named = {pattern for pattern in self.patterns if is_literal(pattern)}
-        # One that has a golden, or is named outright, fails instead.
-        skipped = {
-            step: reason
-            for step in set(steps) - pinned - named
-            if (reason := why_not_runnable(estate.stacks[step]))
-        }
+        # A stack that has a golden, or is named outright, is never excused.
+        optional = [stacks[step] for step in steps if step not in pinned and step not in self.patterns]
+        skipped = {stack.id: reason for stack in optional if (reason := why_not_runnable(stack))}
         if len(skipped) == len(steps):
             raise PipelineError(
-                f"No Python stack is left of {', '.join(self.patterns)}, so this test would check nothing.",
-                "Goldens run only Python programs. Check the patterns and `exclude`.",
+                f"No stack of {', '.join(self.patterns)} is left to run, so this test would check nothing.",
+                "\n".join(skipped.values()) or "Check the patterns and `exclude`.",
             )
+        # Older releases ran only Python. A line that passed then still does, until a runtime has a golden.
+        begun = {"python", *(stacks[step].project.runtime for step in pinned & {*steps} & {*stacks})}
+        waiting = [stack.id for stack in optional if stack.project.runtime not in begun]
+        self.waiting = waiting if len(waiting) < len(steps) else ()
         return [
             pytest.param(step, id=step, marks=[pytest.mark.skip(skipped[step])] if step in skipped else [])
             for step in steps
@@ -96,13 +96,16 @@ class _Suite:
         from pulumi_pipeline.goldens.recorder import Recorder
 
         assert self.estate is not None
-        golden = golden_of(request, step, self.directory)
-        if step not in self.estate.stacks:
-            note(request, golden.check_orphan())
+        if (stack := self.estate.stacks.get(step)) is None:
+            note(request, golden_of(request, step, self.directory).check_orphan())
             return
+        golden = golden_of(request, step, self.directory, stack.project.runtime)
+        if step in self.waiting and not golden.update:
+            note(request, f"{step} is not checked yet. Write its golden with pytest --update-goldens.")
+            pytest.xfail("It has no golden yet.")
         if aws_endpoint := request.config.stash.get(AWS_ENDPOINT, None):
             # Each test fills its own AWS, so no run carries over to the next.
             recorder = Recorder(self.estate, self.answers, aws_endpoint)
         else:
             recorder = self.recorder = self.recorder or Recorder(self.estate, self.answers)
-        note(request, golden.check(recorder.record(self.estate.stacks[step]), self.inputs))
+        note(request, golden.check(recorder.record(stack), self.inputs))

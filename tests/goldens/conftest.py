@@ -1,6 +1,8 @@
 """A small estate on disk, and two ways to run it: through pytest, or straight through the recorder."""
 
 import os
+import shlex
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -12,7 +14,8 @@ from pulumi_pipeline.estate.estate import load_estate
 from pulumi_pipeline.goldens import Answers, Recording
 from pulumi_pipeline.goldens.recorder import Recorder
 from pulumi_pipeline.goldens.stack_config import read_stack_config
-from tests.support.sandbox import SHORTCUTS
+from tests.goldens import sdks
+from tests.support.sandbox import PLUGINS, SHORTCUTS
 
 # `Thing` stands in for a provider SDK's generated class.
 PRELUDE = """\
@@ -44,6 +47,23 @@ class GoldenRepo:
         for stack in stacks:
             self.write(f"deploy/{scope}/Pulumi.{stack}.yaml", config)
 
+    def add_program(self, scope, runtime, files=None, *, options="{}", **rest):
+        """With its SDK installed. With no `files`, it is the one of programs/."""
+        folder = self.root / "deploy" / scope
+        self.add_scope(scope, runtime=f"{{name: {runtime}, options: {options}}}", **rest)
+        (folder / "__main__.py").unlink()
+        for name, text in (files or {}).items():
+            self.write(f"deploy/{scope}/{name}", text)
+        if not files:
+            shutil.copytree(sdks.PROGRAMS / runtime, folder, dirs_exist_ok=True)
+        if runtime == "go":
+            for name in ("go.mod", "go.sum"):
+                shutil.copy(sdks.go_module() / name, folder)
+        if runtime == "nodejs" and not (self.root / "node_modules").exists():
+            self.write("package.json", "{}")
+            (self.root / "node_modules").symlink_to(sdks.node_modules())
+        return folder
+
     def config(self, step, **overrides):
         estate = load_estate(self.root)
         return read_stack_config(estate, estate.stacks[step], overrides)
@@ -68,6 +88,32 @@ class GoldenRepo:
 def repo(tmp_path, monkeypatch) -> GoldenRepo:
     monkeypatch.delenv("PULUMI_PIPELINE_SCOPES_DIR", raising=False)
     return GoldenRepo(tmp_path.resolve() / "repo")
+
+
+@pytest.fixture
+def cli(repo, tmp_path):
+    assert shutil.which("pulumi"), "This test needs the Pulumi CLI on PATH."
+    (tmp_path / "backend").mkdir()
+    (tmp_path / "cloud").mkdir()
+    env = {name: value for name, value in os.environ.items() if not name.startswith("PULUMI_")} | {
+        "PULUMI_HOME": str(tmp_path / "home"),
+        "PULUMI_BACKEND_URL": (tmp_path / "backend").as_uri(),
+        "PULUMI_CONFIG_PASSPHRASE": os.urandom(8).hex(),
+        "PULUMI_SKIP_UPDATE_CHECK": "true",
+        "PULUMI_PYTHON_CMD": sys.executable,
+        "PATH": f"{PLUGINS}{os.pathsep}{os.environ['PATH']}",
+        "CLOUD": str(tmp_path / "cloud"),
+    }
+
+    def run(scope, command):
+        arguments = [*shlex.split(command), "--non-interactive"]
+        done = subprocess.run(
+            arguments, cwd=repo.root / "deploy" / scope, env=env, capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    return run
 
 
 @pytest.fixture(autouse=True)

@@ -47,7 +47,7 @@ def test_the_examples_run_and_print_what_the_page_shows(repo):
     [(golden_path, golden)] = files("yaml").items()
     platform = golden + "- urn: urn:pulumi:dev::network::aws:rds/instance:Instance::orders\n"
     repo.write("tests/before/platform/dev.golden.yaml", platform.replace("network", "platform"))
-    repo.add_scope("platform", runtime="go")
+    repo.add_scope("platform", runtime="cobol")
 
     run = repo.pytest("--update-goldens", "--ignore=tests/aws")
 

@@ -4,7 +4,6 @@ import socket
 
 import pytest
 
-from pulumi_pipeline.goldens.environment import program_environment
 from pulumi_pipeline.model.errors import PipelineError
 
 
@@ -66,12 +65,67 @@ def test_each_test_gets_an_empty_aws(local_aws, attempt):
     s3.create_bucket(Bucket=f"attempt-{attempt}")
 
 
-def test_logins_and_instance_metadata_are_withheld(monkeypatch):
+def test_logins_and_instance_metadata_are_withheld(repo, monkeypatch):
     logins = ["AWS_SESSION_TOKEN", "AWS_CONTAINER_CREDENTIALS_FULL_URI", "PULUMI_ACCESS_TOKEN"]
     for name in logins:
         monkeypatch.setenv(name, "x")
+    repo.write(".pulumi-pipeline.yaml", "{scopes_dir: deploy, settings: {'*/*': {env: {AWS_PROFILE: prod}}}}")
+    repo.add_scope("app", "import os; pulumi.export('env', dict(os.environ))")
 
-    env = program_environment({"AWS_PROFILE": "prod"}, {"AWS_EC2_METADATA_DISABLED": "false"}, "eu", None)
+    env = repo.record("app/dev", env={"AWS_EC2_METADATA_DISABLED": "false"}).outputs["env"]
 
     assert not {*logins, "AWS_PROFILE", "AWS_ACCESS_KEY_ID"} & set(env)
     assert env["AWS_EC2_METADATA_DISABLED"] == "true"
+
+
+NODE = """
+const reach = (port) => new Promise((done) => {
+    const socket = require("net").connect(port, "127.0.0.1", () => done(socket.destroy() && "reached"));
+});
+exports.aws = fetch(process.env.AWS_ENDPOINT_URL).then((answer) => answer.text());
+exports.other = reach(%d).catch((error) => error.message);
+"""
+# Go takes 0.0.0.0 for another machine, though it is this one.
+GO = """
+package main
+
+import (
+    "net/http"
+    "os"
+
+    "github.com/pulumi/pulumi/sdk/v3/go/pulumi"
+)
+
+func main() {
+    pulumi.Run(func(ctx *pulumi.Context) error {
+        if _, err := http.Get(os.Getenv("AWS_ENDPOINT_URL")); err != nil {
+            panic("moto is out of reach")
+        }
+        _, err := (&http.Client{Timeout: 10e9}).Get("http://0.0.0.0:%d")
+        return err
+    })
+}
+"""
+
+
+def test_a_node_program_reaches_moto_and_more_only_when_allowed(repo, local_aws, listener):
+    local_aws.client("s3").create_bucket(Bucket="seeded")
+    files = {"index.js": NODE % listener.getsockname()[1]}
+    repo.add_program("app", "nodejs", files, options="{typescript: false}")
+
+    outputs = repo.record("app/dev", local_aws.endpoint_url).outputs
+    assert "seeded" in outputs["aws"]
+    assert "allow_network=True" in outputs["other"]
+    assert connections(listener) == 0
+
+    assert repo.record("app/dev", local_aws.endpoint_url, allow_network=True).outputs["other"] == "reached"
+    assert connections(listener) == 1
+
+
+def test_a_go_program_s_http_request_reaches_only_moto(repo, local_aws, listener):
+    repo.add_program("app", "go", {"main.go": GO % listener.getsockname()[1]})
+
+    with pytest.raises(PipelineError, match="allow_network=True"):
+        repo.record("app/dev", local_aws.endpoint_url)
+
+    assert connections(listener) == 0

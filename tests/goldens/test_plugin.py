@@ -39,7 +39,7 @@ def test_a_suite_with_its_own_update_flag_still_runs(repo):
 
 def test_other_runtimes_and_wrong_patterns_are_visible_and_stop_no_other_test(repo):
     repo.add_scope("app", stacks=["dev", "prod"])
-    repo.add_scope("legacy", runtime="go")
+    repo.add_scope("legacy", runtime="cobol")
     repo.add_scope("copy/app", stacks=["prod"])
     repo.write(
         "test_all.py",
@@ -57,8 +57,8 @@ def test_other_runtimes_and_wrong_patterns_are_visible_and_stop_no_other_test(re
 
     assert "6 failed, 2 passed, 1 skipped" in run.stdout, run.stdout
     for part in (
-        "legacy/dev has the runtime go",
-        "No Python stack is left of legacy/*",
+        "legacy/dev has the runtime cobol, and pulumi-language-cobol is not on PATH",
+        "No stack of legacy/* is left to run",
         "Did you mean app/dev?",
         "'app' is not a step pattern",
         "app/* matches 2 stacks",

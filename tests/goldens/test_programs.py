@@ -139,7 +139,7 @@ def test_options_providers_reads_and_functions_as_answers(repo):
 
 
 def test_each_thing_without_an_answer_names_itself_even_when_the_program_goes_on(repo):
-    repo.add_scope("legacy", runtime="go")
+    repo.add_scope("legacy", runtime="cobol")
     repo.add_scope(
         "app",
         """
@@ -163,7 +163,7 @@ def test_each_thing_without_an_answer_names_itself_even_when_the_program_goes_on
     for part in (
         "Nothing answers the lookup aws:ssm/getParameter:getParameter (arguments: name).",
         'Answers(stack_outputs={"acme/elsewhere/prod": {...}})',
-        "legacy/dev has the runtime go",
+        "legacy/dev has the runtime cobol, and pulumi-language-cobol is not on PATH",
         "The stacks read each other: app/dev -> app/dev.",
         "x:y:Db::twin is registered twice",
         "StackReference::dev is registered twice",

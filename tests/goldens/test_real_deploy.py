@@ -1,18 +1,12 @@
-"""Holds the mocks against the Pulumi CLI: URNs, config, aliases and the printed state moves."""
+"""Holds the mocks against the Pulumi CLI: URNs, aliases and the printed state moves."""
 
 import json
-import os
-import shlex
-import shutil
-import subprocess
-import sys
 from dataclasses import replace
-
-import pytest
 
 from pulumi_pipeline.goldens.comparison import compare
 from pulumi_pipeline.goldens.golden_file import as_stored
 from pulumi_pipeline.goldens.layouts import state_moves
+from tests.goldens.deployed import state_of
 
 SHARED = """
 import json, os
@@ -56,8 +50,6 @@ Disk("adopted"), Disk("freed", parent=tier, protect=False), Disk("by-urn"), Disk
 Disk("moved", parent=site, protect=False), Group("Old", "retyped")
 Disk("room-disk", parent=Group("Hall", "hall", aliases=[Alias(name="room")]))
 pulumi.StackReference("ref", "organization/other/dev", ResourceOptions(parent=tier))
-keys = [f"app:{key}" for key in "bare flag ratio empty shape size zones nested given".split()]
-pulumi.export("config", {key: pulumi.runtime.get_config(key) for key in [*keys, "aws:region", "aws:tags"]})
 """
 
 SECOND = """
@@ -74,68 +66,16 @@ Disk("hall-disk", parent=Group("Hall", "hall", aliases=[Alias(name="room")]))
 pulumi.StackReference("ref", "organization/other/dev", ResourceOptions(parent=tier))
 """
 
-PROJECT = """
-config:
-  size: 3
-  zones: [a, 1]
-  nested.key: x
-  given: {type: string, default: overridden}
-  aws:tags: {value: {team: web}}
-"""
-
-CONFIG = """
-config:
-  bare: yes
-  app:flag: True
-  app:ratio: 2.0
-  app:empty:
-  app:given: "007"
-  app:shape: {z: 1.10, a: [null, "1"]}
-  aws:config:region: eu-west-1
-"""
-
-
-@pytest.fixture
-def cli(repo, tmp_path):
-    assert shutil.which("pulumi"), "This test needs the Pulumi CLI on PATH."
-    (tmp_path / "backend").mkdir()
-    env = {name: value for name, value in os.environ.items() if not name.startswith("PULUMI_")} | {
-        "PULUMI_HOME": str(tmp_path / "home"),
-        "PULUMI_BACKEND_URL": (tmp_path / "backend").as_uri(),
-        "PULUMI_CONFIG_PASSPHRASE": os.urandom(8).hex(),
-        "PULUMI_SKIP_UPDATE_CHECK": "true",
-        "PULUMI_PYTHON_CMD": sys.executable,
-    }
-
-    def run(scope, command):
-        arguments = [*shlex.split(command), "--non-interactive"]
-        done = subprocess.run(
-            arguments, cwd=repo.root / "deploy" / scope, env=env, capture_output=True, text=True
-        )
-        assert done.returncode == 0, done.stdout + done.stderr
-        return done.stdout
-
-    return run
-
-
-def state_of(cli, scope):
-    """The stack's outputs, and the resources that a golden lists."""
-    resources = json.loads(cli(scope, "pulumi stack export -s dev"))["deployment"]["resources"]
-    root = next(each for each in resources if each["type"] == "pulumi:pulumi:Stack")
-    listed = [each for each in resources if each is not root and "::default" not in each["urn"]]
-    return root.get("outputs"), {each["urn"]: each for each in listed}
-
 
 def test_goldens_agree_with_pulumi(repo, cli):
     repo.add_scope("other")
-    repo.add_scope("app", SHARED + FIRST, project=PROJECT, config=CONFIG)
+    repo.add_scope("app", SHARED + FIRST)
     first = repo.record("app/dev", stack_outputs={"*": {}})
     cli("other", "pulumi stack init dev")
     cli("app", "pulumi stack init dev")
     cli("app", "pulumi up -s dev --yes --skip-preview")
 
-    outputs, state = state_of(cli, "app")
-    assert first.outputs == outputs
+    state = state_of(cli, "app")
     assert {each.urn for each in first.resources} == set(state)
     assert [each.name for each in first.resources if each.provider] == ["borrower", "a::b"]
     for resource in first.resources:
@@ -149,7 +89,7 @@ def test_goldens_agree_with_pulumi(repo, cli):
         assert (resource.kind == "component") != real["custom"]
 
     # After a refactor, what we call replaced is what Pulumi deletes and creates, and nothing else is.
-    repo.add_scope("app", SHARED + SECOND, project=PROJECT, stacks=())
+    repo.add_scope("app", SHARED + SECOND, stacks=())
     ours = compare(first.resources, as_stored(repo.record("app/dev", stack_outputs={"*": {}})).resources)
     steps = json.loads(cli("app", "pulumi preview -s dev --json"))["steps"]
     assert len(ours.aliased) == 8
@@ -173,5 +113,5 @@ def test_goldens_agree_with_pulumi(repo, cli):
     for command in state_moves({"organization/app/dev": first}, named):
         cli("app", f"{command} --yes")
     for scope, recording in after.items():
-        disks = {urn for urn, each in state_of(cli, scope)[1].items() if each["type"].endswith("Disk")}
+        disks = {urn for urn, each in state_of(cli, scope).items() if each["type"].endswith("Disk")}
         assert disks == {each.urn for each in recording.resources if each.kind == "managed"}

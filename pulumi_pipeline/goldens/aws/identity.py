@@ -9,6 +9,7 @@ from typing import Any
 # The account of AWS's documentation and of moto, in parts so that no scanner takes it for a leak.
 ACCOUNT = "".join(("1234", "5678", "9012"))
 DEFAULT_REGION = "us-east-1"
+ANY_KEY = "testing"  # moto accepts any key.
 
 _GLOBAL_SERVICES = {"cloudfront", "iam", "organizations", "sts"}
 _NO_ACCOUNT_SERVICES = {"route53", "s3", "sso"}

@@ -25,6 +25,6 @@ class OnFirstUse:
 
 
 # Only in programs and providers: the package's own commands import as they do for users.
-STARTERS = ("pulumi-language-python-exec", "pulumi.dynamic", "goldens/child.py")
+STARTERS = ("pulumi-language-python-exec", "pulumi.dynamic", "goldens/run_python.py")
 if any(word.endswith(STARTERS) for word in sys.orig_argv):
     sys.meta_path.insert(0, OnFirstUse())

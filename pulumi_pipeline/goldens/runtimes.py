@@ -1,0 +1,53 @@
+"""The command that runs a program, for each runtime. The common ones need no Pulumi CLI."""
+
+import json
+import os
+import shlex
+import shutil
+import sys
+from pathlib import Path
+from typing import Any
+
+from pulumi_pipeline.model.layout import Stack
+
+_HERE = Path(__file__).parent
+_NODE_FLAGS = ("monitor", "engine", "organization", "project", "stack", "root-directory")
+
+
+def why_not_runnable(stack: Stack) -> str | None:
+    runtime = stack.project.runtime
+    needed = {"nodejs": "node", "go": "go"}.get(runtime, f"pulumi-language-{runtime}")
+    if runtime == "python" or shutil.which(needed, path=_search_path(stack)):
+        return None
+    return f"{stack.id} has the runtime {runtime or '(none)'}, and {needed} is not on PATH."
+
+
+def command(stack: Stack, entry: str, options: dict[str, Any], env: dict[str, str], reach: str) -> list[str]:
+    """`env` names the mocks, and gains the runtime's own variables. `reach` is ports, or "any"."""
+    project = stack.project
+    if project.runtime == "python":
+        own = project.virtualenv and shutil.which(project.virtualenv / "bin/python")
+        return [str(own or sys.executable), str(_HERE / "run_python.py"), reach, entry]
+    if project.runtime == "nodejs":
+        env["PULUMI_NODEJS_TYPESCRIPT"] = json.dumps(options.get("typescript", True))
+        if options.get("tsconfig"):
+            env["PULUMI_NODEJS_TSCONFIG_PATH"] = str(options["tsconfig"])
+        flags = [f"--{flag}={env['PULUMI_' + flag.upper().replace('-', '_')]}" for flag in _NODE_FLAGS]
+        node = ["node", *shlex.split(str(options.get("nodeargs") or ""))]
+        return [*node, str(_HERE / "run_nodejs.cjs"), reach, *flags, entry]
+    if project.runtime == "go":
+        if binary := str(options.get("binary") or ""):
+            return [shutil.which(binary, path=project.main or project.directory) or binary]
+        # The language host's flags, so that a deploy and a test share Go's build cache.
+        return ["go", "run", "-trimpath", "-ldflags=-w -s", "."]
+    host = shutil.which(f"pulumi-language-{project.runtime}", path=_search_path(stack))
+    home = {**os.environ, **stack.env}.get("PULUMI_HOME", "")
+    driver = "pulumi_pipeline.stacks.language_host"
+    return [sys.executable, "-P", "-m", driver, str(host), entry, json.dumps(options), home]
+
+
+def _search_path(stack: Stack) -> str:
+    """PATH, and the CLI's own folder, where its installers put the language hosts."""
+    path = stack.env.get("PATH") or os.environ.get("PATH", "")
+    cli = shutil.which("pulumi", path=path)
+    return os.pathsep.join([path, os.path.dirname(os.path.realpath(cli))]) if cli else path

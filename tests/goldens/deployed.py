@@ -1,0 +1,8 @@
+import json
+
+
+def state_of(cli, scope):
+    """By URN, the stack's resources that a golden lists."""
+    resources = json.loads(cli(scope, "pulumi stack export -s dev"))["deployment"]["resources"]
+    listed = (each for each in resources if each["type"] != "pulumi:pulumi:Stack")
+    return {each["urn"]: each for each in listed if "::default" not in each["urn"]}
