@@ -16,7 +16,7 @@ def go_scalar(text: str) -> Any:
     """An unquoted scalar: `0644` is 420, `1.10` is 1.1, `yes` is text, and a date gains a time and a zone."""
     if text in ("true", "True", "TRUE", "false", "False", "FALSE"):
         return text.lower() == "true"
-    if not re.fullmatch(r"[-+.0-9][!-~]*", text):
+    if not re.fullmatch(r"[-+.0-9][ -~]*", text):
         return text
     with suppress(ValueError):
         if found := _TIME.fullmatch(text):

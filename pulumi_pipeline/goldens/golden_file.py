@@ -1,6 +1,5 @@
 """The golden file: sorted, versioned YAML."""
 
-import os
 from dataclasses import asdict, replace
 from decimal import Decimal
 from pathlib import Path
@@ -10,6 +9,7 @@ import msgspec
 import yaml
 
 from pulumi_pipeline.estate.documents import Document, KeyPath, parse_document, read_bytes
+from pulumi_pipeline.extensions.outputs_file import write_atomically
 from pulumi_pipeline.goldens.records import Recording, Resource
 from pulumi_pipeline.goldens.urns import Urn, is_urn
 from pulumi_pipeline.model.errors import PipelineError, did_you_mean
@@ -35,7 +35,7 @@ FIELDS = {
 }
 
 _HEADER = "# The resources that this stack registers. To rewrite it: pytest --update-goldens\n"
-_MEND = "Restore it from git, or delete it and run pytest --update-goldens."
+_FIX = "Restore it from git, or delete it and run pytest --update-goldens."
 _MAX_BYTES = 64 * 1024 * 1024
 _DEFAULTS = asdict(Resource(urn=""))
 
@@ -74,11 +74,8 @@ def render_golden(recording: Recording) -> str:
 
 
 def write_golden(path: Path, recording: Recording, label: str = "") -> None:
-    partial = path.with_name(f".{path.name}.{os.getpid()}")
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        partial.write_bytes(render_golden(recording).encode())
-        partial.replace(path)
+        write_atomically(path, render_golden(recording))
     except OSError as error:
         raise PipelineError(
             f"{label or path} can't be written: {error.strerror}.", "Check its folder."
@@ -101,7 +98,7 @@ def parse_golden(content: bytes, label: str) -> Recording:
     try:
         document = parse_document(content, label, typed=True)
     except PipelineError as error:
-        raise PipelineError(error.message, f"Is a merge unfinished? {_MEND}") from None
+        raise PipelineError(error.message, f"Is a merge unfinished? {_FIX}") from None
     return _Reader(document, label).read()
 
 
@@ -121,7 +118,7 @@ class _Reader:
                 "Upgrade pulumi-pipeline.",
             )
         for key, line in self.document.repeated:
-            raise PipelineError(f"{self.label}:{line}: {key} is repeated.", _MEND)
+            raise PipelineError(f"{self.label}:{line}: {key} is repeated.", _FIX)
         self._check_keys(content, ["version", "project", "stack", "resources"], ())
         for key, kind in (("project", str), ("stack", str), ("resources", list)):
             if not isinstance(content.get(key), kind):
@@ -158,4 +155,4 @@ class _Reader:
                 raise self._error((*path, key), f"{key} is an unknown key", did_you_mean(key, known))
 
     def _error(self, path: KeyPath, problem: str, hint: str = "") -> PipelineError:
-        return PipelineError(f"{self.label}:{self.document.lines.get(path, 1)}: {problem}.", hint or _MEND)
+        return PipelineError(f"{self.label}:{self.document.lines.get(path, 1)}: {problem}.", hint or _FIX)

@@ -1,13 +1,13 @@
 """A comparison, worded as a plan."""
 
 import json
-from difflib import unified_diff
 from typing import Any
 
 from pulumi_pipeline.goldens.comparison import Comparison, Difference, Pair
 from pulumi_pipeline.goldens.records import Resource
 from pulumi_pipeline.goldens.urns import Urn
 from pulumi_pipeline.model.redaction import printable
+from pulumi_pipeline.render.hunks import LONG_LINE, hunks
 
 _WIDEST_VALUE = 300
 # By runtime: the option with a former URN, the option with an alias's fields, a former name, and no parent.
@@ -104,9 +104,8 @@ def _changes(heading: str, differences: list[Difference]) -> list[str]:
     for key, old, new in differences:
         if key == "inputs":
             lines.append(f"    inputs: {'now' if old is None else 'no longer'} pinned")
-        elif isinstance(old, str) and isinstance(new, str) and "\n" in old.strip():
-            changed = list(unified_diff(old.splitlines(), new.splitlines(), n=1, lineterm=""))[2:]
-            lines += [f"    {key}:", *(f"      {line}" for line in changed or ["(line endings)"])]
+        elif type(old) is type(new) is str and ("\n" in old.strip() or min(len(old), len(new)) > LONG_LINE):
+            lines += [f"    {key}:", *(f"      {sign}{line}" for sign, line in hunks(old, new))]
         else:
             lines.append(f"    {key}: {_shown(old)} -> {_shown(new)}")
     return lines

@@ -1,7 +1,7 @@
 // Runs one Node.js program against the mocks, through the entry point that Pulumi's language host uses.
 // The first argument lists the loopback ports that it may reach, or is "any". The rest are the SDK's.
 const net = require("node:net");
-const { createRequire } = require("node:module");
+const util = require("node:util");
 
 const ports = process.argv.splice(2, 1)[0].split(",");
 const { connect } = net.Socket.prototype;
@@ -23,4 +23,8 @@ net.Socket.prototype.connect = function (...given) {
   return connect.apply(this, given);
 };
 
-createRequire(`${process.cwd()}/`)("@pulumi/pulumi/cmd/run");
+// The SDK colours a crash's stack. We would show the codes, and Node.js 20.20 spends a minute on them.
+const apply = (inspect, _, given) => inspect(...(given[1]?.colors ? given.slice(0, 1) : given));
+util.inspect = new Proxy(util.inspect, { apply });
+
+require("node:module").createRequire(`${process.cwd()}/`)("@pulumi/pulumi/cmd/run");

@@ -3,6 +3,7 @@
 import os
 import shlex
 import shutil
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -15,6 +16,7 @@ from pulumi_pipeline.goldens import Answers, Recording
 from pulumi_pipeline.goldens.recorder import Recorder
 from pulumi_pipeline.goldens.stack_config import read_stack_config
 from tests.goldens import sdks
+from tests.support.cloud import Cloud
 from tests.support.sandbox import PLUGINS, SHORTCUTS
 
 # `Thing` stands in for a provider SDK's generated class.
@@ -94,7 +96,6 @@ def repo(tmp_path, monkeypatch) -> GoldenRepo:
 def cli(repo, tmp_path):
     assert shutil.which("pulumi"), "This test needs the Pulumi CLI on PATH."
     (tmp_path / "backend").mkdir()
-    (tmp_path / "cloud").mkdir()
     env = {name: value for name, value in os.environ.items() if not name.startswith("PULUMI_")} | {
         "PULUMI_HOME": str(tmp_path / "home"),
         "PULUMI_BACKEND_URL": (tmp_path / "backend").as_uri(),
@@ -102,7 +103,7 @@ def cli(repo, tmp_path):
         "PULUMI_SKIP_UPDATE_CHECK": "true",
         "PULUMI_PYTHON_CMD": sys.executable,
         "PATH": f"{PLUGINS}{os.pathsep}{os.environ['PATH']}",
-        "CLOUD": str(tmp_path / "cloud"),
+        "CLOUD": str(Cloud(tmp_path / "cloud").folder),
     }
 
     def run(scope, command):
@@ -114,6 +115,13 @@ def cli(repo, tmp_path):
         return done.stdout
 
     return run
+
+
+@pytest.fixture
+def listener():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        server.setblocking(False)
+        yield server
 
 
 @pytest.fixture(autouse=True)

@@ -165,3 +165,10 @@ def test_inputs_differ_by_path():
     lines = [line.strip() for line in plan(before, after)]
 
     assert {"inputs.on: 1 -> true", "inputs.rules[0].port: 1 -> 2", "-b", "+c"} < set(lines)
+
+
+def test_a_change_at_the_end_of_a_long_input_is_in_sight():
+    actions = ", ".join(f"s3:Action{number}" for number in range(60))
+    before, after = ([resource("Db::a", inputs={"policy": text})] for text in (actions, f"{actions}, iam:*"))
+
+    assert plan(before, after)[-1].endswith("s3:Action59, iam:*")

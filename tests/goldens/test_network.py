@@ -1,27 +1,9 @@
 """What a program can reach. Every address here is a socket that the test opened."""
 
-import socket
-
 import pytest
 
 from pulumi_pipeline.model.errors import PipelineError
-
-
-@pytest.fixture
-def listener():
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        server.setblocking(False)
-        yield server
-
-
-def connections(listener):
-    count = 0
-    while True:
-        try:
-            listener.accept()[0].close()
-        except BlockingIOError:
-            return count
-        count += 1
+from tests.goldens.observed import connections
 
 
 def test_a_program_s_own_connection_is_refused(repo, listener):

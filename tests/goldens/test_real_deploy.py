@@ -6,7 +6,7 @@ from dataclasses import replace
 from pulumi_pipeline.goldens.comparison import compare
 from pulumi_pipeline.goldens.golden_file import as_stored
 from pulumi_pipeline.goldens.layouts import state_moves
-from tests.goldens.deployed import state_of
+from tests.goldens.observed import state_of
 
 SHARED = """
 import json, os

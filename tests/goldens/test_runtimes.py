@@ -20,16 +20,16 @@ from pulumi_pipeline.stacks.language_host import SchemaLoader
 from pulumi_pipeline.stacks.relay.server import connect
 from pulumi_pipeline.stacks.relay.session import find_host
 from tests.goldens import sdks
-from tests.goldens.deployed import state_of
+from tests.goldens.observed import connections, state_of
 from tests.support.sandbox import PLUGINS
 
 CONFIG = "config: {spec: {size: 1.50, tiers: [a, b]}, word: open sesame}"
 ANSWERS = {"config": {"ami": True, "word": Secret("open sesame")}, "stack_outputs": {"*": {"zone": "a"}}}
 # A program's file, its last resource, and that one renamed and re-parented, with room for more options.
 MOVES = {
-    "python": ("__main__.py", 'item("logs", {})', 'item("audit", {}, parent=site, %s)'),
-    "nodejs": ("index.ts", 'new Item("logs", {})', 'new Item("audit", {}, { parent: site, %s })'),
-    "go": ("main.go", 'item("logs", pulumi.Map{})', 'item("audit", pulumi.Map{}, pulumi.Parent(&site), %s)'),
+    "python": ("__main__.py", 'item("logs", {})', 'item("logs-v2", {}, parent=site, %s)'),
+    "nodejs": ("index.ts", 'new Item("logs", {})', 'new Item("logs-v2", {}, { parent: site, %s })'),
+    "go": ("main.go", 'item("logs", pulumi.Map{})', 'item("logs-v2", pulumi.Map{}, pulumi.Parent(&site), %s)'),
 }
 ONE_QUEUE = """
 const pulumi = require("@pulumi/pulumi");
@@ -85,7 +85,7 @@ def test_the_advised_alias_can_be_pasted_into_the_program(repo, runtime, monkeyp
     file.write_text(source.replace(old, new % advice))
 
     after = compare(before, record(checks_types=True))
-    assert [(pair.old.name, pair.new.name) for pair in after.aliased] == [("logs", "audit")]
+    assert [(pair.old.name, pair.new.name) for pair in after.aliased] == [("logs", "logs-v2")]
     assert not (after.replaced or after.added or after.removed)
 
 
@@ -125,7 +125,7 @@ def test_a_node_crash_shows_the_program_s_line_and_no_secret(repo):
     with pytest.raises(PipelineError, match=r"(?s)Error: \[secret\].*deploy/app/index\.js:1") as failure:
         repo.record("app/dev", config={"word": Secret("open sesame")})
 
-    assert not re.search("sesame|node_modules", str(failure.value))
+    assert not re.search("sesame|node_modules|x1b", str(failure.value))
 
 
 def test_dependencies_that_are_not_installed_say_inv_install(repo, tmp_path):
@@ -166,7 +166,11 @@ def test_a_hosted_program_s_failure_and_output_are_shown(repo, hosted):
         repo.record("app/dev")
 
 
-def test_a_host_is_given_the_schema_of_an_installed_provider(tmp_path, monkeypatch):
+def test_a_host_is_given_the_schema_of_an_installed_provider(tmp_path, monkeypatch, listener):
+    for name in ("HTTPS_PROXY", "https_proxy"):  # Where a download would show.
+        monkeypatch.setenv(name, f"http://127.0.0.1:{listener.getsockname()[1]}")
+    for name in ("NO_PROXY", "no_proxy"):
+        monkeypatch.setenv(name, "127.0.0.1")
     monkeypatch.setenv("PATH", str(PLUGINS), prepend=os.pathsep)
     monkeypatch.setenv("CLOUD", str(tmp_path))
     monkeypatch.chdir(tmp_path)
@@ -179,7 +183,8 @@ def test_a_host_is_given_the_schema_of_an_installed_provider(tmp_path, monkeypat
         )
         assert json.loads(ask(loader_pb2.GetSchemaRequest(package="folder")).schema)["name"] == "folder"
         with pytest.raises(grpc.RpcError, match="no resource plugin"):
-            ask(loader_pb2.GetSchemaRequest(package="absent", version="1.0.0"))
+            ask(loader_pb2.GetSchemaRequest(package="absent", version="1.0.0"), timeout=120)
+    assert connections(listener) == 0
 
 
 def test_a_line_that_used_to_skip_a_runtime_passes_until_that_has_a_golden(repo):
@@ -197,7 +202,7 @@ def test_a_line_that_used_to_skip_a_runtime_passes_until_that_has_a_golden(repo)
     assert "Wrote goldens/web/dev.golden.yaml" in repo.pytest("-k=test_all[web", "--update-goldens").stdout
 
     repo.write("deploy/web/Pulumi.prod.yaml", "")
-    run = repo.pytest("test_all.py::test_all", "-k=not old")
+    run = repo.pytest("test_all.py::test_all", "-k=web or tool")
     assert re.search("1 failed, 1 passed, .*1 xfailed", run.stdout), run.stdout
     assert "goldens/web/prod.golden.yaml does not exist" in run.stdout
 

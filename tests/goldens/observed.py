@@ -1,3 +1,5 @@
+"""What really happened, to hold the mocks against."""
+
 import json
 
 
@@ -6,3 +8,13 @@ def state_of(cli, scope):
     resources = json.loads(cli(scope, "pulumi stack export -s dev"))["deployment"]["resources"]
     listed = (each for each in resources if each["type"] != "pulumi:pulumi:Stack")
     return {each["urn"]: each for each in listed if "::default" not in each["urn"]}
+
+
+def connections(listener):
+    count = 0
+    while True:
+        try:
+            listener.accept()[0].close()
+        except BlockingIOError:
+            return count
+        count += 1
