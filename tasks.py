@@ -42,6 +42,8 @@ def test(context: Context) -> None:
     """Run the tests on every core. Words after `--` go to pytest: inv test -- tests/gates -x"""
     _require("xdist", "dev")
     _provide_pulumi()
+    _provide("npm", "nodejs")
+    _provide("go", "go-nocgo")
     _provide_browser()
     # A spare worker, since tests also wait. Each takes one test at a time, so that all end together.
     workers = f"--numprocesses={(os.cpu_count() or 1) + 1}"

@@ -15,6 +15,8 @@ _NODE_FLAGS = ("monitor", "engine", "organization", "project", "stack", "root-di
 
 
 def why_not_runnable(stack: Stack) -> str | None:
+    if stack.project.problem:
+        raise stack.project.problem
     runtime = stack.project.runtime
     needed = {"nodejs": "node", "go": "go"}.get(runtime, f"pulumi-language-{runtime}")
     if runtime == "python" or shutil.which(needed, path=_search_path(stack)):
