@@ -17,7 +17,7 @@ def resource(path, **options):
 
 
 def plan(before, after):
-    return plan_text(compare(before, after)).splitlines()
+    return plan_text(compare(before, after), "python").splitlines()
 
 
 def test_the_same_resources_match():

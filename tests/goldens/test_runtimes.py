@@ -27,9 +27,9 @@ CONFIG = "config: {spec: {size: 1.50, tiers: [a, b]}, word: open sesame}"
 ANSWERS = {"config": {"ami": True, "word": Secret("open sesame")}, "stack_outputs": {"*": {"zone": "a"}}}
 # A program's file, its last resource, and that one renamed and re-parented, with room for more options.
 MOVES = {
-    "python": ("__main__.py", 'item("logs", {})', 'item("logs-v2", {}, parent=site, %s)'),
-    "nodejs": ("index.ts", 'new Item("logs", {})', 'new Item("logs-v2", {}, { parent: site, %s })'),
-    "go": ("main.go", 'item("logs", pulumi.Map{})', 'item("logs-v2", pulumi.Map{}, pulumi.Parent(&site), %s)'),
+    "python": ("__main__.py", 'item("logs", {})', 'item("logs2", {}, parent=site, %s)'),
+    "nodejs": ("index.ts", 'new Item("logs", {})', 'new Item("logs2", {}, { parent: site, %s })'),
+    "go": ("main.go", 'item("logs", pulumi.Map{})', 'item("logs2", pulumi.Map{}, pulumi.Parent(&site), %s)'),
 }
 ONE_QUEUE = """
 const pulumi = require("@pulumi/pulumi");
@@ -85,7 +85,7 @@ def test_the_advised_alias_can_be_pasted_into_the_program(repo, runtime, monkeyp
     file.write_text(source.replace(old, new % advice))
 
     after = compare(before, record(checks_types=True))
-    assert [(pair.old.name, pair.new.name) for pair in after.aliased] == [("logs", "logs-v2")]
+    assert [(pair.old.name, pair.new.name) for pair in after.aliased] == [("logs", "logs2")]
     assert not (after.replaced or after.added or after.removed)
 
 
