@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from functools import partial
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from pulumi_pipeline.estate.estate import Estate, stack_in
 from pulumi_pipeline.estate.selection import is_within
@@ -39,7 +40,9 @@ class BackendStacks:
         config = self._estate.config
         names = sorted({"", *map(stack_of, config.settings)})
         readable = [project for project in projects if not project.problem]
-        examples = [stack_in(config, project, name) for project in readable for name in names]
+        # These are no steps, so an error names the scope.
+        examples = [
+ replace(stack_in(config, each, name), id=each.scope) for each in readable for name in names]
         found = self.beside([stack for stack in examples if backend_url(stack)] or examples[:1])
         return Found([stack for stack in found.stacks if stack.project in readable], found.unlisted)
 

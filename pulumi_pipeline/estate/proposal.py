@@ -45,6 +45,8 @@ def propose_stacks(estate: Estate) -> Proposal:
     without = [project.scope for project in projects if project.scope not in with_steps]
     remarks = [
         f"The stacks in {backend} can't be listed, so any that has no file is missing: {error}"
+        if backend
+        else "Pulumi isn't logged in, so any stack that has no file is missing. Log in, and run init again."
         for backend, error in found.unlisted.items()
     ]
     if without:

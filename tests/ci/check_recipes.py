@@ -48,7 +48,28 @@ def lint_github(folder):
     (folder / ".git").mkdir()
     workflows = sorted(str(file.relative_to(folder)) for file in folder.glob(".github/workflows/*.yml"))
     check(workflows, "there are no GitHub workflows")
-    run("actionlint", *workflows, cwd=folder)
+    # GitHub has had `queue` since May 2026, which is after this release of actionlint.
+    run("actionlint", "-ignore", 'unexpected key "queue" for "concurrency"', *workflows, cwd=folder)
+    for name in workflows:
+        workflow = yaml.safe_load((folder / name).read_text())
+        for holder in (workflow, *workflow["jobs"].values()):
+            if "apply" in name and "concurrency" in holder:
+                check(holder["concurrency"] == {"group": "apply", "queue": "max"}, f"{name} may drop a merge")
+
+
+def stop_without_an_approval():
+    jobs = yaml.safe_load((RECIPES / "github/workflows/apply-approved.yml").read_text())["jobs"]
+    check(jobs["apply-after-review"]["needs"] == "review", "the second apply doesn't wait for its review")
+    environment = jobs["review"]["environment"]
+    answers = [
+        ([{"state": state, "environments": [{"name": name}]}], (state, name) == ("approved", environment))
+        for state, name in product(("approved", "rejected"), (environment, "another"))
+    ]
+    cases = [(f"echo '{json.dumps(answer)}'", goes_on) for answer, goes_on in (*answers, ([], False))]
+    for gh, goes_on in (*cases, ("return 1", False)):
+        script = f"gh() {{ {gh}; }}\n{jobs['review']['steps'][0]['run']}"
+        done = subprocess.run(["bash", "-eo", "pipefail", "-c", script], capture_output=True)
+        check((done.returncode == 0) == goes_on, f"the review job mistakes this answer: {gh}")
 
 
 def tell_a_stale_plan_from_other_refusals(folder):
@@ -79,7 +100,6 @@ class GitLab:
         self.home = folder / "home"
         self.home.mkdir()
         shutil.copytree(RECIPES / "gitlab", self.root / "ci")
-        shutil.copy(RECIPES / "install.sh", self.root / "ci")
         # The package under test is already installed.
         (self.root / "requirements.txt").write_text("pulumi-pipeline\n")
         with (self.root / ".gitignore").open("a") as ignored:
@@ -137,6 +157,7 @@ def main():
     with tempfile.TemporaryDirectory(prefix="recipes-") as scratch:
         lint_github(Path(scratch, "github"))
         tell_a_stale_plan_from_other_refusals(Path(scratch))
+        stop_without_an_approval()
         gitlab = GitLab(Path(scratch, "gitlab"))
         # Listing a pipeline checks it against GitLab's schema.
         for apply in ("apply-pending", "apply-approved", "apply-many"):

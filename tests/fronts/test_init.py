@@ -136,6 +136,5 @@ def test_init_with_no_login_still_writes_the_config_and_says_what_it_lacks(fresh
 
     assert (run.code, config_of(fresh)) == (0, {"scopes_dir": "deploy"})
     said = " ".join(run.stdout.split())
-    assert "can't be listed" in said
-    assert "pulumi login" in said
+    assert "Pulumi isn't logged in, so any stack that has no file is missing." in said
     assert "Left out, for having no stack that can be found: elsewhere." in said

@@ -38,7 +38,7 @@ apply:
     exit_codes: [75]
   artifacts:
     when: always
-    paths: [report.md, left.md, left.json]
+    paths: [report.md, left.md, left.json, pipeline-reports/]
 
 # Whoever starts this has read left.md.
 apply after review:
@@ -50,3 +50,6 @@ apply after review:
   resource_group: apply
   script:
     - inv deploy --approved left.json
+  artifacts:
+    when: on_failure
+    paths: [pipeline-reports/]

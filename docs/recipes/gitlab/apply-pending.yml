@@ -8,4 +8,4 @@ apply:
     - inv deploy --pending --downstream --report report.md
   artifacts:
     when: always
-    paths: [report.md]
+    paths: [report.md, pipeline-reports/]

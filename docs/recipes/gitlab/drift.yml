@@ -7,4 +7,4 @@ drift:
     - inv drift --report drift.md
   artifacts:
     when: always
-    paths: [drift.md]
+    paths: [drift.md, pipeline-reports/]

@@ -10,6 +10,7 @@ on:
 permissions:
   actions: read
   contents: read
+  id-token: write
   pull-requests: read
 env:
   PULUMI_ACCESS_TOKEN: ${{ secrets.PULUMI_ACCESS_TOKEN }}
@@ -17,7 +18,9 @@ jobs:
   apply:
     if: github.ref == 'refs/heads/main'
     runs-on: ubuntu-latest
-    concurrency: apply
+    concurrency:
+      group: apply
+      queue: max # By default, a third merge cancels the second's turn.
     outputs:
       left: ${{ steps.left.outputs.steps }}
     steps:
@@ -61,14 +64,39 @@ jobs:
           name: left
           path: left.json
           overwrite: true
+      - if: failure()
+        uses: actions/upload-artifact@v4
+        with:
+          name: logs
+          path: ~/.cache/pulumi-pipeline/runs/*/*.log
+          overwrite: true
 
-  apply-after-review:
+  # A job of its own, so that other merges don't queue behind it while it waits for a person.
+  review:
     needs: apply
     if: needs.apply.outputs.left != '0'
     runs-on: ubuntu-latest
     # Give this environment required reviewers. They read the plan in the run's summary.
     environment: second-review
-    concurrency: apply
+    steps:
+      # GitHub makes an environment that doesn't exist, with no reviewers, and then waits for nobody.
+      - name: Stop unless a person has approved
+        shell: bash # With pipefail.
+        env:
+          GH_TOKEN: ${{ github.token }}
+        run: |
+          gh api "repos/$GITHUB_REPOSITORY/actions/runs/$GITHUB_RUN_ID/approvals" |
+            jq -e 'any(.state == "approved" and any(.environments[]; .name == "second-review"))' || {
+            echo "::error::Nobody approved this plan. Give the environment second-review required reviewers."
+            exit 1
+          }
+
+  apply-after-review:
+    needs: review
+    runs-on: ubuntu-latest
+    concurrency:
+      group: apply
+      queue: max
     steps:
       - uses: actions/checkout@v4
         with:
@@ -78,3 +106,9 @@ jobs:
         with:
           name: left
       - run: inv deploy --approved left.json
+      - if: failure()
+        uses: actions/upload-artifact@v4
+        with:
+          name: logs-after-review
+          path: ~/.cache/pulumi-pipeline/runs/*/*.log
+          overwrite: true

@@ -6,7 +6,10 @@ on:
   workflow_dispatch:
 permissions:
   contents: read
-concurrency: apply
+  id-token: write
+concurrency:
+  group: apply
+  queue: max # By default, a third merge cancels the second's turn.
 env:
   PULUMI_ACCESS_TOKEN: ${{ secrets.PULUMI_ACCESS_TOKEN }}
 jobs:

@@ -6,7 +6,10 @@ on:
   workflow_dispatch:
 permissions:
   contents: read
-concurrency: apply
+  id-token: write
+concurrency:
+  group: apply
+  queue: max # By default, a third merge cancels the second's turn.
 env:
   PULUMI_ACCESS_TOKEN: ${{ secrets.PULUMI_ACCESS_TOKEN }}
 jobs:
@@ -19,3 +22,9 @@ jobs:
           fetch-depth: 0
       - uses: ./.github/actions/setup
       - run: inv deploy --pending --downstream
+      - if: failure()
+        uses: actions/upload-artifact@v4
+        with:
+          name: logs
+          path: ~/.cache/pulumi-pipeline/runs/*/*.log
+          overwrite: true

@@ -6,6 +6,7 @@ on:
   workflow_dispatch:
 permissions:
   contents: read
+  id-token: write
 env:
   PULUMI_ACCESS_TOKEN: ${{ secrets.PULUMI_ACCESS_TOKEN }}
 jobs:
@@ -17,3 +18,9 @@ jobs:
           fetch-depth: 0
       - uses: ./.github/actions/setup
       - run: inv drift
+      - if: failure()
+        uses: actions/upload-artifact@v4
+        with:
+          name: logs
+          path: ~/.cache/pulumi-pipeline/runs/*/*.log
+          overwrite: true

@@ -3,6 +3,7 @@ name: preview
 on: pull_request
 permissions:
   contents: read
+  id-token: write
   pull-requests: write
 concurrency:
   group: preview-${{ github.event.number }}
@@ -27,4 +28,10 @@ jobs:
         with:
           name: plan
           path: plan.json
+          overwrite: true
+      - if: failure()
+        uses: actions/upload-artifact@v4
+        with:
+          name: logs
+          path: ~/.cache/pulumi-pipeline/runs/*/*.log
           overwrite: true

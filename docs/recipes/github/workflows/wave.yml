@@ -8,6 +8,7 @@ on:
         required: true
 permissions:
   contents: read
+  id-token: write
 jobs:
   deploy:
     name: ${{ matrix.name }}
@@ -31,4 +32,10 @@ jobs:
         with:
           name: job-${{ matrix.job }}
           path: pipeline-reports/
+          overwrite: true
+      - if: failure()
+        uses: actions/upload-artifact@v4
+        with:
+          name: logs-${{ matrix.job }}
+          path: ~/.cache/pulumi-pipeline/runs/*/*.log
           overwrite: true
