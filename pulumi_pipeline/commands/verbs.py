@@ -56,6 +56,13 @@ VERBS = {
         ),
         Verb("destroy", "Delete the resources of {what}.", "action", "step", (*_MUTATING, o.REMOVE)),
         Verb(
+            "install",
+            "Install the dependencies and plugins of {what}.",
+            "install",
+            "step",
+            (*_SELECTING, o.PARALLEL, o.STEP_TIMEOUT, o.JSON, o.REPORT, o.DRY),
+        ),
+        Verb(
             "outputs",
             "Print the deployed outputs of {what}.",
             "outputs",

@@ -2,6 +2,7 @@
 
 from pulumi_pipeline.steps.command import CommandRunner
 from pulumi_pipeline.steps.context import RunContext
+from pulumi_pipeline.steps.install import InstallRunner
 from pulumi_pipeline.steps.python.runner import PythonRunner
 from pulumi_pipeline.steps.runner import Runner
 from pulumi_pipeline.steps.stack.runner import StackRunner
@@ -10,6 +11,8 @@ from pulumi_pipeline.steps.stack.runner import StackRunner
 def runner_for(context: RunContext, step: str) -> Runner:
     if step in context.pipeline.python:
         return PythonRunner(context, context.pipeline.python[step])
+    if context.request.action == "install":
+        return InstallRunner(context, context.pipeline.stacks[step])
     if context.request.action == "exec":
         return CommandRunner(context, context.pipeline.stacks[step])
     return StackRunner(context, context.pipeline.stacks[step])
