@@ -82,6 +82,8 @@ def namespace(
     if calls is None:
         under_invoke = sys.argv[0].endswith(("/inv", "/invoke", "invoke/__main__.py"))
         words = list(takewhile(lambda word: word != "--", sys.argv[1:]))
+        if "--complete" in words:  # What follows `--` is then the line to complete, and no command.
+            words = sys.argv[1:]
         return build(words if under_invoke or sys.argv[0] in ("inv", "invoke") else None)
     calls.append(extensions)
     return build([]) if "invoke" in sys.modules else _when_used(lambda: build([]))

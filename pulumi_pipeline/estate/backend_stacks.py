@@ -42,7 +42,8 @@ class BackendStacks:
         readable = [project for project in projects if not project.problem]
         # These are no steps, so an error names the scope.
         examples = [
- replace(stack_in(config, each, name), id=each.scope) for each in readable for name in names]
+            replace(stack_in(config, each, name), id=each.scope) for each in readable for name in names
+        ]
         found = self.beside([stack for stack in examples if backend_url(stack)] or examples[:1])
         return Found([stack for stack in found.stacks if stack.project in readable], found.unlisted)
 

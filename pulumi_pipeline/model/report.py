@@ -13,7 +13,7 @@ REPORT_MARK = "pulumi-pipeline report"
 STACK_TYPE = "pulumi:pulumi:Stack"
 PROVIDER_TYPE_PREFIX = "pulumi:providers:"
 
-Action = Literal["diff", "deploy", "refresh", "destroy", "drift", "exec"]
+Action = Literal["diff", "deploy", "refresh", "destroy", "drift", "exec", "install"]
 Operation = Literal["create", "import", "update", "replace", "delete", "forget", "move"]
 Status = Literal["ok", "failed", "refused", "deferred", "skipped", "cancelled"]
 Verdict = Literal["passed", "warned", "waived", "refused"]
