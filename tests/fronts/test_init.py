@@ -95,7 +95,7 @@ def test_init_proposes_the_shared_files_and_a_change_to_one_selects_its_users(fr
 @pytest.mark.parametrize("example", range(2))
 def test_the_adoption_pages_tasks_files_keep_the_users_task(fresh, example):
     fresh.write("tasks.py", re.findall(r"```python\n(.*?)```", DOC, re.DOTALL)[example])
-    fresh.write(".pulumi-pipeline.yaml", re.search(r"```yaml\n(.*?)```", DOC, re.DOTALL)[1])
+    fresh.write(".pulumi-pipeline.yaml", re.findall(r"```yaml\n(.*?)```", DOC, re.DOTALL)[example])
     fresh.lay_out("network/prod")
 
     listed = fresh.inv("--list")
