@@ -4,10 +4,13 @@ import os
 import re
 import shutil
 import subprocess
+import threading
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import IO
 
 from pulumi_pipeline.model.errors import PipelineError, StepFailed
 from pulumi_pipeline.model.interrupt import is_interrupted, stop_if_interrupted
@@ -120,19 +123,27 @@ def ask(
 def _capture(command: list[str], cwd: Path, env: Mapping[str, str], given: bytes | None = None) -> bytes:
     stop_if_interrupted()
     child = start(command, cwd, env, subprocess.PIPE, subprocess.PIPE if given else subprocess.DEVNULL)
+    if given:
+        # After its first timeout, `communicate` would write no more of an input that fills the pipe.
+        pipe, child.stdin = child.stdin, None
+        threading.Thread(target=_feed, args=(pipe, given), daemon=True).start()
     deadline = time.monotonic() + QUESTION_SECONDS
     with child:
         while time.monotonic() < deadline and not is_interrupted():
             try:
-                output, errors = child.communicate(given, timeout=0.1)
+                output, errors = child.communicate(timeout=0.1)
             except subprocess.TimeoutExpired:
-                given = None
                 continue
             if child.returncode:
                 raise StepFailed(errors.decode(errors="replace").strip() or f"exit status {child.returncode}")
             return output
         kill_tree(child)
     raise StepFailed(f"The backend didn't answer `pulumi {' '.join(command[1:3])}` in {QUESTION_SECONDS}s.")
+
+
+def _feed(pipe: IO[bytes], given: bytes) -> None:
+    with suppress(BrokenPipeError), pipe:
+        pipe.write(given)
 
 
 def explain(stack: Stack, text: str) -> PipelineError:

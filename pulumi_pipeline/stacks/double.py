@@ -14,9 +14,9 @@ def write_double(stack: Stack, folder: Path) -> None:
     (folder / stack.project.file.name).write_text(json.dumps(project))
 
 
-def ask_in_double(stack: Stack, *arguments: str) -> None:
+def ask_in_double(stack: Stack, *arguments: str, given: bytes | None = None) -> None:
     backend = backend_folder(stack)
     env = {"PULUMI_BACKEND_URL": f"file://{backend}" if backend else backend_url(stack)}
     with tempfile.TemporaryDirectory() as folder:
         write_double(stack, Path(folder))
-        ask(stack, *arguments, cwd=Path(folder), env=env)
+        ask(stack, *arguments, cwd=Path(folder), env=env, given=given)

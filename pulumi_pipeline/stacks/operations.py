@@ -76,6 +76,8 @@ def operate(
     command = [pulumi, verb, f"--stack={full_name(stack)}", "--non-interactive", "--color=never", "--diff"]
     if config_file:
         command.append(f"--config-file={config_file}")
+    if verb in ("preview", "up"):
+        command += (f"--policy-pack={folder}" for folder in stack.policy_packs)
     command += flags if verb == "preview" else [*flags, "--yes", "--skip-preview"]
     for _ in tries(place.clock.check, place.say):
         outcome, has_begun = _run(stack, command, env, place, hear)
@@ -125,7 +127,7 @@ def _run(
     except StepFailed as stopped:
         status, error = 0, stopped
     printed = b"".join(log_tail.lines(last=True)).decode(errors="replace")
-    if status:
+    if status and not events.only_policies_object:
         error = _failure(stack, status, events, printed)
     elif not error and (events.unreadable or not events.complete):
         error = StepFailed(f"`pulumi {verb}` ended well, but its event log couldn't be read whole.")

@@ -7,8 +7,9 @@ from typing import Literal
 from msgspec.structs import replace
 
 from pulumi_pipeline.model.errors import PipelineError, StepFailed, attempt
+from pulumi_pipeline.model.history import UNSETTLED_MARK
 from pulumi_pipeline.model.plan import Plan
-from pulumi_pipeline.model.report import Drift, ResourceChange
+from pulumi_pipeline.model.report import STACK_TYPE, Drift, ResourceChange
 from pulumi_pipeline.model.values import has_sealed
 from pulumi_pipeline.model.wording import some
 from pulumi_pipeline.stacks.cli import NoSuchStack
@@ -163,6 +164,20 @@ class StackOperations(Previewer):
             plan = Plan(outcome.plan.resources, drift=outcome.plan.drift)
             outcome = replace(outcome, error=error, plan=plan, is_tidy=left == "")
         return replace(outcome, plan=_as_refresh(outcome.plan)) if verb == "refresh" else outcome
+
+    def mark_unsettled(self) -> None:
+        """Only the stack's own record is refreshed, so this reads and changes no resource."""
+        flags = [
+            f"--target=urn:pulumi:*::*::{STACK_TYPE}::*",
+            f"--message=The settled gate refused the update before this. {UNSETTLED_MARK}",
+        ]
+        outcome = operate(self.stack, "refresh", flags, program_environment(self.stack), self.place)
+        self._inventory.forget(self.stack)
+        if outcome.error:
+            self.place.say(
+                "warning: later runs will take this stack for applied, since the refusal couldn't be "
+                f"recorded: {outcome.error.message}"
+            )
 
     def _what_is_left(self) -> str | None:
         """The lock and the pending operations, with advice. None if that can't be told."""

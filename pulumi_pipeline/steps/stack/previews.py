@@ -66,8 +66,9 @@ class Previewer:
         self.stack = stack
         self.secrets_provider = secrets_provider(stack_file)
         # A scratch backend can open no ESC environment, and decrypt nothing of Pulumi Cloud's.
-        self.needs_service = is_cloud(stack) and bool(
-            stack_file.get("environment") or (not self.secrets_provider and "'secure':" in str(stack_file))
+        self.uses_esc = bool(stack_file.get("environment"))
+        self.needs_service = is_cloud(stack) and (
+            self.uses_esc or (not self.secrets_provider and "'secure':" in str(stack_file))
         )
         self.absent = False
         self.place = place
@@ -79,6 +80,10 @@ class Previewer:
     @property
     def flags(self) -> list[str]:
         return [*(f"--target={urn}" for urn in self.targets), *(["--refresh"] if self._refresh else [])]
+
+    @property
+    def in_scratch(self) -> bool:
+        return self.absent
 
     @contextmanager
     def quietly(self) -> Iterator[None]:
@@ -152,7 +157,7 @@ class Previewer:
 
     def relayed(self, patches: Patches | None) -> Preview:
         """One preview through the relay; or, where that can't be had, one without it that says why."""
-        if not self.absent and isinstance(
+        if not self.in_scratch and isinstance(
             missing := attempt(lambda: check_backend_has(self.stack)), NoSuchStack
         ):
             return Preview(Plan(), {}, missing)
@@ -160,7 +165,7 @@ class Previewer:
         from pulumi_pipeline.stacks.relay.session import Relay, find_host
 
         stack, config_file = (
-            (self._scratch.stack, self._scratch.config_file) if self.absent else (self.stack, None)
+            (self._scratch.stack, self._scratch.config_file) if self.in_scratch else (self.stack, None)
         )
         env = program_environment(stack)
         served: dict[str, OutputPatch] = {}
@@ -172,7 +177,7 @@ class Previewer:
             patch = patches(name) if patches else None
             if patch:
                 served[name] = patch
-            if not self.absent or (patch and patch.new_stack):
+            if not self.in_scratch or (patch and patch.new_stack):
                 return patch
             # The scratch backend holds no other stack, so all that is deployed must come from us.
             deployed = read_outputs(self.stack, name)
@@ -185,7 +190,7 @@ class Previewer:
         host = find_host(find_pulumi(stack), runtime, env.get("PATH", ""))
         outcome, problem = None, f"the relay found no pulumi-language-{runtime}, on PATH or beside the CLI"
         if host:
-            organization = default_organization(self.stack) if self.absent else None
+            organization = default_organization(self.stack) if self.in_scratch else None
             self.place.scratch.mkdir(parents=True, exist_ok=True)
             monitor, saved = Monitor(interruptible(answer), runtime), self.place.scratch / "plan.json"
             saved.unlink(missing_ok=True)

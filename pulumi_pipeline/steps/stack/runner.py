@@ -20,6 +20,7 @@ from pulumi_pipeline.stacks.backend import backend_identity
 from pulumi_pipeline.stacks.inventory import side_by_side
 from pulumi_pipeline.stacks.locks import unfinished_advice
 from pulumi_pipeline.stacks.operations import Outcome
+from pulumi_pipeline.stacks.policies import awaits_new_stacks
 from pulumi_pipeline.stacks.retries import may_have_acted, wait_to_retry
 from pulumi_pipeline.stacks.state import export
 from pulumi_pipeline.stacks.throttling import Throttled
@@ -31,7 +32,7 @@ from pulumi_pipeline.steps.stack.forecast import Forecast, check_producers_deplo
 from pulumi_pipeline.steps.stack.operations import StackOperations
 from pulumi_pipeline.steps.stack.previews import Keeping
 from pulumi_pipeline.steps.stack.recorded_drift import with_recorded_drift
-from pulumi_pipeline.steps.stack.requirements import check_stack
+from pulumi_pipeline.steps.stack.requirements import check_stack, with_policy_packs
 
 # A program that writes to its own folder moves its files in each preview, with the same plan each time.
 _MOST_SAME_PLANS = 2
@@ -39,7 +40,11 @@ _LEAVING = ("delete", "forget")
 
 
 class StackRunner:
+    _operations = StackOperations
+
     def __init__(self, context: RunContext, stack: Stack) -> None:
+        if context.request.action in ("diff", "deploy"):
+            stack = with_policy_packs(context.pipeline, stack)
         self._context = context
         self._stack = stack
         self._action = context.request.action
@@ -48,7 +53,7 @@ class StackRunner:
         self.lane: str | None = stack.scope
         self.has_action = True
         content = read_stack_file(context.pipeline.estate, stack)
-        self._pulumi = StackOperations(
+        self._pulumi = self._operations(
             stack,
             self.place,
             self._inventory,
@@ -124,6 +129,8 @@ class StackRunner:
         basis = step.planned.basis
         if self._action == "deploy" and (run.producers_surprised(step) or self._others_moved(basis, run)):
             return True
+        if self._action == "deploy" and self._pulumi.absent and awaits_new_stacks(self._stack):
+            return True  # No scratch backend has run the organization's policies.
         self._pulumi.check_unlocked()
         if self._action == "refresh":
             return False
@@ -156,7 +163,8 @@ class StackRunner:
             pulumi.absent &= is_new
             preview = pulumi.preview()
             is_new |= pulumi.absent
-            if pulumi.absent and preview.error and (preview.relay_problem or pulumi.needs_service):
+            needs_backend = preview.relay_problem or pulumi.needs_service
+            if pulumi.absent and (needs_backend if preview.error else awaits_new_stacks(self._stack)):
                 # No scratch backend will do, and `new-stack` has had its say.
                 self._create()
                 preview = pulumi.preview()
@@ -282,6 +290,9 @@ class StackRunner:
     def finish(self, step: Step) -> None:
         assert step.applied is not None
         context, pulumi, hooks = self._context, self._pulumi, self._context.pipeline.extensions
+        if (settled := step.gates.get("settled")) and settled.verdict == "refused":
+            with context.phase(step.id, "recording that it didn't settle"):
+                pulumi.mark_unsettled()
         if self._action == "deploy" and (on_outputs := hooks.on_outputs) and not self._only_deleted:
             outputs = without_secrets(dict(step.applied.plan.outputs))
             call_hook(
