@@ -47,8 +47,8 @@ def counted(changes: Iterable[ResourceChange], action: str = "") -> str:
 
 
 def because(step: StepReport) -> str:
-    """ "because network/dev changes `vpc_id`", or nothing. A new stack needs no other cause."""
-    if step.new_stack_in:
+    """ "because network/dev changes `vpc_id`", or nothing. A first deploy needs no other cause."""
+    if step.new_stack_in or any(each.type == STACK_TYPE and each.op == "create" for each in step.resources):
         return ""
     causes = (
         f"{cause.producer} changes {some(f'`{name}`' for name in cause.outputs)}" for cause in step.because

@@ -2,6 +2,7 @@
 
 import re
 
+from pulumi_pipeline.model.errors import PipelineError, StepFailed
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.wording import command
 
@@ -25,5 +26,8 @@ def is_not_installed(message: str) -> bool:
     return _SIGNS.search(message) is not None
 
 
-def install_advice(stack: Stack) -> str:
-    return f"A dependency of {stack.scope} isn't installed. Run: {command('install', [stack.id])}"
+def with_install_advice(stack: Stack, error: PipelineError) -> PipelineError:
+    if type(error) is not StepFailed or error.hint or not is_not_installed(error.message):
+        return error
+    advice = f"A dependency of {stack.scope} seems to be missing. Run: {command('install', [stack.id])}"
+    return StepFailed(error.message, advice)

@@ -21,6 +21,7 @@ from pulumi_pipeline.stacks.event_types import Step
 from pulumi_pipeline.stacks.events import Events
 from pulumi_pipeline.stacks.history import History
 from pulumi_pipeline.stacks.names import full_name
+from pulumi_pipeline.stacks.not_installed import with_install_advice
 from pulumi_pipeline.stacks.process import Clock, Tail, supervise
 from pulumi_pipeline.stacks.throttling import RATE_LIMIT, Throttled, throttled, tries
 
@@ -128,7 +129,7 @@ def _run(
         status, error = 0, stopped
     printed = b"".join(log_tail.lines(last=True)).decode(errors="replace")
     if status and not events.only_policies_object:
-        error = _failure(stack, status, events, printed)
+        error = with_install_advice(stack, _failure(stack, status, events, printed))
     elif not error and (events.unreadable or not events.complete):
         error = StepFailed(f"`pulumi {verb}` ended well, but its event log couldn't be read whole.")
     place.working_on("")
