@@ -130,6 +130,8 @@ class StepReport(Struct, frozen=True, kw_only=True):
     because: tuple[Cause, ...] = ()
     # What the apply did that its plan didn't show.
     unplanned: tuple[ResourceChange, ...] = ()
+    # What its plan had, and an apply that failed didn't get done.
+    unapplied: tuple[ResourceChange, ...] = ()
     drift: Drift | None = None
     notes: tuple[str, ...] = ()
     log: str | None = None

@@ -173,6 +173,7 @@ def _gist(step: StepReport, action: str) -> str:
         (removed, f"**{count(len(removed), 'output')} removed**"),
         (others, count(len(others), "output")),
         (step.new_stack_in, "new stack"),
+        (tally(step.unapplied), f"not applied: {counted(step.unapplied)}"),
         (step.attempts > 1, f"tried {step.attempts} times"),
         (step.unplanned, f"**{len(step.unplanned):,} beyond its plan**"),
     )

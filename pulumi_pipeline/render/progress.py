@@ -65,7 +65,10 @@ class Progress(Listener):
         self.show([[(f"[{step}] ", "dim"), (line.removesuffix("\r"), style)] for line in text.split("\n")])
 
     def say(self, step: str, text: str) -> None:
-        self.tell(step, text)
+        # A retry quotes the error that was just shown.
+        lines = [line for line in text.split("\n") if not line or line not in self._errors_shown[step]]
+        if lines:
+            self.tell(step, "\n".join(lines))
 
     def working_on(self, step: str, resource: str) -> None:
         self.resources[step] = resource

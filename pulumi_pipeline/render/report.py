@@ -126,6 +126,8 @@ class ReportView:
             if step.unplanned:
                 done = some((f"{change.op} {change.name}" for change in gravest_first(step.unplanned)), 20)
                 yield from paragraph(f"Beyond its plan: {done}", self._width, "    ", "bold red")
+            if left := [f"{change.op} {change.name}" for change in gravest_first(step.unapplied)]:
+                yield from paragraph(f"Not applied: {some(left, 20)}", self._width, "    ", "yellow")
             if step.attempts > 1:
                 yield from paragraph(f"Tried {step.attempts} times.", self._width, "    ", "yellow")
             if step.reason:

@@ -55,6 +55,9 @@ class Changes:
     def changes(self) -> tuple[ResourceChange, ...]:
         return tuple(sorted(self._changes.values(), key=lambda change: change.urn))
 
+    def has(self, urn: str) -> bool:
+        return urn in self._changes
+
     def resources(self) -> tuple[PlannedResource, ...]:
         return tuple(
             PlannedResource(

@@ -68,6 +68,7 @@ class Policy(Struct, rename="camel"):
 class Event(Struct, rename="camel"):
     resource_pre_event: StepEvent | None = None
     res_outputs_event: StepEvent | None = None
+    res_op_failed_event: StepEvent | None = None
     diagnostic_event: Diagnostic | None = None
     policy_event: Policy | None = None
     summary_event: dict[str, Any] | None = None

@@ -5,9 +5,11 @@ from collections.abc import Callable, Iterable
 
 import msgspec
 
+from pulumi_pipeline.model.listener import ResourceEnded
 from pulumi_pipeline.model.plan import Plan, Violation
 from pulumi_pipeline.model.report import STACK_TYPE, Drift, ResourceChange
 from pulumi_pipeline.model.values import UNKNOWN, Values
+from pulumi_pipeline.stacks.activity import Activity
 from pulumi_pipeline.stacks.changes import Changes
 from pulumi_pipeline.stacks.drift import drift_in
 from pulumi_pipeline.stacks.event_types import (
@@ -42,17 +44,18 @@ class Events:
         working_on: Callable[[str], None],
         preview: bool,
         hear: Callable[[Step], None] = lambda step: None,
+        ended: Callable[[ResourceEnded], None] = lambda resource: None,
     ) -> None:
         self._hear = hear
         self._say = say
-        self._working_on = working_on
+        self._activity = Activity(working_on, (lambda resource: None) if preview else ended)
         self._preview = preview
         self._changes = Changes(preview)
         self._refreshed: dict[str, ResourceChange] = {}
         self._refreshing: set[str] = set()
         self._has_refreshed = False
         self._only_read: set[str] = set()
-        self._in_flight: dict[str, str] = {}
+        self._last_errors: dict[str, str] = {}
         self._old_outputs: Values = {}
         self._outputs: Values = {}
         self._violations: set[Violation] = set()
@@ -79,6 +82,10 @@ class Events:
                 self._step(event.resource_pre_event.metadata, done=False)
             elif event.res_outputs_event:
                 self._step(event.res_outputs_event.metadata, done=True)
+            elif event.res_op_failed_event:
+                failed = event.res_op_failed_event.metadata
+                if failed.type != STACK_TYPE:
+                    self._activity.end(failed, has_changed=False, error=self._last_errors.get(failed.urn, ""))
             elif event.diagnostic_event:
                 self._diagnostic(event.diagnostic_event)
             elif event.policy_event:
@@ -136,6 +143,8 @@ class Events:
         if event.severity == "error":
             if text not in _BARE_FAILURES:
                 self.errors.append(_LAUNCHER_FRAMES.sub("", text, count=1))
+                # A plan's violation quotes values, secret ones too.
+                self._last_errors[event.urn] = "" if "violates plan" in text else text
         elif event.severity == "info#err":
             self._print(self._stderr.passing(text))
         else:
@@ -155,8 +164,8 @@ class Events:
                 self._outputs = outputs_of(step.new) if done else self._old_outputs
         elif is_default_provider(step.type, step.urn):
             return  # Only newer releases report default providers, and none counts them.
-        elif not is_component:
-            self._track(step, done)
+        elif not (is_component or done):
+            self._activity.begin(step)
         if step.op.startswith("read"):
             self._only_read.add(step.urn)
             if step.type == REFERENCE_TYPE and step.new:
@@ -166,20 +175,17 @@ class Events:
                 self.reads[name if isinstance(name, str) else UNKNOWN] = (
                     outputs if isinstance(outputs, dict) else {}
                 )
+        is_refresh = step.urn in self._refreshing
         if step.op == "refresh" and not done:
             self._refreshing.add(step.urn)
             self._has_refreshed = True
-        elif done and step.urn in self._refreshing:
+        elif done and is_refresh:
             # Outside a preview, a refresh ends under the name of what it found.
             self._refreshing.remove(step.urn)
             if step.type not in (STACK_TYPE, REFERENCE_TYPE) and (found := drift_in(step)):
                 self._refreshed[step.urn] = found
         elif done != (self._preview or is_component):
             self._changes.add(step)
-
-    def _track(self, step: Step, done: bool) -> None:
-        if done:
-            self._in_flight.pop(step.urn, None)
-        elif step.op != "same":
-            self._in_flight[step.urn] = f"{step.op} {name_in(step.urn)}"
-        self._working_on(next(iter(self._in_flight.values()), ""))
+        if step.type != STACK_TYPE and done != is_component:
+            has_changed = not is_refresh and (step.op != "same" or self._changes.has(step.urn))
+            self._activity.end(step, has_changed=has_changed)

@@ -217,6 +217,14 @@ class Step(Struct, frozen=True):
     def is_refused(self) -> bool:
         return any(gate.verdict == "refused" for gate in self.gates.values())
 
+    def _unapplied(self) -> tuple[ResourceChange, ...]:
+        if not (self.applied and self.plan and self.state in ("failed", "cancelled")):
+            return ()
+        # A replace that has only deleted the old one isn't done.
+        done = {(change.urn, change.op == "delete") for change in self.applied.plan.resources}
+        certain = (change for change in self.plan.resources if not change.possible)
+        return tuple(change for change in certain if (change.urn, change.op == "delete") not in done)
+
     def plan_report(self) -> StepReport:
         """What it would still do, whatever it has done."""
         return replace(self, applied=None).report()
@@ -246,6 +254,7 @@ class Step(Struct, frozen=True):
             reason=self.reason and redact(self.reason),
             because=self.planned.because,
             unplanned=self.applied.unplanned if self.applied else (),
+            unapplied=self._unapplied(),
             drift=plan.drift,
             notes=tuple(map(redact, self.notes)),
             log=str(place.log) if place.log.exists() else None,
