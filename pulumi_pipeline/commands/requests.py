@@ -32,6 +32,7 @@ def selection_of(call: Call) -> Selection:
 def request_of(call: Call, action: str) -> Request:
     options, timeout = call.options, call.options.step_timeout
     spelt_out = ["checkout"] * options.allow_stale_checkout + ["inputs"] * options.allow_stale_inputs
+    approved = read_report(options.approved) if options.approved else None
     return Request(
         action=cast(Action, action),
         selection=selection_of(call),
@@ -42,7 +43,9 @@ def request_of(call: Call, action: str) -> Request:
         keep_going=options.keep_going,
         dry=options.dry,
         allow=frozenset([*options.allow, *spelt_out]),
-        approved=read_report(options.approved) if options.approved else None,
+        approved=approved,
+        # A reviewed repair of drift is only the same plan after the same refresh.
+        refresh=options.refresh or any(step.drift for step in (approved.steps if approved else ())),
         targets=options.target,
         remove=options.remove,
         for_review=options.json or any(not name.endswith(".md") for name in options.report),

@@ -45,8 +45,14 @@ _MERGING = (o.MERGE, o.JSON, o.REPORT)
 VERBS = {
     verb.name: verb
     for verb in (
-        Verb("diff", "Preview {what}. Changes nothing.", "action", "step", (*_RUNNING, o.EXPECT_NO_CHANGES)),
-        Verb("deploy", "Plan, gate and apply {what}.", "action", "step", (*_MUTATING, o.APPROVED)),
+        Verb(
+            "diff",
+            "Preview {what}. Changes nothing.",
+            "action",
+            "step",
+            (*_RUNNING, o.REFRESH, o.EXPECT_NO_CHANGES),
+        ),
+        Verb("deploy", "Plan, gate and apply {what}.", "action", "step", (*_MUTATING, o.REFRESH, o.APPROVED)),
         Verb(
             "refresh",
             "Record in state what the cloud holds for {what}.",

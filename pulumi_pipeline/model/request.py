@@ -39,6 +39,7 @@ class Request(Struct, frozen=True, kw_only=True):
     expect_no_changes: bool = False
     yes: bool = False
     keep_going: bool = False
+    refresh: bool = False
     dry: bool = False
     allow: frozenset[str] = frozenset()
     approved: Report | None = None

@@ -59,6 +59,7 @@ class StackRunner:
             self._inventory,
             content,
             context.request.targets,
+            refresh=context.request.refresh,
             keeping=_keeping(context, stack),
         )
         self._forecast: Forecast | None = None
