@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
+from itertools import count
 from pathlib import Path
 from typing import Literal
 
@@ -11,6 +12,7 @@ from msgspec.structs import replace
 
 from pulumi_pipeline.model.errors import PipelineError, StepFailed
 from pulumi_pipeline.model.layout import Stack
+from pulumi_pipeline.model.listener import ResourceEnded
 from pulumi_pipeline.model.plan import Plan
 from pulumi_pipeline.model.redaction import redact
 from pulumi_pipeline.model.values import Values
@@ -23,6 +25,7 @@ from pulumi_pipeline.stacks.history import History
 from pulumi_pipeline.stacks.names import full_name
 from pulumi_pipeline.stacks.not_installed import with_install_advice
 from pulumi_pipeline.stacks.process import Clock, Tail, supervise
+from pulumi_pipeline.stacks.retries import wait_to_retry
 from pulumi_pipeline.stacks.throttling import RATE_LIMIT, Throttled, throttled, tries
 
 _PAGE = re.compile(r"^View Live: (https?://\S+)$", re.MULTILINE)
@@ -38,6 +41,9 @@ class Workplace(Struct, frozen=True):
     scratch: Path
     say: Callable[[str], None]
     working_on: Callable[[str], None]
+    ended: Callable[[ResourceEnded], None] = lambda resource: None
+    # The error of each preview that was tried again.
+    retried: list[str] = []
     # What the step's earlier operations printed.
     heard: set[str] = set()
 
@@ -82,6 +88,15 @@ def operate(
     command += flags if verb == "preview" else [*flags, "--yes", "--skip-preview"]
     for _ in tries(place.clock.check, place.say):
         outcome, has_begun = _run(stack, command, env, place, hear)
+        # A preview changes nothing, so it is simply run again. Anything else is first planned again.
+        for attempt in count(2) if verb == "preview" else ():
+            if type(outcome.error) is not StepFailed:
+                break
+            errors = outcome.errors or (outcome.error.message,)
+            if not wait_to_retry(attempt, errors, stack.retries, place.clock, place.say):
+                break
+            place.retried.append(redact(errors[0]).strip().rpartition("\n")[2].strip()[:300])
+            outcome = _run(stack, command, env, place, hear)[0]
         if not isinstance(outcome.error, Throttled):
             break
         # A change that has begun isn't simply made again, and one that Pulumi left open holds the lock.
@@ -106,7 +121,7 @@ def _run(
             place.heard.add(text)
             place.say(text)
 
-    events = Events(say, place.working_on, preview=verb == "preview", hear=hear)
+    events = Events(say, place.working_on, preview=verb == "preview", hear=hear, ended=place.ended)
     event_tail, log_tail = Tail(event_log), Tail(place.log)
 
     def poll() -> bool:
@@ -147,9 +162,7 @@ def _failure(stack: Stack, status: int, events: Events, printed: str) -> Pipelin
     if any(RATE_LIMIT in error for error in events.errors):
         return throttled(redact("\n".join(events.errors)))
     if events.errors:
-        # Some runtimes print the cause, and only report that the program ended badly.
-        terse = all("\n" not in error and "exit" in error for error in events.errors)
-        return StepFailed(redact("\n".join([*events.errors, *events.stderr[-20:] * terse])))
+        return StepFailed(redact("\n".join(events.causes)))
     start = printed.find("error: ")
     return explain(
         stack, printed[max(start, 0) :].strip()[-20_000:] or f"Pulumi exited with status {status}."

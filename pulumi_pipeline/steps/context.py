@@ -77,6 +77,7 @@ class RunContext:
             self._folder.path / "scratch" / name,
             lambda text: self.listener.say(step, redact(text)),
             lambda resource: self.listener.working_on(step, resource),
+            lambda resource: self.listener.resource_ended(step, resource),
         )
         return self._places[step]
 

@@ -231,6 +231,7 @@ class Step(Struct, frozen=True):
 
     def report(self, needs: Iterable[str] = ()) -> StepReport:
         plan, place = self.applied.plan if self.applied else self.plan or Plan(), self.runner.place
+        retried = (f"A preview was tried again after: {error}" for error in dict.fromkeys(place.retried))
         return StepReport(
             id=self.id,
             scope=scope_of(self.id),
@@ -247,7 +248,7 @@ class Step(Struct, frozen=True):
             applied=self.applied is not None,
             previewed=self.plan is not None,
             protected=self.protected,
-            attempts=1 + (self.applied.retries if self.applied else 0),
+            attempts=1 + (self.applied.retries if self.applied else len(place.retried)),
             deletes_after=self.deletes_after,
             no_action=self.state == "unsupported",
             new_stack_in=self.planned.new_stack_in,
@@ -256,7 +257,7 @@ class Step(Struct, frozen=True):
             unplanned=self.applied.unplanned if self.applied else (),
             unapplied=self._unapplied(),
             drift=plan.drift,
-            notes=tuple(map(redact, self.notes)),
+            notes=tuple(map(redact, (*retried, *self.notes))),
             log=str(place.log) if place.log.exists() else None,
         )
 

@@ -1,7 +1,11 @@
 """Plans and drift on real Pulumi."""
 
+import re
+from urllib.parse import quote
+
 import pytest
 
+from tests.support.cloud import wait_until
 from tests.support.sandbox import Sandbox
 
 SITE = """
@@ -65,3 +69,52 @@ def test_target_takes_names_and_a_retained_resource_is_only_forgotten(deployed):
     slip = deployed.cli("destroy dev --dry --target bukcet")
     assert slip.code == 1 and "Did you mean bucket?" in slip.text
     assert deployed.cli("destroy dev --dry --target new").operations("site/dev") == {"new": "forget"}
+
+
+def test_a_deploy_names_drift_and_the_command_that_it_gives_repairs_it(deployed):
+    deployed.cloud.edit("site/dev/bucket", public=True)
+    deployed.set_program("site", SITE + 'Item("new")')
+
+    said = deployed.deploy().reasons("settled")
+
+    assert "bucket was changed outside Pulumi (public)" in said and "perpetual" not in said
+    repair = deployed.cli(said.partition("pulumi-pipeline ")[2])
+    assert (repair.code, repair.operations("site/dev")) == (0, {"bucket": "update"})
+    assert "public: true => false" in repair.stdout and repair.reasons("settled") == ""
+    assert deployed.cloud["site/dev/bucket"]["public"] is False
+
+
+def test_a_reviewed_repair_of_drift_is_applied_as_reviewed(deployed):
+    deployed.cloud.delete("site/dev/queue")
+    review = deployed.base / "review.json"
+    before = deployed.snapshot()
+
+    review.write_text(deployed.cli("diff dev --refresh --json").stdout)
+
+    assert deployed.snapshot() == before
+    assert deployed.deploy(f"--approved {review}").operations("site/dev") == {"queue": "create"}
+    assert "site/dev/queue" in deployed.cloud.objects
+
+
+def test_a_failure_is_shown_while_others_work_and_the_summary_says_what_is_left(deployed):
+    deployed.set_program("site", SITE + 'Item("after", uses=Item("denied").name)\nItem("slow")')
+    deployed.cloud.throttle("diff site/dev/queue", times=1)
+    deployed.cloud.stall("create site/dev/slow")
+    deployed.cloud.stall("create site/dev/denied")
+    deployed.cloud.fail("create site/dev/denied", "AccessDenied")
+    log = deployed.base / "log"
+
+    with log.open("w") as file:
+        run = deployed.start("pulumi-pipeline", "deploy dev", stdout=file)
+        deployed.cloud.wait_for("create site/dev/slow", "create site/dev/denied")
+        (deployed.cloud.folder / "stalled" / quote("create site/dev/denied", safe="")).unlink()
+        wait_until(lambda: "AccessDenied" in log.read_text(), "the cause")
+        deployed.cloud.mend()
+        run.finish()
+
+    text = log.read_text()
+    assert run.code == 1
+    assert re.search(r"\[site/dev\] created slow( in \w+)? \(1/3\)", text)
+    assert "Not applied: create after, create denied" in text
+    assert "A preview was tried again after: " in run.steps["site/dev"]["notes"][0]
+    assert text.endswith("To continue: pulumi-pipeline deploy --step site/dev --pending\n")
