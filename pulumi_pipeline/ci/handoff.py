@@ -43,7 +43,7 @@ def hand_off(pipeline: Pipeline, request: Request, listener: Listener, *, previe
     elif preview:
         survey.preview(listener)
     waits = survey.waits()
-    grouping = group(survey.pipeline, survey.graph, waits)
+    grouping = group(survey.pipeline, survey.graph, waits, survey.cutovers)
     warnings = (*survey.warnings, *survey.doubts(), *grouping.warnings)
     return Handoff(grouping, tuple(dict.fromkeys(warnings)))
 
@@ -57,6 +57,8 @@ class _Survey:
         selector = Selector(self._deployed, request.selection, self.graph, self._find_edges)
         choice = selector.select("deploy", reviewed_steps(pipeline, request))
         self._steps = set(choice.why)
+        # Each step whose deletes wait, with each consumer that they wait for.
+        self.cutovers: set[tuple[str, str]] = set()
         self.warnings = list(choice.notes)
         for step in sorted(self._steps & pipeline.stacks.keys()):
             self.warnings += check_stack(pipeline, request, pipeline.stacks[step], self._steps)
@@ -87,6 +89,10 @@ class _Survey:
             selection = Selection(steps=tuple(map(literal_pattern, self._unsure)), exclusive=True)
         if self._steps and not selection.is_empty:
             plan = run(self.pipeline, replace(self._request, selection=selection, dry=True), listener)
+            deletes = any(change.delete_can_wait for step in plan.steps for change in step.resources)
+            if deletes and selection != self._request.selection and not plan.interrupted:
+                # Only the consumers' own plans tell whether that is a cutover.
+                plan = run(self.pipeline, replace(self._request, dry=True), listener)
             if plan.interrupted:
                 raise StepStopped("The preview was interrupted.")
             self._steps |= {step.id for step in plan.steps}
@@ -109,6 +115,7 @@ class _Survey:
             elif step.id in self.pipeline.stacks:
                 self._unsure[step.id] = f"{step.status} in its preview"
                 self.warnings.append(_why_unplanned(step))
+            self.cutovers |= {(step.id, consumer) for consumer in step.deletes_after}
             known = every_step.intersection(step.needs)
             self.graph.add(self.pipeline.keep(Edge(step.id, other, "plan") for other in known))
 

@@ -1,4 +1,4 @@
-"""Which steps must share a CI job. A Python step's value, and the file that it writes, stay on its runner."""
+"""Which steps must share a CI job. A Python step's value and file stay on its runner, as a cutover does."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
@@ -9,7 +9,7 @@ from pulumi_pipeline.ci.packing import Unit
 from pulumi_pipeline.estate.graph import Graph, Waits, find_cycle, in_order, reach
 from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.model.ids import stack_of
-from pulumi_pipeline.model.wording import some
+from pulumi_pipeline.model.wording import command, some
 from pulumi_pipeline.pipeline.pipeline import Pipeline
 
 # A producer and a consumer.
@@ -30,10 +30,12 @@ class Grouping(Struct, frozen=True):
         return [*sorted(again), *steps]
 
 
-def group(pipeline: Pipeline, graph: Graph, waits: Waits) -> Grouping:
+def group(pipeline: Pipeline, graph: Graph, waits: Waits, cutovers: Collection[Tie] = ()) -> Grouping:
     order = list(in_order(waits))
     names = {stack.name for stack in pipeline.stacks.values()}
     ties, repeats = _ties(pipeline, graph, order)
+    # Both phases of a cutover are one run.
+    ties |= {tie: False for tie in cutovers if {*tie} <= waits.keys() and tie not in ties}
     leaders, warnings = _join(pipeline, names, waits, ties)
     members = defaultdict(list)
     for step in order:
@@ -88,6 +90,12 @@ def _join(
         if len(set(map(stack_of, held))) <= 1:
             leaders = joined
             continue
+        if producer in pipeline.stacks:
+            raise PipelineError(
+                f"The deletes of {producer} wait for {consumer}, and a job with both would need the "
+                f"credentials of several names: {some(sorted(held))}.",
+                f"Run it in one job that has them all: {command('deploy', [producer], '--downstream')}",
+            )
         problem = (
             f"{consumer} needs what {producer} makes, and a job with both would need the credentials of "
             f"several names: {some(sorted(held))}."

@@ -59,7 +59,12 @@ def read_report(name: str) -> Report:
     except (msgspec.ValidationError, ValueError) as error:
         raise PipelineError(f"{name} is not a report of a run: {error}.", _MAKE_ONE) from None
     # The first release had no `no_action`, and stored this text in its place.
-    steps = (replace(step, no_action=True) if step.reason == _NO_DIFF else step for step in report.steps)
+    steps = (
+        step
+        if "no_action" in stored
+        else replace(step, no_action=step.reason == _NO_DIFF, shows_options=False)
+        for step, stored in zip(report.steps, content["steps"], strict=True)
+    )
     return replace(report, steps=tuple(steps))
 
 

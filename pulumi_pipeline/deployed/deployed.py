@@ -50,6 +50,8 @@ class Deployed:
             return [f"its last {last.kind} is still running"]
         if last.unsettled:
             return ["the settled gate refused its last update"]
+        if last.is_mid_cutover:
+            return [f"its cutover is unfinished, with {last.cutover} still to be deleted"]
         if not last.succeeded:
             return [f"its last {last.kind} failed"]
         if summary.unfinished:
@@ -63,4 +65,4 @@ class Deployed:
         if self.inventory.history(stack).refresh_since_apply():
             reasons.append("a refresh found changes since its last apply")
         behind = self.edges.behind(stack)
-        return reasons + [f"behind {some(behind)}"] * bool(behind)
+        return [*reasons, f"behind {some(behind)}"] if behind else reasons

@@ -14,6 +14,14 @@ from pulumi_pipeline.steps.runner import Snapshot, Step
 from pulumi_pipeline.steps.states import HAS_NO_MORE_TO_DO
 
 
+def may_need(step: Step) -> bool:
+    """Whether it would need one, with its consumers in the run."""
+    plan = step.plan
+    if not (plan and plan.waiting_deletes and step.planned.can_hold_deletes):
+        return False
+    return bool(plan.output_changes.changed or plan.output_changes.removed)
+
+
 def consumers_to_wait_for(step: Step, run: Snapshot, context: RunContext) -> tuple[str, ...]:
     doomed = [change for change in step.plan.resources if change.delete_can_wait] if step.plan else []
     if not (doomed and step.planned.can_hold_deletes):

@@ -8,7 +8,7 @@ from collections.abc import Callable, Collection, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import closing
 
-from pulumi_pipeline.engine import orders
+from pulumi_pipeline.engine import cutover, orders
 from pulumi_pipeline.engine.board import Board
 from pulumi_pipeline.engine.ordering import default_parallel, in_lanes, longest_chain_first
 from pulumi_pipeline.engine.orders import Order, Work, carry_out
@@ -99,8 +99,8 @@ class _Run:
     def _select(self) -> None:
         board, request, pipeline = self._board, self._request, self._context.pipeline
         deployed = self._context.deployed
-        selector = Selector(deployed, request.selection, board.graph, deployed.edges.add_edges)
-        choice = selector.select(request.action, reviewed_steps(pipeline, request))
+        self._selector = Selector(deployed, request.selection, board.graph, deployed.edges.add_edges)
+        choice = self._selector.select(request.action, reviewed_steps(pipeline, request))
         board.notes += choice.notes
         check_targets(pipeline, request, choice.why.keys())
         check_no_cycle(pipeline.new_graph(), choice.why)
@@ -165,6 +165,10 @@ class _Run:
         if selection.upstream and result.edges:
             found = reach([step.id], board.graph.producers) - board.steps.keys()
             self._add(added := [name for name in found if is_within(selection, name)])
+            for name in added:
+                queue.put(name)
+        if step.state == "planned" and cutover.may_need(step) and not self._request.approved:
+            self._add(added := list(self._selector.consumers_to_move(step.id) - board.steps.keys()), added)
             for name in added:
                 queue.put(name)
         if step.state == "failed" and self._stops_the_run(step) and not self._is_behind_a_hold(step):

@@ -129,6 +129,15 @@ class Selector:
         tied = reach(pending, lambda step: neighbours(step) & python)
         self._choice.add(tied, lambda step: f"tied to {some(sorted(neighbours(step) & tied))}")
 
+    def consumers_to_move(self, producer: str) -> set[str]:
+        """`--pending` finishes a cutover in one run, so it takes the consumers that its names allow."""
+        selection = self._selection
+        if not selection.pending or selection.exclusive:
+            return set()
+        named = {step for step in named_steps(self._pipeline.index, selection) if self._may_take(step)}
+        self._find_edges(self._graph, named)
+        return self._reach({producer}, lambda step: self._graph.consumers(step) & named)
+
     def _widen(self, verb: str) -> None:
         graph, choice, selection = self._graph, self._choice, self._selection
         named, unnamed = set(choice.why), self._pipeline.unnamed

@@ -14,6 +14,8 @@ from pulumi_pipeline.model.durations import parse_duration
 from pulumi_pipeline.model.errors import PipelineError, did_you_mean
 from pulumi_pipeline.model.ids import check_pattern, check_stack_name
 
+_SWITCH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
+
 
 def _check_error_expression(text: str) -> None:
     try:
@@ -100,6 +102,10 @@ class _Reader:
             if not (isinstance(value, str) and value.isdecimal() and len(value) < 7 and int(value) >= 1):
                 raise self._error(path, "must be a whole number from 1 up", "Write it like 8.")
             return int(value)
+        if isinstance(kind, inspect.UnionType):  # A switch, which is None where it isn't given.
+            if not (isinstance(value, str) and value.lower() in _SWITCH):
+                raise self._error(path, "must be true or false", "Write it like false.")
+            return _SWITCH[value.lower()]
         assert isinstance(kind, inspect.StrType)
         return self._text(kind, title, value, path)
 

@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
+from msgspec.structs import replace
+
 from pulumi_pipeline.gates.gate import Gate, Subject
 from pulumi_pipeline.gates.verdicts import Objection
 from pulumi_pipeline.model.property_paths import parse_path
@@ -56,7 +58,7 @@ def objections(reviewed: StepReport, now: StepReport) -> Iterator[Objection]:
 
 def beyond(reviewed: StepReport, now: StepReport) -> Iterator[str]:
     """Each way in which one plan does more than another."""
-    for change, excess in excesses(reviewed.resources, now.resources):
+    for change, excess in excesses(reviewed.resources, as_seen_by(reviewed, now.resources)):
         yield f"{change.op} {change.name} ({change.type}){excess}"
     yield from _outputs_beyond(reviewed.outputs, now.outputs)
 
@@ -72,6 +74,17 @@ def excesses(
         found = [_excess(earlier, change) for earlier in by_urn[change.urn]]
         if None not in found:
             yield change, next(filter(None, found), "")
+
+
+def as_seen_by(reviewed: StepReport, changes: Iterable[ResourceChange]) -> Iterator[ResourceChange]:
+    """A report of the first release shows no options. A safeguard that is dropped still counts."""
+    if reviewed.shows_options:
+        yield from changes
+        return
+    for change in changes:
+        dropped = {name: value for name, value in change.options.items() if value is False}
+        if change.op != "update" or change.properties or dropped or not change.options:
+            yield replace(change, options=dropped, changed_secrets=())
 
 
 def _excess(reviewed: ResourceChange, now: ResourceChange) -> str | None:

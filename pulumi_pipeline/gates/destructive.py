@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from fnmatch import fnmatchcase
 
-from pulumi_pipeline.gates.approved import excesses
+from pulumi_pipeline.gates.approved import as_seen_by, excesses
 from pulumi_pipeline.gates.gate import Gate, Subject
 from pulumi_pipeline.gates.verdicts import Objection
 from pulumi_pipeline.model.report import ResourceChange
@@ -26,9 +26,11 @@ class Destructive(Gate):
             unseen = f"{step.id} is protected, and nothing shows what its destroy would delete."
             return [Objection(f"{unseen} If this is meant, pass: --allow destructive")] if destroys else None
         reviewed = self.context.reviewed.get(step.id)
-        changes = [
-            change for change, _ in excesses(reviewed.resources if reviewed else (), step.plan.resources)
-        ]
+        changes = step.plan.resources
+        if reviewed:
+            changes = tuple(
+                change for change, _ in excesses(reviewed.resources, as_seen_by(reviewed, changes))
+            )
         return objections(step.id, changes, self.config.replaceable_types, reviewable=not destroys)
 
     def _unforeseen(self, step: Step) -> list[Objection]:

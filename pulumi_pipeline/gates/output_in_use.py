@@ -1,36 +1,53 @@
 """`output-in-use`: take away nothing that a deployed consumer still needs."""
 
-from collections.abc import Iterable, Iterator
-from typing import Literal
-from uuid import uuid4
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import Any, Literal
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from pulumi_pipeline.deployed.out_of_sight import unseen_consumers
-from pulumi_pipeline.estate.stack_file import read_stack_file
+from pulumi_pipeline.gates.consumer_trial import outputs_used
 from pulumi_pipeline.gates.gate import Gate, Subject
 from pulumi_pipeline.gates.verdicts import Objection, cannot_check, warning
-from pulumi_pipeline.model.errors import PipelineError, StepFailed
+from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.plan import OutputPatch, Plan
-from pulumi_pipeline.model.values import same
+from pulumi_pipeline.model.values import UNKNOWN, has_secret, texts_in
 from pulumi_pipeline.model.wording import command, some
 from pulumi_pipeline.stacks.backend import backend_identity
 from pulumi_pipeline.stacks.inventory import side_by_side
-from pulumi_pipeline.stacks.process import Clock
+from pulumi_pipeline.stacks.state import export, properties
 from pulumi_pipeline.steps.runner import Snapshot, Step
-from pulumi_pipeline.steps.stack.forecast import differ, last_line
-from pulumi_pipeline.steps.stack.previews import Previewer
+from pulumi_pipeline.steps.stack.forecast import last_line
+from pulumi_pipeline.steps.stack.unknowns import with_placeholders
+
+# A consumer in one of these states is in the run, and isn't applied by it.
+_LEFT_BEHIND = ("failed", "held", "blocked")
+# A shorter text would be found in values that have nothing to do with it.
+_SHORTEST_PART = 6
 
 
 class Use(Struct, frozen=True):
     """How one deployed consumer stands to what would go."""
 
     consumer: str
-    finding: Literal["reads the stack", "needs the outputs", "has changed", "unknown"]
+    finding: Literal[
+        "reads the stack", "fails without the outputs", "needs the outputs", "has changed",
+        "uses the resource", "may use the resource", "hasn't moved", "unknown",
+    ]  # fmt: skip
     outputs: tuple[str, ...] = ()
     problem: str = ""
+
+
+class Loss(Struct, frozen=True):
+    """What a deploy takes from its consumers."""
+
+    removed: tuple[str, ...] = ()
+    # It deletes or replaces resources, and changes outputs.
+    may_replace: bool = False
+    # It deletes what an earlier run left standing for them.
+    ends_cutover: bool = False
 
 
 class OutputInUse(Gate):
@@ -43,13 +60,13 @@ class OutputInUse(Gate):
         if plan is None or step.id not in self.pipeline.stacks:
             return None
         destroys = self.request.action == "destroy" and plan.resources and not self.request.targets
-        removed = plan.output_changes.removed
-        if not (destroys or removed):
-            return [] if self.name in step.gates else None
+        loss, run = self._loss(step, plan), subject.run
+        if not destroys and loss == Loss():
+            return [] if self.name in step.gates and step.applied is None else None
         with self.context.phase(step.id, "checking consumers"), step.runner.place.clock.ticking(False):
-            uses = list(self._uses_of_step(step, subject.run) if destroys else self._uses_of(step, removed))
+            uses = list(self._uses_of_step(step, run) if destroys else self._uses_of(step, run, loss))
             unseen = list(self._unseen(step, subject.run))
-        return [*objections(step.id, uses, step.protected), *unseen]
+        return [*objections(step.id, uses, self.pipeline.is_protected), *unseen]
 
     def _unseen(self, step: Step, run: Snapshot) -> Iterator[Objection]:
         stacks = self.context.readers().stacks.values()
@@ -89,83 +106,108 @@ class OutputInUse(Gate):
                     else Use(name, "reads the stack")
                 )
 
-    def _uses_of(self, step: Step, removed: tuple[str, ...]) -> Iterator[Use]:
+    def _uses_of(self, step: Step, run: Snapshot, loss: Loss) -> Iterator[Use]:
+        """The run itself moves the consumers that it has, unless a program can't do without an output."""
         consumers = self._consumers(step)
+        for name in sorted(consumers.keys() & run.steps.keys()):
+            if step.id in run.steps[name].planned.fails_without:
+                yield Use(name, "fails without the outputs", loss.removed)
+            if run.steps[name].state not in _LEFT_BEHIND:
+                del consumers[name]
         readable = [name for name, problem in consumers.items() if problem is None]
         stacks = self.context.readers().stacks
-        tried = side_by_side(lambda name: self._try_without(step, stacks[name], removed), readable)
+        tried = side_by_side(lambda name: self._use_by(stacks[name], step, loss), readable)
         for name, found in sorted((consumers | dict(zip(readable, tried, strict=True))).items()):
             if isinstance(found, PipelineError):
-                yield Use(name, "unknown", removed, last_line(found))
+                yield Use(name, "unknown", loss.removed, last_line(found))
             elif found:
                 yield found
 
-    def _try_without(self, producer: Step, stack: Stack, removed: tuple[str, ...]) -> Use | None:
-        """Preview a consumer with and without the outputs."""
-        deployed, place = self.context.deployed, producer.runner.place
-        if deployed.files.files_changed(stack) is not False:
-            return Use(stack.id, "has changed", removed)
-        clock, scratch = (
-            Clock(place.clock.limit, self.context.interrupt),
-            place.scratch / f"without-{uuid4().hex}",
+    def _use_by(self, stack: Stack, producer: Step, loss: Loss) -> Use | None:
+        assert producer.plan is not None
+        deployed, plan = self.context.deployed, producer.plan
+        if loss.ends_cutover:
+            last = deployed.inventory.history(stack).last_change()
+            if producer.id in deployed.edges.behind(stack) or (last and not last.succeeded):
+                return Use(stack.id, "hasn't moved")
+        replaced = _outputs_of_doomed(self.pipeline.stacks[producer.id], plan) if loss.may_replace else ()
+        if (loss.removed or replaced) and deployed.files.files_changed(stack) is not False:
+            return Use(
+                stack.id, "has changed" if loss.removed else "may use the resource", loss.removed or replaced
+            )
+
+        def made_up(names: tuple[str, ...]) -> OutputPatch:
+            unknown = OutputPatch(dict.fromkeys(names, UNKNOWN))
+            return with_placeholders(unknown, plan.old_outputs, for_new_stack=False)
+
+        trial = partial(outputs_used, self.context, producer, stack)
+        if loss.removed and (used := trial(loss.removed, lambda names: OutputPatch(removed=names))):
+            return Use(stack.id, "needs the outputs", used)
+        if replaced and (used := trial(replaced, made_up)):
+            return Use(stack.id, "uses the resource", used)
+        return None
+
+    def _loss(self, step: Step, plan: Plan) -> Loss:
+        # An output is null between the phases of a cutover: it has gone already.
+        removed = tuple(name for name in plan.output_changes.removed if plan.old_outputs[name] is not None)
+        if not any(change.destructive for change in plan.resources) or self.request.action == "destroy":
+            return Loss(removed)
+        last = self.context.deployed.inventory.history(self.pipeline.stacks[step.id]).last_change()
+        is_resumed = any(change.old_copy for change in plan.resources) or bool(last and last.is_mid_cutover)
+        return Loss(removed, bool(plan.output_changes.changed), is_resumed and step.applied is None)
+
+
+def _outputs_of_doomed(stack: Stack, plan: Plan) -> tuple[str, ...]:
+    """The changing outputs that hold something of a resource which is deleted or replaced."""
+    doomed = {change.urn for change in plan.resources if change.destructive}
+    doomed |= {each.old_urn for each in plan.all_resources if each.urn in doomed and each.old_urn}
+    deployment = export(stack)
+    resources = [each for each in (deployment and deployment.resources) or () if each.urn in doomed]
+    texts = {text for each in resources for text in texts_in([each.id, properties(each.outputs)]) if text}
+
+    def is_of_doomed(value: Any) -> bool:
+        held = texts_in(value)
+        return has_secret(value) or any(
+            text == other or (len(text) >= _SHORTEST_PART and text in other)
+            for other in held
+            for text in texts
         )
-        place = replace(place, clock=clock, scratch=scratch, say=lambda text: None, heard=set())
-        previewer = Previewer(stack, place, deployed.inventory, read_stack_file(self.pipeline.estate, stack))
 
-        def plan_without(names: tuple[str, ...]) -> Plan | None:
-            def patch(name: str) -> OutputPatch | None:
-                reads_it = any(
-                    each.id == producer.id for each in self.pipeline.references.candidates(stack, name)
-                )
-                return OutputPatch(removed=names) if reads_it else None
-
-            preview = previewer.relayed(patch)
-            if preview.error and (not names or type(preview.error) is not StepFailed):
-                raise preview.error
-            if not preview.served:
-                raise StepFailed(
-                    preview.relay_problem or "its program reads the stack out of the relay's sight"
-                )
-            return None if preview.error else replace(preview.plan, old_outputs={})
-
-        with clock.ticking():
-            baseline = plan_without(())
-            assert baseline is not None
-
-            def is_needed(names: tuple[str, ...]) -> bool:
-                plan = plan_without(names)
-                return (
-                    plan is None
-                    or differ(baseline, plan)
-                    or not same(dict(baseline.outputs), dict(plan.outputs))
-                )
-
-            if not is_needed(removed):
-                return None
-            singly = tuple(name for name in removed if is_needed((name,))) if 1 < len(removed) <= 5 else ()
-        return Use(stack.id, "needs the outputs", singly or removed)
+    return tuple(name for name in plan.output_changes.changed if is_of_doomed(plan.old_outputs[name]))
 
 
-def objections(step: str, uses: Iterable[Use], protected: bool) -> Iterator[Objection]:
+def objections(step: str, uses: Iterable[Use], protected: Callable[[str], bool]) -> Iterator[Objection]:
     for use in uses:
         names = some(f"`{name}`" for name in use.outputs)
-        two_steps = (
-            f"Do it in two steps. Keep the output until you have deployed {use.consumer} without it: "
-            f"{command('deploy', [use.consumer], '--exclusive')}"
-        )
+        together = f"Deploy them together: {command('deploy', [step], '--downstream')}"
         if use.finding == "reads the stack":
             yield Objection(
                 f"{use.consumer} is deployed and needs {step}, and would be left on resources that are gone. "
                 f"Destroy it too: {command('destroy', [step], '--downstream')}"
             )
+        elif use.finding == "fails without the outputs":
+            yield Objection(
+                f"{use.consumer} still uses {names}, and its program fails without it. Take out that use "
+                "too: one commit and one run can do both."
+            )
         elif use.finding == "needs the outputs":
-            yield Objection(f"{use.consumer} still uses {names}, and would break without it. {two_steps}")
+            yield Objection(
+                f"{use.consumer} still uses {names}, and would break without it. Take out that use. "
+                f"{together}"
+            )
         elif use.finding == "has changed":
             yield Objection(
                 f"{use.consumer} reads {step}, and its files differ from its last apply, so no preview can "
-                f"show that what is deployed does without {names}. {two_steps}"
+                f"show that what is deployed does without {names}. {together}"
             )
+        elif use.finding == "unknown":
+            reason = f"Whether {use.consumer} needs {names or step} can't be told: {use.problem}"
+            yield cannot_check(reason, protected(step) or protected(use.consumer))
         else:
-            yield cannot_check(
-                f"Whether {use.consumer} needs {names or step} can't be told: {use.problem}", protected
-            )
+            how = {
+                "uses the resource": f"uses {names}, of a resource that this deletes or replaces",
+                "may use the resource": f"may use {names}, of a resource that this deletes or replaces",
+                "hasn't moved": "hasn't moved off the old resources that this deletes",
+            }[use.finding]
+            reason = f"{use.consumer} {how}, and this run doesn't move it. {together}"
+            yield Objection(reason, refuses=protected(use.consumer))

@@ -43,6 +43,8 @@ class StepStatus(Struct, frozen=True, kw_only=True):
     behind: tuple[str, ...] | None = None
     # When a refresh changed its state, if no deploy has followed.
     refreshed: datetime | None = None
+    # What an unfinished cutover has still to delete.
+    to_delete: str | None = None
     hold: Hold | None = None
     error: str | None = None
 
@@ -103,6 +105,7 @@ def _read(deployed: Deployed, stack: Stack) -> StepStatus:
             deployer=last.deployer or None,
             dirty=last.dirty,
             targeted=last.targeted,
+            to_delete=last.cutover if last.is_mid_cutover else None,
         )
     if row.result in ("never applied", "destroyed"):
         return row
@@ -132,5 +135,5 @@ def _result(last: Update | None, resources: int, has_pending_operations: bool) -
     if last is None:
         return "not recorded" if resources else "never applied"
     if not last.succeeded:
-        return "failed"
+        return "unfinished" if last.is_mid_cutover else "failed"
     return "destroyed" if last.kind == "destroy" and not last.targeted else "deployed"

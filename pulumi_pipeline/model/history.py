@@ -62,6 +62,10 @@ class Update(Struct, frozen=True, kw_only=True):
     def succeeded(self) -> bool:
         return self.result == "succeeded" and not self.unsettled
 
+    @property
+    def is_mid_cutover(self) -> bool:
+        return bool(self.cutover) and self.result == "failed"
+
 
 def read_stamp(message: str) -> tuple[Digests | None, str, bool]:
     """A message's digests, their commit, and whether the update was targeted. Ours is its last stamp."""

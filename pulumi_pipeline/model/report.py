@@ -138,6 +138,8 @@ class StepReport(Struct, frozen=True, kw_only=True):
     protected: bool = False
     # It was skipped only because it has no such action.
     no_action: bool = False
+    # False in a report of the first release, whose changes had no `options` or `changed_secrets`.
+    shows_options: bool = True
     # How often its operation was tried.
     attempts: int = 1
     # In a cutover: the consumers that are applied before this step's deletes.

@@ -108,6 +108,10 @@ def _leaves(value: Any) -> Iterator[Any]:
         yield value
 
 
+def texts_in(value: Any) -> list[str]:
+    return [leaf for leaf in _leaves(value) if isinstance(leaf, str)]
+
+
 def reveal(value: Any) -> Any:
     return map_leaves(value, lambda leaf: reveal(leaf.value) if isinstance(leaf, Secret) else leaf)
 

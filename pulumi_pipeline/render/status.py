@@ -67,7 +67,16 @@ def _origin(step: StepStatus) -> str:
 def _remarks(step: StepStatus) -> Iterator[tuple[str, str]]:
     is_live = step.result in ("deployed", "failed", "running", "unfinished")
     remarks = (
-        (step.result == "unfinished", "an update is running, or was cut short: see `doctor`", "bold red"),
+        (
+            step.result == "unfinished" and not step.to_delete,
+            "an update is running, or was cut short: see `doctor`",
+            "bold red",
+        ),
+        (
+            step.to_delete,
+            f"pending: a cutover has still to delete {step.to_delete}. Run `deploy --pending` to finish it",
+            "yellow",
+        ),
         (step.result == "failed" and step.kind == "destroy", "it was a destroy that failed", "cyan"),
         (step.targeted, f"its last {step.kind} had --target", "cyan"),
         (step.dirty and step.commit, "the work tree had uncommitted changes", "cyan"),

@@ -2,6 +2,7 @@
 
 import pytest
 
+from pulumi_pipeline.stacks.cli import find_pulumi, version_of
 from tests.support.service import both_backends
 
 DB = 'db = Item("db", zone="a")\nItem("logs")\nexport("db", db.uid)'
@@ -51,9 +52,9 @@ def test_waiving_bound_lets_such_a_program_through(prepared):
     estate = prepared(deployed)
     estate.set_program("data", 'Item("db", zone="a")\nif pulumi.runtime.is_dry_run(): Item("logs")')
 
-    run = estate.cli("deploy --all --allow bound")
+    run = estate.cli("deploy --all --allow bound --allow settled")
 
-    assert (run.code, run.gates_that("waived")) == (0, {"bound"})
+    assert (run.code, run.gates_that("waived")) == (0, {"bound", "settled"})
     assert [each["name"] for each in run.steps["data/dev"]["unplanned"]] == ["logs"]
 
 
@@ -87,3 +88,36 @@ def test_an_apply_that_cannot_be_bound_is_named_before_the_question(estate):
 
     assert "can't be held to this plan" in warned.reasons("bound")
     assert (refused.code, refused.refused_by) == (3, {"bound"})
+
+
+def test_a_branch_on_an_unknown_output_replaces_nothing_unseen(estate):
+    estate.add_scope("network", 'export("vpc", Item("vpc").uid)\nexport("cidr", "10.0")', vault=True)
+    estate.up("network/dev")
+    first = estate.cloud["network/dev/vpc"]["uid"]
+    choice = f'lambda uid: "b" if uid.startswith("uid-") and uid != "{first}" else "a"'
+    estate.add_scope(
+        "apps", f'Item("web", zone=reads("network").get_output("vpc").apply({choice}))', vault=True
+    )
+    estate.up("apps/dev")
+    estate.set_program("network", 'export("vpc", Item("other").uid)\nItem("vpc")\nexport("cidr", "10.0")')
+
+    run = estate.cli("deploy --all --yes")
+
+    assert run.steps["apps/dev"]["notes"][0].startswith("Not known yet: `vpc` of network/dev")
+    assert run.refused_by == {"destructive"}
+    assert [call for call in estate.cloud.mutations if "apps" in call] == ["create apps/dev/web"]
+
+
+def test_a_packaged_component_replaces_nothing_unplanned(estate):
+    """From Pulumi 3.199 on the `up` is stopped. Before that, the plan says that it can't be."""
+    estate.add_scope("data", 'Package("db", zone="a")', vault=True)
+    estate.up("data/dev")
+    estate.configure(protected_stacks=["*/dev"])
+    estate.set_program("data", 'Package("db", zone="a" if pulumi.runtime.is_dry_run() else "b")')
+    is_new_enough = tuple(map(int, version_of(find_pulumi()).split("."))) >= (3, 199)
+
+    run = estate.cli("deploy --all")
+
+    assert run.refused_by == {"bound"}
+    assert ("about to replace" if is_new_enough else "a packaged component makes") in run.reasons("bound")
+    assert estate.cloud.mutations == ["create data/dev/db-inner"]

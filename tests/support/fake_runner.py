@@ -34,7 +34,7 @@ class Script(Listener):
             on or {},
             extensions,
         )
-        self.deletes = set()
+        self.deletes, self.updates, self.has_cutover = set(), set(), False
         self.events = []
 
     def carry_out(self, selected=None, action="deploy", parallel=1, config=None, request=None, **flags):
@@ -68,7 +68,7 @@ class FakeRunner:
     def __init__(self, context, name, script):
         self.context, self.name, self.script = context, name, script
         self.place = context.new_workplace(name)
-        self.has_previewed = False
+        self.has_previewed = self.has_applied = False
 
     def note(self, kind):
         event = (kind, self.name)
@@ -84,7 +84,11 @@ class FakeRunner:
 
     def planned(self):
         deletes = [ResourceChange("delete", "urn", "type", "db")] if self.name in self.script.deletes else []
-        return Result("planned", planned=Planned(Plan(tuple(deletes))))
+        update = (
+            [ResourceChange("update", "other", "type", "web")] if self.name in self.script.updates else []
+        )
+        plan = Plan(tuple(deletes if self.has_applied else deletes + update))
+        return Result("planned", planned=Planned(plan, can_hold_deletes=self.script.has_cutover))
 
     def check_can_run(self, steps):
         return ()
@@ -111,8 +115,13 @@ class FakeRunner:
         return Result("deferred", "Scripted.", edges=edges, waits_for=ahead) if ahead else self.planned()
 
     def apply(self, step, run):
-        self.note("apply")
-        return Result("applied", applied=Applied(step.plan))
+        holds = bool(run.still_to_move(step))
+        if not self.has_applied:
+            self.note("apply")
+        if self.name in self.script.deletes and not holds:
+            self.note("delete")
+        self.has_applied = True
+        return Result("applied", applied=Applied(step.plan, holds_deletes=holds))
 
     def verify(self):
         self.note("verify")

@@ -24,7 +24,7 @@ PLUGINS = PROGRAMS.with_name("plugins")
 TASKS = "from pulumi_pipeline import namespace\n\nns = namespace()\n"
 PRELUDE = (
     "import pulumi\nfrom pulumi import export\nfrom folder_cloud import Group, Thing, previewing, reads\n"
-    "from folder_sdk import Item, Provider, lookup\n"
+    "from folder_sdk import Item, Package, Provider, lookup\n"
 )
 ACTIONS = {"diff", "deploy", "refresh", "destroy", "drift"}
 _INHERITED = ("PATH", "LANG", "TMPDIR", "LD_LIBRARY_PATH", "SSL_CERT_FILE")

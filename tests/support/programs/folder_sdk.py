@@ -24,6 +24,13 @@ class Item(pulumi.CustomResource):
         return cls(resource_name, pulumi.ResourceOptions(id=id), **dict.fromkeys(outputs))
 
 
+class Package(pulumi.ComponentResource):
+    """A packaged component: the plugin itself registers the item `<name>-inner`, with these inputs."""
+
+    def __init__(self, resource_name, **inputs):
+        super().__init__("folder:index:Package", resource_name, inputs, remote=True)
+
+
 class Provider(pulumi.ProviderResource):
     """A change of `region` replaces it and all its items. So does one of the config `folder:region`."""
 

@@ -6,6 +6,7 @@ import json
 import os
 
 from . import store
+from .protos import register
 from .values import UNKNOWN, differences, path_text, plain, secret, secret_like
 
 COMPUTED = ("uid", "revision", "region", "token")
@@ -152,6 +153,15 @@ class Provider:
         with store.call("delete", _key(request), plain(request.get("properties", {}))):
             store.remove(request["id"])
         return {}
+
+    def Construct(self, request):
+        monitor, name = request["monitorEndpoint"], request["name"]
+        urn = register(monitor, type=request["type"], name=name, parent=request["parent"])
+        inputs = request.get("inputs", {})
+        register(
+            monitor, type="folder:index:Item", name=f"{name}-inner", parent=urn, custom=True, object=inputs
+        )
+        return {"urn": urn}
 
     def _save(self, item):
         if not item.get("vanishes"):

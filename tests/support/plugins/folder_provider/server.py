@@ -1,27 +1,16 @@
 """Serves the provider over gRPC, and prints its port, as Pulumi expects of a plugin."""
 
-import importlib
-import importlib.util
 import os
 import signal
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
-from types import ModuleType
 
 import grpc
 from google.protobuf import json_format, message_factory
 
+from .protos import generated
 from .provider import Provider
 from .store import Refused
-
-
-def _service():
-    """Loads the SDK's one generated module: `import pulumi` would double the time to start."""
-    (sdk,) = importlib.util.find_spec("pulumi").submodule_search_locations
-    sys.modules["generated"] = package = ModuleType("generated")
-    package.__path__ = [os.path.join(sdk, "runtime", "proto")]
-    return importlib.import_module("generated.provider_pb2").DESCRIPTOR.services_by_name["ResourceProvider"]
 
 
 def _handler(method, answer):
@@ -42,7 +31,11 @@ def _handler(method, answer):
 
 def serve():
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    provider, service, engine = Provider(), _service(), os.getppid()
+    provider, service, engine = (
+        Provider(),
+        generated("provider").DESCRIPTOR.services_by_name["ResourceProvider"],
+        os.getppid(),
+    )
     handlers = {
         method.name: _handler(method, getattr(provider, method.name))
         for method in service.methods

@@ -1,0 +1,34 @@
+"""A passing error is tried again, through the gates, and on the record."""
+
+from tests.binding.test_bound import DB, deployed
+
+
+def test_a_throttled_deploy_and_destroy_go_on_from_where_they_were(prepared):
+    estate = prepared(deployed)
+    estate.set_program("data", DB + '\nexport("last", Item("last", uses=Item("first").uid).uid)')
+    estate.cloud.throttle("create data/dev/last", times=1)
+    estate.cloud.throttle("delete data/dev/first", times=1)
+
+    run = estate.deploy()
+    step = run.steps["data/dev"]
+    destroyed = estate.cli("destroy --all --yes")
+
+    assert (step["attempts"], step["outputs"]["added"]) == (2, ["last"])
+    assert run.operations("data/dev") == {"first": "create", "last": "create"}
+    assert step["notes"][0].startswith("Attempt 1 failed: last: ")
+    assert estate.cloud.mutations.count("create data/dev/first") == 1
+    assert (destroyed.code, destroyed.steps["data/dev"]["attempts"], estate.cloud.objects) == (0, 2, set())
+    assert len(destroyed.operations("data/dev")) == 4
+
+
+def test_the_attempts_run_out_and_other_errors_get_one(prepared):
+    estate = prepared(deployed)
+    estate.set_program("data", DB + '\nItem("new")')
+    estate.cloud.fail("create data/dev/new", "the subnet is not ready yet")
+
+    once = estate.cli("deploy --all")
+    estate.configure(settings={"*/dev": {"retries": {"attempts": 2, "on": ["is not ready yet"]}}})
+    twice = estate.cli("deploy --all")
+
+    assert [(run.code, run.steps["data/dev"]["attempts"]) for run in (once, twice)] == [(1, 1), (1, 2)]
+    assert estate.cloud.mutations == ["create data/dev/new"] * 3

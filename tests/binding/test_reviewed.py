@@ -1,0 +1,78 @@
+"""Under `--approved`, an `up` does and sets only what the review showed."""
+
+import json
+
+import pytest
+
+from tests.support.estates import SECRET
+from tests.support.service import both_backends
+
+NAMED = f"""
+bucket = Item("bucket", password=pulumi.Output.secret("{SECRET}"))
+Item("policy", document=bucket.name.apply(lambda name: f"allow {{name}}/*"))
+export("bucket", bucket.name)
+"""
+READER = 'Item("web", source=reads("store").require_output("bucket"))'
+DB = f"""
+is_up = not pulumi.runtime.is_dry_run()
+Item("db", {{}}, size=2, password=pulumi.Output.secret("{SECRET}" + {{}}))
+"""
+
+
+def review(estate):
+    return estate.cli("diff --all").process.args[-1]
+
+
+@both_backends
+def test_generated_names_are_those_of_the_review(estate):
+    estate.add_scope("store", NAMED, vault=not estate.service)
+    estate.add_scope("apps", READER, vault=not estate.service)
+    plan = review(estate)
+    with open(plan) as file:
+        text = file.read()
+    name = json.loads(text)["steps"][0]["outputs"]["values"]["bucket"]
+
+    run = estate.clone("job").cli(f"deploy --approved {plan}")
+
+    assert run.code == 0
+    assert SECRET not in text
+    assert estate.cloud["store/dev/bucket"]["name"] == estate.cloud["apps/dev/web"]["source"] == name
+    assert estate.cloud["store/dev/policy"]["document"] == f"allow {name}/*"
+    assert [step["notes"] for step in run.steps.values()] == [[], []]
+
+
+def a_database(estate):
+    estate.add_scope("data", DB.format("None", '""').replace("size=2", "size=1"), vault=True)
+    estate.up("data/dev")
+
+
+@pytest.mark.parametrize(
+    ("options", "suffix", "about_to"),
+    [
+        ("None", '"-other" * is_up', "set another value of password on db"),
+        ("None, tier=2 + is_up", '""', "set another value of tier on db"),
+        ("pulumi.ResourceOptions(retain_on_delete=is_up)", '""', "change `retainOnDelete` of db"),
+    ],
+    ids=["secret", "value", "retain"],
+)
+def test_what_only_the_up_would_set_is_not_set(prepared, options, suffix, about_to):
+    estate = prepared(a_database)
+    estate.set_program("data", DB.format(options, suffix))
+
+    run = estate.cli(f"deploy --approved {review(estate)} --allow bound")
+
+    assert (run.refused_by, estate.cloud.mutations) == ({"bound"}, [])
+    assert about_to in run.reasons("bound")
+    written = b"".join(estate.snapshot(estate.cache).values()).decode(errors="replace")
+    assert SECRET not in run.text + written
+
+
+def test_a_replace_that_proves_needless_is_no_failure(prepared):
+    estate = prepared(a_database)
+    program = 'Item("db", size=Item("new").uid.apply(lambda uid: 1), replace_on=["size"])'
+    estate.set_program("data", program)
+
+    run = estate.cli(f"deploy --approved {review(estate)}")
+
+    assert (run.code, run.operations("data/dev")) == (0, {"new": "create", "db": "update"})
+    assert estate.cli("list --pending --json").steps == {}

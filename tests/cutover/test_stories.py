@@ -1,0 +1,127 @@
+"""A network is replaced under a database, which an application uses: three stacks, one run."""
+
+import json
+
+from tests.support.service import both_backends
+
+NETWORK = 'vpc = Item("vpc", zone="{zone}")\nexport("vpc", vpc.uid)\nexport("cidr", "10.0")'
+DATA = """
+db = Item("db", uses=reads("network").require_output("vpc"), replace_on=["uses"])
+export("db", db.uid)
+"""
+APPS = 'Item("web", uses=reads("data").require_output("db"))'
+EVERYTHING = {"network/dev": "ok", "data/dev": "ok", "apps/dev": "ok"}
+CUTOVER = [
+    "create network/dev/vpc",
+    "create data/dev/db",
+    "update apps/dev/web",
+    "delete data/dev/db",
+    "delete network/dev/vpc",
+]
+
+
+def three_levels(estate):
+    for scope, program in (("network", NETWORK.format(zone="a")), ("data", DATA), ("apps", APPS)):
+        estate.add_scope(scope, program, vault=not estate.service)
+    estate.up("network/dev", "data/dev", "apps/dev")
+
+
+def to_replace(prepared):
+    estate = prepared(three_levels)
+    estate.set_program("network", NETWORK.format(zone="b"))
+    return estate
+
+
+@both_backends
+def test_a_reviewed_cutover_creates_in_order_and_deletes_in_reverse(prepared):
+    estate = to_replace(prepared)
+    estate.configure(protected_stacks=["*/dev"])
+
+    review = estate.cli("diff --step network/dev --downstream")
+    run = estate.clone("job").cli(f"deploy --approved {review.process.args[-1]}")
+
+    assert review.report["notes"] == [
+        "Cutover, phase 1 of 2: create and update network/dev, data/dev, apps/dev.",
+        "Cutover, phase 2 of 2: then delete from data/dev (the old db), network/dev (the old vpc).",
+    ]
+    assert (run.code, run.statuses, run.report["notes"]) == (0, EVERYTHING, [])
+    assert (estate.cloud.mutations, estate.cloud.deletes_in_use) == (CUTOVER, [])
+    assert run.operations("network/dev") == {"vpc": "replace"}
+    assert run.steps["network/dev"]["deletes_after"] == ["apps/dev", "data/dev"]
+    assert estate.cli("list --pending --json").steps == {}
+
+
+def test_after_a_consumer_fails_the_old_resources_stand_until_pending_finishes(prepared):
+    estate = to_replace(prepared)
+    estate.cloud.fail("update apps/dev/web")
+
+    failed = estate.cli("deploy --pending")
+    status = estate.cli("status")
+
+    assert failed.statuses == {"network/dev": "deferred", "data/dev": "deferred", "apps/dev": "failed"}
+    assert "Still to be deleted: network/dev (the old vpc), data/dev (the old db)" in failed.text
+    assert "a cutover has still to delete the old vpc" in " ".join(status.text.split())
+    assert estate.cloud.mutations == CUTOVER[:3]
+
+    estate.configure(protected_stacks=["apps/dev"])
+    alone = estate.cli("deploy --step data/dev --exclusive")
+    assert alone.refused_by == {"output-in-use"}
+    assert "apps/dev hasn't moved off the old resources" in alone.reasons("output-in-use")
+
+    estate.cloud.mend()
+    estate.cloud.forget_calls()
+    assert estate.clone("other").cli("deploy --pending").statuses == EVERYTHING
+    assert (estate.cloud.mutations, estate.cloud.deletes_in_use) == (CUTOVER[2:], [])
+
+
+def test_an_output_and_its_last_use_go_in_one_run(prepared):
+    estate = prepared(three_levels)
+    estate.set_program("data", "")
+
+    assert estate.cli("deploy --step data/dev --downstream").refused_by == {"output-in-use"}
+    estate.set_program("apps", 'Item("web")')
+    run = estate.deploy("--step data/dev --step apps/dev")
+
+    assert estate.cloud.mutations == ["update apps/dev/web", "delete data/dev/db"]
+    assert run.steps["data/dev"]["outputs"]["removed"] == ["db"]
+    assert json.loads(estate.pulumi("data/dev", "stack", "output", "--json").stdout) == {}
+
+
+def test_a_consumer_that_is_not_selected_is_named(prepared):
+    estate = to_replace(prepared)
+
+    warned = estate.cli("diff --step network/dev")
+    estate.configure(protected_stacks=["data/dev"])
+    refused = estate.cli("deploy --step network/dev")
+
+    assert "data/dev uses `vpc`, of a resource that this deletes" in warned.reasons("output-in-use")
+    assert "deploy --step network/dev --downstream" in warned.reasons("output-in-use")
+    assert (refused.code, refused.refused_by, estate.cloud.mutations) == (3, {"output-in-use"}, [])
+
+
+def test_a_delete_that_moves_no_consumer_takes_one_up(prepared):
+    estate = prepared(three_levels)
+    estate.set_program("network", NETWORK.format(zone="a") + '\nItem("spare")')
+    estate.up("network/dev")
+    estate.set_program("network", NETWORK.format(zone="a"))
+    estate.set_program("data", DATA + 'Item("cache")')
+
+    estate.deploy("--step network/dev --step data/dev")
+
+    assert estate.cloud.mutations[1:] == ["delete network/dev/spare", "create data/dev/cache"]
+    history = json.loads(estate.pulumi("network/dev", "stack", "history", "--json").stdout)
+    assert [each["result"] for each in history] == ["succeeded"] * 3
+
+
+def test_what_cannot_wait_is_in_the_plan(prepared):
+    estate = to_replace(prepared)
+    estate.configure(settings={"network/dev": {"cutover": False}})
+    turned_off = estate.cli("diff --step network/dev --step data/dev")
+    estate.configure()
+    estate.set_program("network", NETWORK.format(zone="b").replace("zone=", "delete_first=True, zone="))
+
+    [note] = estate.cli("diff --all").steps["network/dev"]["notes"]
+
+    assert turned_off.steps["network/dev"]["deletes_after"] == []
+    assert note.startswith("vpc is deleted before it is replaced")
+    assert note.endswith("apps/dev for 2 steps, data/dev for 1 step.")
