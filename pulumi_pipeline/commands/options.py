@@ -49,6 +49,11 @@ TARGET = Option(
 REMOVE = Option("remove", "Also remove the emptied stack from the backend. Its file stays.")
 DRY = Option("dry", "Stop after the plan, and change nothing.")
 
+SANDBOX = Option("sandbox", "Act on this sandbox's short-lived copies of the stacks.", "one", "NAME")
+EXPIRES = Option("until", "The sandbox expires after this long, like 3d.", "one", "D")
+WHOLE_SANDBOX = Option("sandbox", "Destroy and remove all the stacks of this sandbox.", "one", "NAME")
+EXPIRED = Option("expired", "The same, for each sandbox whose time is up.")
+
 NAME = Option("name", "Print this output's value alone, for a shell.", "one", "NAME")
 SHOW_SECRETS = Option("show_secrets", "Print secrets in the clear.")
 GRAPH_OUTPUT = Option("output", "Write it to this .html, .dot or .mmd file.", "one", "FILE", short="o")
@@ -99,6 +104,8 @@ class Options:
     dry: bool = False
     # The words after `--`.
     command: tuple[str, ...] = ()
+    sandbox: str | None = None
+    expired: bool = False
     name: str | None = None
     show_secrets: bool = False
     output: str | None = None

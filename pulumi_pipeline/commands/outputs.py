@@ -9,13 +9,16 @@ from pulumi_pipeline.commands.call import Call
 from pulumi_pipeline.commands.report_files import print_json
 from pulumi_pipeline.commands.requests import selection_of
 from pulumi_pipeline.deployed.deployed import Deployed
+from pulumi_pipeline.estate.sandboxes import find_sandboxes
 from pulumi_pipeline.inspect.listing import View
 from pulumi_pipeline.inspect.outputs import Outputs, StackOutputs, deployed_outputs
 from pulumi_pipeline.model.errors import ExitCode, PipelineError, did_you_mean
 from pulumi_pipeline.model.interrupt import Interrupt
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.redaction import printable
+from pulumi_pipeline.model.request import Selection
 from pulumi_pipeline.model.wording import some
+from pulumi_pipeline.pipeline.pipeline import Pipeline
 from pulumi_pipeline.render.ci_logs import screen_for
 from pulumi_pipeline.render.lines import Line
 from pulumi_pipeline.render.outputs import bare, output_rows
@@ -40,8 +43,22 @@ def run(call: Call) -> ExitCode:
 
 
 def _selected(call: Call) -> tuple[list[Stack], list[str]]:
+    if call.options.sandbox is None:
+        return _bases(call, call.load())
+    name, pipeline = call.options.sandbox, call.load()
+    found = find_sandboxes(pipeline.estate, name)
+    if not found:
+        raise PipelineError(f"There is no sandbox {name}.", "`pulumi-pipeline status` lists them.")
+    copies = sorted(found[0].copies, key=lambda stack: stack.id)
+    if selection_of(call) == Selection():
+        return copies, []
+    named = {stack.id for stack in _bases(call, pipeline)[0]}
+    return [stack for stack in copies if stack.id in named], []
+
+
+def _bases(call: Call, pipeline: Pipeline) -> tuple[list[Stack], list[str]]:
     selection = selection_of(call)
-    deployed = Deployed.for_selection(call.load(), selection)
+    deployed = Deployed.for_selection(pipeline, selection)
     # A stack's declared prerequisites would only be in the way.
     choice = View(
         deployed, replace(selection, exclusive=selection.exclusive or not selection.upstream)

@@ -48,6 +48,9 @@ def request_of(call: Call, action: str) -> Request:
         refresh=options.refresh or any(step.drift for step in (approved.steps if approved else ())),
         targets=options.target,
         remove=options.remove,
+        sandbox=options.sandbox,
+        until=None if options.until is None else seconds_of("--until", options.until),
+        expired=options.expired,
         for_review=options.json or any(not name.endswith(".md") for name in options.report),
         report_files=tuple(Path(name) for name in (*options.report, options.approved) if name),
     )

@@ -22,7 +22,11 @@ def resume_advice(call: Call, python_steps: Collection[str], report: Report) -> 
     are_few = len(left) <= _MOST_STEPS_NAMED
     # History doesn't show what is left of these.
     is_unrecorded = verb != "deploy" or options.refresh
-    if options.target or (is_unrecorded and not are_few):
+    if options.sandbox and verb == "deploy" and are_few and not options.target:
+        flags = ["--exclusive", *_kept_flags(options), "--sandbox", options.sandbox]
+        yield f"To continue: {command(verb, (step.id for step in left), *flags)}"
+        return
+    if options.target or options.sandbox or options.expired or (is_unrecorded and not are_few):
         yield "To continue, run the same command again."
         return
     kept = _kept_flags(options)

@@ -27,7 +27,8 @@ class Verb(NamedTuple):
 
     def options_at(self, level: Level) -> tuple[Option, ...]:
         decided = {"estate": (), "scope": (o.STEP,), "step": (o.STEP, o.STACK, o.ALL)}[level]
-        return tuple(option for option in self.options if option not in decided)
+        estate_only = () if level == "estate" else (o.WHOLE_SANDBOX, o.EXPIRED)
+        return tuple(option for option in self.options if option not in (*decided, *estate_only))
 
     def is_at(self, level: Level) -> bool:
         return level == "estate" or self.lowest in (level, "step")
@@ -50,9 +51,15 @@ VERBS = {
             "Preview {what}. Changes nothing.",
             "action",
             "step",
-            (*_RUNNING, o.REFRESH, o.EXPECT_NO_CHANGES),
+            (*_RUNNING, o.REFRESH, o.EXPECT_NO_CHANGES, o.SANDBOX),
         ),
-        Verb("deploy", "Plan, gate and apply {what}.", "action", "step", (*_MUTATING, o.REFRESH, o.APPROVED)),
+        Verb(
+            "deploy",
+            "Plan, gate and apply {what}.",
+            "action",
+            "step",
+            (*_MUTATING, o.REFRESH, o.APPROVED, o.SANDBOX, o.EXPIRES),
+        ),
         Verb(
             "refresh",
             "Record in state what the cloud holds for {what}.",
@@ -60,7 +67,13 @@ VERBS = {
             "step",
             _MUTATING,
         ),
-        Verb("destroy", "Delete the resources of {what}.", "action", "step", (*_MUTATING, o.REMOVE)),
+        Verb(
+            "destroy",
+            "Delete the resources of {what}.",
+            "action",
+            "step",
+            (*_MUTATING, o.REMOVE, o.WHOLE_SANDBOX, o.EXPIRED),
+        ),
         Verb(
             "install",
             "Install the dependencies and plugins of {what}.",
@@ -73,7 +86,7 @@ VERBS = {
             "Print the deployed outputs of {what}.",
             "outputs",
             "step",
-            (*_SELECTING, o.NAME, o.SHOW_SECRETS, o.JSON),
+            (*_SELECTING, o.SANDBOX, o.NAME, o.SHOW_SECRETS, o.JSON),
         ),
         Verb(
             "exec",

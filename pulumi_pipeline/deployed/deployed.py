@@ -24,6 +24,8 @@ class Deployed:
     @classmethod
     def for_request(cls, pipeline: Pipeline, request: Request) -> "Deployed":
         """Its `pipeline` also has the stacks with no file that the request needs."""
+        if request.in_sandbox:
+            return cls(pipeline, request.output_descriptors)
         inventory, selection = Inventory(), request.selection
         reviewed = [step.id for step in request.approved.steps] if request.approved else []
         pipeline = with_named(pipeline, inventory, selection, reviewed)

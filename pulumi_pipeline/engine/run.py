@@ -13,7 +13,8 @@ from pulumi_pipeline.engine.board import Board
 from pulumi_pipeline.engine.ordering import default_parallel, in_lanes, longest_chain_first
 from pulumi_pipeline.engine.orders import Order, Work, carry_out
 from pulumi_pipeline.engine.queue import Queue
-from pulumi_pipeline.engine.select import Selector, learn_upstream
+from pulumi_pipeline.engine.sandbox import check_are_copies, entered
+from pulumi_pipeline.engine.select import Choice, Selector, learn_upstream
 from pulumi_pipeline.engine.validate import check_request, check_targets, reviewed_steps
 from pulumi_pipeline.estate.cycles import check_no_cycle
 from pulumi_pipeline.estate.graph import Waits, reach
@@ -64,9 +65,10 @@ def run(
     with (
         Interrupt().listening() as interrupt,
         routing_prints(),
-        closing(RunContext(pipeline, request, listener, interrupt)) as context,
+        entered(pipeline, request, lambda diff: run(pipeline, diff, Listener(), runner_for)) as inside,
+        closing(RunContext(inside.pipeline, inside.request, listener, interrupt)) as context,
     ):
-        return _Run(context, runner_for).carry_out()
+        return _Run(context, runner_for).carry_out(inside.choice)
 
 
 class _Run:
@@ -81,9 +83,9 @@ class _Run:
         self._stopped_by: Step | None = None
         self._told_of_interrupt = False
 
-    def carry_out(self) -> Report:
+    def carry_out(self, choice: Choice | None) -> Report:
         try:
-            self._select()
+            self._select(choice)
             if self._board.steps:
                 self._gates = Gates(self._context)
                 self._plan()
@@ -96,11 +98,11 @@ class _Run:
         self._end_unstarted("skipped", "It wasn't started.")
         return self._board.report()
 
-    def _select(self) -> None:
+    def _select(self, choice: Choice | None) -> None:
         board, request, pipeline = self._board, self._request, self._context.pipeline
         deployed = self._context.deployed
         self._selector = Selector(deployed, request.selection, board.graph, deployed.edges.add_edges)
-        choice = self._selector.select(request.action, reviewed_steps(pipeline, request))
+        choice = choice or self._selector.select(request.action, reviewed_steps(pipeline, request))
         board.notes += choice.notes
         check_targets(pipeline, request, choice.why.keys())
         check_no_cycle(pipeline.new_graph(), choice.why)
@@ -110,6 +112,8 @@ class _Run:
     def _add(self, names: Collection[str], optional: Collection[str] = ()) -> None:
         """The one way into a run, whether a step was selected or found by a plan."""
         board, context, action = self._board, self._context, self._request.action
+        if self._request.in_sandbox:
+            check_are_copies(context.pipeline, names)
         for name in sorted(names):
             state: State = "optional" if name in optional else "new"
             runner = self._runner_for(context, name)

@@ -5,14 +5,19 @@ from collections.abc import Collection, Iterable
 from pulumi_pipeline.extensions.team_gate import TeamGate
 from pulumi_pipeline.gates.registry import NOT_WAIVABLE, WAIVABLE
 from pulumi_pipeline.model.errors import PipelineError, did_you_mean
-from pulumi_pipeline.model.request import Request
+from pulumi_pipeline.model.request import Request, Selection
+from pulumi_pipeline.model.sandbox import check_sandbox_name
 from pulumi_pipeline.model.wording import count, some
 from pulumi_pipeline.pipeline.pipeline import Pipeline
+
+_LONGEST_SANDBOX_SECONDS = 3650 * 86400
 
 
 def check_request(request: Request, *, attended: bool, own_gates: Iterable[TeamGate] = ()) -> None:
     selection = request.selection
-    if selection.is_empty and not request.approved and request.action != "drift":
+    _check_sandbox(request)
+    is_whole_sandbox = request.in_sandbox and request.action == "destroy"
+    if selection.is_empty and not (request.approved or is_whole_sandbox) and request.action != "drift":
         raise PipelineError(
             f"Nothing is selected to {request.action}.",
             "Name a stack (--stack NAME), or give --all, --changed or --pending.",
@@ -28,6 +33,35 @@ def check_request(request: Request, *, attended: bool, own_gates: Iterable[TeamG
         )
     if request.action == "destroy" and request.mutates and not (attended or request.yes):
         raise PipelineError("destroy needs a typed confirmation, and this is not a terminal.", "Pass --yes.")
+
+
+def _check_sandbox(request: Request) -> None:
+    if request.sandbox is not None:
+        check_sandbox_name(request.sandbox)
+    elif request.until is not None:
+        raise PipelineError("--until is for a sandbox.", "Add --sandbox NAME.")
+    if request.until is not None and not 0 < request.until <= _LONGEST_SANDBOX_SECONDS:
+        raise PipelineError("--until must be over 0, and at most ten years.", "For no end, leave it out.")
+    if request.sandbox and request.expired:
+        raise PipelineError("--sandbox was given together with --expired.", "Give one or the other.")
+    if (
+        request.in_sandbox
+        and request.action == "destroy"
+        and (request.selection != Selection() or request.targets)
+    ):
+        raise PipelineError(
+            "A sandbox is destroyed whole, so this takes no other selection.", "Drop the rest."
+        )
+    if request.sandbox and request.selection.pending:
+        raise PipelineError(
+            "--pending is about the base, and not a sandbox.", "Name the stacks, or use --changed."
+        )
+    for step in request.approved.steps if request.approved else ():
+        if step.sandbox != request.sandbox:
+            raise PipelineError(
+                f"The reviewed plan's sandbox is {step.sandbox or 'none'}.",
+                "Give the deploy the same --sandbox as the diff had.",
+            )
 
 
 def _check_gates(own: Collection[str], allowed: Collection[str]) -> None:

@@ -8,6 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pulumi_pipeline.estate.estate import Estate, stack_in
+from pulumi_pipeline.estate.sandboxes import copies_in, is_copy
 from pulumi_pipeline.estate.selection import is_within
 from pulumi_pipeline.model.errors import PipelineError, attempt
 from pulumi_pipeline.model.ids import matches_any, stack_of
@@ -22,6 +23,8 @@ class Found(Struct, frozen=True):
     stacks: list[Stack] = []
     # By backend, why it couldn't be listed.
     unlisted: dict[str, PipelineError] = {}
+    # Sandboxes' copies are no steps.
+    copies: list[Stack] = []
 
 
 class BackendStacks:
@@ -52,15 +55,18 @@ class BackendStacks:
         askers = [group[0] for group in by_backend(each for each in stacks if not each.project.problem)]
         candidates: dict[str, Stack] = {}
         unlisted = {}
+        copies: dict[tuple[str, str], Stack] = {}
         for asker, listing in zip(askers, side_by_side(list_backend, askers), strict=True):
             if isinstance(listing, PipelineError):
                 unlisted[backend_identity(asker)] = listing
                 continue
-            for project, name in listing:
+            read = () if self._selection.within else copies_in(self._estate, asker, listing)
+            copies |= {(each.project.name, each.name): each for each in read if isinstance(each, Stack)}
+            for project, name in (key for key in listing if key not in copies):
                 for stack in self.new_stacks(project, name):
                     if backend_identity(stack) == backend_identity(asker):
                         candidates[stack.id] = stack
-        return Found(self.existing(candidates.values()), unlisted)
+        return Found(self.existing(candidates.values()), unlisted, list(copies.values()))
 
     def new_stacks(self, project_name: str, name: str) -> Iterator[Stack]:
         """What this stack would be in each project of that name, unless it is a step or excluded already."""
@@ -74,7 +80,9 @@ class BackendStacks:
         return (
             stack
             for stack in stacks
-            if backend_identity(stack) not in taken and is_within(self._selection, stack.id)
+            if backend_identity(stack) not in taken
+            and is_within(self._selection, stack.id)
+            and not is_copy(stack)
         )
 
     def existing(self, candidates: Iterable[Stack]) -> list[Stack]:

@@ -9,6 +9,7 @@ from msgspec import Struct
 from pulumi_pipeline.deployed.out_of_sight import unseen_consumers
 from pulumi_pipeline.gates.consumer_trial import outputs_used
 from pulumi_pipeline.gates.gate import Gate, Subject
+from pulumi_pipeline.gates.sandbox import sandboxes_reading
 from pulumi_pipeline.gates.verdicts import Objection, cannot_check, warning
 from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.model.layout import Stack
@@ -65,7 +66,7 @@ class OutputInUse(Gate):
             return [] if self.name in step.gates and step.applied is None else None
         with self.context.phase(step.id, "checking consumers"), step.runner.place.clock.ticking(False):
             uses = list(self._uses_of_step(step, run) if destroys else self._uses_of(step, run, loss))
-            unseen = list(self._unseen(step, subject.run))
+            unseen = [*self._unseen(step, subject.run), *sandboxes_reading(self.context, step.id)]
         return [*objections(step.id, uses, self.pipeline.is_protected), *unseen]
 
     def _unseen(self, step: Step, run: Snapshot) -> Iterator[Objection]:

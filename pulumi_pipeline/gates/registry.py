@@ -19,6 +19,7 @@ from pulumi_pipeline.gates.ownership import Ownership
 from pulumi_pipeline.gates.policy import Policy
 from pulumi_pipeline.gates.promotion import Promotion
 from pulumi_pipeline.gates.rollback import Rollback
+from pulumi_pipeline.gates.sandbox import Sandbox
 from pulumi_pipeline.gates.settled import Settled
 from pulumi_pipeline.gates.team import Team
 from pulumi_pipeline.gates.verdicts import judge
@@ -30,6 +31,7 @@ GATES: tuple[type[Gate], ...] = (
     Origin,
     Checkout,
     Ownership,
+    Sandbox,
     Held,
     Inputs,
     Rollback,
@@ -43,6 +45,8 @@ GATES: tuple[type[Gate], ...] = (
     OutputInUse,
     Settled,
 )
+# These guard a stack that others rely on, which a sandbox's copy is not.
+_NOT_FOR_COPIES = (Checkout, Held, Rollback, Promotion, NewStack, OutputInUse)
 WAIVABLE = tuple(gate.name for gate in GATES if gate.waivable)
 NOT_WAIVABLE = tuple(gate.name for gate in GATES if not gate.waivable)
 
@@ -50,7 +54,8 @@ NOT_WAIVABLE = tuple(gate.name for gate in GATES if not gate.waivable)
 class Gates:
     def __init__(self, context: RunContext) -> None:
         self._allow = context.request.allow
-        self._gates = [gate(context) for gate in GATES if context.request.action in gate.actions]
+        gates = [gate for gate in GATES if not (context.request.in_sandbox and gate in _NOT_FOR_COPIES)]
+        self._gates = [gate(context) for gate in gates if context.request.action in gate.actions]
         if context.request.action in Team.actions:
             self._gates += (Team(context, each) for each in context.pipeline.extensions.gates)
 

@@ -7,6 +7,7 @@ import msgspec
 from msgspec import Struct
 
 from pulumi_pipeline.model.errors import PipelineError
+from pulumi_pipeline.model.ids import stack_of
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.redaction import redact
 from pulumi_pipeline.model.report import STACK_TYPE
@@ -41,7 +42,7 @@ def deployed_outputs(stacks: Sequence[Stack], *, show_secrets: bool, notes: Sequ
     if answers and all(isinstance(answer, Unready) for answer in answers):
         raise next(answer for answer in answers if isinstance(answer, Unready))
     steps = tuple(
-        StackOutputs(stack.id, stack.scope, stack.name, error=redact(str(answer)))
+        StackOutputs(stack.id, stack.scope, stack_of(stack.id), error=redact(str(answer)))
         if isinstance(answer, PipelineError)
         else answer
         for stack, answer in zip(stacks, answers, strict=True)
@@ -54,10 +55,10 @@ def _read(stack: Stack, show_secrets: bool) -> StackOutputs:
     resources = (deployment and deployment.resources) or ()
     root = next((each for each in resources if each.type == STACK_TYPE), None)
     if root is None:
-        return StackOutputs(stack.id, stack.scope, stack.name)
+        return StackOutputs(stack.id, stack.scope, stack_of(stack.id))
     # Not by `Deployment.outputs`, after which this process would mask the secrets that were asked for.
     stored = msgspec.json.decode(root.outputs) or {}
     outputs = {name: from_wire(stored[name], Secret) for name in sorted(stored)}
     secret = tuple(name for name, value in outputs.items() if has_secret(value))
     values = shown(reveal(outputs) if show_secrets else outputs)
-    return StackOutputs(stack.id, stack.scope, stack.name, True, values, secret)
+    return StackOutputs(stack.id, stack.scope, stack_of(stack.id), True, values, secret)

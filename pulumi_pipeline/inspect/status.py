@@ -8,6 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pulumi_pipeline.deployed.deployed import Deployed
+from pulumi_pipeline.inspect.sandboxes import SandboxStatus
 from pulumi_pipeline.model.errors import PipelineError, attempt
 from pulumi_pipeline.model.history import Update
 from pulumi_pipeline.model.ids import scope_of, stack_of
@@ -57,6 +58,7 @@ class Status(Struct, frozen=True, kw_only=True):
     ok: bool
     holds_error: str | None = None
     notes: tuple[str, ...] = ()
+    sandboxes: tuple[SandboxStatus, ...] = ()
 
 
 def read_status(deployed: Deployed, steps: Sequence[str], notes: Sequence[str] = ()) -> Status:

@@ -57,6 +57,7 @@ class Update(Struct, frozen=True, kw_only=True):
     unsettled: bool = False
     # For a phase of a cutover: what the second one deletes.
     cutover: str = ""
+    message: str = ""
 
     @property
     def succeeded(self) -> bool:

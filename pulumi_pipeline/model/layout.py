@@ -7,6 +7,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from pulumi_pipeline.model.errors import PipelineError
+from pulumi_pipeline.model.sandbox import Copy
 
 
 class Project(Struct, frozen=True):
@@ -51,6 +52,8 @@ class Stack(Struct, frozen=True):
     retries: RetryPolicy = RetryPolicy()
     # Only for a run that plans or applies its program.
     policy_packs: tuple[Path, ...] = ()
+    # A sandbox's copy has a name of its own, and its base's id and file.
+    sandbox: Copy | None = None
 
     @property
     def scope(self) -> str:
@@ -58,7 +61,8 @@ class Stack(Struct, frozen=True):
 
     @property
     def file(self) -> Path:
-        return self.project.config_directory / f"Pulumi.{self.name}{self.project.file.suffix}"
+        name = self.sandbox.config_of if self.sandbox else self.name
+        return self.project.config_directory / f"Pulumi.{name}{self.project.file.suffix}"
 
     @property
     def is_without_file(self) -> bool:

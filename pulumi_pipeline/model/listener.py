@@ -80,7 +80,9 @@ def question_about(plan: Report) -> tuple[str, tuple[str, ...]]:
     """The question, and the answers that agree."""
     steps = (plan.action != "destroy" and steps_at_stake(plan)) or _steps_to_run(plan)
     what = steps[0].id if len(steps) == 1 else count(len(steps), "step")
+    sandboxes = ",".join(sorted({step.sandbox for step in steps if step.sandbox}))
+    what += f" in the sandbox {sandboxes}" if sandboxes else ""
     if plan.action != "destroy":
         return f"{plan.action.capitalize()} {what}?", ("y", "yes")
-    name = steps[0].id if len(steps) == 1 else ",".join(sorted({step.stack for step in steps}))
+    name = sandboxes or (steps[0].id if len(steps) == 1 else ",".join(sorted({step.stack for step in steps})))
     return f"This destroys {what}. To go on, type {name}:", (name,)

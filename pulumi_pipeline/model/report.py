@@ -144,6 +144,8 @@ class StepReport(Struct, frozen=True, kw_only=True):
     attempts: int = 1
     # In a cutover: the consumers that are applied before this step's deletes.
     deletes_after: tuple[str, ...] = ()
+    # It acted on this sandbox's copy of the stack.
+    sandbox: str | None = None
 
     @property
     def has_changes(self) -> bool:

@@ -47,12 +47,20 @@ class Request(Struct, frozen=True, kw_only=True):
     remove: bool = False
     # Its report is kept, and may be given to `--approved`.
     for_review: bool = False
+    # Act on this sandbox's copies, which then expire after `until` seconds; or on all that have expired.
+    sandbox: str | None = None
+    until: float | None = None
+    expired: bool = False
     # What `exec` runs.
     command: tuple[str, ...] = ()
     # Reports that this run reads or writes, which `checkout` overlooks.
     report_files: tuple[Path, ...] = ()
     # Where this run prints. If that is a file, `checkout` overlooks it too.
     output_descriptors: tuple[int, ...] = (1, 2)
+
+    @property
+    def in_sandbox(self) -> bool:
+        return self.sandbox is not None or self.expired
 
     @property
     def mutates(self) -> bool:

@@ -111,6 +111,8 @@ def outcome(report: Report) -> str:
     statuses = Counter(step.status for step in report.steps)
     refusing = sorted({gate.name for _, gate in report.all_gates() if gate.verdict == "refused"})
     title = f"{report.action.capitalize()}{' (dry run)' * report.dry}"
+    if sandboxes := sorted({step.sandbox for step in report.steps if step.sandbox}):
+        title += f" of the sandbox{'es' if len(sandboxes) > 1 else ''} {some(sandboxes)}"
     if report.interrupted:
         ending = "was stopped"
     elif statuses["failed"]:

@@ -13,6 +13,7 @@ from pulumi_pipeline.model.errors import StepFailed
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.stacks.backend import is_cloud
 from pulumi_pipeline.stacks.cli import NoSuchStack
+from pulumi_pipeline.stacks.copied_config import encrypt_for_copy
 from pulumi_pipeline.stacks.double import ask_in_double
 from pulumi_pipeline.stacks.names import full_name
 from pulumi_pipeline.stacks.state import export
@@ -25,7 +26,9 @@ _WHOLE_KEYS: tuple[set[str], ...] = (set(), {"encryptionsalt"}, {"encryptedkey",
 def config_file_for(stack: Stack, folder: Path) -> Path | None:
     """None leaves it to Pulumi."""
     copy = copy_stack_file(stack, folder)
-    if not is_cloud(stack):
+    if stack.sandbox:
+        encrypt_for_copy(stack, copy)
+    if stack.sandbox or not is_cloud(stack):
         return copy
     key = _key_fields(copy)
     is_left_alone = not key if stack.is_without_file else key in _WHOLE_KEYS
@@ -33,7 +36,7 @@ def config_file_for(stack: Stack, folder: Path) -> Path | None:
 
 
 def copy_stack_file(stack: Stack, folder: Path) -> Path:
-    copy = folder / stack.file.name
+    copy = folder / f"Pulumi.{stack.name}{stack.file.suffix}"
     if stack.is_without_file:
         # Given an empty file, Pulumi would put the state's secrets under the backend's default provider.
         if not copy.exists():

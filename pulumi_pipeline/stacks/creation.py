@@ -11,6 +11,8 @@ from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.stacks.backend import is_cloud
 from pulumi_pipeline.stacks.cli import ask
 from pulumi_pipeline.stacks.config_file import copy_stack_file
+from pulumi_pipeline.stacks.copied_config import encrypt_for_scratch
+from pulumi_pipeline.stacks.copies import create_copy
 from pulumi_pipeline.stacks.double import ask_in_double, write_double
 from pulumi_pipeline.stacks.environments import with_environments
 from pulumi_pipeline.stacks.names import full_name, organization_of
@@ -30,7 +32,9 @@ def create_stack(stack: Stack, secrets_provider: str | None, cwd: Path | None = 
     flags = [f"--secrets-provider={secrets_provider}"] if secrets_provider else []
     arguments = ("stack", "init", f"--stack={full_name(stack)}", "--no-select", *flags)
     try:
-        if cwd is None and stack.is_without_file:
+        if cwd is None and stack.sandbox:
+            create_copy(stack, flags)
+        elif cwd is None and stack.is_without_file:
             ask_in_double(stack, *arguments)
         else:
             ask(stack, *arguments, cwd=cwd)
@@ -56,6 +60,7 @@ def create_scratch_stack(stack: Stack, secrets_provider: str | None, folder: Pat
     create_stack(scratch, secrets_provider, cwd=folder)
     if not is_cloud(stack):
         return ScratchStack(scratch, config_file)
+    encrypt_for_scratch(stack, scratch, config_file)
     opened = attempt(lambda: with_environments(stack, scratch, config_file))
     if isinstance(opened, PipelineError):
         return ScratchStack(scratch, config_file, opened.message)

@@ -2,7 +2,10 @@
 
 import json
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import NamedTuple
 
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.stacks.backend import backend_folder, backend_url
@@ -14,9 +17,26 @@ def write_double(stack: Stack, folder: Path) -> None:
     (folder / stack.project.file.name).write_text(json.dumps(project))
 
 
-def ask_in_double(stack: Stack, *arguments: str, given: bytes | None = None) -> None:
-    backend = backend_folder(stack)
-    env = {"PULUMI_BACKEND_URL": f"file://{backend}" if backend else backend_url(stack)}
+class Double(NamedTuple):
+    stack: Stack
+    folder: Path
+
+    def file_of(self, stack: Stack) -> Path:
+        return self.folder / f"Pulumi.{stack.name}{stack.project.file.suffix}"
+
+    def ask(self, *arguments: str) -> bytes:
+        backend = backend_folder(self.stack)
+        env = {"PULUMI_BACKEND_URL": f"file://{backend}" if backend else backend_url(self.stack)}
+        return ask(self.stack, *arguments, cwd=self.folder, env=env)
+
+
+@contextmanager
+def double_of(stack: Stack) -> Iterator[Double]:
     with tempfile.TemporaryDirectory() as folder:
         write_double(stack, Path(folder))
-        ask(stack, *arguments, cwd=Path(folder), env=env, given=given)
+        yield Double(stack, Path(folder))
+
+
+def ask_in_double(stack: Stack, *arguments: str) -> None:
+    with double_of(stack) as double:
+        double.ask(*arguments)

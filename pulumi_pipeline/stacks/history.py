@@ -102,6 +102,7 @@ def _update(entry: _Entry) -> Update:
         author=facts.get("git.author", ""),
         deployer=read_deployer(entry.message),
         cutover=read_cutover(entry.message),
+        message=entry.message,
         has_changes=any(number for op, number in (entry.resource_changes or {}).items() if op != "same"),
         dirty=not commit and facts.get("git.dirty") == "true",
         targeted=targeted or any(f"pulumi.flag.{flag}" in facts for flag in ("target", "exclude")),

@@ -8,6 +8,7 @@ from functools import cached_property
 
 from pulumi_pipeline.estate.changes import DEEPEN
 from pulumi_pipeline.estate.discovery import PROJECT_FILES
+from pulumi_pipeline.estate.sandboxes import copies_in
 from pulumi_pipeline.inspect.doctor.findings import Check, Finding, conclude
 from pulumi_pipeline.inspect.doctor.survey import Backend, Survey
 from pulumi_pipeline.model.errors import PipelineError, attempt
@@ -52,8 +53,12 @@ class _Search:
         if isinstance(backend.listing, PipelineError):
             yield Finding("unchecked", (), f"{backend.name} can't be listed: {backend.listing.message}")
             return
+        found = copies_in(self._pipeline.estate, backend.stacks[0], backend.listing)
+        copies = {(each.project.name, each.name) for each in found if isinstance(each, Stack)}
         for (project, name), rows in sorted(backend.listing.items()):
             for row in rows:
+                if any(name == copy and (project == of or not row.has_project) for of, copy in copies):
+                    continue
                 if not row.has_project:
                     yield from self._in_legacy_layout(backend, name)
                 elif project in self._projects:

@@ -18,8 +18,10 @@ from pathlib import Path
 
 from pulumi.runtime.proto import language_pb2
 
-from pulumi_pipeline.stacks.relay.monitor import Monitor
+from pulumi_pipeline.model.sandbox import Copy
+from pulumi_pipeline.stacks.relay.monitor import SERVICE, Monitor
 from pulumi_pipeline.stacks.relay.proxy import Forward, Proxy
+from pulumi_pipeline.stacks.relay.redirect import redirected
 
 _HOST = "pulumi-language-"
 _NO_AMBIENT = "PULUMI_IGNORE_AMBIENT_PLUGINS"
@@ -57,9 +59,11 @@ class Relay(ExitStack):
         scratch: Path,
         monitor: Monitor,
         organization: str | None = None,
+        copy: Copy | None = None,
     ) -> None:
         super().__init__()
         self._monitor = monitor
+        self._copy = copy
         # Whether the program really ran through us.
         self.engaged = False
         self._organization = organization
@@ -100,7 +104,10 @@ class Relay(ExitStack):
     def _run(self, sent: bytes, forward: Forward) -> bytes:
         request = language_pb2.RunRequest.FromString(sent)
         engine = request.monitor_address
-        proxy = Proxy(engine, self._monitor.interceptors())
+        interceptors, read = self._monitor.interceptors(), f"{SERVICE}/ReadResource"
+        if self._copy:
+            interceptors[read] = redirected(interceptors[read], self._copy)
+        proxy = Proxy(engine, interceptors)
         self.callback(proxy.close)
         request.monitor_address = proxy.address
         request.organization = self._organization or request.organization

@@ -76,7 +76,7 @@ def bound_up(
     if terms.exact:
         (file := place.scratch / "bound-plan.json").write_bytes(for_up(terms.plan, terms.recording))
         flags = [*flags, f"--plan={file}"]
-    with Relay(host, env, place.scratch, binding) as relay:
+    with Relay(host, env, place.scratch, binding, copy=stack.sandbox) as relay:
         outcome = operate(stack, "up", flags, relay.env, place, hear=binding.hear)
     outcome = replace(outcome, plan=with_generated(outcome.plan, binding.registrations))
     if type(outcome.error) is not StepFailed:

@@ -37,7 +37,7 @@ def _consumers_behind(context: RunContext, run: Snapshot) -> Iterator[str]:
         for step in run.steps.values()
         if step.applied and step.applied.plan.output_changes.names and not step.planned.new_stack_in
     ]
-    if not changed:
+    if not changed or context.request.in_sandbox:
         return
     edges, stacks = context.deployed.edges, context.pipeline.stacks
     applied = {step.id for step in run.steps.values() if step.applied and step.state != "failed"}

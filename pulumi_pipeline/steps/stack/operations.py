@@ -13,11 +13,13 @@ from pulumi_pipeline.model.report import STACK_TYPE, Drift, ResourceChange
 from pulumi_pipeline.model.values import has_sealed
 from pulumi_pipeline.model.wording import some
 from pulumi_pipeline.stacks.cli import NoSuchStack
+from pulumi_pipeline.stacks.copies import unprotect
 from pulumi_pipeline.stacks.creation import create_stack, remove_stack
 from pulumi_pipeline.stacks.events import is_default_provider, name_in
 from pulumi_pipeline.stacks.interpreter import program_environment
 from pulumi_pipeline.stacks.locks import read_locks, unfinished_advice, unlock_advice
 from pulumi_pipeline.stacks.operations import Outcome, operate
+from pulumi_pipeline.stacks.redirecting import redirecting
 from pulumi_pipeline.stacks.state import Resource, export
 from pulumi_pipeline.steps.stack.bound_up import Terms, bound_up
 from pulumi_pipeline.steps.stack.previews import Previewer
@@ -62,7 +64,7 @@ class StackOperations(Previewer):
             each for each in deployment.resources or () if _is_counted(each) and self._is_targeted(each)
         ]
         protected = [name_in(each.urn) for each in doomed if each.protect]
-        if protected:
+        if protected and not self.stack.sandbox:
             raise StepFailed(
                 f"Pulumi would refuse to delete {some(protected)}, which the program marks `protect`.",
                 "Take `protect` off and deploy, then destroy.",
@@ -151,11 +153,16 @@ class StackOperations(Previewer):
         terms: Terms | None = None,
     ) -> Outcome:
         stack, env = self.stack, program_environment(self.stack)
+        if stack.sandbox:
+            message = f"{message or ''} {stack.sandbox.record.stamp()}".lstrip()
+        if stack.sandbox and verb == "destroy":
+            unprotect(stack)
         flags: Sequence[str] = [*self.flags, f"--message={message}"] if message else self.flags
         if terms:
             outcome = bound_up(stack, flags, env, self.place, terms)
         else:
-            outcome = operate(stack, verb, flags, env, self.place)
+            with redirecting(stack, self.place.scratch) as redirected:
+                outcome = operate(stack, verb, flags, redirected, self.place)
         self._inventory.forget(stack)
         if outcome.error:
             left = self._what_is_left()

@@ -25,6 +25,7 @@ from pulumi_pipeline.stacks.interpreter import program_environment
 from pulumi_pipeline.stacks.inventory import Inventory, cache_key
 from pulumi_pipeline.stacks.operations import Outcome, Workplace, operate
 from pulumi_pipeline.stacks.recording import Recording, with_generated
+from pulumi_pipeline.stacks.redirecting import redirecting
 from pulumi_pipeline.stacks.state import export, read_outputs
 from pulumi_pipeline.stacks.update_plan import seeds_in
 
@@ -68,7 +69,7 @@ class Previewer:
         # A scratch backend can open no ESC environment, and decrypt nothing of Pulumi Cloud's.
         self.uses_esc = bool(stack_file.get("environment"))
         self.needs_service = is_cloud(stack) and (
-            self.uses_esc or (not self.secrets_provider and "'secure':" in str(stack_file))
+            self.uses_esc or (not (self.secrets_provider or stack.sandbox) and "'secure':" in str(stack_file))
         )
         self.absent = False
         self.place = place
@@ -100,9 +101,8 @@ class Previewer:
             check_backend_has(self.stack)
         except NoSuchStack as error:
             return Outcome(Plan(), {}, error)
-        return operate(
-            self.stack, "preview", [*self.flags, *flags], program_environment(self.stack), self.place
-        )
+        with redirecting(self.stack, self.place.scratch) as env:
+            return operate(self.stack, "preview", [*self.flags, *flags], env, self.place)
 
     def preview(self, patches: Patches | None = None, *, if_new: Patches | None = None) -> Preview:
         """Plan the stack, with its secret outputs compared. `if_new` serves only a stack that is absent."""
@@ -110,7 +110,7 @@ class Previewer:
         # Before the program runs, so that they are masked even if it prints them.
         secrets = read_outputs(self.stack) if wants_secrets else None
         if not self.absent:
-            if patches or wants_secrets or self._keeping.recording:
+            if patches or wants_secrets or self._keeping.recording or self.stack.sandbox:
                 preview = self.relayed(patches)
             else:
                 outcome = self.plain()
@@ -195,7 +195,7 @@ class Previewer:
             monitor, saved = Monitor(interruptible(answer), runtime), self.place.scratch / "plan.json"
             saved.unlink(missing_ok=True)
             flags = [*self.flags, f"--save-plan={saved}"] if self._keeping.seeds else self.flags
-            with Relay(host, env, self.place.scratch, monitor, organization) as relay:
+            with Relay(host, env, self.place.scratch, monitor, organization, stack.sandbox) as relay:
                 outcome = operate(stack, "preview", flags, relay.env, self.place, config_file)
             if relay.engaged:
                 update_plan = saved.read_bytes() if saved.exists() else None

@@ -275,6 +275,8 @@ class StackRunner:
             pulumi.remove()
         except PipelineError as error:
             return failure(error, applied=applied)
+        if self._stack.sandbox:
+            return Result("applied", applied=applied)
         path = self._context.pipeline.estate.relative(self._stack.file)
         note = f"Removed from the backend. Delete {path} too, or --pending will take it for a new stack."
         return Result("applied", applied=applied, notes=(note,))

@@ -1,0 +1,159 @@
+"""`sandbox`: a copy never harms its base."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from msgspec.structs import replace
+
+from pulumi_pipeline.gates.fixed_names import Held, shared_name
+from pulumi_pipeline.gates.gate import Gate, Subject
+from pulumi_pipeline.gates.verdicts import Objection, warning
+from pulumi_pipeline.model.errors import PipelineError
+from pulumi_pipeline.model.layout import Stack
+from pulumi_pipeline.model.plan import Plan, PlannedResource
+from pulumi_pipeline.model.report import PROVIDER_TYPE_PREFIX
+from pulumi_pipeline.model.sandbox import Copy
+from pulumi_pipeline.model.values import Values, unmask
+from pulumi_pipeline.model.wording import some
+from pulumi_pipeline.stacks.inventory import side_by_side
+from pulumi_pipeline.stacks.recording import Recording, local_name
+from pulumi_pipeline.stacks.state import Deployment, export, properties
+from pulumi_pipeline.steps.context import RunContext
+
+
+class Sandbox(Gate):
+    name = "sandbox"
+    actions = ("diff", "deploy")
+    moments = ("admission", "plan")
+
+    def __init__(self, context: RunContext) -> None:
+        super().__init__(context)
+        self._one_reader = threading.Lock()
+        self._held: dict[str, list[Held]] | None = None
+
+    def only_warns(self, subject: Subject) -> bool:
+        return super().only_warns(subject) and not subject.step.protected
+
+    def check(self, subject: Subject) -> Iterable[Objection] | None:
+        step, stack = subject.step, self.pipeline.stacks.get(subject.step.id)
+        if stack is None or stack.sandbox is None:
+            return None
+        if step.protected:
+            reason = (
+                f"{step.id} is protected, and a copy would have its config and secrets. Select other stacks. "
+                "If it came along as a prerequisite, pass --exclusive, and the sandbox reads it as it is."
+            )
+            return [Objection(reason, waivable=False)]
+        if step.plan is None:
+            return None
+        return [
+            *self._collisions(step.id, step.plan, step.planned.recording),
+            *_not_redirected(step.id, stack.sandbox, step.planned.basis.reads),
+            *_retained(step.id, step.plan),
+        ]
+
+    def _collisions(self, step: str, plan: Plan, recording: Recording | None) -> Iterator[Objection]:
+        changes = {change.urn: change for change in plan.resources}
+        providers = {
+            each.name: _inputs(each, recording)
+            for each in plan.all_resources
+            if each.type.startswith(PROVIDER_TYPE_PREFIX)
+        }
+        for resource in plan.all_resources:
+            if resource.op not in ("create", "import", "replace", "update"):
+                continue
+            change, alike = changes.get(resource.urn), self._objects_of_bases().get(resource.type, [])
+            what = f"{step} would {resource.op} {resource.name} ({resource.type})"
+            imported = change and (change.id if resource.op == "import" else change.options.get("import"))
+            if imported or resource.op == "import":
+                owner = next((f", which {held.step} holds" for held in alike if held.id == imported), "")
+                yield Objection(
+                    f"{what} by its `import` option, {imported}{owner}. Destroying the sandbox would delete "
+                    "it. Read it with `.get()`, or import it only in the base stack.",
+                    waivable=False,
+                )
+                continue
+            provider = providers.get(resource.options.get("provider", ""), {})
+            for held in alike:
+                path = shared_name(resource.type, _inputs(resource, recording), provider, held)
+                # An update matters only if it gives the resource that name.
+                if path and (
+                    resource.op != "update" or (change and path.partition(".")[0] in change.properties)
+                ):
+                    yield Objection(
+                        f"{what} with the same `{path}` as {held.id}, which the base {held.step} holds. It "
+                        "would fail, or take that object over. Let Pulumi generate the name, or put the "
+                        "stack's name in it. If they really are two objects, pass: --allow sandbox"
+                    )
+                    break
+
+    def _objects_of_bases(self) -> dict[str, list[Held]]:
+        """By type. The bases of all the copies count, since a branch may move a resource between projects."""
+        with self._one_reader:
+            if self._held is None:
+                held = defaultdict(list)
+                copies = [stack for stack in self.pipeline.stacks.values() if stack.sandbox]
+                for stack, found in zip(copies, side_by_side(_objects_of_base, copies), strict=True):
+                    if isinstance(found, PipelineError):
+                        problem = f"What the base {stack.id} holds can't be read: {found.message}"
+                        raise PipelineError(problem, found.hint)
+                    for each in found:
+                        held[each.type].append(each)
+                self._held = held
+            return self._held
+
+
+def _inputs(resource: PlannedResource, recording: Recording | None) -> Values:
+    """Events mask the secrets, which the relay saw."""
+    registered = recording.registrations.get(local_name(resource.urn)) if recording else None
+    return dict(unmask(dict(resource.inputs), registered.inputs)) if registered else resource.inputs
+
+
+def _objects_of_base(stack: Stack) -> list[Held]:
+    assert stack.sandbox
+    deployment = export(replace(stack, name=stack.sandbox.record.base, sandbox=None), reveal=True)
+    resources = (deployment and deployment.resources) or ()
+    providers = {
+        f"{each.urn}::{each.id}": properties(each.inputs)
+        for each in resources
+        if each.type.startswith(PROVIDER_TYPE_PREFIX)
+    }
+    return [
+        Held(stack.id, each.type, each.id, properties(each.inputs), providers.get(each.provider, {}))
+        for each in resources
+        if each.custom and each.id and not each.external
+    ]
+
+
+def _not_redirected(step: str, copy: Copy, reads: Iterable[str]) -> Iterator[Objection]:
+    for name in sorted(reads):
+        if copy.redirect(name) != name:
+            yield warning(
+                f"{step} reads {name}, and that reference couldn't be redirected to {copy.redirect(name)}. "
+                "It is made inside a packaged component, or the program ran without the relay."
+            )
+
+
+def _retained(step: str, plan: Plan) -> Iterator[Objection]:
+    kept = [
+        each.name for each in plan.all_resources if each.op == "create" and each.options.get("retainOnDelete")
+    ]
+    if kept:
+        yield warning(
+            f"{step} marks {some(kept)} `retainOnDelete`, so destroying the sandbox leaves that behind."
+        )
+
+
+def sandboxes_reading(context: RunContext, step: str) -> Iterator[Objection]:
+    """For `output-in-use`. A sandbox never stands in the way of its base."""
+    copies, references = context.without_files.copies, context.pipeline.references
+    for stack, state in zip(copies, side_by_side(export, copies), strict=True):
+        names = state.references if isinstance(state, Deployment) else ()
+        if stack.sandbox and any(
+            each.id == step for name in names for each in references.candidates(stack, name)
+        ):
+            yield warning(
+                f"The copy of {stack.id} in the sandbox {stack.sandbox.record.sandbox} reads {step}, and may "
+                "need what this takes away."
+            )

@@ -1,0 +1,168 @@
+"""Sandboxes beside their base, on real Pulumi and the provider plugin."""
+
+import shutil
+
+from tests.support.estates import SECRET
+from tests.support.service import both_backends, service_only
+
+NETWORK = """
+vpc = Item("vpc")
+export("vpc", vpc.uid)
+"""
+# One reference is built from the stack's own name, and the other is written out.
+APPS = """
+config = pulumi.Config()
+vpc = reads("network").require_output("vpc")
+also = reads("network", "dev") if pulumi.get_stack() != "dev" else None
+Item(
+    "web",
+    pulumi.ResourceOptions(protect=True),
+    uses=vpc,
+    also=also and also.require_output("vpc"),
+    size=config.require("size"),
+    password=config.require_secret_object("db").apply(lambda db: db["password"]),
+)
+export("url", f"https://{pulumi.get_stack()}.example.com")
+"""
+BOTH = {"network/dev": "ok", "apps/dev": "ok"}
+
+
+def base(estate):
+    estate.add_scope("network", NETWORK)
+    estate.add_scope("apps", APPS)
+    estate.up("network/dev")
+    estate.pulumi("apps/dev", "stack", "init", "--no-select")
+    estate.pulumi(
+        "apps/dev", "config", "set-all", "--path", "--plaintext=size=2", f"--secret=db.password={SECRET}"
+    )
+    estate.push()
+    estate.pulumi("apps/dev", "up", "--yes", "--skip-preview")
+
+
+def stacks(estate):
+    if estate.service:
+        return {name.partition("/")[2] for name in estate.service.stacks}
+    return {f"{file.parent.name}/{file.stem}" for file in estate.backend.glob(".pulumi/stacks/*/*.json")}
+
+
+def states(estate):
+    return [estate.pulumi(step, "stack", "export").stdout for step in BOTH]
+
+
+@both_backends
+def test_two_sandboxes_live_beside_their_base_and_leave_nothing_behind(prepared):
+    estate = prepared(base)
+    cloud = estate.cloud
+    before, objects = states(estate), cloud.objects
+    estate.git("checkout", "-q", "-b", "feature")
+    estate.write_program("network", NETWORK + "# Edited, and not committed.")
+    tree, backend = estate.snapshot(estate.root), estate.snapshot(estate.backend)
+
+    review = estate.cli("diff --stack dev --changed --downstream --sandbox pr-1")
+    assert (review.statuses, review.operations("apps/dev")) == (BOTH, {"web": "create"})
+    assert estate.snapshot(estate.backend) == backend
+
+    whole = estate.inv("deploy --stack dev --changed --downstream --sandbox pr-1 --until 3d")
+    assert (whole.statuses, whole.gates_that("warned")) == (BOTH, set())
+    assert whole.steps["apps/dev"]["sandbox"] == "pr-1"
+    web = cloud["apps/dev-sbx-pr-1/web"]
+    assert web["uses"] == web["also"] == cloud["network/dev-sbx-pr-1/vpc"]["uid"]
+    assert (web["size"], web["password"]) == ("2", SECRET)
+
+    assert estate.cli("apps deploy dev --sandbox pr-2 --until 1ms").statuses == {"apps/dev": "ok"}
+    web = cloud["apps/dev-sbx-pr-2/web"]
+    assert web["uses"] == web["also"] == cloud["network/dev/vpc"]["uid"]
+    assert estate.snapshot(estate.root) == tree
+    assert SECRET not in review.text + whole.text
+
+    job = estate.clone("job")
+    assert (
+        job.cli("apps outputs dev --sandbox pr-1 --name url").stdout == "https://dev-sbx-pr-1.example.com\n"
+    )
+    status = job.cli("status --json")
+    assert {step["result"] for step in status.steps.values()} == {"deployed"}
+    assert [
+        (each["name"], each["steps"], each["who"], each["expired"]) for each in status.report["sandboxes"]
+    ] == [
+        ("pr-1", ["apps/dev", "network/dev"], "first <first@example.com>", False),
+        ("pr-2", ["apps/dev"], "first <first@example.com>", True),
+    ]
+    doctor = job.cli("doctor")
+    assert (doctor.code, "sbx" in doctor.text) == (0, False)
+
+    assert job.cli("destroy --expired --yes").statuses == {"apps/dev-sbx-pr-2": "ok"}
+    assert job.inv("destroy --sandbox pr-1 --yes").statuses == BOTH
+    assert (cloud.objects, cloud.deletes_in_use) == (objects, [])
+    assert (stacks(estate), states(estate)) == (set(BOTH), before)
+    assert job.git("status", "--porcelain") == ""
+
+
+@both_backends
+def test_a_deploy_that_failed_halfway_is_destroyed_after_its_branch_is_gone(prepared):
+    estate = prepared(base)
+    cloud, objects = estate.cloud, estate.cloud.objects
+    estate.git("checkout", "-q", "-b", "feature")
+    estate.add_scope(
+        "extra",
+        'first = Item("first", uses=reads("network").require_output("vpc"))\nItem("second", uses=first.uid)',
+    )
+    cloud.fail("create extra/dev-sbx-pr-3/second")
+
+    failed = estate.cli("extra deploy dev --upstream --sandbox pr-3")
+
+    assert failed.statuses == {"network/dev": "ok", "extra/dev": "failed"}
+    assert "--sandbox pr-3" in failed.stdout.splitlines()[-1]
+    assert len(cloud.objects - objects) == 2
+    shutil.rmtree(estate.cache)
+    job = estate.clone("job")
+    assert not (job.root / "deploy/extra").exists()
+    assert job.cli("destroy --sandbox pr-3 --yes").statuses == {"extra/dev": "ok", "network/dev": "ok"}
+    assert (cloud.objects, cloud.deletes_in_use, stacks(estate)) == (objects, [], set(BOTH))
+    again = job.cli("destroy --sandbox pr-3 --yes")
+    assert (again.code, again.report["notes"]) == (0, ["There is no sandbox pr-3."])
+
+
+@service_only
+def test_a_sandbox_grows_and_never_stands_in_the_way_of_its_base(prepared):
+    estate = prepared(base)
+    cloud = estate.cloud
+    estate.set_tasks(
+        "from pulumi_pipeline import namespace, step\n"
+        "migrate = step('db', 'dev')(lambda context: open('migrated', 'w').close())\n"
+        "ns = namespace(steps=[migrate], on_outputs=lambda step, outputs: open('hooked', 'w').close())\n"
+    )
+    estate.clone("teammate").cli("hold --step apps/dev --why busy")
+    assert estate.cli("deploy --step apps/dev --step db/dev --sandbox mine --until 3d").statuses == {
+        "apps/dev": "ok"
+    }
+    assert estate.git("status", "--porcelain") == ""
+
+    gone = estate.cli("destroy --step network/dev --downstream --dry")
+    assert set(gone.steps) == set(BOTH)
+    assert "the sandbox mine" in gone.reasons("output-in-use")
+
+    grown = estate.cli("network deploy dev --sandbox mine")
+    assert "Still reading the base of a stack that the sandbox has: apps/dev" in grown.text
+    assert "expires at" in grown.text
+    assert estate.cli("apps deploy dev --sandbox mine").operations("apps/dev") == {"web": "update"}
+    assert cloud["apps/dev-sbx-mine/web"]["uses"] == cloud["network/dev-sbx-mine/vpc"]["uid"]
+
+
+@service_only
+def test_a_copy_takes_nothing_that_its_base_holds(estate):
+    estate.add_scope("network", 'Item("vpc", name="main")', stacks=("dev", "prod"))
+    estate.configure(protected_stacks=["*/prod"])
+    estate.up("network/dev")
+
+    fixed = estate.cli("deploy dev --sandbox pr-4")
+    assert (fixed.code, fixed.refused_by) == (3, {"sandbox"})
+    assert "the same `name` as main, which the base network/dev holds" in fixed.reasons("sandbox")
+
+    estate.set_program("network", 'Item("vpc", pulumi.ResourceOptions(import_="main"), name="main")')
+    imported = estate.cli("deploy dev --sandbox pr-4 --allow sandbox")
+    assert imported.refused_by == {"sandbox"}
+    assert "`import` option, main, which network/dev holds" in imported.reasons("sandbox")
+
+    protected = estate.cli("deploy prod --sandbox pr-4 --allow sandbox")
+    assert "network/prod is protected" in protected.reasons("sandbox")
+    assert (protected.code, stacks(estate)) == (3, {"network/dev"})
