@@ -257,7 +257,7 @@ class Step(Struct, frozen=True):
             unplanned=self.applied.unplanned if self.applied else (),
             unapplied=self._unapplied(),
             drift=plan.drift,
-            notes=tuple(map(redact, (*retried, *self.notes))),
+            notes=tuple(map(redact, dict.fromkeys((*retried, *self.notes)))),
             log=str(place.log) if place.log.exists() else None,
         )
 
