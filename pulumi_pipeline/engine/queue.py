@@ -37,6 +37,9 @@ class Queue:
     def waits_of(self, step: str) -> Iterable[str]:
         return self._waiting.get(step, ())
 
+    def waiting(self) -> dict[str, frozenset[str]]:
+        return {step: frozenset(earlier) for step, earlier in self._waiting.items()}
+
     def take(self) -> str | None:
         busy = {self._lanes[step] for step in self._out if step in self._lanes}
         passed_over, taken = [], None

@@ -175,6 +175,8 @@ class _Run:
             self._add(added := list(self._selector.consumers_to_move(step.id) - board.steps.keys()), added)
             for name in added:
                 queue.put(name)
+        if step.state == "failed":
+            self._context.listener.step_ended(step.report())
         if step.state == "failed" and self._stops_the_run(step) and not self._is_behind_a_hold(step):
             self._stopped_by = step
 
@@ -261,6 +263,7 @@ class _Run:
                         hand_out(board.steps[name])
                     if not running:
                         return
+                    self._context.listener.still_running(queue.waiting() if phase is _APPLYING else {})
                     done, _ = wait(running, timeout=0.2, return_when=FIRST_COMPLETED)
                     self._notice_interrupt()
                     for future in done:
