@@ -90,6 +90,18 @@ def tell_a_stale_plan_from_other_refusals(folder):
         check((done.returncode == 0) == goes_on, f"exit {code} with {refusing} is mistaken by:\n{script}")
 
 
+def keep_logs_only_of_a_failure(folder):
+    setup = yaml.safe_load((RECIPES / "gitlab/setup.yml").read_text())["default"]["before_script"][0]
+    log = folder / "pulumi-pipeline/runs/one/1-network-dev.log"
+    log.parent.mkdir(parents=True)
+    log.touch()
+    for code in (0, 75):
+        script = f"XDG_CACHE_HOME={folder}\n{setup}\nexit {code}"
+        done = subprocess.run(["bash", "-ec", script], cwd=folder)
+        is_kept = (folder / "pipeline-reports" / log.name).exists()
+        check((done.returncode, is_kept) == (code, bool(code)), f"exit {code} is changed, or keeps no log")
+
+
 class GitLab:
     """The demo estate, with the recipes where the docs say to put them."""
 
@@ -158,6 +170,7 @@ def main():
         lint_github(Path(scratch, "github"))
         tell_a_stale_plan_from_other_refusals(Path(scratch))
         stop_without_an_approval()
+        keep_logs_only_of_a_failure(Path(scratch))
         gitlab = GitLab(Path(scratch, "gitlab"))
         # Listing a pipeline checks it against GitLab's schema.
         for apply in ("apply-pending", "apply-approved", "apply-many"):

@@ -1,10 +1,13 @@
 """An output that isn't known yet changes only what depends on it, a provider's resources included."""
 
+import os
+
 import pytest
 
 from pulumi_pipeline.model.plan import OutputPatch
 from pulumi_pipeline.model.values import UNKNOWN, Secret
 from pulumi_pipeline.steps.stack.unknowns import with_placeholders
+from tests.support.sandbox import PLUGINS
 
 NETWORK = """
 vpc = Item("vpc", name="vpc", size={size})
@@ -64,3 +67,23 @@ def test_a_made_up_value_has_the_old_ones_shape_and_none_of_its_parts():
     assert (made_up["db"], made_up["part"]) == ({"port": 5433, "tls": False}, [1, 3])
     assert len(made_up["key"].value) == 1
     assert made_up["key"] != old["key"]
+
+
+def test_planned_outputs_arrive_where_pulumi_ignores_plugins_on_the_path(box):
+    plugin = box.base / "home/.pulumi/plugins/resource-folder-v1.0.0"
+    plugin.mkdir(parents=True)
+    (plugin / "pulumi-resource-folder").symlink_to(PLUGINS / "pulumi-resource-folder")
+    box.env |= {
+        "PULUMI_IGNORE_AMBIENT_PLUGINS": "true",
+        "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION": "true",
+    }
+    box.set_program("network", NETWORK.format(size=1, region='"south"'))
+
+    kept_out = box.cli("diff --all").steps["apps/dev"]
+    assert kept_out["status"] == "deferred"
+    assert "PULUMI_IGNORE_AMBIENT_PLUGINS" in kept_out["reason"]
+
+    # With no other plugin on PATH, letting the relay in lets in nothing else.
+    folders = (each for each in os.get_exec_path(box.env) if each != str(PLUGINS))
+    run = box.cli("diff --all", env={"PATH": os.pathsep.join(folders)})
+    assert run.operations("apps/dev")["web"] == "replace"

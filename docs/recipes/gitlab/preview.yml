@@ -8,7 +8,6 @@ preview:
   script:
     - inv diff --since "$CI_MERGE_REQUEST_DIFF_BASE_SHA" --downstream --report plan.md --report plan.json
   after_script:
-    - !reference [default, after_script]
     - >-
       [ ! -e plan.md ] || curl --fail --silent --show-error --output /dev/null
       --header "PRIVATE-TOKEN: $GITLAB_TOKEN" --data-urlencode body@plan.md

@@ -4,13 +4,15 @@ default:
     name: pulumi/pulumi # Any image with pulumi, Python 3.11 or later, git, curl and jq.
     entrypoint: [""]
   before_script:
+    # After a failure, the steps' logs become artifacts, which must lie in the project's folder.
+    - |
+      keep_logs() {
+        mkdir -p pipeline-reports
+        cp "${XDG_CACHE_HOME:-$HOME/.cache}"/pulumi-pipeline/runs/*/*.log pipeline-reports
+      }
+      trap '[ $? = 0 ] || keep_logs || true' EXIT
     - python3 -m pip install --quiet --requirement requirements.txt
     - pulumi-pipeline install
-  # An artifact must lie in the project's folder.
-  after_script:
-    - >-
-      [ "$CI_JOB_STATUS" = success ] || { mkdir -p pipeline-reports &&
-      cp ~/.cache/pulumi-pipeline/runs/*/*.log pipeline-reports; }
   # For credentials by OIDC:
   # id_tokens: {CLOUD_ID_TOKEN: {aud: "<your cloud's audience>"}}
 
