@@ -18,6 +18,11 @@ def migrate(context):
 
 ns = namespace(steps=[migrate])
 """
+AFTER = """
+from pulumi_pipeline import command_step, namespace
+
+ns = namespace(steps=[command_step("network", "after", ["true"], needs=["network/dev"])])
+"""
 
 
 class Terminal:
@@ -54,20 +59,24 @@ class Terminal:
         return self.run.code
 
 
-def test_a_deploy_shows_its_plan_asks_once_and_shows_the_resource_at_work(prepared):
+def test_a_deploy_shows_its_plan_gives_details_when_asked_and_shows_who_works_and_waits(prepared):
     estate = prepared(one_stack)
     estate.set_program("network", 'Thing("other")')
     estate.cloud.stall("create network/dev/other")
+    estate.set_tasks(AFTER)
 
     terminal = Terminal(estate, "deploy --all")
     terminal.wait_for(r"\[y/N\]")
     assert "- DELETE  main" in terminal.text
     assert estate.cloud.mutations == []
-    terminal.answer("Deploy network/dev?", "y").wait_for(r"network/dev +applying +\w+ +create other")
+    assert "DELETE in network/dev: main" in terminal.text
+    terminal.answer("Deploy 2 steps?", "d").wait_for(r"(?s)\[y/N\].*- DELETE  main.*id .*\[y/N\]")
+    terminal.answer("[y/N]", "y").wait_for(r"network/dev +applying +\w+ +0/2 create other")
+    terminal.wait_for(r"network/after +waits for network/dev")
     estate.cloud.mend()
 
     assert terminal.finish() == 0
-    assert terminal.text.count("[y/N]") == 1
+    assert terminal.text.count("[y/N]") == 2
     assert re.search(rb"\x1b\[1;31m- DELETE", terminal.raw)
 
 

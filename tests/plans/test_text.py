@@ -1,6 +1,10 @@
 """Which changes a plan shows first, which it shows once, and which it leaves out."""
 
+import json
 import re
+from pathlib import Path
+
+from msgspec.structs import replace
 
 from pulumi_pipeline.model.report import Cause, OutputChanges
 from pulumi_pipeline.render.markdown import markdown
@@ -161,3 +165,21 @@ def test_one_release_of_many_images_is_one_change_and_another_version_is_the_odd
     assert "5 resources" in common and '"shop/<name>:1.41" => "shop/<name>:1.42"' in common
     assert text.count("only here") == 1 and '"web-True" => "web-False"' in common
     assert all(f"shop/{name}:1.42" in text_of(plan, detail=True) for name in names)
+
+
+def test_the_readme_shows_a_plan_as_it_is_printed():
+    def policy(*more):
+        actions = ["ec2:DescribeInstances", "ec2:DescribeSubnets", *more]
+        statements = [{"Sid": "Logs"}, {"Sid": "Queues"}, {"Sid": "Describe", "Action": actions}]
+        return {"policy": json.dumps({"Statement": statements})}
+
+    def bucket(number):
+        new = {"acl": "public-read" if number == 67 else "private", "tags": {"cost-center": "4410"}}
+        changed = update({"acl": "private", "tags": {}}, new, f"data-{number}")
+        return replace(changed, type="aws:s3/bucket:Bucket")
+
+    deployer = replace(update(policy(), policy("iam:*"), "deployer"), type="aws:iam/policy:Policy")
+
+    text = text_of(report(step("shop/prod", deployer, *map(bucket, range(100)))))
+
+    assert text.strip() in (Path(__file__).parents[2] / "README.md").read_text()
