@@ -21,6 +21,7 @@ from pulumi_pipeline.model.values import (
 
 # Hunting a shorter secret, such as "true" or "5432", through plain text would garble the text.
 _SHORTEST_SECRET = 6
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _LIBRARY_FOLDER = re.compile(r'(?<=File ")[^"\n]*/(?:site-packages|dist-packages|python3\.\d+)/')
 
 
@@ -43,8 +44,8 @@ class Mask:
 
     def failure(self, text: str) -> str:
         """A program's output or an error, with a traceback's files named from the root or their package."""
-        text = self._root.sub("[root]", _LIBRARY_FOLDER.sub("", self._without_secrets(text)))
-        return printable(text.replace('File "[root]/', 'File "'))
+        text = _LIBRARY_FOLDER.sub("", self._without_secrets(_COLOUR.sub("", text)))
+        return printable(self._root.sub("[root]", text).replace('File "[root]/', 'File "'))
 
     def value(self, value: Any) -> Any:
         """The value as a golden holds it: the same on every machine, and clean for the leak canary."""

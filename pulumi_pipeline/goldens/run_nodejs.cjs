@@ -23,7 +23,7 @@ net.Socket.prototype.connect = function (...given) {
   return connect.apply(this, given);
 };
 
-// The SDK colours a crash's stack. We would show the codes, and Node.js 20.20 spends a minute on them.
+// The SDK colours a crash's stack. Node.js 20.20 spends a minute on that, and then fails.
 const apply = (inspect, _, given) => inspect(...(given[1]?.colors ? given.slice(0, 1) : given));
 util.inspect = new Proxy(util.inspect, { apply });
 

@@ -1,53 +1,110 @@
 """Runs a program through its language host, against a resource monitor that is not Pulumi's.
 
 A script. Its arguments are the host, the program's entry point, its `runtime.options` as JSON, and
-PULUMI_HOME. The rest comes in the variables by which Pulumi starts a Go program.
+Pulumi's home folder. The rest comes in the variables by which Pulumi starts a Go program.
 """
 
 import json
 import os
+import re
+import shutil
 import subprocess
 import sys
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
 from typing import Any
 
 import grpc
-from pulumi.runtime.proto import language_pb2
+from pulumi.runtime.proto import language_pb2, provider_pb2
 from pulumi.runtime.proto.codegen import loader_pb2
+from pulumi.runtime.proto.language_pb2_grpc import LanguageRuntimeStub
+from pulumi.runtime.proto.provider_pb2_grpc import ResourceProviderStub
 
+from pulumi_pipeline.model.errors import PipelineError
+from pulumi_pipeline.stacks.events import REFERENCE_TYPE
 from pulumi_pipeline.stacks.relay.server import Server, connect
+
+_TEXT, _ANY = {"type": "string"}, {"$ref": "pulumi.json#/Any"}
+# The resources that are built into the engine, which no plugin describes.
+_BUILT_IN = {
+    REFERENCE_TYPE: {
+        "inputProperties": {"name": _TEXT},
+        "properties": {
+            "name": _TEXT,
+            "outputs": {"type": "object", "additionalProperties": _ANY},
+            "secretOutputNames": {"type": "array", "items": _TEXT},
+        },
+    },
+    "pulumi:index:Stash": {"inputProperties": {"input": _ANY}, "properties": {"input": _ANY, "output": _ANY}},
+}
+
+
+@contextmanager
+def _started(plugin: str, engine: str) -> Iterator[grpc.Channel]:
+    process: Any = subprocess.Popen([plugin, engine], stdout=subprocess.PIPE, bufsize=0)
+    try:
+        if not (port := process.stdout.readline().strip()).isdigit():
+            raise PipelineError(f"{os.path.basename(plugin)} did not start.")
+        subprocess.Popen(["cat"], stdin=process.stdout)  # The rest is the program's own output.
+        with connect(f"127.0.0.1:{int(port)}") as channel:
+            yield channel
+    except grpc.RpcError as error:
+        raise PipelineError(str(error.details())) from None
+    finally:
+        process.kill()
 
 
 class SchemaLoader(Server):
-    """YAML programs have no SDK, so their host asks for each provider's schema."""
+    """YAML programs have no SDK, so their host asks for each provider's schema.
 
-    def __init__(self, home: str) -> None:
-        self._env = os.environ | {
-            "PULUMI_HOME": home,
-            "PULUMI_SKIP_UPDATE_CHECK": "true",
-            "PULUMI_DISABLE_AUTOMATIC_PLUGIN_ACQUISITION": "true",
-        }
+    The installed plugin is asked. `pulumi package get-schema` would look for a newer one on the network.
+    """
+
+    def __init__(self, home: str, engine: str) -> None:
+        self._plugins = Path(home, "plugins")
+        self._engine = engine
         super().__init__()
 
     def service(self, details: grpc.HandlerCallDetails) -> "grpc.RpcMethodHandler[Any, Any] | None":
         if details.method != "/codegen.Loader/GetSchema":
             return None
-        return grpc.unary_unary_rpc_method_handler(self._schema, loader_pb2.GetSchemaRequest.FromString)
+        return grpc.unary_unary_rpc_method_handler(self._answer, loader_pb2.GetSchemaRequest.FromString)
 
-    def _schema(self, request: Any, context: grpc.ServicerContext) -> bytes:
-        if request.HasField("parameterization"):
-            context.abort(grpc.StatusCode.UNKNOWN, "A parameterized package can't be loaded under mocks.")
-        package = f"{request.package}@{request.version}" if request.version else request.package
-        command = ["pulumi", "package", "get-schema", package, "--non-interactive"]
-        done = subprocess.run(command, env=self._env, capture_output=True)
-        if done.returncode:
-            context.abort(grpc.StatusCode.UNKNOWN, done.stderr.decode(errors="replace"))
-        return loader_pb2.GetSchemaResponse(schema=done.stdout).SerializeToString()
+    def _answer(self, request: Any, context: grpc.ServicerContext) -> bytes:
+        try:
+            return loader_pb2.GetSchemaResponse(schema=self._schema(request).encode()).SerializeToString()
+        except PipelineError as error:
+            context.abort(grpc.StatusCode.UNKNOWN, error.message)
+
+    def _schema(self, request: Any) -> str:
+        if request.package == "pulumi":
+            return json.dumps({"name": "pulumi", "version": "3.0.0", "resources": _BUILT_IN})
+        with _started(self._find(request.package, request.version), self._engine) as channel:
+            provider: Any = ResourceProviderStub(channel)
+            question = provider_pb2.GetSchemaRequest()
+            if request.HasField("parameterization"):
+                given = request.parameterization
+                value = provider_pb2.ParameterizeRequest.ParametersValue(
+                    name=given.name, version=given.version, value=given.value
+                )
+                provider.Parameterize(provider_pb2.ParameterizeRequest(value=value))
+                question.subpackage_name, question.subpackage_version = given.name, given.version
+            return str(provider.GetSchema(question).schema)
+
+    def _find(self, package: str, version: str) -> str:
+        """As Pulumi chooses: the one on PATH, else that version, else the newest."""
+        name = f"pulumi-resource-{package}"
+        installed = self._plugins.glob(f"resource-{package}-v{version or '*'}/{name}")
+        newest = max(installed, key=lambda file: [*map(int, re.findall(r"\d+", file.parent.name))], default="")
+        if found := shutil.which(name) or str(newest):
+            return found
+        raise PipelineError(f"no resource plugin {name} {version}".strip())
 
 
 def main(host: str, entry: str, options: str, home: str) -> str | int:
     """The exit status, or an error to exit with."""
-    env = os.environ
+    env, engine = os.environ, os.environ["PULUMI_ENGINE"]
     request = language_pb2.RunRequest(
         organization=env["PULUMI_ORGANIZATION"],
         project=env["PULUMI_PROJECT"],
@@ -63,21 +120,13 @@ def main(host: str, entry: str, options: str, home: str) -> str | int:
         ),
     )
     request.info.options.update(json.loads(options))
-    process: Any = subprocess.Popen([host, env["PULUMI_ENGINE"]], stdout=subprocess.PIPE, bufsize=0)
     try:
-        port = process.stdout.readline().strip()
-        if not port.isdigit():
-            return f"{os.path.basename(host)} did not start."
-        subprocess.Popen(["cat"], stdin=process.stdout)  # The rest is the program's own output.
-        with closing(SchemaLoader(home)) as loader, connect(f"127.0.0.1:{int(port)}") as channel:
+        with closing(SchemaLoader(home, engine)) as loader, _started(host, engine) as channel:
             request.loader_target = loader.address
-            run: Any = channel.unary_unary("/pulumirpc.LanguageRuntime/Run")
-            response = language_pb2.RunResponse.FromString(run(request.SerializeToString()))
-        return response.error or int(response.bail)
-    except grpc.RpcError as error:
-        return str(error.details())
-    finally:
-        process.kill()
+            response: Any = LanguageRuntimeStub(channel).Run(request)
+    except PipelineError as error:
+        return error.message
+    return str(response.error) or int(response.bail)
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ import grpc
 import psutil
 import pytest
 from pulumi.runtime.proto.codegen import loader_pb2
+from pulumi.runtime.proto.codegen.loader_pb2_grpc import LoaderStub
 
 from pulumi_pipeline.goldens import Secret
 from pulumi_pipeline.goldens.comparison import compare
@@ -20,7 +21,8 @@ from pulumi_pipeline.stacks.language_host import SchemaLoader
 from pulumi_pipeline.stacks.relay.server import connect
 from pulumi_pipeline.stacks.relay.session import find_host
 from tests.goldens import sdks
-from tests.goldens.observed import connections, state_of
+from tests.goldens.observed import state_of
+from tests.support.cloud import Cloud
 from tests.support.sandbox import PLUGINS
 
 CONFIG = "config: {spec: {size: 1.50, tiers: [a, b]}, word: open sesame}"
@@ -160,31 +162,32 @@ def test_a_prebuilt_binary_is_run_and_stopped_with_its_children_when_time_is_up(
 
 
 def test_a_hosted_program_s_failure_and_output_are_shown(repo, hosted):
-    repo.add_scope("app", "print('so far'); raise ValueError('no further')", runtime="hosted")
+    repo.add_scope("app", "print('so \\x1b[31mfar'); raise ValueError('no further')", runtime="hosted")
 
     with pytest.raises(PipelineError, match=r"(?s)so far.*ValueError: no further"):
         repo.record("app/dev")
 
 
-def test_a_host_is_given_the_schema_of_an_installed_provider(tmp_path, monkeypatch, listener):
-    for name in ("HTTPS_PROXY", "https_proxy"):  # Where a download would show.
-        monkeypatch.setenv(name, f"http://127.0.0.1:{listener.getsockname()[1]}")
-    for name in ("NO_PROXY", "no_proxy"):
-        monkeypatch.setenv(name, "127.0.0.1")
-    monkeypatch.setenv("PATH", str(PLUGINS), prepend=os.pathsep)
-    monkeypatch.setenv("CLOUD", str(tmp_path))
-    monkeypatch.chdir(tmp_path)
+def test_a_host_is_given_the_schema_of_the_newest_installed_provider(tmp_path, monkeypatch, listener):
+    monkeypatch.setenv("CLOUD", str(Cloud(tmp_path / "cloud").folder))
+    for version, script in {"1.9.0": "exit 1", "1.10.0": f'exec "{PLUGINS}/pulumi-resource-folder"'}.items():
+        plugin = tmp_path / f"plugins/resource-folder-v{version}/pulumi-resource-folder"
+        plugin.parent.mkdir(parents=True)
+        plugin.write_text(f"#!/bin/sh\n{script}\n")
+        plugin.chmod(0o755)
+    engine = f"127.0.0.1:{listener.getsockname()[1]}"
 
-    with closing(SchemaLoader(str(tmp_path / "home"))) as loader, connect(loader.address) as channel:
-        ask = channel.unary_unary(
-            "/codegen.Loader/GetSchema",
-            loader_pb2.GetSchemaRequest.SerializeToString,
-            loader_pb2.GetSchemaResponse.FromString,
-        )
-        assert json.loads(ask(loader_pb2.GetSchemaRequest(package="folder")).schema)["name"] == "folder"
-        with pytest.raises(grpc.RpcError, match="no resource plugin"):
-            ask(loader_pb2.GetSchemaRequest(package="absent", version="1.0.0"), timeout=120)
-    assert connections(listener) == 0
+    with closing(SchemaLoader(str(tmp_path), engine)) as loader, connect(loader.address) as channel:
+
+        def schema(**package):
+            return json.loads(LoaderStub(channel).GetSchema(loader_pb2.GetSchemaRequest(**package)).schema)
+
+        assert schema(package="folder")["name"] == "folder"
+        assert "pulumi:pulumi:StackReference" in schema(package="pulumi")["resources"]
+        with pytest.raises(grpc.RpcError, match="pulumi-resource-folder did not start"):
+            schema(package="folder", version="1.9.0")
+        with pytest.raises(grpc.RpcError, match="no resource plugin pulumi-resource-absent"):
+            schema(package="absent")
 
 
 def test_a_line_that_used_to_skip_a_runtime_passes_until_that_has_a_golden(repo):
