@@ -1,14 +1,14 @@
 """Pairs a golden's resources with a program's, as Pulumi would pair state with them."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 from typing import Any, NamedTuple
 
-from pulumi_pipeline.goldens.aliases import claims
 from pulumi_pipeline.goldens.golden_file import FIELDS
 from pulumi_pipeline.goldens.records import Resource
+from pulumi_pipeline.goldens.urns import AliasSpec, Urn, former_urns
 
 # Comparing every name with every other is quadratic; past this, the rest read as removed and added.
 _MOST_GUESSES = 200
@@ -77,6 +77,34 @@ def compare(before: Sequence[Resource], after: Sequence[Resource]) -> Comparison
             if _recreated(*pair):
                 result.recreated.append(pair)
     return result
+
+
+def claims(resources: Sequence[Resource], deployed: Container[str]) -> dict[str, list[str]]:
+    """For each resource, its former URNs that are deployed, in the order in which Pulumi tries them.
+
+    A parent hands down only the alias that it was itself found under. Once its rename is deployed, the
+    alias that it still has covers no child.
+    """
+    by_urn = {resource.urn: resource for resource in resources}
+    found: dict[str, list[str]] = {}
+
+    def claims_of(resource: Resource) -> list[str]:
+        if resource.urn not in found:
+            found[resource.urn] = []  # Two resources may each name the other as a former parent.
+            found[resource.urn] = [urn for urn in tried(resource) if urn in deployed]
+        return found[resource.urn]
+
+    def tried(resource: Resource) -> Sequence[str]:
+        own = resource.own_aliases
+        if own is None:
+            return resource.aliases
+        parents = (resource.parent, *(alias.parent for alias in own if isinstance(alias, AliasSpec)))
+        renamed = {
+            urn: claims_of(by_urn[urn])[:1] for urn in parents if urn in by_urn and urn not in deployed
+        }
+        return former_urns(Urn.parse(resource.urn), resource.parent, own, renamed)
+
+    return {resource.urn: claims_of(resource) for resource in resources}
 
 
 def _released(old: Resource, new: Resource) -> bool:

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from pulumi_pipeline.goldens.aliases import claims
+from pulumi_pipeline.goldens.comparison import claims
 from pulumi_pipeline.goldens.plan_text import label
 from pulumi_pipeline.goldens.records import Recording, Resource
 from pulumi_pipeline.goldens.urns import Urn

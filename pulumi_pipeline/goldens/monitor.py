@@ -1,7 +1,7 @@
 """Stands where Pulumi's engine would: records what a program registers, and answers it."""
 
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -106,12 +106,13 @@ class Monitor:
         inputs = decode(properties)
         # A dynamic provider's pickled code, which differs between Python versions.
         inputs.pop("__provider", None)
+        handed_on = {*map(_provider_urn, options.providers.values())} if request.remote else set()
         resource = Resource(
             urn=str(urn),
             kind=_kind(request),
             parent=parent,
             provider=_provider_urn(options.provider) if request.custom or request.remote else None,
-            providers=_provider_urns(options.providers.values()) if request.remote else (),
+            providers=tuple(sorted(filter(None, handed_on))),
             aliases=tuple(sorted(former_urns(urn, parent, aliases, self._aliases))),
             own_aliases=aliases,
             protect=options.protect,
@@ -206,7 +207,3 @@ def _kind(request: Any) -> Kind:
 
 def _provider_urn(reference: str) -> str | None:
     return reference.rpartition("::")[0] or None
-
-
-def _provider_urns(references: Iterable[str]) -> tuple[str, ...]:
-    return tuple(sorted({urn for reference in references if (urn := _provider_urn(reference))}))

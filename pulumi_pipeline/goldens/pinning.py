@@ -34,13 +34,11 @@ class Golden:
             return f"Wrote {self.label}."
         pinned = read_golden(self.path, self.label)
         comparison = compare(pinned.resources, current.resources)
-        if not comparison:
-            if self.update and pinned != current:
-                write_golden(self.path, current, self.label)
-            return None
-        self._accept(comparison, f"The program no longer matches {self.label}.")
-        write_golden(self.path, current, self.label)
-        return f"Rewrote {self.label}.\n{plan_text(comparison, self.runtime)}"
+        if comparison:
+            self._accept(comparison, f"The program no longer matches {self.label}.")
+        if self.update and (comparison or pinned != current):
+            write_golden(self.path, current, self.label)
+        return f"Rewrote {self.label}.\n{plan_text(comparison, self.runtime)}" if comparison else None
 
     def check_orphan(self) -> str:
         """For a golden whose stack is gone."""

@@ -1,7 +1,6 @@
 """The command that runs a program, for each runtime. The common ones need no Pulumi CLI."""
 
 import json
-import os
 import shlex
 import shutil
 import sys
@@ -9,6 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from pulumi_pipeline.model.layout import Stack
+from pulumi_pipeline.stacks.backend import pulumi_home, setting
+from pulumi_pipeline.stacks.hosts import host_of
 
 _HERE = Path(__file__).parent
 _NODE_FLAGS = ("monitor", "engine", "organization", "project", "stack", "root-directory")
@@ -18,9 +19,10 @@ def why_not_runnable(stack: Stack) -> str | None:
     if stack.project.problem:
         raise stack.project.problem
     runtime = stack.project.runtime
-    needed = {"nodejs": "node", "go": "go"}.get(runtime, f"pulumi-language-{runtime}")
-    if runtime == "python" or shutil.which(needed, path=_search_path(stack)):
+    tool = {"nodejs": "node", "go": "go"}.get(runtime)
+    if runtime == "python" or (shutil.which(tool, path=setting(stack, "PATH")) if tool else host_of(stack)):
         return None
+    needed = tool or f"pulumi-language-{runtime}"
     return f"{stack.id} has the runtime {runtime or '(none)'}, and {needed} is not on PATH."
 
 
@@ -42,14 +44,5 @@ def command(stack: Stack, entry: str, options: dict[str, Any], env: dict[str, st
             return [shutil.which(binary, path=project.main or project.directory) or binary]
         # The language host's flags, so that a deploy and a test share Go's build cache.
         return ["go", "run", "-trimpath", "-ldflags=-w -s", "."]
-    host = shutil.which(f"pulumi-language-{project.runtime}", path=_search_path(stack))
-    home = {**os.environ, **stack.env}.get("PULUMI_HOME", "")
-    driver = "pulumi_pipeline.stacks.language_host"
-    return [sys.executable, "-P", "-m", driver, str(host), entry, json.dumps(options), home]
-
-
-def _search_path(stack: Stack) -> str:
-    """PATH, and the CLI's own folder, where its installers put the language hosts."""
-    path = stack.env.get("PATH") or os.environ.get("PATH", "")
-    cli = shutil.which("pulumi", path=path)
-    return os.pathsep.join([path, os.path.dirname(os.path.realpath(cli))]) if cli else path
+    driver = [sys.executable, "-P", "-m", "pulumi_pipeline.stacks.language_host"]
+    return [*driver, str(host_of(stack)), entry, json.dumps(options), pulumi_home(stack)]

@@ -80,24 +80,17 @@ class SchemaLoader(Server):
     def _schema(self, request: Any) -> str:
         if request.package == "pulumi":
             return json.dumps({"name": "pulumi", "version": "3.0.0", "resources": _BUILT_IN})
+        if any(field.name == "parameterization" for field, _ in request.ListFields()):
+            raise PipelineError("A parameterized package can't be loaded under mocks.")
         with _started(self._find(request.package, request.version), self._engine) as channel:
-            provider: Any = ResourceProviderStub(channel)
-            question = provider_pb2.GetSchemaRequest()
-            if request.HasField("parameterization"):
-                given = request.parameterization
-                value = provider_pb2.ParameterizeRequest.ParametersValue(
-                    name=given.name, version=given.version, value=given.value
-                )
-                provider.Parameterize(provider_pb2.ParameterizeRequest(value=value))
-                question.subpackage_name, question.subpackage_version = given.name, given.version
-            return str(provider.GetSchema(question).schema)
+            return str(ResourceProviderStub(channel).GetSchema(provider_pb2.GetSchemaRequest()).schema)
 
     def _find(self, package: str, version: str) -> str:
         """As Pulumi chooses: the one on PATH, else that version, else the newest."""
         name = f"pulumi-resource-{package}"
         installed = self._plugins.glob(f"resource-{package}-v{version or '*'}/{name}")
-        newest = max(installed, key=lambda file: [*map(int, re.findall(r"\d+", file.parent.name))], default="")
-        if found := shutil.which(name) or str(newest):
+        by_version = sorted(installed, key=lambda file: [*map(int, re.findall(r"\d+", file.parent.name))])
+        if found := shutil.which(name) or (str(by_version[-1]) if by_version else None):
             return found
         raise PipelineError(f"no resource plugin {name} {version}".strip())
 

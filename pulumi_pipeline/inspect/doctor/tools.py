@@ -4,7 +4,6 @@ import os
 import shutil
 from collections import defaultdict
 from collections.abc import Iterator
-from pathlib import Path
 
 from pulumi_pipeline.inspect.doctor.findings import Check, Finding, conclude
 from pulumi_pipeline.inspect.doctor.survey import Survey
@@ -13,6 +12,7 @@ from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.wording import some
 from pulumi_pipeline.stacks.backend import setting
 from pulumi_pipeline.stacks.cli import find_pulumi, version_of
+from pulumi_pipeline.stacks.hosts import host_of
 
 _INSTALL = "curl -fsSL https://get.pulumi.com | sh"
 # Python is left out: a project may name its own environment, and ours is the fallback.
@@ -52,7 +52,7 @@ def _missing_for(stacks: list[Stack]) -> Iterator[Finding]:
     pulumi = attempt(lambda: find_pulumi(stack))
     if isinstance(pulumi, PipelineError):
         yield Finding("unchecked", steps, f"The {runtime} host comes with the CLI, which can't be used.")
-    elif not _has_host(stack, pulumi):
+    elif not host_of(stack):
         message = f"pulumi-language-{runtime}, which runs {scopes}, is not on PATH or beside {pulumi}."
         yield Finding("problem", steps, message, "Pulumi's own release holds its languages' hosts:", _INSTALL)
     tool = setting(stack, "PULUMI_PYTHON_CMD") if runtime == "python" else _TOOLCHAINS.get(runtime)
@@ -60,12 +60,3 @@ def _missing_for(stacks: list[Stack]) -> Iterator[Finding]:
     if tool and (os.path.isabs(tool) or os.sep not in tool) and not shutil.which(tool, path=path):
         mend = "Correct PULUMI_PYTHON_CMD." if runtime == "python" else f"Install {tool}, and put it on PATH."
         yield Finding("problem", steps, f"{tool}, which runs {scopes}, is not to be found.", mend)
-
-
-def _has_host(stack: Stack, pulumi: str) -> bool:
-    """It looks where Pulumi does: on PATH, beside the CLI, and among the installed plugins."""
-    runtime = stack.project.runtime
-    home = Path(setting(stack, "PULUMI_HOME") or os.path.expanduser("~/.pulumi"))
-    plugins = [str(each) for each in home.glob("plugins/language-*")]
-    folders = [setting(stack, "PATH"), os.path.dirname(os.path.realpath(pulumi)), *plugins]
-    return shutil.which(f"pulumi-language-{runtime}", path=os.pathsep.join(folders)) is not None
