@@ -1,15 +1,11 @@
 """Keeps secrets and this machine's paths out of goldens and failures."""
 
-import json
 import re
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote, quote_plus
 
 from pulumi_pipeline.goldens.aws.identity import ACCOUNT
-from pulumi_pipeline.goldens.go_values import go_json
-from pulumi_pipeline.model.redaction import SECRET, printable
+from pulumi_pipeline.model.redaction import SECRET, printable, spellings_of
 from pulumi_pipeline.model.values import (
     RESOURCE_SIGNATURE,
     SHOWN_UNKNOWN,
@@ -19,8 +15,6 @@ from pulumi_pipeline.model.values import (
     secret_leaves,
 )
 
-# Hunting a shorter secret, such as "true" or "5432", through plain text would garble the text.
-_SHORTEST_SECRET = 6
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
 _LIBRARY_FOLDER = re.compile(r'(?<=File ")[^"\n]*/(?:site-packages|dist-packages|python3\.\d+)/')
 
@@ -33,7 +27,7 @@ class Mask:
 
     def __init__(self, seen: Any, root: Path) -> None:
         texts = {str(leaf) for leaf in secret_leaves(seen)} - {SECRET}
-        spellings = {spelling for text in texts for spelling in _spellings(text)}
+        spellings = {spelling for text in texts for spelling in spellings_of(text)}
         self._secrets = sorted(spellings, key=lambda spelling: (-len(spelling), spelling))
         self._root = re.compile(rf"(?<![\w.-]){re.escape(str(root))}(?![\w.-])")
 
@@ -67,12 +61,3 @@ class Mask:
         for secret in self._secrets:
             text = text.replace(secret, SECRET)
         return text
-
-
-def _spellings(secret: str) -> Iterator[str]:
-    """The text and each line of it: as it is, and as JSON, an exception or a URL would escape it."""
-    for part in {part.strip() for part in (secret, *secret.splitlines())}:
-        if len(part) >= _SHORTEST_SECRET:
-            in_quotes = (json.dumps(part), json.dumps(part, ensure_ascii=False), go_json(part), repr(part))
-            in_urls = (quote_plus(part), *(quote(part, safe) for safe in ("/", "", "!'()*")))
-            yield from (part, *(text[1:-1] for text in in_quotes), *in_urls)

@@ -3,6 +3,7 @@
 import json
 import re
 import threading
+from urllib.parse import quote, quote_plus
 
 SECRET = "[secret]"
 
@@ -21,19 +22,25 @@ _lock = threading.Lock()
 def remember_secret(value: str) -> None:
     """Mask this value, and each line of it, in all later text of this process."""
     global _known_secrets
-    parts = {part.strip() for part in (value, *value.splitlines())}
-    maskable = (part for part in parts if len(part) >= _SHORTEST_SECRET and part not in SECRET)
-    spellings = {spelling for part in maskable for spelling in _spellings(part)}
+    spellings = {spelling for spelling in spellings_of(value) if spelling not in SECRET}
     with _lock:
         if not spellings.issubset(_known_secrets):
             _known_secrets = tuple(sorted({*_known_secrets, *spellings}, key=lambda each: (-len(each), each)))
 
 
+def spellings_of(secret: str) -> set[str]:
+    """The texts that give away a secret, or a line of it."""
+    parts = {part.strip() for part in (secret, *secret.splitlines())}
+    return {spelling for part in parts if len(part) >= _SHORTEST_SECRET for spelling in _spellings(part)}
+
+
 def _spellings(text: str) -> set[str]:
-    """As it is, and as JSON, Go's JSON, and Python's `repr` quote it."""
+    """As it is, and as JSON, Go's JSON, Python's `repr` and URLs quote it."""
     in_json = json.dumps(text, ensure_ascii=False)[1:-1]
-    in_go = re.sub("[<>&]", lambda found: f"\\u{ord(found[0]):04x}", in_json)
-    return {text, in_json, in_go, json.dumps(text)[1:-1], repr(text)[1:-1], repr(f'"{text}')[2:-1]}
+    in_go = re.sub("[<>&\u2028\u2029]", lambda found: f"\\u{ord(found[0]):04x}", in_json)
+    raw = text.encode(errors="replace")
+    in_urls = {quote_plus(raw), *(quote(raw, safe) for safe in ("/", "", "!'()*"))}
+    return {text, in_json, in_go, json.dumps(text)[1:-1], repr(text)[1:-1], repr(f'"{text}')[2:-1], *in_urls}
 
 
 def without_known_secrets(text: str) -> str:
