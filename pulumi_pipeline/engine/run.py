@@ -61,7 +61,7 @@ def run(
     runner_for: Callable[[RunContext, str], Runner] = kinds.runner_for,
 ) -> Report:
     """Select, plan, gate, ask once, apply. Raises `PipelineError` only before anything was changed."""
-    check_request(request, attended=listener.attended)
+    check_request(request, attended=listener.attended, own_gates=pipeline.extensions.gates)
     with (
         Interrupt().listening() as interrupt,
         routing_prints(),

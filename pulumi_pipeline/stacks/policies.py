@@ -1,5 +1,7 @@
 """Whether an organization in Pulumi Cloud has policies for a stack that is still to be created."""
 
+from functools import partial
+
 import msgspec
 from msgspec import Struct
 
@@ -19,12 +21,14 @@ def awaits_new_stacks(stack: Stack) -> bool:
     """A new stack joins the default policy group. A user who may not see the groups is told yes."""
     if not is_cloud(stack):
         return False
-    answer = attempt(lambda: asked_once(f"policy groups of {organization_of(stack)}", stack, _read_groups))
+    organization = organization_of(stack) or ""
+    read = partial(_read_groups, organization)
+    answer = attempt(lambda: asked_once(f"policy groups of {organization}", stack, read))
     return isinstance(answer, PipelineError) or any(each.default and each.num_policy_packs for each in answer)
 
 
-def _read_groups(stack: Stack) -> list[_Group]:
-    answer = ask(stack, "policy", "group", "ls", organization_of(stack) or "", "--json")
+def _read_groups(organization: str, stack: Stack) -> list[_Group]:
+    answer = ask(stack, "policy", "group", "ls", organization, "--json")
     try:
         return msgspec.json.decode(answer, type=list[_Group])
     except msgspec.MsgspecError as error:
