@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from pulumi_pipeline.gates.gate import Gate, Subject
 from pulumi_pipeline.gates.verdicts import Objection
 from pulumi_pipeline.model.property_paths import parse_path
+from pulumi_pipeline.model.redaction import SECRET
 from pulumi_pipeline.model.report import OutputChanges, Report, ResourceChange, StepReport
 from pulumi_pipeline.model.values import SHOWN_UNKNOWN, admits
 
@@ -48,6 +49,10 @@ def objections(reviewed: StepReport, now: StepReport) -> Iterator[Objection]:
     found = list(beyond(reviewed, now))
     if now.new_stack_in and not reviewed.new_stack_in:
         found.append("the stack would be created")
+    if reviewed.organization and now.organization not in (None, reviewed.organization):
+        found.append(
+            f"it is in the organization {now.organization}, where the review was of {reviewed.organization}"
+        )
     # A deferred step is judged at its turn. Any other with no plan could do anything.
     if not (now.previewed or now.status == "deferred") and (reviewed.previewed or _is_left_out(reviewed)):
         found.append("it would run with no diff to show what it does")
@@ -70,8 +75,15 @@ def excesses(
     by_urn = defaultdict(list)
     for change in reviewed:
         by_urn[change.urn].append(change)
+    masked = [urn for urn in by_urn if SECRET in urn]
     for change in now:
-        found = [_excess(earlier, change) for earlier in by_urn[change.urn]]
+        # A report masks a secret in a resource's name.
+        urn = (
+            change.urn
+            if change.urn in by_urn
+            else next((each for each in masked if admits(each, change.urn)), "")
+        )
+        found = [_excess(earlier, change) for earlier in by_urn.get(urn, ())]
         if None not in found:
             yield change, next(filter(None, found), "")
 

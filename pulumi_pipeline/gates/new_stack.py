@@ -27,7 +27,8 @@ class NewStack(Gate):
             return [Objection(renamed, refuses=not was_reviewed)]
         if step.error:
             return None
-        seen = f"{step.id} is not in {backend}, and would be created there."
+        place = f"the organization {step.organization} at {backend}" if step.organization else backend
+        seen = f"{step.id} is not in {place}, and would be created there."
         if not step.protected or was_reviewed:
             return [warning(seen)]
         return [

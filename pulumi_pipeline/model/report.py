@@ -138,6 +138,9 @@ class StepReport(Struct, frozen=True, kw_only=True):
     protected: bool = False
     # It was skipped only because it has no such action.
     no_action: bool = False
+    # In Pulumi Cloud: the stack's organization, and the page of its update, or else of its preview.
+    organization: str | None = None
+    url: str | None = None
     # False in a report of the first release, whose changes had no `options` or `changed_secrets`.
     shows_options: bool = True
     # How often its operation was tried.

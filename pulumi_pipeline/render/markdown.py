@@ -11,6 +11,7 @@ from pulumi_pipeline.render.graph import flowchart
 from pulumi_pipeline.render.groups import groups_of
 from pulumi_pipeline.render.markdown_text import clip, clip_middle, code, fenced, folded, prose, table
 from pulumi_pipeline.render.phrases import GRAVE, all_notes, because, counted, findings, outcome, tally
+from pulumi_pipeline.render.service import organizations, page_of
 
 # GitHub takes 65,536 characters. The rest is room for a line of the poster's own.
 COMMENT_LIMIT = 65_000
@@ -141,13 +142,14 @@ def _totals(report: Report) -> str:
         said = "No changes."
     waived = sorted({gate.name for _, gate in report.all_gates() if gate.verdict == "waived"})
     waivers = f"**Waived:** {', '.join(map(code, waived))}." if waived else ""
-    return " ".join(filter(None, (said, waivers, report.commit and f"Commit {code(report.commit[:10])}.")))
+    commit = report.commit and f"Commit {code(report.commit[:10])}."
+    return " ".join(filter(None, (said, waivers, commit, prose(clip(organizations(report), 500)))))
 
 
 def _step_table(report: Report, steps: list[StepReport], room: _Room) -> Iterator[str]:
     rows = [
         [
-            code(step.id),
+            _linked(step),
             step.status if step.status in ("ok", "skipped") else f"**{step.status}**",
             _gist(step, report.action),
             prose(clip(step.reason or because(step), min(room.text, 300))),
@@ -163,6 +165,11 @@ def _step_table(report: Report, steps: list[StepReport], room: _Room) -> Iterato
     if quiet:
         title = f"{count(len(quiet), 'step')} with no changes"
         yield folded(title, ", ".join(quiet)) if len(quiet) <= room.rows else f"{title}."
+
+
+def _linked(step: StepReport) -> str:
+    page = page_of(step)
+    return f"[{code(step.id)}]({page})" if page else code(step.id)
 
 
 def _gist(step: StepReport, action: str) -> str:

@@ -19,6 +19,7 @@ from pulumi_pipeline.render.phrases import (
     outcome,
     tally,
 )
+from pulumi_pipeline.render.service import organizations, page_of
 
 _STYLES = {
     "create": "green",
@@ -75,6 +76,8 @@ class ReportView:
     def _steps(self, report: Report) -> Iterator[Line]:
         if report.steps:
             yield ""
+        if where := organizations(report):
+            yield from paragraph(where, self._width, style="dim")
         yield from self._overview(report)
         yield from change_lines(report, self._width, detail=self._detail, show_providers=self._show_providers)
         if sum(bool(tally(step.resources)) for step in report.steps) > 1:
@@ -120,6 +123,8 @@ class ReportView:
             shown, table([status_row(step, report.action) for step in shown], "  "), strict=True
         ):
             yield row
+            if step.applied and not step.error and (page := page_of(step)):
+                yield ["    ", (page, "dim")]
             grave = [change for change in step.resources if step.applied and change.destructive]
             for change in gravest_first(grave) if report.action == "deploy" else ():
                 yield ["    ", (f"{change.op}d {change.name}", "bold red"), "  ", (change.type, "dim")]
@@ -141,6 +146,8 @@ class ReportView:
             yield ""
             yield [(f"{step.id} failed", "bold red")]
             yield from paragraph(step.error, None, "  ")
+            if page := page_of(step):
+                yield [("  In Pulumi Cloud: ", "dim"), page]
             if step.log:
                 yield [("  Full log: ", "dim"), step.log]
 

@@ -1,0 +1,31 @@
+"""Where a run's stacks are in Pulumi Cloud: their organizations, and each update's page."""
+
+import re
+from collections import defaultdict
+
+from pulumi_pipeline.model.report import Report, StepReport
+from pulumi_pipeline.model.wording import some
+
+# A report may come from another job's file, so nothing else is made a link.
+_ADDRESS = re.compile(r"https?://[A-Za-z0-9._:/%~-]+")
+
+
+def organizations(report: Report) -> str:
+    """A sentence, or nothing on a self-managed backend. Steps outside the commonest one are named."""
+    steps = defaultdict(list)
+    for step in report.steps:
+        if step.organization:
+            steps[step.organization].append(step.id)
+    if not steps:
+        return ""
+    commonest, *others = sorted(steps, key=lambda name: (-len(steps[name]), name))
+    exceptions = "; ".join(f"{some(steps[name], 20)} in {name}" for name in others)
+    return (
+        f"In the organization {commonest}, but for {exceptions}."
+        if others
+        else f"In the organization {commonest}."
+    )
+
+
+def page_of(step: StepReport) -> str:
+    return step.url if step.url and _ADDRESS.fullmatch(step.url) else ""
