@@ -15,7 +15,7 @@ from pulumi_pipeline.stacks.copied_config import encrypt_for_scratch
 from pulumi_pipeline.stacks.copies import create_copy
 from pulumi_pipeline.stacks.double import ask_in_double, write_double
 from pulumi_pipeline.stacks.environments import with_environments
-from pulumi_pipeline.stacks.names import full_name, organization_of
+from pulumi_pipeline.stacks.names import full_name
 
 
 class ScratchStack(Struct, frozen=True):
@@ -70,6 +70,3 @@ def create_scratch_stack(stack: Stack, secrets_provider: str | None, folder: Pat
 def remove_stack(stack: Stack, folder: Path) -> None:
     """Remove an empty stack and keep its file. Pulumi refuses one that still has resources."""
     ask_in_double(stack, "stack", "rm", f"--stack={full_name(stack)}", "--yes")
-
-
-default_organization = organization_of

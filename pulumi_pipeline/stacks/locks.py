@@ -12,8 +12,9 @@ from msgspec import Struct
 from pulumi_pipeline.model.durations import format_duration
 from pulumi_pipeline.model.errors import StepFailed
 from pulumi_pipeline.model.layout import Stack
-from pulumi_pipeline.stacks.backend import backend_folder
+from pulumi_pipeline.stacks.backend import backend_folder, is_cloud
 from pulumi_pipeline.stacks.cli import ask
+from pulumi_pipeline.stacks.history import History
 from pulumi_pipeline.stacks.names import by_hand, full_name
 
 _OPERATION = re.compile(r"in progress:\n\s*Started: (.*)\n\s*Requested By: (.*)")
@@ -62,9 +63,16 @@ def _files_in(folder: Path, strict: bool) -> list[Path]:
 def read_service_lock(stack: Stack) -> list[Lock]:
     """Pulumi Cloud's lock is the update in progress. Only `pulumi stack` says whose it is."""
     said = ask(stack, "stack", f"--stack={full_name(stack)}", "--color=never").decode(errors="replace")
-    if found := _OPERATION.search(said):
-        return [Lock(f"{found[2].strip()}, whose update started {found[1].strip()}")]
-    return [Lock("an update in progress")]
+    return [
+        Lock(f"{who.strip()}, whose update started {when.strip()}") for when, who in _OPERATION.findall(said)
+    ]
+
+
+def check_unlocked(stack: Stack, history: History) -> None:
+    """So that a lock stops the run at its plan, and not halfway through."""
+    locks = read_service_lock(stack) if is_cloud(stack) and history.is_running() else read_locks(stack)
+    if locks:
+        raise StepFailed(f"{stack.id} is {' and '.join(map(str, locks))}.", unlock_advice(stack))
 
 
 def unlock_advice(stack: Stack) -> str:

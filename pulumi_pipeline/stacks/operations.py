@@ -2,7 +2,8 @@
 
 import os
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from typing import Literal
@@ -10,7 +11,7 @@ from typing import Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
-from pulumi_pipeline.model.errors import PipelineError, StepFailed
+from pulumi_pipeline.model.errors import PipelineError, StepFailed, StepStopped
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.listener import ResourceEnded
 from pulumi_pipeline.model.plan import Plan
@@ -22,6 +23,7 @@ from pulumi_pipeline.stacks.config_file import config_file_for
 from pulumi_pipeline.stacks.event_types import Step
 from pulumi_pipeline.stacks.events import Events
 from pulumi_pipeline.stacks.history import History
+from pulumi_pipeline.stacks.known_secrets import learn_config, learn_outputs, learn_state
 from pulumi_pipeline.stacks.names import full_name
 from pulumi_pipeline.stacks.not_installed import with_install_advice
 from pulumi_pipeline.stacks.process import Clock, Tail, supervise
@@ -80,6 +82,7 @@ def operate(
     check_login(stack)
     place.scratch.mkdir(parents=True, exist_ok=True)
     config_file = config_file or config_file_for(stack, place.scratch)
+    learn_config(stack, config_file)
     command = [pulumi, verb, f"--stack={full_name(stack)}", "--non-interactive", "--color=never", "--diff"]
     if config_file:
         command.append(f"--config-file={config_file}")
@@ -115,13 +118,26 @@ def _run(
     event_log.unlink(missing_ok=True)
     repeats = frozenset(place.heard)
 
+    learnt: set[str] = set()
+
+    def learn_what_it_read() -> None:
+        for name in events.reads.keys() - learnt:
+            learnt.add(name)
+            with _unless_stopped(place):
+                learn_outputs(stack, {name: events.reads[name]})
+
+    def working_on(resource: str) -> None:
+        learn_what_it_read()
+        place.working_on(resource)
+
     def say(text: str) -> None:
+        learn_what_it_read()
         # A program runs several times in a deploy, and says the same each time.
         if text not in repeats:
             place.heard.add(text)
             place.say(text)
 
-    events = Events(say, place.working_on, preview=verb == "preview", hear=hear, ended=place.ended)
+    events = Events(say, working_on, preview=verb == "preview", hear=hear, ended=place.ended)
     event_tail, log_tail = Tail(event_log), Tail(place.log)
 
     def poll() -> bool:
@@ -142,6 +158,10 @@ def _run(
         )
     except StepFailed as stopped:
         status, error = 0, stopped
+    learn_what_it_read()
+    if events.errors and not error:
+        with _unless_stopped(place):
+            learn_state(stack)
     printed = b"".join(log_tail.lines(last=True)).decode(errors="replace")
     if status and not events.only_policies_object:
         error = with_install_advice(stack, _failure(stack, status, events, printed))
@@ -154,6 +174,13 @@ def _run(
     bailed = status > 0 and is_whole and not events.errors and not _LAST_WORDS.search(printed)
     url = page[1] if page else None
     return Outcome(events.plan(), events.reads, error, url, tuple(events.causes), bailed), events.started
+
+
+@contextmanager
+def _unless_stopped(place: Workplace) -> Iterator[None]:
+    """For a question beside an operation, whose outcome must be reported even after an interrupt."""
+    with suppress(StepStopped), place.clock.interrupt.held_off(10):
+        yield
 
 
 def _failure(stack: Stack, status: int, events: Events, printed: str) -> PipelineError:

@@ -11,12 +11,13 @@ from pulumi_pipeline.model.errors import PipelineError, StepFailed, StepStopped
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.report import STACK_TYPE
 from pulumi_pipeline.model.values import Secret, from_wire, has_secret, shown
-from pulumi_pipeline.stacks.backend import is_cloud
+from pulumi_pipeline.stacks.backend import backend_identity, is_cloud
 from pulumi_pipeline.stacks.cli import NoSuchStack, ask, check_backend_has
 from pulumi_pipeline.stacks.events import REFERENCE_TYPE, name_in
 from pulumi_pipeline.stacks.names import full_name
 
 _EMPTY = Raw(b"{}")
+_revealed: set[tuple[str, str]] = set()
 
 
 class Resource(Struct, frozen=True, rename="camel"):
@@ -118,7 +119,20 @@ def read_outputs(stack: Stack, name: str | None = None) -> dict[str, Any] | None
         raise
     except PipelineError:
         deployment = export(stack, name=name)
-    return deployment.outputs if deployment else None
+    if deployment is None:
+        return None
+    outputs = deployment.outputs
+    _revealed.add(_identity(stack, name or full_name(stack)))
+    return outputs
+
+
+def was_revealed(stack: Stack, name: str) -> bool:
+    """Whether this process already knows the secret outputs of the stack by that name, as far as it can."""
+    return _identity(stack, name) in _revealed
+
+
+def _identity(stack: Stack, name: str) -> tuple[str, str]:
+    return backend_identity(stack), name if "/" in name else f"organization/{stack.project.name}/{name}"
 
 
 # A digest of each output, with its secrets masked. It ends in `*` where there were any.

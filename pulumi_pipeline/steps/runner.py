@@ -142,6 +142,8 @@ class Result(Struct, frozen=True):
     gates: tuple[GateResult, ...] = ()
     notes: tuple[str, ...] = ()
     started: float | None = None
+    organization: str | None = None
+    url: str | None = None
     # What its program reads. If that is all of it, the edges in its deployed state no longer count.
     edges: tuple[Edge, ...] = ()
     edges_are_whole: bool = False
@@ -176,6 +178,8 @@ class Step(Struct, frozen=True):
     error: PipelineError | None = None
     notes: tuple[str, ...] = ()
     started: float | None = None
+    organization: str | None = None
+    url: str | None = None
 
     def after(self, result: Result) -> "Step":
         if result.state != self.state and result.state not in STATES[self.state].moves:
@@ -198,6 +202,8 @@ class Step(Struct, frozen=True):
             error=result.error,
             notes=(*self.notes, *result.notes),
             started=self.started if result.started is None else result.started,
+            organization=result.organization or self.organization,
+            url=result.url or self.url,
         )
 
     @property
@@ -258,6 +264,8 @@ class Step(Struct, frozen=True):
             unapplied=self._unapplied(),
             drift=plan.drift,
             notes=tuple(map(redact, dict.fromkeys((*retried, *self.notes)))),
+            organization=self.organization,
+            url=self.url,
             log=str(place.log) if place.log.exists() else None,
         )
 

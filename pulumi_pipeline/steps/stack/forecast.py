@@ -17,6 +17,7 @@ from pulumi_pipeline.model.plan import OutputPatch, Plan
 from pulumi_pipeline.model.report import Cause
 from pulumi_pipeline.model.wording import command, some
 from pulumi_pipeline.stacks.backend import backend_identity
+from pulumi_pipeline.stacks.names import by_hand
 from pulumi_pipeline.steps.context import RunContext
 from pulumi_pipeline.steps.runner import Basis, Planned, Result, Snapshot, Step, failure
 from pulumi_pipeline.steps.stack import unknowns
@@ -162,7 +163,10 @@ class Forecast:
         if self._is_new and latest.relay_problem and latest.reads:
             return f"A new stack can read others only through the relay, and {latest.relay_problem}."
         if self._is_new and self._pulumi.needs_service:
-            return f"It uses ESC or the service's secrets, so it can't be previewed until it exists: {cause}"
+            return (
+                f"It can't be previewed until it exists in Pulumi Cloud: {cause}\n"
+                f"To review its plan, create it empty: {by_hand(self._pulumi.stack, 'stack', 'init')}"
+            )
         return None
 
 

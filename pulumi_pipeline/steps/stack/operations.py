@@ -13,11 +13,13 @@ from pulumi_pipeline.model.report import STACK_TYPE, Drift, ResourceChange
 from pulumi_pipeline.model.values import has_sealed
 from pulumi_pipeline.model.wording import some
 from pulumi_pipeline.stacks.cli import NoSuchStack
+from pulumi_pipeline.stacks.config_file import config_file_for
 from pulumi_pipeline.stacks.copies import unprotect
 from pulumi_pipeline.stacks.creation import create_stack, remove_stack
 from pulumi_pipeline.stacks.events import is_default_provider, name_in
 from pulumi_pipeline.stacks.interpreter import program_environment
-from pulumi_pipeline.stacks.locks import read_locks, unfinished_advice, unlock_advice
+from pulumi_pipeline.stacks.known_secrets import learn_config, learn_outputs
+from pulumi_pipeline.stacks.locks import check_unlocked, read_locks, unfinished_advice, unlock_advice
 from pulumi_pipeline.stacks.operations import Outcome, operate
 from pulumi_pipeline.stacks.redirecting import redirecting
 from pulumi_pipeline.stacks.state import Resource, export
@@ -30,12 +32,7 @@ _LAST_LOOK_SECONDS = 10
 
 class StackOperations(Previewer):
     def check_unlocked(self) -> None:
-        """So that a lock stops the run at its plan, and not halfway through."""
-        locks = read_locks(self.stack)
-        if locks:
-            raise StepFailed(
-                f"{self.stack.id} is {' and '.join(map(str, locks))}.", unlock_advice(self.stack)
-            )
+        check_unlocked(self.stack, self._inventory.history(self.stack))
 
     def resolve_targets(self, *, runs_program: bool) -> None:
         """Turn names into URNs. A resource that is still to be created is only in a preview."""
@@ -60,6 +57,9 @@ class StackOperations(Previewer):
         self.absent = deployment is None
         if deployment is None:
             return Plan()
+        self.place.scratch.mkdir(parents=True, exist_ok=True)
+        learn_config(self.stack, config_file_for(self.stack, self.place.scratch))
+        learn_outputs(self.stack, deployment.references)
         doomed = [
             each for each in deployment.resources or () if _is_counted(each) and self._is_targeted(each)
         ]
@@ -141,6 +141,7 @@ class StackOperations(Previewer):
         before = None if self.stack.is_without_file else self.stack.file.read_bytes()
         create_stack(self.stack, self.secrets_provider)
         self.absent = False
+        self._inventory.forget(self.stack)
         return before is not None and self.stack.file.read_bytes() != before
 
     def remove(self) -> None:
@@ -164,6 +165,7 @@ class StackOperations(Previewer):
             with redirecting(stack, self.place.scratch) as redirected:
                 outcome = operate(stack, verb, flags, redirected, self.place)
         self._inventory.forget(stack)
+        self.url = outcome.url
         if outcome.error:
             left = self._what_is_left()
             error = type(outcome.error)(outcome.error.message, left or outcome.error.hint)

@@ -19,10 +19,11 @@ from pulumi_pipeline.model.values import Values, has_sealed, unmask
 from pulumi_pipeline.stacks.backend import is_cloud
 from pulumi_pipeline.stacks.cache import recall, store
 from pulumi_pipeline.stacks.cli import NoSuchStack, check_backend_has, find_pulumi
-from pulumi_pipeline.stacks.creation import ScratchStack, create_scratch_stack, default_organization
+from pulumi_pipeline.stacks.creation import ScratchStack, create_scratch_stack
 from pulumi_pipeline.stacks.drift import set_ignored_apart
 from pulumi_pipeline.stacks.interpreter import program_environment
 from pulumi_pipeline.stacks.inventory import Inventory, cache_key
+from pulumi_pipeline.stacks.names import organization_of
 from pulumi_pipeline.stacks.operations import Outcome, Workplace, operate
 from pulumi_pipeline.stacks.recording import Recording, with_generated
 from pulumi_pipeline.stacks.redirecting import redirecting
@@ -66,11 +67,12 @@ class Previewer:
     ) -> None:
         self.stack = stack
         self.secrets_provider = secrets_provider(stack_file)
-        # A scratch backend can open no ESC environment, and decrypt nothing of Pulumi Cloud's.
         self.uses_esc = bool(stack_file.get("environment"))
-        self.needs_service = is_cloud(stack) and (
-            self.uses_esc or (not (self.secrets_provider or stack.sandbox) and "'secure':" in str(stack_file))
-        )
+        # A scratch backend can decrypt nothing of Pulumi Cloud's.
+        has_own_key = self.secrets_provider or stack.sandbox
+        self.needs_service = is_cloud(stack) and not has_own_key and "'secure':" in str(stack_file)
+        # The page in Pulumi Cloud of its last operation.
+        self.url: str | None = None
         self.absent = False
         self.place = place
         self._inventory = inventory
@@ -90,10 +92,15 @@ class Previewer:
     def quietly(self) -> Iterator[None]:
         """For previews of a what-if, whose messages would mislead."""
         place, self.place = self.place, replace(self.place, say=lambda text: None, heard=set())
+        url = self.url
         try:
             yield
         finally:
-            self.place = place
+            self.place, self.url = place, url
+
+    def _noted(self, outcome: Outcome) -> Outcome:
+        self.url = outcome.url
+        return outcome
 
     def plain(self, *flags: str) -> Outcome:
         """One preview of an existing stack, as bare Pulumi would make it."""
@@ -102,7 +109,7 @@ class Previewer:
         except NoSuchStack as error:
             return Outcome(Plan(), {}, error)
         with redirecting(self.stack, self.place.scratch) as env:
-            return operate(self.stack, "preview", [*self.flags, *flags], env, self.place)
+            return self._noted(operate(self.stack, "preview", [*self.flags, *flags], env, self.place))
 
     def preview(self, patches: Patches | None = None, *, if_new: Patches | None = None) -> Preview:
         """Plan the stack, with its secret outputs compared. `if_new` serves only a stack that is absent."""
@@ -164,6 +171,9 @@ class Previewer:
         from pulumi_pipeline.stacks.relay.monitor import Monitor
         from pulumi_pipeline.stacks.relay.session import Relay, find_host
 
+        if self.in_scratch and self._scratch.problem:
+            self.needs_service = True
+            return Preview(Plan(), {}, StepFailed(self._scratch.problem))
         stack, config_file = (
             (self._scratch.stack, self._scratch.config_file) if self.in_scratch else (self.stack, None)
         )
@@ -190,13 +200,13 @@ class Previewer:
         host = find_host(find_pulumi(stack), runtime, env.get("PATH", ""))
         outcome, problem = None, f"the relay found no pulumi-language-{runtime}, on PATH or beside the CLI"
         if host:
-            organization = default_organization(self.stack) if self.in_scratch else None
+            organization = organization_of(self.stack) if self.in_scratch else None
             self.place.scratch.mkdir(parents=True, exist_ok=True)
             monitor, saved = Monitor(interruptible(answer), runtime), self.place.scratch / "plan.json"
             saved.unlink(missing_ok=True)
             flags = [*self.flags, f"--save-plan={saved}"] if self._keeping.seeds else self.flags
             with Relay(host, env, self.place.scratch, monitor, organization, stack.sandbox) as relay:
-                outcome = operate(stack, "preview", flags, relay.env, self.place, config_file)
+                outcome = self._noted(operate(stack, "preview", flags, relay.env, self.place, config_file))
             if relay.engaged:
                 update_plan = saved.read_bytes() if saved.exists() else None
                 recording = Recording(monitor.registrations, monitor.outputs or {}, update_plan)
@@ -208,7 +218,7 @@ class Previewer:
                 return Preview(plan, reads, error, served, recording=recording)
             problem = relay.kept_out or f"Pulumi didn't run the {runtime} program through the relay"
         if outcome is None or _may_be_the_relay(outcome.error, self.place):
-            outcome = operate(stack, "preview", self.flags, env, self.place, config_file)
+            outcome = self._noted(operate(stack, "preview", self.flags, env, self.place, config_file))
         return Preview(outcome.plan, outcome.reads, outcome.error, relay_problem=problem)
 
     def _completed(self, plan: Plan, recording: Recording) -> tuple[Plan, Recording]:

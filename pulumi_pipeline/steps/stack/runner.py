@@ -1,6 +1,6 @@
 """Runs a stack: what each action plans, what its plan rests on, and what it applies."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -16,9 +16,10 @@ from pulumi_pipeline.model.values import has_sealed, same, without_secrets
 from pulumi_pipeline.model.wording import some
 from pulumi_pipeline.repository.commits import subject
 from pulumi_pipeline.repository.people import who_runs
-from pulumi_pipeline.stacks.backend import backend_identity
+from pulumi_pipeline.stacks.backend import backend_identity, is_cloud
 from pulumi_pipeline.stacks.inventory import side_by_side
 from pulumi_pipeline.stacks.locks import unfinished_advice
+from pulumi_pipeline.stacks.names import known_organization
 from pulumi_pipeline.stacks.operations import Outcome
 from pulumi_pipeline.stacks.policies import awaits_new_stacks
 from pulumi_pipeline.stacks.retries import may_have_acted, wait_to_retry
@@ -29,6 +30,7 @@ from pulumi_pipeline.steps.python.calls import call_hook
 from pulumi_pipeline.steps.runner import Applied, Basis, Planned, Result, Snapshot, Step, failure
 from pulumi_pipeline.steps.stack.bound_up import Terms, why_unbound
 from pulumi_pipeline.steps.stack.forecast import Forecast, check_producers_deployed, differ, last_line
+from pulumi_pipeline.steps.stack.lost_creates import has_died, lost_creates_advice
 from pulumi_pipeline.steps.stack.operations import StackOperations
 from pulumi_pipeline.steps.stack.previews import Keeping
 from pulumi_pipeline.steps.stack.recorded_drift import with_recorded_drift
@@ -37,6 +39,20 @@ from pulumi_pipeline.steps.stack.requirements import check_stack, with_policy_pa
 # A program that writes to its own folder moves its files in each preview, with the same plan each time.
 _MOST_SAME_PLANS = 2
 _LEAVING = ("delete", "forget")
+
+
+_Work = Callable[["StackRunner", Step, Snapshot], Result]
+
+
+def _located(work: _Work) -> _Work:
+    """Adds to the result where the stack, and its last operation, are in Pulumi Cloud."""
+
+    def located(self: "StackRunner", step: Step, run: Snapshot) -> Result:
+        result = work(self, step, run)
+        organization = known_organization(self._stack) if is_cloud(self._stack) else None
+        return replace(result, organization=organization, url=self._pulumi.url)
+
+    return located
 
 
 class StackRunner:
@@ -70,6 +86,7 @@ class StackRunner:
     def check_can_run(self, steps: Collection[str]) -> Iterable[str]:
         return check_stack(self._context.pipeline, self._context.request, self._stack, steps)
 
+    @_located
     def plan(self, step: Step, run: Snapshot) -> Result:
         if self._forecast:
             return self._with_terms(self._forecast.advance(run))
@@ -132,10 +149,10 @@ class StackRunner:
             return True
         if self._action == "deploy" and self._pulumi.absent and awaits_new_stacks(self._stack):
             return True  # No scratch backend has run the organization's policies.
+        self._inventory.forget(self._stack)
         self._pulumi.check_unlocked()
         if self._action == "refresh":
             return False
-        self._inventory.forget(self._stack)
         if self._inventory.history(self._stack).newest() != basis.last_update:
             return True
         return self._files(afresh=True) != basis.files and self._same_plans < _MOST_SAME_PLANS
@@ -153,6 +170,7 @@ class StackRunner:
 
         return any(answer is not True for answer in side_by_side(is_as_read, names))
 
+    @_located
     def replan(self, step: Step, run: Snapshot) -> Result:
         pulumi, pipeline, earlier = self._pulumi, self._context.pipeline, step.planned
         with self._context.phase(step.id, "previewing at its turn"):
@@ -192,6 +210,7 @@ class StackRunner:
                     self._context.pipeline.estate.relative(self._stack.file)
                 )
 
+    @_located
     def apply(self, step: Step, run: Snapshot) -> Result:
         assert step.plan is not None
         self._same_plans = 0
@@ -236,6 +255,9 @@ class StackRunner:
             self.place.say(note)
             return Result("stale", applied=replace(applied, stops=(about_to,)), notes=(note,))
         attempt, errors = step.report().attempts, outcome.errors or (outcome.error.message,)
+        if advice := lost_creates_advice(step.plan, errors):
+            error = type(outcome.error)(outcome.error.message, f"{advice}\n{outcome.error.hint}".strip())
+            outcome = replace(outcome, error=error, is_tidy=outcome.is_tidy and not has_died(errors))
         if outcome.is_tidy and type(outcome.error) in (StepFailed, Throttled):
             with self._context.phase(step.id, "waiting to try again"):
                 if wait_to_retry(attempt + 1, errors, self._stack.retries, self.place.clock, self.place.say):
