@@ -67,7 +67,6 @@ class Previewer:
     ) -> None:
         self.stack = stack
         self.secrets_provider = secrets_provider(stack_file)
-        self.uses_esc = bool(stack_file.get("environment"))
         # A scratch backend can decrypt nothing of Pulumi Cloud's.
         has_own_key = self.secrets_provider or stack.sandbox
         self.needs_service = is_cloud(stack) and not has_own_key and "'secure':" in str(stack_file)

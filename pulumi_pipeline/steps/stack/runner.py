@@ -255,10 +255,7 @@ class StackRunner:
             self.place.say(note)
             return Result("stale", applied=replace(applied, stops=(about_to,)), notes=(note,))
         attempt, errors = step.report().attempts, outcome.errors or (outcome.error.message,)
-        if advice := lost_creates_advice(step.plan, errors):
-            error = type(outcome.error)(outcome.error.message, f"{advice}\n{outcome.error.hint}".strip())
-            outcome = replace(outcome, error=error, is_tidy=outcome.is_tidy and not has_died(errors))
-        if outcome.is_tidy and type(outcome.error) in (StepFailed, Throttled):
+        if outcome.is_tidy and not has_died(errors) and type(outcome.error) in (StepFailed, Throttled):
             with self._context.phase(step.id, "waiting to try again"):
                 if wait_to_retry(attempt + 1, errors, self._stack.retries, self.place.clock, self.place.say):
                     doubt = (
@@ -266,7 +263,8 @@ class StackRunner:
                     )
                     note = f"Attempt {attempt} failed: {last_line(StepFailed(errors[0]))}{doubt}"
                     return Result("stale", applied=replace(applied, retries=1), notes=(note,))
-        return failure(outcome.error, applied=applied)
+        hint = f"{lost_creates_advice(step.plan, errors)}\n{outcome.error.hint}".strip()
+        return failure(type(outcome.error)(outcome.error.message, hint), applied=applied)
 
     def _message(self, files: Digests | None, waiting: Sequence[str]) -> str:
         """For the stack's history: the commit's subject, and the stamp of the files that are applied."""
