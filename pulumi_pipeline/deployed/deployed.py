@@ -50,6 +50,8 @@ class Deployed:
             return []
         if last.result == "in-progress":
             return [f"its last {last.kind} is still running"]
+        if last.cut_short:
+            return ["its last deploy stopped before its check or its hook had ended"]
         if last.unsettled:
             return ["the settled gate refused its last update"]
         if last.is_mid_cutover:

@@ -27,6 +27,7 @@ from pulumi_pipeline.model.errors import PipelineError, StepStopped
 from pulumi_pipeline.model.ids import StepId
 from pulumi_pipeline.model.interrupt import Interrupt, interruptible
 from pulumi_pipeline.model.listener import Listener
+from pulumi_pipeline.model.masking import masked
 from pulumi_pipeline.model.report import Report
 from pulumi_pipeline.model.request import MUTATIONS, Request
 from pulumi_pipeline.pipeline.pipeline import Pipeline
@@ -41,6 +42,7 @@ Phase = Mapping[State, Work]
 
 _ADMITTING: Phase = {"new": orders.admit}
 _PLANNING: Phase = {"new": orders.admit, "optional": orders.admit, "queued": orders.plan}
+_PREPARING: Phase = {"planned": orders.prepare, "deferred": orders.prepare}
 _APPLYING: Phase = {
     "planned": orders.check,
     "deferred": orders.check,
@@ -176,7 +178,7 @@ class _Run:
             for name in added:
                 queue.put(name)
         if step.state == "failed":
-            self._context.listener.step_ended(step.report())
+            self._context.listener.step_ended(masked(step.report()))
         if step.state == "failed" and self._stops_the_run(step) and not self._is_behind_a_hold(step):
             self._stopped_by = step
 
@@ -215,6 +217,8 @@ class _Run:
 
     def _apply(self) -> None:
         board, waits = self._board, self._waits_to_apply()
+        new = [step.id for step in board.in_state(*_PREPARING) if step.planned.new_stack_in]
+        self._work(_PREPARING, Queue(dict.fromkeys(new, ()), new), self._after_applying)
         self._work(_APPLYING, Queue(waits, self._priority(waits), self._lanes()), self._after_applying)
         if board.in_state("awaiting") and not (self._stopped_by or self._context.interrupt.requested):
             waits = in_lanes(board.with_promotion(board.waits_to_delete()), self._lanes())
@@ -240,7 +244,7 @@ class _Run:
         if self._stops_the_run(step):
             self._stopped_by = self._stopped_by or step
         if step.state not in _APPLYING and (step.applied or step.state != "skipped"):
-            self._context.listener.step_ended(step.report(board.graph.producers(step.id)))
+            self._context.listener.step_ended(masked(step.report(board.graph.producers(step.id))))
 
     def _work(
         self, phase: Phase, queue: Queue, then: Callable[[Queue, Step, Result], None] = lambda *_: None

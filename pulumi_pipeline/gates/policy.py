@@ -31,13 +31,9 @@ class Policy(Gate):
         yield from (Objection(str(each), refuses=each.mandatory) for each in violations)
         if any(each.mandatory for each in violations):
             yield Objection("A mandatory policy can't be waived. Change the program, or the policy.")
-        # A stack that is planned again has been created by then.
-        if (
-            step.planned.new_stack_in
-            and not step.replans
-            and awaits_new_stacks(self.pipeline.stacks[step.id])
-        ):
+        stack = self.pipeline.stacks[step.id] if step.planned.new_stack_in else None
+        if stack and awaits_new_stacks(stack) and not self.context.deployed.inventory.summary(stack).exists:
             yield warning(
                 f"The organization's policies run only for a stack that exists. A deploy creates {step.id} "
-                "empty, and checks them before it applies anything to it."
+                "empty, and checks them before it applies any step."
             )

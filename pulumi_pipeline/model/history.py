@@ -18,6 +18,8 @@ _CUTOVER = re.compile(r"\[pulumi-pipeline/1 cutover, to delete: ([^\[\]]+)\]")
 # Pulumi has recorded the update as a success by the time that `settled` refuses it, and its history can't
 # be edited. So a refresh of nothing follows, with this in its message.
 UNSETTLED_MARK = "[pulumi-pipeline/1 unsettled]"
+# Likewise where the run stopped before that gate, or the `on_outputs` hook, had ended.
+CUT_SHORT_MARK = "[pulumi-pipeline/1 cut-short]"
 
 
 class Digests(Struct, frozen=True):
@@ -55,13 +57,14 @@ class Update(Struct, frozen=True, kw_only=True):
     config_keys: tuple[str, ...] = ()
     # The `settled` gate refused it.
     unsettled: bool = False
+    cut_short: bool = False
     # For a phase of a cutover: what the second one deletes.
     cutover: str = ""
     message: str = ""
 
     @property
     def succeeded(self) -> bool:
-        return self.result == "succeeded" and not self.unsettled
+        return self.result == "succeeded" and not (self.unsettled or self.cut_short)
 
     @property
     def is_mid_cutover(self) -> bool:

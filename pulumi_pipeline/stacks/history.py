@@ -9,7 +9,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pulumi_pipeline.model.errors import StepFailed
-from pulumi_pipeline.model.history import UNSETTLED_MARK, Update, read_cutover, read_deployer, read_stamp
+from pulumi_pipeline.model.history import (
+    CUT_SHORT_MARK,
+    UNSETTLED_MARK,
+    Update,
+    read_cutover,
+    read_deployer,
+    read_stamp,
+)
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.stacks.cli import NoSuchStack, ask, check_backend_has
 from pulumi_pipeline.stacks.names import full_name
@@ -40,10 +47,16 @@ class History:
         self._pages: dict[int, list[Update]] = {}
 
     def __iter__(self) -> Iterator[Update]:
-        is_marked = False
+        """A refresh's mark is about the update before it."""
+        unsettled = cut_short = False
         for update in self._as_recorded():
-            yield replace(update, unsettled=True) if is_marked and update.kind == "update" else update
-            is_marked = update.kind == "refresh" and (is_marked or update.unsettled)
+            yield (
+                replace(update, unsettled=unsettled, cut_short=cut_short)
+                if update.kind == "update"
+                else update
+            )
+            unsettled = update.kind == "refresh" and (unsettled or update.unsettled)
+            cut_short = update.kind == "refresh" and (cut_short or update.cut_short)
 
     def _as_recorded(self) -> Iterator[Update]:
         for number in count(1):
@@ -109,6 +122,7 @@ def _update(entry: _Entry) -> Update:
         digests=digests,
         config_keys=tuple(entry.config or ()),
         unsettled=entry.kind == "refresh" and UNSETTLED_MARK in entry.message,
+        cut_short=entry.kind == "refresh" and CUT_SHORT_MARK in entry.message,
         environments=tuple(
             each.id
             for each in msgspec.json.decode(facts.get("stack.environments", "[]"), type=list[_Imported])

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -56,6 +56,14 @@ class Runner(Protocol):
 
     def finish(self, step: "Step") -> None:
         """After a good apply: call the hooks."""
+
+
+@runtime_checkable
+class Preparing(Protocol):
+    """A runner whose step may be new, and can't be checked fully until it exists."""
+
+    def prepare(self, step: "Step", run: "Snapshot") -> "Planned | None":
+        """After the question, before any step is applied. Gives its plan, if that has more in it now."""
 
 
 class Basis(Struct, frozen=True):

@@ -66,6 +66,9 @@ class Forecast:
         producer = run.steps.get(self._producer_of(name) or "")
         return _patch_of(producer) if producer else None
 
+    def preview_again(self, run: Snapshot) -> Preview:
+        return self._pulumi.preview(partial(self._patch_for, run))
+
     def advance(self, run: Snapshot) -> Result:
         latest = self._latest
         read, through_esc = self._producers_by(run, "plan"), self._producers_by(run, "environment")
@@ -80,7 +83,7 @@ class Forecast:
         if unserved - self._offered and not latest.relay_problem:
             self._offered |= unserved
             with self._context.phase(self._id, _AGAIN):
-                return self._keep(self._pulumi.preview(partial(self._patch_for, run)))
+                return self._keep(self.preview_again(run))
         if unserved:
             problem = latest.relay_problem or "a packaged component reads it, out of the relay's sight"
             return Result("deferred", f"The outputs of {some(sorted(unserved))} change, but {problem}.")

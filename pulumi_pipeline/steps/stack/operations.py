@@ -7,7 +7,7 @@ from typing import Literal
 from msgspec.structs import replace
 
 from pulumi_pipeline.model.errors import PipelineError, StepFailed, attempt
-from pulumi_pipeline.model.history import UNSETTLED_MARK
+from pulumi_pipeline.model.history import CUT_SHORT_MARK, UNSETTLED_MARK
 from pulumi_pipeline.model.plan import Plan
 from pulumi_pipeline.model.report import STACK_TYPE, Drift, ResourceChange
 from pulumi_pipeline.model.values import has_sealed
@@ -20,7 +20,8 @@ from pulumi_pipeline.stacks.events import is_default_provider, name_in
 from pulumi_pipeline.stacks.interpreter import program_environment
 from pulumi_pipeline.stacks.known_secrets import learn_config, learn_outputs
 from pulumi_pipeline.stacks.locks import check_unlocked, read_locks, unfinished_advice, unlock_advice
-from pulumi_pipeline.stacks.operations import Outcome, operate
+from pulumi_pipeline.stacks.operations import Outcome, Workplace, operate
+from pulumi_pipeline.stacks.process import Clock
 from pulumi_pipeline.stacks.redirecting import redirecting
 from pulumi_pipeline.stacks.state import Resource, export
 from pulumi_pipeline.steps.stack.bound_up import Terms, bound_up
@@ -28,6 +29,7 @@ from pulumi_pipeline.steps.stack.previews import Previewer
 from pulumi_pipeline.steps.stack.targets import is_urn, urn_of
 
 _LAST_LOOK_SECONDS = 10
+_MARK_SECONDS = 30
 
 
 class StackOperations(Previewer):
@@ -175,17 +177,25 @@ class StackOperations(Previewer):
         return replace(outcome, plan=_as_refresh(outcome.plan)) if verb == "refresh" else outcome
 
     def mark_unsettled(self) -> None:
+        self._mark(f"The settled gate refused the update before this. {UNSETTLED_MARK}", self.place)
+
+    def mark_cut_short(self) -> None:
+        """The step's own clock has run out, or the run is stopping."""
+        place = replace(self.place, clock=Clock(_MARK_SECONDS))
+        with self.place.clock.interrupt.held_off(_MARK_SECONDS):
+            self._mark(f"The run of the update before this was cut short. {CUT_SHORT_MARK}", place)
+
+    def _mark(self, message: str, place: Workplace) -> None:
         """Only the stack's own record is refreshed, so this reads and changes no resource."""
-        flags = [
-            f"--target=urn:pulumi:*::*::{STACK_TYPE}::*",
-            f"--message=The settled gate refused the update before this. {UNSETTLED_MARK}",
-        ]
-        outcome = operate(self.stack, "refresh", flags, program_environment(self.stack), self.place)
+        flags = [f"--target=urn:pulumi:*::*::{STACK_TYPE}::*", f"--message={message}"]
+        outcome = attempt(
+            lambda: operate(self.stack, "refresh", flags, program_environment(self.stack), place)
+        )
         self._inventory.forget(self.stack)
-        if outcome.error:
-            self.place.say(
-                "warning: later runs will take this stack for applied, since the refusal couldn't be "
-                f"recorded: {outcome.error.message}"
+        if error := outcome if isinstance(outcome, PipelineError) else outcome.error:
+            place.say(
+                "warning: later runs will take this stack for applied, since its history couldn't be "
+                f"marked: {error.message}"
             )
 
     def _what_is_left(self) -> str | None:

@@ -1,7 +1,7 @@
 """Runs a stack: what each action plans, what its plan rests on, and what it applies."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 
 from msgspec.structs import replace
 
@@ -141,6 +141,23 @@ class StackRunner:
             return Result("skipped", "It is not in the backend.")
         planned = Planned(plan, basis)
         return failure(error, planned=planned) if error else Result("planned", planned=planned, notes=notes)
+
+    def prepare(self, step: Step, run: Snapshot) -> Planned | None:
+        """Pulumi Cloud runs policies only for a stack that exists. And only creating one shows that it isn't
+        a deployed consumer that the user may not see, which matters where outputs are removed."""
+        if not (self._pulumi.absent and is_cloud(self._stack) and self._forecast):
+            return None
+        has_policies = awaits_new_stacks(self._stack)
+        if has_policies or any(each.plan and each.plan.output_changes.removed for each in run.steps.values()):
+            with self._context.phase(step.id, "creating the stack"):
+                self._create()
+        if not (has_policies and step.plan):
+            return None
+        with self._context.phase(step.id, "checking the organization's policies"):
+            preview = self._forecast.preview_again(run)
+        if preview.error:
+            raise preview.error
+        return replace(step.planned, plan=replace(step.plan, violations=preview.plan.violations))
 
     def has_moved(self, step: Step, run: Snapshot) -> bool:
         """The quick comparisons come first. The files come last, since they take no time to change."""
@@ -304,11 +321,21 @@ class StackRunner:
     def verify(self) -> Plan | PipelineError | None:
         if self._only_deleted:
             return None
-        with self._context.phase(self._stack.id, "checking that it settled"):
+        with self._pending_if_cut_short(), self._context.phase(self._stack.id, "checking that it settled"):
             outcome = self._pulumi.preview_after_apply()
-        if outcome.error and type(outcome.error) is not StepFailed:
-            raise outcome.error
+            if outcome.error and type(outcome.error) is not StepFailed:
+                raise outcome.error
         return outcome.error or outcome.plan
+
+    @contextmanager
+    def _pending_if_cut_short(self) -> Iterator[None]:
+        """History calls the update a success by now, so `--pending` would never finish what follows it."""
+        try:
+            yield
+        except PipelineError:
+            if not self._context.interrupt.forced:
+                self._pulumi.mark_cut_short()
+            raise
 
     def finish(self, step: Step) -> None:
         assert step.applied is not None
@@ -318,9 +345,10 @@ class StackRunner:
                 pulumi.mark_unsettled()
         if self._action == "deploy" and (on_outputs := hooks.on_outputs) and not self._only_deleted:
             outputs = without_secrets(dict(step.applied.plan.outputs))
-            call_hook(
-                context, step.id, self.place, "on_outputs", lambda: on_outputs(StepId(step.id), outputs)
-            )
+            with self._pending_if_cut_short():
+                call_hook(
+                    context, step.id, self.place, "on_outputs", lambda: on_outputs(StepId(step.id), outputs)
+                )
         elif (
             self._action == "destroy"
             and (on_destroy := hooks.on_destroy)
