@@ -70,7 +70,10 @@ class Board:
     def block_what_waits(self) -> None:
         """Leave out each step behind a held one; and, under `--keep-going`, behind a failed one."""
         request, waits = self._context.request, self.waits()
-        causes = {step.id: "a hold keeps out of this run" for step in self.in_state("held")}
+        causes = {
+            step.id: "a hold keeps out of this run" if "hold" in step.gates else "was refused"
+            for step in self.in_state("held")
+        }
         if request.keep_going and request.mutates:
             causes |= {step.id: "failed" for step in self.in_state("failed")}
         behind: dict[str, str] = {}

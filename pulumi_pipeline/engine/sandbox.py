@@ -30,7 +30,7 @@ from pulumi_pipeline.model.request import Request, Selection
 from pulumi_pipeline.model.sandbox import Record
 from pulumi_pipeline.model.wording import command, some
 from pulumi_pipeline.pipeline.pipeline import Pipeline
-from pulumi_pipeline.repository.holds import clock_time, current_person
+from pulumi_pipeline.repository.holds import current_person
 from pulumi_pipeline.stacks.backend import backend_identity, is_cloud, is_legacy
 from pulumi_pipeline.stacks.config_file import service_keeps_config
 from pulumi_pipeline.stacks.copies import with_last_config
@@ -80,7 +80,7 @@ def _to_deploy(pipeline: Pipeline, request: Request, run: Run) -> InSandbox:
     copies = {step: _with_members(stack, copies.values()) for step, stack in copies.items()}
     if bases:
         _check_names_are_free(copies[step] for step in choice.why if step not in earlier)
-        choice.notes += _notes(pipeline, request, record, copies, choice.why)
+        choice.notes += _notes(pipeline, record, copies, choice.why)
     # The hooks would take a copy's outputs for its base's.
     extensions = replace(pipeline.extensions, on_outputs=None, on_destroy=None)
     inside = Pipeline(pipeline.estate.with_stacks(copies.values()), extensions)
@@ -174,7 +174,7 @@ def _check_names_are_free(new: Iterable[Stack]) -> None:
 
 
 def _notes(
-    pipeline: Pipeline, request: Request, record: Record, copies: dict[str, Stack], chosen: Collection[str]
+    pipeline: Pipeline, record: Record, copies: dict[str, Stack], chosen: Collection[str]
 ) -> Iterator[str]:
     for edge in pipeline.environment_edges(chosen):
         if edge.producer in copies:
@@ -193,11 +193,6 @@ def _notes(
     if behind:
         again = command("deploy", behind, "--sandbox", record.sandbox)
         yield f"Still reading the base of a stack that the sandbox has: {some(behind)}. Run: {again}"
-    if request.mutates and record.until:
-        yield f"The sandbox {record.sandbox} expires at {clock_time(record.until)}."
-    elif request.mutates:
-        destroy = command("destroy", (), "--sandbox", record.sandbox)
-        yield f"With no --until, the sandbox {record.sandbox} stays until you run: {destroy}"
 
 
 def _to_destroy(pipeline: Pipeline, request: Request, scratch: Path) -> InSandbox:

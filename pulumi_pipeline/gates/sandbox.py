@@ -2,21 +2,23 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from msgspec.structs import replace
 
 from pulumi_pipeline.gates.fixed_names import Held, shared_name
 from pulumi_pipeline.gates.gate import Gate, Subject
 from pulumi_pipeline.gates.verdicts import Objection, warning
-from pulumi_pipeline.model.errors import PipelineError
+from pulumi_pipeline.model.errors import PipelineError, attempt
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.plan import Plan, PlannedResource
 from pulumi_pipeline.model.report import PROVIDER_TYPE_PREFIX
 from pulumi_pipeline.model.sandbox import Copy
 from pulumi_pipeline.model.values import Values, unmask
 from pulumi_pipeline.model.wording import some
+from pulumi_pipeline.stacks.claims import claims_in
 from pulumi_pipeline.stacks.inventory import side_by_side
+from pulumi_pipeline.stacks.names import by_hand
 from pulumi_pipeline.stacks.recording import Recording, local_name
 from pulumi_pipeline.stacks.state import Deployment, export, properties
 from pulumi_pipeline.steps.context import RunContext
@@ -24,7 +26,7 @@ from pulumi_pipeline.steps.context import RunContext
 
 class Sandbox(Gate):
     name = "sandbox"
-    actions = ("diff", "deploy")
+    actions = ("diff", "deploy", "destroy")
     moments = ("admission", "plan")
 
     def __init__(self, context: RunContext) -> None:
@@ -39,6 +41,8 @@ class Sandbox(Gate):
         step, stack = subject.step, self.pipeline.stacks.get(subject.step.id)
         if stack is None or stack.sandbox is None:
             return None
+        if self.request.action == "destroy":
+            return _shared_with_base(stack, None) if subject.moment == "admission" else None
         if step.protected:
             reason = (
                 f"{step.id} is protected, and a copy would have its config and secrets. Select other stacks. "
@@ -47,7 +51,9 @@ class Sandbox(Gate):
             return [Objection(reason, waivable=False)]
         if step.plan is None:
             return None
+        changed = {change.urn for change in step.plan.resources if change.id}
         return [
+            *(_shared_with_base(stack, changed) if changed else ()),
             *self._collisions(step.id, step.plan, step.planned.recording),
             *_not_redirected(step.id, stack.sandbox, step.planned.basis.reads),
             *_retained(step.id, step.plan),
@@ -65,11 +71,10 @@ class Sandbox(Gate):
                 continue
             change, alike = changes.get(resource.urn), self._objects_of_bases().get(resource.type, [])
             what = f"{step} would {resource.op} {resource.name} ({resource.type})"
-            imported = change and (change.id if resource.op == "import" else change.options.get("import"))
-            if imported or resource.op == "import":
+            if imported := change and change.options.get("import"):
                 owner = next((f", which {held.step} holds" for held in alike if held.id == imported), "")
                 yield Objection(
-                    f"{what} by its `import` option, {imported}{owner}. Destroying the sandbox would delete "
+                    f"{what} with the `import` id {imported}{owner}. Destroying the sandbox would delete "
                     "it. Read it with `.get()`, or import it only in the base stack.",
                     waivable=False,
                 )
@@ -110,9 +115,13 @@ def _inputs(resource: PlannedResource, recording: Recording | None) -> Values:
     return dict(unmask(dict(resource.inputs), registered.inputs)) if registered else resource.inputs
 
 
-def _objects_of_base(stack: Stack) -> list[Held]:
+def _base_of(stack: Stack) -> Stack:
     assert stack.sandbox
-    deployment = export(replace(stack, name=stack.sandbox.record.base, sandbox=None), reveal=True)
+    return replace(stack, name=stack.sandbox.record.base, sandbox=None)
+
+
+def _objects_of_base(stack: Stack) -> list[Held]:
+    deployment = export(_base_of(stack), reveal=True)
     resources = (deployment and deployment.resources) or ()
     providers = {
         f"{each.urn}::{each.id}": properties(each.inputs)
@@ -124,6 +133,26 @@ def _objects_of_base(stack: Stack) -> list[Held]:
         for each in resources
         if each.custom and each.id and not each.external
     ]
+
+
+def _shared_with_base(stack: Stack, urns: Collection[str] | None) -> Iterator[Objection]:
+    """Objects that a copy has taken over all the same: of these resources, or of all for a destroy."""
+    ours = claims_in(export(stack) or Deployment(), stack.env).unpack()
+    base = attempt(lambda: export(_base_of(stack))) if ours else None
+    if isinstance(base, PipelineError):
+        yield warning(f"Whether {stack.id} shares an object with its base can't be told: {base.message}")
+        return
+    theirs = defaultdict(list)
+    for claim in claims_in(base or Deployment(), stack.env).unpack():
+        theirs[claim.type, claim.id].append(dict(claim.place))
+    for claim in ours:
+        places = theirs[claim.type, claim.id] if urns is None or claim.urn in urns else []
+        if any(all(place.get(fact, value) == value for fact, value in claim.place) for place in places):
+            yield Objection(
+                f"{stack.id} and its base both hold {claim.id} ({claim.type}), so this would reach the base. "
+                f"Take it out of the copy's state: {by_hand(stack, 'state', 'delete', claim.urn)}",
+                stops_step_alone=urns is None,
+            )
 
 
 def _not_redirected(step: str, copy: Copy, reads: Iterable[str]) -> Iterator[Objection]:

@@ -6,8 +6,8 @@ import tracemalloc
 import msgspec
 import pytest
 
-from pulumi_pipeline.inspect.doctor.claims import claims_in
 from pulumi_pipeline.inspect.doctor.shared_resources import overlaps
+from pulumi_pipeline.stacks.claims import claims_in
 from pulumi_pipeline.stacks.state import Deployment
 
 QUEUE = "aws:sqs/queue:Queue"

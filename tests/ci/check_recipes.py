@@ -118,7 +118,7 @@ class GitLab:
             ignored.write("/.gitlab-ci-local/\n")
 
     def use(self, apply):
-        files = [f"ci/{name}.yml" for name in ("setup", "preview", apply, "drift")]
+        files = [f"ci/{name}.yml" for name in ("setup", "preview", apply, "drift", "sandbox")]
         (self.root / ".gitlab-ci.yml").write_text(yaml.safe_dump({"include": files}))
         self.estate.git("add", "--all")
         self.estate.git("commit", "--quiet", f"--message=Use {apply}")

@@ -1,6 +1,8 @@
 """Sandboxes beside their base, on real Pulumi and the provider plugin."""
 
+import shlex
 import shutil
+import subprocess
 
 from tests.support.estates import SECRET
 from tests.support.service import both_backends, service_only
@@ -161,8 +163,37 @@ def test_a_copy_takes_nothing_that_its_base_holds(estate):
     estate.set_program("network", 'Item("vpc", pulumi.ResourceOptions(import_="main"), name="main")')
     imported = estate.cli("deploy dev --sandbox pr-4 --allow sandbox")
     assert imported.refused_by == {"sandbox"}
-    assert "`import` option, main, which network/dev holds" in imported.reasons("sandbox")
+    assert "the `import` id main, which network/dev holds" in imported.reasons("sandbox")
 
     protected = estate.cli("deploy prod --sandbox pr-4 --allow sandbox")
     assert "network/prod is protected" in protected.reasons("sandbox")
     assert (protected.code, stacks(estate)) == (3, {"network/dev"})
+
+
+@service_only
+def test_an_object_that_a_copy_took_over_is_not_destroyed_with_it(estate):
+    estate.add_scope("network", 'Thing("topic", fixed_id="orders")')
+    estate.up("network/dev")
+    assert estate.cli("deploy dev --sandbox pr-5 --allow sandbox").gates_that("waived") == {"sandbox"}
+
+    refused = estate.cli("destroy --sandbox pr-5 --yes")
+
+    assert refused.refused_by == {"sandbox"}
+    advice = shlex.split(refused.reasons("sandbox").rpartition("state: ")[2])
+    subprocess.run([*advice, "--yes"], cwd=estate.root, env=estate.env, check=True)
+    assert estate.cli("destroy --sandbox pr-5 --yes").code == 0
+    assert (len(estate.cloud.objects), stacks(estate)) == (1, {"network/dev"})
+
+
+@service_only
+def test_a_reference_that_misses_the_relay_is_named(estate):
+    estate.add_scope("network", 'export("stack", pulumi.get_stack())')
+    estate.add_scope("apps", 'export("read", reads("network", "dev").require_output("stack"))')
+    estate.up("network/dev")
+    first = estate.cli("deploy dev --sandbox pr-6")
+    assert first.steps["apps/dev"]["outputs"]["values"] == {"read": "dev-sbx-pr-6"}
+
+    # With another plugin on PATH, this keeps the relay out.
+    run = estate.cli("apps diff dev --sandbox pr-6", env={"PULUMI_IGNORE_AMBIENT_PLUGINS": "true"})
+
+    assert "reads acme/network/dev, and that reference couldn't be redirected" in run.reasons("sandbox")

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Mapping
 from itertools import combinations_with_replacement
 from typing import NamedTuple
 
-from pulumi_pipeline.inspect.doctor.claims import Claim, Claims
 from pulumi_pipeline.inspect.doctor.findings import Check, Finding, conclude, unread
 from pulumi_pipeline.inspect.doctor.survey import Survey
 from pulumi_pipeline.model.wording import count, some
+from pulumi_pipeline.stacks.claims import Claim, Claims
 from pulumi_pipeline.stacks.events import name_in
 from pulumi_pipeline.stacks.names import by_hand
 

@@ -5,12 +5,12 @@ from collections.abc import Collection, Iterable
 from msgspec import Struct
 
 from pulumi_pipeline.estate.selection import named_steps
-from pulumi_pipeline.inspect.doctor.claims import Claims, claims_in
 from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.model.layout import Project, Stack
 from pulumi_pipeline.model.request import Selection
 from pulumi_pipeline.pipeline.pipeline import Pipeline
 from pulumi_pipeline.stacks.backend import backend_identity, is_cloud
+from pulumi_pipeline.stacks.claims import Claims, claims_in
 from pulumi_pipeline.stacks.cli import find_pulumi
 from pulumi_pipeline.stacks.events import REFERENCE_TYPE
 from pulumi_pipeline.stacks.inventory import by_backend, side_by_side

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pulumi_pipeline.model.errors import PipelineError, StepStopped
 from pulumi_pipeline.model.wording import command, count, some
 from pulumi_pipeline.repository.commits import uncommitted
+from pulumi_pipeline.repository.holds import clock_time
 from pulumi_pipeline.steps.context import RunContext
 from pulumi_pipeline.steps.runner import Snapshot
 
@@ -14,13 +15,23 @@ _MOST_STEPS_NAMED = 8
 
 def follow_up(context: RunContext, run: Snapshot) -> Iterator[str]:
     """It never raises: the run has changed things, and must give its report."""
-    for notes in (_files_to_commit(context), _consumers_behind(context, run)):
+    for notes in (_files_to_commit(context), _consumers_behind(context, run), _expiry(context, run)):
         try:
             yield from notes
         except StepStopped:
             return
         except (PipelineError, OSError) as error:
             yield f"What is left to do can't be told: {error}"
+
+
+def _expiry(context: RunContext, run: Snapshot) -> Iterator[str]:
+    applied = [step.id for step in run.steps.values() if step.applied]
+    copy = context.pipeline.stacks[applied[0]].sandbox if applied and context.request.sandbox else None
+    if copy and copy.record.until:
+        yield f"The sandbox {copy.record.sandbox} expires at {clock_time(copy.record.until)}."
+    elif copy:
+        destroy = command("destroy", (), "--sandbox", copy.record.sandbox)
+        yield f"With no --until, the sandbox stays until you run: {destroy}"
 
 
 def _files_to_commit(context: RunContext) -> Iterator[str]:
