@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from pulumi_pipeline.ci.packing import Unit
 from pulumi_pipeline.estate.graph import Graph, Waits, find_cycle, in_order, reach
+from pulumi_pipeline.estate.moves import moves
 from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.model.ids import stack_of
 from pulumi_pipeline.model.wording import command, some
@@ -66,6 +67,9 @@ def _ties(pipeline: Pipeline, graph: Graph, order: list[str]) -> tuple[dict[Tie,
                 ties[step, reader] = True
             else:
                 repeats[reader].add(step)
+    for move in moves(pipeline.config, pipeline.stacks):
+        if {move.source, move.target} <= selected and stack_of(move.source) == stack_of(move.target):
+            ties[move.source, move.target] = True
     return ties, dict(repeats)
 
 

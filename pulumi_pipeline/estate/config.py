@@ -2,12 +2,13 @@
 
 from typing import Annotated
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 
 from pulumi_pipeline.model.ids import STACK_NAME, matches, matches_scope
 from pulumi_pipeline.model.layout import RetryPolicy
 
 CONFIG_FILE = ".pulumi-pipeline.yaml"
+RESOURCE_NAME = "^(urn:pulumi:.+::.+::|(?!urn:)).+::.+$"
 
 # A title tells the reader which check a string gets.
 StepPattern = Annotated[str, Meta(title="step pattern", pattern="^.+/[^/]+$")]
@@ -16,6 +17,7 @@ PathGlob = Annotated[str, Meta(title="path glob", min_length=1)]
 ScopeGlob = Annotated[str, Meta(title="scope glob", min_length=1)]
 StackName = Annotated[str, Meta(title="stack name", pattern=f"^{STACK_NAME}$")]
 ErrorExpression = Annotated[str, Meta(title="error expression", min_length=1)]
+ResourceName = Annotated[str, Meta(title="resource", pattern=RESOURCE_NAME)]
 Text = Annotated[str, Meta(min_length=1)]
 # Present but empty, a safety list would read as on and act as off.
 SafetyList = Annotated[tuple[StepPattern, ...], Meta(min_length=1)]
@@ -55,6 +57,14 @@ class Input(Struct, frozen=True, forbid_unknown_fields=True):
     source: Annotated[Text, Meta(description="Where its descriptor is, as <scheme>:<location>.")]
     max_age: Annotated[Duration, Meta(description="Refuse a publication older than this.")] = ""
     stacks: Annotated[SafetyList, Meta(description="The steps that read it.")] = ("*/*",)
+
+
+class Moved(Struct, frozen=True, forbid_unknown_fields=True):
+    """Resources whose state goes to another stack. {stack} stands for each stack's name."""
+
+    source: Annotated[StepPattern, Meta(description="The stack that has them.")] = field(name="from")
+    target: Annotated[StepPattern, Meta(description="The stack that takes them.")] = field(name="to")
+    resources: Annotated[tuple[ResourceName, ...], Meta(min_length=1, description="type::name, or a URN.")]
 
 
 class LeakCanary(Struct, frozen=True, forbid_unknown_fields=True):
@@ -104,6 +114,7 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True):
         dict[Text, Text], Meta(min_length=1, description="A stack, and the one of its scope that goes first.")
     ] = {}
     inputs: Annotated[tuple[Input, ...], Meta(min_length=1, description="External inputs to verify.")] = ()
+    moved: Annotated[tuple[Moved, ...], Meta(description="Resources that move between stacks.")] = ()
     leak_canary: LeakCanary = LeakCanary()
 
     def stacks_of(self, scope: str) -> set[str]:

@@ -7,7 +7,7 @@ from typing import Any
 
 from msgspec import inspect
 
-from pulumi_pipeline.estate.config import CONFIG_FILE, Config
+from pulumi_pipeline.estate.config import CONFIG_FILE, RESOURCE_NAME, Config
 from pulumi_pipeline.estate.documents import Document, KeyPath, read_document
 from pulumi_pipeline.estate.path_globs import PathGlobs
 from pulumi_pipeline.model.durations import parse_duration
@@ -29,10 +29,16 @@ def _check_error_expression(text: str) -> None:
         raise PipelineError(f"{text!r} matches every error.", "Give some words of the error that passes.")
 
 
+def _check_resource(text: str) -> None:
+    if not re.match(RESOURCE_NAME, text):
+        raise PipelineError(f"{text!r} names no resource.", "Give its type::name, or its whole URN.")
+
+
 _CHECKS: dict[str, Callable[[str], object]] = {
     "step pattern": check_pattern,
     "stack name": check_stack_name,
     "error expression": _check_error_expression,
+    "resource": _check_resource,
     "duration": parse_duration,
     "path glob": lambda glob: PathGlobs([glob]),
 }
@@ -110,15 +116,18 @@ class _Reader:
         return self._text(kind, title, value, path)
 
     def _struct(self, kind: inspect.StructType, entries: dict[str, Any], path: KeyPath) -> Any:
-        fields = {field.name: field for field in kind.fields}
+        fields = {field.encode_name: field for field in kind.fields}
         for key in entries:
             if key not in fields:
                 raise self._error((*path, key), "is an unknown key", did_you_mean(key, fields, cutoff=0))
         for field in kind.fields:
-            if field.required and field.name not in entries:
-                raise self._error(path, f"has no {field.name}", f"Add the key {field.name}.")
+            if field.required and field.encode_name not in entries:
+                raise self._error(path, f"has no {field.encode_name}", f"Add the key {field.encode_name}.")
         return kind.cls(
-            **{key: self.read(fields[key].type, item, (*path, key)) for key, item in entries.items()}
+            **{
+                fields[key].name: self.read(fields[key].type, item, (*path, key))
+                for key, item in entries.items()
+            }
         )
 
     def _text(self, kind: inspect.StrType, title: str, value: Any, path: KeyPath) -> str:

@@ -11,6 +11,7 @@ from pulumi_pipeline.gates.destructive import Destructive
 from pulumi_pipeline.gates.gate import Gate, Moment, Subject
 from pulumi_pipeline.gates.hold import Held
 from pulumi_pipeline.gates.inputs import Inputs
+from pulumi_pipeline.gates.move import Moves
 from pulumi_pipeline.gates.new_stack import NewStack
 from pulumi_pipeline.gates.no_changes import NoChanges
 from pulumi_pipeline.gates.origin import Origin
@@ -39,6 +40,7 @@ GATES: tuple[type[Gate], ...] = (
     Approved,
     NoChanges,
     NewStack,
+    Moves,
     Destructive,
     Policy,
     Bound,
@@ -46,7 +48,7 @@ GATES: tuple[type[Gate], ...] = (
     Settled,
 )
 # These guard a stack that others rely on, which a sandbox's copy is not.
-_NOT_FOR_COPIES = (Checkout, Held, Rollback, Promotion, NewStack, OutputInUse)
+_NOT_FOR_COPIES = (Checkout, Held, Rollback, Promotion, NewStack, Moves, OutputInUse)
 WAIVABLE = tuple(gate.name for gate in GATES if gate.waivable)
 NOT_WAIVABLE = tuple(gate.name for gate in GATES if not gate.waivable)
 

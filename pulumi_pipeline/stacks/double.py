@@ -24,10 +24,10 @@ class Double(NamedTuple):
     def file_of(self, stack: Stack) -> Path:
         return self.folder / f"Pulumi.{stack.name}{stack.project.file.suffix}"
 
-    def ask(self, *arguments: str) -> bytes:
+    def ask(self, *arguments: str, given: bytes | None = None) -> bytes:
         backend = backend_folder(self.stack)
         env = {"PULUMI_BACKEND_URL": f"file://{backend}" if backend else backend_url(self.stack)}
-        return ask(self.stack, *arguments, cwd=self.folder, env=env)
+        return ask(self.stack, *arguments, cwd=self.folder, env=env, given=given)
 
 
 @contextmanager
@@ -37,6 +37,6 @@ def double_of(stack: Stack) -> Iterator[Double]:
         yield Double(stack, Path(folder))
 
 
-def ask_in_double(stack: Stack, *arguments: str) -> None:
+def ask_in_double(stack: Stack, *arguments: str, given: bytes | None = None) -> None:
     with double_of(stack) as double:
-        double.ask(*arguments)
+        double.ask(*arguments, given=given)

@@ -1,0 +1,157 @@
+import shutil
+import signal
+from pathlib import Path
+
+import pytest
+
+from tests.moves.support import ENTRY, MOVED, VPC, WEB, ZONE, items, move_the_code, zone_in_network
+from tests.support.estates import SECRET
+from tests.support.service import both_backends, service_only
+
+
+def changes(run, step):
+    return sorted((each["name"], each["op"]) for each in run.steps[step]["resources"])
+
+
+@both_backends
+def test_a_reviewed_move_touches_no_object_and_is_made_once(prepared):
+    estate = prepared(zone_in_network)
+    zone, before = items(estate, "network/dev"), estate.cloud.contents
+    move_the_code(estate, protected_stacks=["*/*"])
+    stored = estate.snapshot()
+
+    review = estate.cli("diff dev")
+
+    assert (review.code, review.gates_that("warned")) == (0, set())
+    assert review.operations("network/dev") == review.operations("apps/dev") == MOVED
+    assert estate.snapshot() == stored
+
+    run = estate.cli(f"deploy --approved {review.process.args[-1]}")
+
+    assert (run.code, estate.cloud.mutations, estate.cloud.contents) == (0, [], before)
+    assert run.operations("network/dev") == run.operations("apps/dev") == MOVED
+    assert set(items(estate, "network/dev")) == {"vpc"}
+    assert items(estate, "apps/dev")["zone"] == zone["zone"]
+    assert SECRET in estate.pulumi("apps/dev", "stack", "export", "--show-secrets").stdout
+    written = estate.snapshot(estate.backend, estate.cache).values()
+    assert not any(SECRET.encode() in content for content in (*written, run.text.encode()))
+    (saved,) = estate.cache.rglob("network+dev.json")
+    assert zone["zone"] in saved.read_text()
+    assert (saved.parent / "apps+dev.json").exists()
+
+    assert estate.cli("diff dev --expect-no-changes").code == 0
+
+
+@both_backends
+def test_a_new_stack_takes_a_resource_and_changes_it(prepared):
+    estate = prepared(zone_in_network)
+    estate.write_program("network", VPC + 'export("zone", reads("dns").require_output("zone"))')
+    estate.add_scope("dns", ZONE.format(size=2) + 'export("zone", zone.uid)')
+    estate.configure(moved=[ENTRY | {"to": "dns/{stack}"}])
+
+    run = estate.cli("deploy --step network/dev --step dns/dev")
+
+    assert (run.code, run.steps["dns/dev"]["new_stack_in"] is not None) == (0, True)
+    assert changes(run, "dns/dev") == [("record", "move"), ("zone", "move"), ("zone", "update")]
+    assert [call.split()[0] for call in estate.cloud.mutations] == ["update"]
+    assert set(items(estate, "dns/dev")) == {"zone", "record"}
+
+
+def test_a_move_that_would_lose_or_double_a_resource_is_refused(prepared):
+    estate = prepared(zone_in_network)
+    # The entry is there, and neither program has changed.
+    estate.configure(moved=[ENTRY])
+    stored = estate.snapshot()
+
+    run = estate.cli("deploy --step network/dev")
+
+    assert (run.code, run.refused_by) == (3, {"move"})
+    assert "zone moves to apps/dev, but the program of network/dev still has it" in run.reasons("move")
+    assert "pulumi-pipeline deploy --step apps/dev --step network/dev" in run.reasons("move")
+    assert estate.cli("destroy --step network/dev --yes --allow output-in-use").code == 2
+    assert estate.snapshot() == stored
+
+    estate.write_program("network", 'export("zone", "")')
+    estate.configure(moved=[ENTRY | {"resources": ["folder:index:Item::vpc"]}])
+    run = estate.cli("deploy --step apps/dev")
+    assert "vpc comes from network/dev, but the program of apps/dev doesn't have it" in run.reasons("move")
+
+    estate.configure(moved=[ENTRY | {"resources": ["folder:index:Item::zome"]}])
+    run = estate.cli("deploy dev")
+    assert (run.code, "Did you mean folder:index:Item::zone?" in run.stderr) == (2, True)
+    assert estate.cloud.mutations == []
+
+
+def test_the_suggested_entry_and_alias_are_the_right_ones(prepared):
+    estate = prepared(zone_in_network)
+    estate.write_program("network", VPC.replace('"vpc"', '"main"') + 'export("zone", "")')
+    estate.write_program("apps", ZONE.format(size=1) + WEB.format(zone="zone.uid"))
+    estate.push()
+    estate.pulumi("network/dev", "state", "unprotect", "--all", "--yes")
+
+    move, rename = estate.cli("diff dev").report["notes"]
+
+    estate.write(".pulumi-pipeline.yaml", f"scopes_dir: deploy\n{move[move.index('moved:') :]}\n")
+    estate.write_program("network", f'Item("main", pulumi.ResourceOptions({rename.rpartition(": ")[2]}))')
+    run = estate.cli("diff dev")
+    assert run.operations("network/dev") == MOVED
+    assert {op for _, op in changes(run, "apps/dev")} <= {"move", "update"}
+    assert run.report["notes"] == []
+
+
+@service_only
+def test_a_stack_that_uses_esc_is_planned_as_after_its_move(prepared):
+    estate = prepared(zone_in_network)
+    estate.service.set_environment("acme/shared", {"network:colour": "red"})
+    file = estate.root / "deploy/network/Pulumi.dev.yaml"
+    file.write_text(f"{file.read_text()}environment: [shared]\n")
+    move_the_code(estate)
+    estate.set_program("network", VPC + 'export("colour", pulumi.Config().require("colour"))')
+
+    run = estate.cli("deploy dev")
+
+    assert (run.code, run.operations("network/dev"), estate.cloud.mutations) == (0, MOVED, [])
+
+
+# The moments at which a deploy is stopped: around each write of a real state.
+KILLER = """#!/bin/sh
+case "$*" in "stack import"*) case "$PULUMI_BACKEND_URL" in *scratch*) ;; *)
+  echo >> {count}; [ $(wc -l < {count}) = {number} ] && stop=yes;; esac;; esac
+[ "$stop {when}" = "yes before" ] && {{ kill -{signal} $PPID; [ {signal} = KILL ] && exit 1; }}
+{pulumi} "$@"; status=$?
+[ "$stop {when}" = "yes after" ] && kill -{signal} $PPID
+exit $status
+"""
+
+
+@pytest.mark.parametrize(
+    ("on_service", "stop", "when", "number", "holders"),
+    [
+        (False, "KILL", "before", 1, ["network/dev"]),
+        (False, "KILL", "after", 1, ["network/dev", "apps/dev"]),
+        (True, "KILL", "after", 1, ["network/dev", "apps/dev"]),
+        (False, "KILL", "after", 2, ["apps/dev"]),
+        (True, "TERM", "before", 1, ["apps/dev"]),
+    ],
+)
+def test_a_stopped_move_loses_nothing_and_another_machine_finishes_it(prepared, stop, when, number, holders):
+    estate = prepared(zone_in_network)
+    move_the_code(estate)
+    real = Path(shutil.which("pulumi"))
+    shim = estate.base / "shim/pulumi"
+    shim.parent.mkdir()
+    script = KILLER.format(count=shim.with_name("count"), number=number, when=when, signal=stop, pulumi=real)
+    shim.write_text(script)
+    shim.chmod(0o755)
+
+    stopped = estate.cli("deploy dev", env={"PATH": f"{shim.parent}:{estate.env['PATH']}"})
+
+    assert stopped.code == (-signal.SIGKILL if stop == "KILL" else 130)
+    assert [step for step in ("network/dev", "apps/dev") if "zone" in items(estate, step)] == holders
+
+    shutil.rmtree(estate.cache)
+    run = estate.clone("job").cli("deploy --pending")
+
+    assert (run.code, len(run.steps), estate.cloud.mutations) == (0, 2, [])
+    assert set(items(estate, "network/dev")) == {"vpc"}
+    assert set(items(estate, "apps/dev")) == {"web", "key", "zone", "record"}
