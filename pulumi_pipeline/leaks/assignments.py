@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import repeat
 from typing import Literal, NamedTuple
 
 from pulumi_pipeline.leaks import placeholders
@@ -12,11 +13,14 @@ Kind = Literal["password", "secret", "key"]
 
 _WORDS = "key token secret cred credential pass password passwd passphrase pw psk auth authorization"
 KEYWORDS = tuple(spelling for word in _WORDS.split() for spelling in (word, word.title(), word.upper()))
+KEYWORDS += ("_PAT", "_pat", "encrypt")
 
 _CODE = (
     r"\.(?:pyi?|[cm]?[jt]sx?|go|cs|fs|vb|java|kt|scala|groovy|rb|php|rs|c|h|cpp|swift|lua|tf|hcl|bicep"
     r"|jsonnet|libsonnet|cue|nix|html|vue)$"
 )
+_PROGRAM = r"\.(?:py|[cm]?[jt]s|go|cs|fs|java|tf|tfvars)$"
+_ENV_FILE = r"(?:^|[/.])env(?:rc|\.[\w-]+)?$"
 _GAP = r"[ \t]{0,40}+"
 _QUOTE = r"""\\?["'`]"""
 _TYPE = r"(?::[ \t]?[A-Za-z&][\w.\[\]<>| ]{1,40}?| string)"
@@ -31,7 +35,7 @@ _COLON = rf":(?=\s|{_QUOTE}|[^\s:{{}}]{{1,256}}+\}})"
 _GIVEN = (
     # password = x, password: x, password: str = x, ${PASSWORD:-x}, and a value on the next line
     rf"(?:{_QUOTE}\]?)?(?:{_TYPE}(?= ?= ))?{_GAP}(?::[=-]|=>|\?=|=(?!=)|{_COLON}){_GAP}"
-    r"(?:(?:[|>][+-]?)?\r?\n[ \t]{1,80}+(?=\S{1,2048}+\r?$)(?![^\n]*:\r?$))?(?:&[\w-]{1,64} )?",
+    r"(?:(?:[|>][+-]?)?\r?\n[ \t]{1,80}+(?:- )?(?=\S{1,2048}+\r?$)(?![^\n]*:\r?$))?(?:&[\w-]{1,64} )?",
     # {name: PASSWORD, value: x}, <add key="Password" value="x"/>
     rf"""(?:{_QUOTE})?,?\s{{1,80}}+["']?(?:[Vv]alue|ParameterValue)["']?{_GAP}[:=]{_GAP}""",
     # A variable's default, in Terraform, CloudFormation or Pulumi
@@ -51,7 +55,8 @@ _BESIDE = (
 )
 _SCHEME = r"(?:(?i:bearer|basic|token|ssws|apikey) )?"
 _VALUE = (
-    rf"""(?:{_WRAPPER}[b@]?(?P<quote>{_QUOTE}){_SCHEME}(?P<quoted>[^\s"'`\\]{{6,2048}}+)(?P=quote)"""
+    rf"""(?:(?:[(\[]\s{{0,40}}+)?{_WRAPPER}[b@]?(?:\"\"|'')?(?P<quote>{_QUOTE})"""
+    rf"""{_SCHEME}(?P<quoted>[^\s"'`\\]{{6,2048}}+)(?P=quote)"""
     rf"""|{_SCHEME}(?P<bare>[^\s"'`\\;,<>(){{}}\[\]]{{6,2048}}+)(?![(\[{{])"""
     # A generated password may hold any sign.
     r"""|(?P<rest_of_line>[^\s"'`$]{12,128}+)(?<![,;)\]}])(?=\r?$))"""
@@ -67,7 +72,7 @@ _EXPRESSION = r"^[a-z_][\w.]{3,}[(\[{<]|\\[a-z]|\[\w-\w|[(\[][a-z_]{3,}[.,)\]]"
 # Names are judged as lower-case words joined by `_`.
 _NOT_THE_SECRET = (
     r"(?:^|_)(?:public|pub|publishable|site|existing|next|page|continuation|idempotency|csrf|xsrf|gtm)_"
-    r"|(?:^|_)(?:ids?|names?|arn|path|file|dir|url|uri|endpoint|ref|version|type|hash|sha\d*|checksum|digest"
+    r"|(?:^|_)(?:(?<!vault_secret_)ids?|names?|arn|path|file|dir|url|uri|endpoint|ref|version|type|hash|sha\d*|checksum|digest"
     r"|fingerprint|thumbprint|prefix|suffix|regex|pattern|policy|format|field|header|label|length|chars|characters"
     r"|algorithm|method|mode|role|user|username|template|selector|env|var|param|parameter|command|cert"
     r"|certificate|salt|ciphertext|encrypted|expiry|audience|issuer|provider|store|vault|ring|pair)(?:_\d+)?$"
@@ -75,12 +80,13 @@ _NOT_THE_SECRET = (
 )
 _STAGE = r"(?:_(?:prod|production|dev|staging|qa|live|old|new|value|wo|\d+))?"
 _KINDS: tuple[tuple[Kind, str], ...] = (
-    ("password", rf"(?:password|passwd|passphrase|(?:^|_)pwd|_pass|_pw){_STAGE}$"),
+    ("password", rf"(?:password|passwd|passphrase|(?:^|_)pwd|_pass|_pw|requirepass|masterauth){_STAGE}$"),
     (
         "secret",
         r"(?:password|passwd|secret|token|credentials?|(?:^|_)(?:creds?|auth|authorization|pass|psk))(?:_|$)"
         r"(?<!auth_)|(?:api|app|application|auth|access|account|admin|client|private|priv|master|signing|encryption"
-        r"|license|shared|subscription|integration|routing|service|write|session|hmac|jwt|fernet)_?key(?:_|$)",
+        r"|license|shared|subscription|integration|routing|service|write|session|hmac|jwt|fernet|unseal)_?keys?(?:_|$)"
+        r"|_pat$|^encrypt$",
     ),
     ("key", rf"(?:^|_)(?<!ssh_)(?<!host_)(?<!gpg_)(?<!kms_)(?<!s3_)(?<!cache_)(?<!object_)key{_STAGE}$"),
 )
@@ -96,7 +102,14 @@ class Assignment(NamedTuple):
 
 def hardcoded_secrets(text: Text, keyword_ends: list[int]) -> Iterator[Found]:
     for name_start, start, value, kind, is_certain in _assignments(text, keyword_ends):
-        if _is_secret(value, kind, not is_certain or text.is_sample):
+        is_real = is_certain and not text.is_sample
+        is_env = compiled(_ENV_FILE).search(text.path)
+        if is_env and kind == "secret" and text.content.endswith(("SECRET=", "TOKEN="), 0, start):
+            kind = "password"
+        # Elsewhere, a plain word is as often a label or the name of something.
+        may_be_a_word = is_env or compiled(_PROGRAM).search(text.path)
+        is_word = is_real and may_be_a_word and kind == "password" and placeholders.is_weak_password(value)
+        if is_word or _is_secret(value, kind, not is_real):
             yield name_start, start, start + len(value)
 
 
@@ -126,7 +139,7 @@ def _assignments(text: Text, keyword_ends: list[int]) -> Iterator[Assignment]:
         return
     content, match = text.content, compiled(_ASSIGNMENT).match
     is_code = compiled(_CODE).search(text.path)
-    by_name = {found.end("named"): found for at in keyword_ends if (found := match(content, at))}
+    by_name = {each.end("named"): each for each in filter(None, map(match, repeat(content), keyword_ends))}
     for end, found in by_name.items():
         before = compiled(r"[\w-]*").match(content[max(end - 80, 0) : end][::-1])
         assert before
@@ -158,6 +171,8 @@ def _is_in_string(content: str, name_start: int) -> bool:
 
 
 def _is_command(content: str, name_start: int, between: str) -> bool:
-    """Whether a space gives the value, as it does to a flag, in a Dockerfile, in SQL and in `.netrc`."""
+    """Whether a space gives the value, as it does to a flag, in a Dockerfile, SQL, Redis and `.netrc`."""
     before = content[max(name_start - 80, 0) : name_start + 2]
-    return between.isspace() and bool(compiled(r"(?:--|(?:ENV|WITH|with|login \S+)\s+\w\w)\Z").search(before))
+    command = r"(?:--|(?:ENV|WITH|with|login \S+)\s+\w\w)\Z"
+    is_redis = content.startswith(("requirepass", "masterauth"), name_start)
+    return between.isspace() and (is_redis or bool(compiled(command).search(before)))

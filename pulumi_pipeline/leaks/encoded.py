@@ -1,29 +1,27 @@
 """Finds the text that a file holds in base64."""
 
 import binascii
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from pulumi_pipeline.leaks.text import compiled
 
-# Searching for a literal in a translated copy is ten times as quick as searching for a class.
-_AS_ZEROS = bytes(ord("0" if bytes([byte]).isalnum() or byte in b"+/" else " ") for byte in range(256))
-_SHORTEST = b"0" * 24
 # Four characters that decode to three of ASCII. Hashes, keys and images don't start with six of these.
 _ASCII_QUAD = "[C-Za-f][A-HQ-Xg-nw-z0-3][ABEFIJMNQRUVYZcdghklopstwx014589][A-Za-z0-9+/]"
+_OPENING = 24
+OPENING_SHAPE = rf"(?:^|[^A-Za-z0-9+/])(?:{_ASCII_QUAD}){{{_OPENING // 4}}}"
 # `base64` and PEM wrap their lines at 60 columns or more.
 _NEXT_LINE = r"(?<=[A-Za-z0-9+/]{60})\r?\n[ \t]{0,80}+[A-Za-z0-9+/]++(?==|[\"']?\r?$)"
-_BLOB = rf"(?:{_ASCII_QUAD}){{6}}[A-Za-z0-9+/]*+(?:{_NEXT_LINE})*+"
+_BLOB = rf"[A-Za-z0-9+/]++(?:{_NEXT_LINE})*+"
 
 
-def base64_texts(content: str) -> Iterator[tuple[int, str]]:
+def base64_texts(content: str, opening_ends: Iterable[int]) -> Iterator[tuple[int, str]]:
     """Where each starts, and what it says."""
-    zeros, at = content.encode("ascii", "replace").translate(_AS_ZEROS) + b" ", 0
-    match = compiled(_BLOB).match
-    while (at := zeros.find(_SHORTEST, at)) >= 0:
-        blob = match(content, at)
-        if blob and (plain := decode_base64("".join(blob[0].split()))):
-            yield at, plain
-        at = blob.end() if blob else zeros.find(b" ", at)
+    read_to = 0
+    for start in (end - _OPENING for end in opening_ends):
+        if start >= read_to and (blob := compiled(_BLOB).match(content, start)):
+            read_to = blob.end()
+            if plain := decode_base64("".join(blob[0].split())):
+                yield start, plain
 
 
 def decode_base64(value: str) -> str | None:

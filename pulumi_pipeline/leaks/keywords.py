@@ -1,23 +1,23 @@
 """Finds every rule's keywords in one pass over a text. With `re`, each would need a pass of its own."""
 
 from collections import defaultdict
-from collections.abc import Sequence
 from functools import cache
+from typing import NamedTuple
 
 import hyperscan
 
-# In a keyword, a digit stands for any digit.
-_DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"0" * 9)
+
+class Group(NamedTuple):
+    keywords: tuple[str, ...] = ()
+    shape: str = ""  # an expression, for what has no literal. Each adds a millisecond to every start.
 
 
 class KeywordIndex:
-    def __init__(self, groups: Sequence[Sequence[str]]) -> None:
-        self._database = hyperscan.Database()
-        self._database.compile(
-            expressions=[_searchable(keyword) for keywords in groups for keyword in keywords],
-            ids=[at for at, keywords in enumerate(groups) for _ in keywords],
-            literal=True,
-        )
+    def __init__(self, groups: tuple[Group, ...]) -> None:
+        keywords = [(at, keyword) for at, group in enumerate(groups) for keyword in group.keywords]
+        shapes = [(at, group.shape) for at, group in enumerate(groups) if group.shape]
+        # Together they take twenty times as long to compile.
+        self._databases = (_database(keywords, literal=True), _database(shapes, literal=False))
 
     def ends(self, content: str) -> dict[int, list[int]]:
         """For each group that is found, where its keywords end, in order."""
@@ -26,16 +26,24 @@ class KeywordIndex:
         def found(group: int, _start: int, end: int, _flags: int, _context: object) -> None:
             ends[group].append(end)
 
-        self._database.scan(_searchable(content), match_event_handler=found)
-        return dict(ends)
+        # One byte for each character, so that positions stay the same.
+        searched = content.encode("ascii", "replace")
+        for database in self._databases:
+            database.scan(searched, found)
+        return ends
 
 
 @cache
-def index_of(groups: tuple[tuple[str, ...], ...]) -> KeywordIndex:
+def index_of(groups: tuple[Group, ...]) -> KeywordIndex:
     """Built once in a process, however many batches of files it scans."""
     return KeywordIndex(groups)
 
 
-def _searchable(text: str) -> bytes:
-    # One byte for each character, so that positions stay the same.
-    return text.encode("ascii", "replace").translate(_DIGITS_AS_ZEROS)
+def _database(expressions: list[tuple[int, str]], literal: bool) -> hyperscan.Database:
+    database = hyperscan.Database()
+    database.compile(
+        expressions=[each.encode() for _, each in expressions],
+        ids=[at for at, _ in expressions],
+        literal=literal,
+    )
+    return database

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from pulumi_pipeline.leaks import encoded
 from pulumi_pipeline.leaks.findings import MASK
-from pulumi_pipeline.leaks.keywords import index_of
+from pulumi_pipeline.leaks.keywords import Group, index_of
 from pulumi_pipeline.leaks.policy import CONFIG_FILE, Policy
 from pulumi_pipeline.leaks.rule import Rule
 from pulumi_pipeline.leaks.rules import PATH_RULES
@@ -53,9 +53,10 @@ class Matcher:
         self._policy = policy
         # A disabled rule still runs, or a fallback rule would report its values.
         self._rules = (*policy.rules, *PATH_RULES)
-        self._index = index_of(tuple(rule.keywords for rule in self._rules))
+        groups = (Group(rule.keywords, rule.shape) for rule in self._rules)
+        self._index = index_of((*groups, Group(shape=encoded.OPENING_SHAPE)))
         self._everywhere: dict[int, list[int]] = {
-            at: [] for at, rule in enumerate(self._rules) if not rule.keywords
+            at: [] for at, rule in enumerate(self._rules) if not (rule.keywords or rule.shape)
         }
         rules = list(enumerate(policy.rules))
         self._in_content = {at for at, rule in rules if not (rule.custom and rule.name in policy.disabled)}
@@ -67,7 +68,7 @@ class Matcher:
         line, column = 1, 1
         for content, first, last in _windows(blocks):
             at = first
-            for hit in self._distinct(self._decoded_hits(Text(content, path), self._in_content)):
+            for hit in self._distinct(self._hits(Text(content, path), self._in_content)):
                 if first <= hit.start < last:
                     line, column = _advance(line, column, content, at, hit.start)
                     at = hit.start
@@ -78,37 +79,32 @@ class Matcher:
                 line, column = _advance(line, column, content, at, last)
 
     def in_name(self, path: str) -> list[Match]:
-        hits = self._distinct(self._hits(Text(path), self._in_names))
+        hits = self._distinct(self._hits(Text(path), self._in_names, depth=0))
         return [_match(hit, 0, hit.start + 1, "") for hit in hits if not self._is_exempt(hit, "", "")]
 
     def mask(self, text: str) -> str:
         """A path without any value that a rule knows, even a disabled rule."""
         shown, at = [], 0
-        for start, end in sorted(
-            hit[:2] for hit in self._hits(Text(text), self._in_names) if hit.rule not in PATH_RULES
-        ):
+        hits = self._hits(Text(text), self._in_names, depth=0)
+        for start, end in sorted(hit[:2] for hit in hits if hit.rule not in PATH_RULES):
             if start >= at:
                 shown += [text[at:start], MASK]
             at = max(at, end)
         return "".join(shown) + text[at:]
 
-    def _hits(self, text: Text, chosen: set[int]) -> list[_Hit]:
-        """A text pays only for the rules whose keywords it has."""
-        ends = self._index.ends(text.content) | self._everywhere
+    def _hits(self, text: Text, chosen: set[int], depth: int = _DEEPEST_BASE64) -> list[_Hit]:
+        """The hits in a text and in its base64. Only the rules whose keywords it has are tried."""
+        ends = self._everywhere | self._index.ends(text.content)
         hits: list[_Hit] = []
         for at in sorted(chosen.intersection(ends)):
             rule = self._rules[at]
             if not rule.only_in or compiled(rule.only_in).search(text.path):
                 hits += _hits_of(rule, text, ends[at])
-        return hits
-
-    def _decoded_hits(self, text: Text, chosen: set[int], depth: int = 0) -> list[_Hit]:
-        """The hits in a text, and in the base64 that it holds."""
-        hits = self._hits(text, chosen)
-        if depth == _DEEPEST_BASE64 or text.is_lock_file:
+        openings = ends.get(len(self._rules))
+        if not openings or not depth or text.is_lock_file:
             return hits
-        for start, plain in encoded.base64_texts(text.content):
-            inner = self._decoded_hits(Text(plain, text.path), self._in_base64, depth + 1)
+        for start, plain in encoded.base64_texts(text.content, openings):
+            inner = self._hits(Text(plain, text.path), self._in_base64, depth - 1)
             for hit in self._distinct(inner):
                 summary = hit.rule.summary.removesuffix(_IN_BASE64) + _IN_BASE64
                 rule = hit.rule._replace(summary=summary, fallback=False)
@@ -175,7 +171,7 @@ def _hits_of(rule: Rule, text: Text, keyword_ends: list[int]) -> Iterator[_Hit]:
 
 def _lines(rule: Rule, content: str, keyword_ends: list[int]) -> Iterator[tuple[int, int]]:
     """The spans of the lines that the rule's pattern is tried on."""
-    if not rule.keywords:
+    if not keyword_ends:
         yield 0, len(content)
     then, end = compiled(rule.then).match, 0
     for at in keyword_ends:

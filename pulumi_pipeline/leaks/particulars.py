@@ -38,7 +38,7 @@ _DRAWINGS = (".svg", ".drawio", ".excalidraw")
 _TABLES = (".csv", ".tsv")
 _EITHER_OR = r"secret/(?:key|token|password|credential|config(?:[Mm]ap)?|value|variable|env|private)s?"
 _SOURCE_FILE = r"\.(?:py|[jt]s|go|cs|java|sh|md|tf|ya?ml|json|pem|crt|key|txt|conf)$|/Pulumi\.[^/]+$"
-_TWELVE_DIGITS = ("0" * 12,)
+_TWELVE_DIGITS = r"\d{12}"
 _LABEL = r"[a-z0-9][a-z0-9-]{0,62}+"
 _SEGMENT = r"[\w-][\w.@-]{0,127}+"
 
@@ -47,7 +47,7 @@ def is_real_account(digits: str) -> bool:
     is_pattern = all(len(set(digits[at : at + 4])) == 1 for at in (0, 4, 8))
     return not (
         is_pattern
-        or digits.startswith("12345678")
+        or digits.startswith(("12345678", "01234567"))
         or digits in _EXAMPLE_ACCOUNTS
         or digits in _PUBLISHER_ACCOUNTS
     )
@@ -78,7 +78,8 @@ def is_aws_context(text: Text, start: int, end: int) -> bool:
 def is_store_path(path: str) -> bool:
     """Whether it is neither prose, as in "the secret/token pair", nor a program's file."""
     path = path.rstrip(".")
-    return not (re.fullmatch(_EITHER_OR, path) or re.search(_SOURCE_FILE, path))
+    is_public = ":/aws/service/" in path
+    return not (is_public or re.fullmatch(_EITHER_OR, path) or re.search(_SOURCE_FILE, path))
 
 
 def is_in_store(text: Text, start: int, end: int) -> bool:
@@ -98,16 +99,16 @@ RULES = (
         "an ARN with a literal account",
         r"arn:(?:aws[a-z-]{0,16}|\*|\$?\{[\w:.]{1,40}\}):[^:\s]{1,64}:(?:\$\{AWS::Region\}|[^:\s]{0,64}):"
         r"(?P<value>\d{12})(?!\d)(?::[\w+=,.@/:*-]{0,256})?",
-        _TWELVE_DIGITS,
-        is_real_account,
+        is_real=is_real_account,
+        shape=_TWELVE_DIGITS,
         is_credential=False,
     ),
     Rule(
         "ecr-host",
         "an ECR registry host",
         r"(?<!\d)(?P<value>\d{12})\.dkr[.-]ecr[\w.-]{0,80}",
-        _TWELVE_DIGITS,
-        is_real_account,
+        is_real=is_real_account,
+        shape=_TWELVE_DIGITS,
         is_credential=False,
     ),
     Rule(
@@ -118,8 +119,8 @@ RULES = (
         rf"(?<![0-9a-fA-F]{{4}}-[0-9a-fA-F]{{4}}-)(?<!\d{{14}}-)"
         r"(?<![^\n]\+)(?<!projects/)(?<!project number )(?<!project_number=.)"
         r"(?P<value>\d{12})(?![A-Za-z0-9]|\.\d|-[a-z0-9]{32}|-[a-z0-9]{1,32}(?:\u2026|\.\.\.)|-compute@)",
-        _TWELVE_DIGITS,
-        is_bare_account,
+        is_real=is_bare_account,
+        shape=_TWELVE_DIGITS,
         fits=is_aws_context,
         is_credential=False,
     ),

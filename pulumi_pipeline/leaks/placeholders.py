@@ -20,11 +20,12 @@ SECRET_KEY = (
     # In Kubernetes these three name a Secret.
     r"|secret(?<!existingsecret)(?<!pullsecret)(?<!tlssecret))"
 )
-# What is encrypted, hashed or public, or says where the secret is.
+# What is encrypted, hashed, public or a regular expression, or says where the secret is.
 _NOT_PLAINTEXT = (
     r"^(?:\$|!|//|-----|ssh-|age1|sha\d+[-:]|pbkdf2|SCRAM-|md5[0-9a-f]{32}|AQ[IE][CD]AH|Ag[A-D][\w+/]{300}|CiQA|AAAB|AAAA"
     r"|LS0tLS1CRUdJTi|MII|pk[._]|6L[\w-]{38}$|0x[0-9a-fA-F]{40}$|ocid1\.|urn:|projects/|alias/|(?:kms|env|file|ssm):)"
     r"|^[\w.-]+@[\w-]+\.[a-z.]+$|^[\w./-]+\.(?:pem|key|crt|json|ya?ml|txt|zip|js|p12|pfx|pub|tfstate)$"
+    r"|\(\?[:=!P]|\[\^?(?:a-[fz]|A-[FZ]|0-9)"
 )
 _MADE_UP = (
     r"(?i)fake|sample|insecure|not[-_]?(?:a[-_]?)?(?:real|secret|used|for)|foobar"
@@ -32,6 +33,10 @@ _MADE_UP = (
 )
 _ABOUT_SECRETS = (
     r"(?i)pass|pwd|secret|token|key|cred|auth|user|admin|default|random|generate|value|string|empty"
+)
+_DEFAULTS = (
+    r"postgres|mysql|maria|mongo|redis|rabbit|elastic|grafana|minio|wordpress|docker|vagrant|ubuntu|root|guest"
+    r"|local|develop|hidden|masked|unset|unused|unknown|missing|invalid|ignore|prompt|sha\d|base64|crypt|argon"
 )
 # How Pulumi marks a secret on the wire and in state.
 _PULUMI_MARKS = ("4dabf18193072939515e22adb298388d", "1b47061264138c4ac30d75fd1eb44270")
@@ -92,13 +97,23 @@ def is_password(value: str, must_be_generated: bool = False) -> bool:
     if must_be_generated or len(value) < 8 or not is_literal(value) or compiled(_MADE_UP).search(value):
         return False
     words = compiled(r"[-_.]?(?:\d|12|123|1234|12345|123456)?!?$").sub("", value, 1)
-    if compiled(r"[A-Za-z_./:-]*").fullmatch(words):
+    if compiled(r"(?:k8s|ec2|s3|[A-Za-z_./:-])*+").fullmatch(words):
         is_phrase = len(words) >= 16 and not compiled(r"[_./:]").search(words)
         return (is_phrase or words != value) and not compiled(_ABOUT_SECRETS).search(words)
     # A dotted name is a reference, as in `var.db2_password`.
     return not compiled(
         r"[\d.:-]+|[A-Za-z_][\w-]*(?:[./:]+[A-Za-z_][\w-]*)+|[A-Z\d]+(?:_[A-Z\d]+)+"
     ).fullmatch(value)
+
+
+def is_weak_password(value: str) -> bool:
+    """Whether a short word or a number is somebody's choice, and not what a service starts with."""
+    return bool(
+        compiled(r"[a-z]{6,15}|[A-Za-z]{4,}\d{1,3}|\d{6,}").fullmatch(value)
+        and not compiled(f"{_ABOUT_SECRETS}|{_DEFAULTS}").search(value)
+        and not is_counting(value)
+        and is_chosen(value)
+    )
 
 
 def is_chosen(value: str) -> bool:

@@ -36,6 +36,9 @@ def config_entries(content: str, is_project: bool) -> Iterator[Entry]:
 
 def project_secrets(text: Text, _keyword_ends: list[int]) -> Iterator[Found]:
     """The secrets in a project file's config, which can't be encrypted there."""
+    # Most have none, and importing the parser takes as long as scanning a hundred files.
+    if not compiled(rf"""{placeholders.SECRET_KEY}["']?\s*+:""").search(text.content):
+        return
     starts = [0, *(found.end() for found in compiled("\n").finditer(text.content))]
     for key, value, (line, column), _ in config_entries(text.content, is_project=True):
         name = str(key[-1])

@@ -20,6 +20,7 @@ class Rule(NamedTuple):
     # Literals, one of which is on any line where a match starts. With none, all is searched.
     keywords: tuple[str, ...] = ()
     is_real: Callable[[str], bool] = bool
+    shape: str = ""  # a short expression, in place of keywords
     then: str = ""  # an expression for what follows a keyword that is common
     fits: Callable[[Text, int, int], bool] | None = None  # judges what is around a value
     find: Callable[[Text, list[int]], Iterable[Found]] | None = None  # in place of a pattern

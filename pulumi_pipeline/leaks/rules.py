@@ -1,6 +1,6 @@
 """The built-in rules."""
 
-from pulumi_pipeline.leaks import assignments, kubernetes, particulars, placeholders, pulumi_config
+from pulumi_pipeline.leaks import assignments, literals, particulars, placeholders, pulumi_config
 from pulumi_pipeline.leaks.rule import WORD_START, Rule
 from pulumi_pipeline.leaks.tokens import TOKENS, Token
 
@@ -75,7 +75,7 @@ BUILT_IN_RULES = (
         "a Slack token or webhook",
         r"(?P<value>(?P<shown>xox[abeprs]-|xapp-|hooks\.slack\.com/(?:services|workflows|triggers)/)"
         r"(?:(?<=-)\d[A-Za-z0-9-]{18,255}|[TE][A-Z0-9]{6,12}(?:/[A-Z0-9]{7,20}){1,2}/[A-Za-z0-9]{20,32}))",
-        ("xoxa-", "xoxb-", "xoxe-", "xoxp-", "xoxr-", "xoxs-", "xapp-0", "hooks.slack"),
+        ("xoxa-", "xoxb-", "xoxe-", "xoxp-", "xoxr-", "xoxs-", "xapp-", "hooks.slack"),
         placeholders.is_real_token,
     ),
     Rule(
@@ -119,7 +119,7 @@ BUILT_IN_RULES = (
         "azure-client-secret",
         "a Microsoft Entra client secret",
         r"(?<![\w~.-])(?P<value>[\w~.-]{3}\dQ~[\w~.-]{31,34})(?![\w~-])",
-        ("8Q~",),
+        ("Q~",),
         placeholders.is_real_token,
     ),
     Rule(
@@ -134,8 +134,9 @@ BUILT_IN_RULES = (
     Rule(
         "signed-url",
         "the signature of an Azure SAS or a signed URL",
-        r"(?:[?&;]sig|X-(?:Amz|Goog)-Signature)=(?P<value>[\w%+/-]{43,600}+)",
-        ("sig=", "-Signature="),
+        r"(?:[?&;]sig|X-(?:Amz|Goog)-Signature|azurewebsites\.net/\S{1,200}?[?&]code)="
+        r"(?P<value>[\w%+/-]{43,600}+)",
+        ("sig=", "-Signature=", "azurewebsites"),
         placeholders.is_issued_token,
     ),
     Rule(
@@ -149,14 +150,15 @@ BUILT_IN_RULES = (
         "mailchimp-key",
         "a Mailchimp API key",
         r"(?<![\w-])(?P<value>[0-9a-f]{32}-us\d{1,2})(?![\w-])",
-        ("-us1",),
+        ("-us",),
         placeholders.is_issued_token,
+        then=r"\d",
     ),
     Rule(
         "telegram-token",
         "a Telegram bot token",
         r"(?<!\d)(?P<value>\d{8,10}:AA[\w-]{33})(?![\w-])",
-        ("0:AA",),
+        (":AA",),
         placeholders.is_issued_token,
     ),
     Rule(
@@ -173,6 +175,15 @@ BUILT_IN_RULES = (
         r"Private-Lines: \d{1,3}\s{1,80}+(?P<value>[A-Za-z0-9+/]{40,64})",
         ("Private-Lines",),
         lines=2,
+    ),
+    Rule(
+        "private-key",
+        "a private key",
+        # A JSON Web Key is private when it has this member.
+        r'"d": ?"(?P<value>[\w-]{43,1400})"',
+        ('"d":',),
+        placeholders.is_issued_token,
+        fits=lambda text, start, end: '"kty"' in text.content[max(start - 4000, 0) : end + 4000],
     ),
     Rule(
         "jwt",
@@ -199,6 +210,13 @@ BUILT_IN_RULES = (
         r"""(?<![\w-])[\w-]{1,64}+:(?P<value>[^@\s"'`]{1,256}+)@tcp\(""",
         ("@tcp(",),
         placeholders.is_password,
+    ),
+    Rule(
+        "url-password",
+        "a token in a URL",
+        r"https://(?P<value>[A-Za-z0-9]{32,100}+)@(?:github|gitlab|bitbucket|dev\.azure)\.",
+        ("@github.", "@gitlab.", "@bitbucket.", "@dev.azure."),
+        placeholders.is_issued_token,
     ),
     Rule(
         "pulumi-passphrase",
@@ -236,7 +254,7 @@ BUILT_IN_RULES = (
         r"""(?P<value>(?<=")[^"\n]{4,2048}+|(?<=')[^'\n]{4,2048}+|(?<!["'])[^\s"'#|>][^\s,}]{3,2048}+)""",
         assignments.KEYWORDS,
         placeholders.is_plain_secret,
-        then=r"""["']?[ \t]{0,8}:""",
+        then=r"""["']?[ \t]{0,8}:(?!\s++secure:)""",
         lines=2,
         only_in=pulumi_config.STACK_FILE,
     ),
@@ -255,41 +273,7 @@ BUILT_IN_RULES = (
         fits_in_config=False,
         lines=2,
     ),
-    Rule(
-        "kubernetes-secret",
-        "a secret value in a Kubernetes Secret",
-        keywords=kubernetes.KEYWORDS,
-        find=kubernetes.secret_values,
-        in_names=False,
-        fallback=True,
-    ),
-    Rule(
-        "command-password",
-        "a password in a command",
-        r"""(?:(?:\bcurl\b[^\n|;]{0,300}? |^[ \t]{1,40})(?:-u|--user)[ =]["']?[\w.@-]{1,128}:"""
-        r"""|\b(?:mysql\w{0,8}|mariadb)\b[^\n|;]{0,300}? -p["']?"""
-        r"""|\b(?:sshpass|login)\b[^\n|;]{0,300}? -p ["']?"""
-        r"""|IDENTIFIED (?:WITH \w{1,40} )?BY ['"])(?P<value>[^\s"'`\\]{8,256}+)""",
-        (" -u", " --user", " -p", "IDENTIFIED "),
-        fits=lambda text, start, end: placeholders.is_password(text.content[start:end], text.is_sample),
-        in_names=False,
-        fallback=True,
-    ),
-    Rule(
-        "hardcoded-secret",
-        "a literal password, token or key",
-        keywords=assignments.KEYWORDS,
-        find=assignments.hardcoded_secrets,
-        in_names=False,
-        fallback=True,
-    ),
-    Rule(
-        "hardcoded-secret",
-        "a literal password, token or key",
-        r"^(?:[^:#\s]{1,256}+:){4}(?P<value>\S{1,256})",
-        is_real=placeholders.is_real_password,
-        only_in=r"(?:^|[/.])pgpass(?:\.conf)?$",
-    ),
+    *literals.RULES,
 )
 
 # Read on a file's path only.

@@ -10,7 +10,7 @@ FLAGS = re.ASCII | re.MULTILINE
 _LOCK_FILES = (".lock", ".lock.hcl", "-lock.json", "-lock.yaml", ".lock.json", "shrinkwrap.json", "go.sum")
 _SAMPLE_PATH = (
     r"(?i)(?:^|[/._-])(?:tests?|testing|testdata|e2e|specs?|fixtures?|mocks?|docs?|examples?|samples?)[/._-]"
-    r"|\.(?:mdx?|rst|adoc|example|sample|dist|snap)$"
+    r"|(?:^|/)(?:site-packages|node_modules)/|\.(?:mdx?|rst|adoc|example|sample|dist|snap)$"
 )
 
 # Where a match starts, and the span of its value.
@@ -38,5 +38,5 @@ class Text(NamedTuple):
 
     @property
     def is_sample(self) -> bool:
-        """Whether it is a test, an example or documentation, where a password is usually made up."""
+        """Whether it is a test, a manual or an installed package, where a password is usually made up."""
         return bool(compiled(_SAMPLE_PATH).search(self.path))

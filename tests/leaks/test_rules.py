@@ -115,6 +115,7 @@ NOT_LEAKS = [
     "arn:aws:iam::aws:policy/ReadOnlyAccess",
     "arn:aws:iam::123456789012:role/ci arn:aws:iam::111122223333:root",
     "AKIAIOSFODNN7EXAMPLE",
+    "{{resolve:ssm" + ":/aws/service/ami-amazon-linux-latest}}",
     "ghp_" + "x" * 36,
     f"https://kubernetes.default{SVC} kubernetes.default{SVC}.cluster.local",
     f"{{name}}.{{namespace}}{SVC}.cluster.local self.app{SVC}.name",
