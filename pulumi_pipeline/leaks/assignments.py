@@ -21,6 +21,8 @@ _CODE = (
 )
 _PROGRAM = r"\.(?:py|[cm]?[jt]s|go|cs|fs|java|tf|tfvars)$"
 _ENV_FILE = r"(?:^|[/.])env(?:rc|\.[\w-]+)?$"
+# How much of a value is judged. In a query string, each name's value may run to the end.
+_JUDGED = 320
 _GAP = r"[ \t]{0,40}+"
 _QUOTE = r"""\\?["'`]"""
 _TYPE = r"(?::[ \t]?[A-Za-z&][\w.\[\]<>| ]{1,40}?| string)"
@@ -101,7 +103,10 @@ class Assignment(NamedTuple):
 
 
 def hardcoded_secrets(text: Text, keyword_ends: list[int]) -> Iterator[Found]:
+    found_to = 0
     for name_start, start, value, kind, is_certain in _assignments(text, keyword_ends):
+        if start < found_to:
+            continue
         is_real = is_certain and not text.is_sample
         is_env = compiled(_ENV_FILE).search(text.path)
         if is_env and kind == "secret" and text.content.endswith(("SECRET=", "TOKEN="), 0, start):
@@ -109,8 +114,9 @@ def hardcoded_secrets(text: Text, keyword_ends: list[int]) -> Iterator[Found]:
         # Elsewhere, a plain word is as often a label or the name of something.
         may_be_a_word = is_env or compiled(_PROGRAM).search(text.path)
         is_word = is_real and may_be_a_word and kind == "password" and placeholders.is_weak_password(value)
-        if is_word or _is_secret(value, kind, not is_real):
-            yield name_start, start, start + len(value)
+        if is_word or _is_secret(value[:_JUDGED], kind, not is_real):
+            found_to = start + len(value)
+            yield name_start, start, found_to
 
 
 @lru_cache(maxsize=4096)
