@@ -77,7 +77,8 @@ _NOT_THE_SECRET = (
     r"|(?:^|_)(?:(?<!vault_secret_)ids?|names?|arn|path|file|dir|url|uri|endpoint|ref|version|type|hash|sha\d*|checksum|digest"
     r"|fingerprint|thumbprint|prefix|suffix|regex|pattern|policy|format|field|header|label|length|chars|characters"
     r"|algorithm|method|mode|role|user|username|template|selector|env|var|param|parameter|command|cert"
-    r"|certificate|salt|ciphertext|encrypted|expiry|audience|issuer|provider|store|vault|ring|pair)(?:_\d+)?$"
+    r"|certificate|salt|ciphertext|encrypted|expiry|audience|issuer|provider|store|vault|ring|pair"
+    r"|operator|officer|reader|contributor|owner)(?:_\d+)?$"
     r"|(?:^|_)(?:encrypted|hashed|sealed)_|password_data|type_token"
 )
 _STAGE = r"(?:_(?:prod|production|dev|staging|qa|live|old|new|value|wo|\d+))?"
@@ -106,6 +107,9 @@ def hardcoded_secrets(text: Text, keyword_ends: list[int]) -> Iterator[Found]:
     found_to = 0
     for name_start, start, value, kind, is_certain in _assignments(text, keyword_ends):
         if start < found_to:
+            continue
+        # A manual shows a short made-up password where it could have shown `<password>`.
+        if text.is_manual and len(value) < 16:
             continue
         is_real = is_certain and not text.is_sample
         is_env = compiled(_ENV_FILE).search(text.path)

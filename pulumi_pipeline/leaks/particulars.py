@@ -116,7 +116,7 @@ RULES = (
         "an AWS account id",
         # Not in a hash, a decimal, a UUID, a Go pseudo-version, a phone number or one of Google's ids.
         rf"(?=\d{{12}}){WORD_START}(?<!\d\.)(?<![ =(:-]\.)"
-        rf"(?<![0-9a-fA-F]{{4}}-[0-9a-fA-F]{{4}}-)(?<!\d{{14}}-)"
+        rf"(?<![0-9a-fA-F]{{4}}[-_][0-9a-fA-F]{{4}}[-_])(?<!\d{{14}}-)"
         r"(?<![^\n]\+)(?<!projects/)(?<!project number )(?<!project_number=.)"
         r"(?P<value>\d{12})(?![A-Za-z0-9]|\.\d|-[a-z0-9]{32}|-[a-z0-9]{1,32}(?:\u2026|\.\.\.)|-compute@)",
         is_real=is_bare_account,

@@ -11,12 +11,14 @@ _TEMPLATE = (
 )
 _STAND_IN = (
     r"(?i)example|placeholder|change[-_ ]?(?:me|it|this)|replace|redacted|dummy|xxxx|\btodo\b|^your|[-_]here$"
+    r"|^(?:some|my)[-_]?(?:new|random|long|secret)"
     r"|^(?:(?:my|the|a|some|db|test|fake|user|admin|super|top|access|api|app|client|secure|strong)[-_ ]?)"
     r"{0,3}(?:pass(?:word|wd|phrase)?|pwd?|secret|token|key|value|test|fake)$"
 )
 _VARIABLE_NAME = r"[A-Z]+(?:_[A-Z]+)+"
 SECRET_KEY = (
-    r"(?i:password|passwd|passphrase|token|(?:api|secret|private|access|signing|encryption|master)[-_]?key"
+    r"(?i:password|passwd|passphrase|token|(?:api|secret|private|access|signing|encryption|master|shared)[-_]?key"
+    r""
     # In Kubernetes these three name a Secret.
     r"|secret(?<!existingsecret)(?<!pullsecret)(?<!tlssecret))"
 )

@@ -35,7 +35,7 @@ _FOLLOWERS = {
 }
 _PIECE = r"[A-Z]?[a-z]{2,}|[A-Z]{3,}(?![a-z])"
 _DIGITS_FOR_LETTERS = str.maketrans("013457@$", "oieastas")
-_COUNTING = r"(?i)123456|654321|abcdefg|abcd1234|1234abcd|a1b2c3d4|qwerty|deadbeef|([^A])\1{6}"
+_COUNTING = r"(?i)123456|654321|abcdefg|abcd1234|1234abcd|a1b2c3d4|qwerty|uvwxyz|deadbeef|([^A])\1{6}"
 _NAME_OR_NUMBER = r"\d+|[A-Z]?[a-z]+\W?\d+\W?|[a-z]+\d{0,2}(?:[-_./:]+(?:[a-z]+\d{0,2}|\d{1,4}))+"
 _HEX = r"(?=.*\d)(?=.*[a-fA-F])(?:[0-9a-f-]+|[0-9A-F-]+)"
 

@@ -37,6 +37,10 @@ class Text(NamedTuple):
         return self.path.endswith(_LOCK_FILES)
 
     @property
+    def is_manual(self) -> bool:
+        return self.path.endswith((".md", ".mdx", ".rst", ".adoc"))
+
+    @property
     def is_sample(self) -> bool:
         """Whether it is a test, a manual or an installed package, where a password is usually made up."""
         return bool(compiled(_SAMPLE_PATH).search(self.path))

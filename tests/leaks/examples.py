@@ -233,6 +233,8 @@ FILES = [
     (_LITERAL, ".env", "DB_PASSWORD=@@\n", "swordfish", "postgres"),
     (_LITERAL, ".env", "CLUSTER_TOKEN=@@\n", "<WEAK>", "k8s_events"),
     (_LITERAL, "a.py", 'ZONE_PAT = "@@"', "<H40>", "(?:%25|%)[a-f0-9]+"),
+    (_LITERAL, "README.md", "pulumi config set dbPassword @@", "<W24>", "<W12>"),
+    (_LITERAL, "index.ts", 'const @@ = "<UUID>";', "STORAGE_ACCOUNT_KEY", "STORAGE_ACCOUNT_KEY_OPERATOR"),
     (_LITERAL, "prod.env", "JWT_SECRET=@@\n", "<PHRASE>", "change-me"),
     (_LITERAL, ".env", "@@=<H40>\n", "GITHUB_PAT", "GITHUB_PATH"),
     (_LITERAL, ".env", "@@=<UUID>\n", "VAULT_SECRET_ID", "VAULT_ROLE_ID"),

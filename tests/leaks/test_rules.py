@@ -105,6 +105,7 @@ LEAKS = {
 
 NOT_LEAKS = [
     f"550e8400-e29b-41d4-a716-{ACCOUNT}",
+    f"550e8400_e29b_41d4_a716_{ACCOUNT}",
     f"sha256:ab{ACCOUNT}cd",
     f"0.{ACCOUNT} {ACCOUNT}.5 {ACCOUNT}7 x = .{ACCOUNT}",
     f"golang.org/x/sys v0.0.0-20200523222454-{ACCOUNT}/go.mod",
