@@ -1,18 +1,25 @@
-"""How long the leak canary takes, beside baselines run on the same machine."""
+"""The leak canary's CPU time, beside baselines run on the same machine.
 
+`python -m tests.benchmarks.canary [REPOSITORY]` compares it with the gitleaks on PATH, in recall too.
+"""
+
+import json
 import os
 import random
+import resource
 import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
+
+from tests.leaks.examples import cases
 
 FILES = 2327
 BYTES = 21_000_000
 ROUNDS = 9
 
 _CANARY = [str(Path(sys.executable).with_name("pulumi-pipeline")), "leak-canary"]
+_GITLEAKS = ["gitleaks", "dir", ".", "--log-level=error", "--no-banner", "--max-decode-depth=3"]
 # An installed package has its bytecode.
 _AS_INSTALLED = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
 _EIGHT_PATTERNS = (
@@ -48,22 +55,52 @@ def measure(repository: Path | None) -> list[tuple[str, float, float, float]]:
         return [*rows, ("leak-canary, the same with a config", *_race(staged, import_git, commit), 2.0)]
 
 
-def _race(ours: list[str], baseline: list[str], folder: Path) -> tuple[float, float]:
+def beside_gitleaks(repository: Path | None) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        corpus = Path(scratch, "corpus")
+        # The tests hold the rules to another seed's values.
+        examples = list(cases(seed=1))
+        for number, (_, path, leak, near_miss) in enumerate(examples):
+            for kind, content in (("leak", leak), ("miss", near_miss)):
+                file = corpus / kind / str(number) / path
+                file.parent.mkdir(parents=True)
+                file.write_text(content)
+        ours = json.loads(_run([*_CANARY, "--json", "."], corpus))["findings"]
+        theirs = json.loads(_run([*_GITLEAKS, "--report-format=json", "--report-path=-"], corpus))
+        for name, paths in (
+            ("leak-canary", {each["path"] for each in ours}),
+            ("gitleaks", {each["File"] for each in theirs}),
+        ):
+            found = sum(path.startswith("leak/") for path in paths)
+            print(f"{name}: {found} of {len(examples)} leaks, and {len(paths) - found} of their near misses")
+        estate = repository or _synthetic_estate(Path(scratch, "estate"))
+        print(
+            "CPU seconds: leak-canary {:.2f}, gitleaks {:.2f}".format(*_race(_CANARY, _GITLEAKS, estate, 2))
+        )
+
+
+def _race(ours: list[str], baseline: list[str], folder: Path, rounds: int = ROUNDS) -> tuple[float, float]:
     """The best time of each. They take turns, so that a busy machine slows both."""
-    times = [(_seconds(ours, folder), _seconds(baseline, folder)) for _ in range(ROUNDS)]
+    times = [(_seconds(ours, folder), _seconds(baseline, folder)) for _ in range(rounds)]
     return min(first for first, _ in times), min(second for _, second in times)
 
 
 def _seconds(command: list[str], folder: Path) -> float:
-    start = time.perf_counter()
+    """Of all its processes and threads."""
+    before = resource.getrusage(resource.RUSAGE_CHILDREN)
+    _run(command, folder)
+    after = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+
+def _run(command: list[str], folder: Path) -> str:
     done = subprocess.run(
         command, cwd=folder, env=_AS_INSTALLED, capture_output=True, text=True, errors="replace"
     )
-    seconds = time.perf_counter() - start
     # Exit 1 is a finding for the canary, and none for grep. A crash exits 1 too, but not silently.
-    if done.returncode > 1 or done.stderr:
+    if done.returncode > 1 or (done.stderr and not done.stderr.startswith("leak-canary: ")):
         raise RuntimeError(f"{command[0]} failed in {folder}: {done.stderr}")
-    return seconds
+    return done.stdout
 
 
 def _synthetic_estate(root: Path) -> Path:
@@ -103,3 +140,7 @@ def _one_staged_file(root: Path) -> Path:
 def _git(root: Path, *arguments: str) -> None:
     environment = os.environ | {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
     subprocess.run(["git", *arguments], cwd=root, env=environment, check=True, capture_output=True)
+
+
+if __name__ == "__main__":
+    beside_gitleaks(Path(sys.argv[1]) if sys.argv[1:] else None)
