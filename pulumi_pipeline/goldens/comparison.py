@@ -49,8 +49,9 @@ class Comparison:
 def compare(before: Sequence[Resource], after: Sequence[Resource]) -> Comparison:
     result = Comparison()
     old = {resource.urn: resource for resource in before}
+    kept = [Pair(old[new.urn], new) for new in after if new.urn in old]
     # Reading a resource that was managed doesn't keep it managed.
-    kept = [Pair(old[new.urn], new) for new in after if new.urn in old and not _released(old[new.urn], new)]
+    kept = [pair for pair in kept if pair.new.kind != "read" or pair.old.kind == "read"]
     taken = {pair.old.urn for pair in kept}
     claimed = claims(after, old)
     arrivals = []
@@ -105,10 +106,6 @@ def claims(resources: Sequence[Resource], deployed: Container[str]) -> dict[str,
         return former_urns(Urn.parse(resource.urn), resource.parent, own, renamed)
 
     return {resource.urn: claims_of(resource) for resource in resources}
-
-
-def _released(old: Resource, new: Resource) -> bool:
-    return new.kind == "read" and old.kind != "read"
 
 
 def _recreated(old: Resource, new: Resource) -> bool:

@@ -3,7 +3,7 @@
 from dataclasses import asdict, replace
 from decimal import Decimal
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import yaml
@@ -102,10 +102,9 @@ def parse_golden(content: bytes, label: str) -> Recording:
     return _Reader(document, label).read()
 
 
-class _Reader:
-    def __init__(self, document: Document, label: str) -> None:
-        self.document = document
-        self.label = label
+class _Reader(NamedTuple):
+    document: Document
+    label: str
 
     def read(self) -> Recording:
         content = self.document.value

@@ -10,7 +10,6 @@ import grpc
 import psutil
 import pytest
 from pulumi.runtime.proto.codegen import loader_pb2
-from pulumi.runtime.proto.codegen.loader_pb2_grpc import LoaderStub
 
 from pulumi_pipeline.goldens import Secret
 from pulumi_pipeline.goldens.comparison import compare
@@ -180,7 +179,9 @@ def test_a_host_is_given_the_schema_of_the_newest_installed_provider(tmp_path, m
     with closing(SchemaLoader(str(tmp_path), engine)) as loader, connect(loader.address) as channel:
 
         def schema(**package):
-            return json.loads(LoaderStub(channel).GetSchema(loader_pb2.GetSchemaRequest(**package)).schema)
+            question = loader_pb2.GetSchemaRequest(**package).SerializeToString()
+            answer = channel.unary_unary("/codegen.Loader/GetSchema")(question)
+            return json.loads(loader_pb2.GetSchemaResponse.FromString(answer).schema)
 
         assert schema(package="folder")["name"] == "folder"
         assert "pulumi:pulumi:StackReference" in schema(package="pulumi")["resources"]
