@@ -5,13 +5,14 @@ part of a secret can no longer be found.
 """
 
 import json
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import msgspec
+from msgspec import Struct
 from msgspec.structs import asdict, replace
 
 from pulumi_pipeline.model.redaction import without_known_secrets
-from pulumi_pipeline.model.report import Drift, OutputChanges, ResourceChange, StepReport
+from pulumi_pipeline.model.report import OutputChanges, ResourceChange, StepReport
 from pulumi_pipeline.model.values import text_of
 
 _Change = TypeVar("_Change", ResourceChange, OutputChanges)
@@ -22,18 +23,15 @@ _FROM_VALUES = ("urn", "name", "id", "changed_secrets")
 
 def masked(step: StepReport) -> StepReport:
     """Its errors, reasons and notes were masked as they were made."""
-    drift = step.drift and Drift(**{kind: _all(changes) for kind, changes in asdict(step.drift).items()})
-    return replace(
-        step,
-        resources=_all(step.resources),
-        unplanned=_all(step.unplanned),
-        outputs=_one(step.outputs),
-        drift=drift,
-    )
+    return cast(StepReport, _changes_in(step))
 
 
-def _all(changes: tuple[ResourceChange, ...]) -> tuple[ResourceChange, ...]:
-    return tuple(map(_one, changes))
+def _changes_in(part: Any) -> Any:
+    if isinstance(part, ResourceChange | OutputChanges):
+        return _one(part)
+    if isinstance(part, Struct):
+        return replace(part, **{name: _changes_in(each) for name, each in asdict(part).items()})
+    return tuple(map(_changes_in, part)) if isinstance(part, tuple) else part
 
 
 def _one(change: _Change) -> _Change:

@@ -25,3 +25,39 @@ def test_a_producer_that_is_deployed_meanwhile_is_no_perpetual_diff(prepared):
     assert (run.code, run.gates_that("warned")) == (0, {"settled"})
     assert "the outputs of network/dev have changed since it read them" in run.reasons("settled")
     assert "perpetual" not in run.text
+
+
+def test_a_provider_that_dies_after_a_create_is_not_run_again(prepared):
+    estate = prepared(two_stacks)
+    estate.set_program("apps", APPS.format(1) + '\nItem("cache")')
+    estate.cloud.die_after("create *")
+
+    run = estate.cli("deploy --step apps/dev")
+
+    assert (run.code, estate.cloud.mutations) == (1, ["create apps/dev/cache"])
+    assert "the create of cache (folder:index:Item). It may exist" in run.steps["apps/dev"]["error"]
+
+
+HOOK = """
+from pulumi_pipeline import namespace
+
+ns = namespace(on_outputs=lambda step, outputs: open("../heard", "a").write(step))
+"""
+
+
+def test_a_deploy_that_is_stopped_after_its_up_stays_pending(prepared):
+    estate = prepared(two_stacks)
+    estate.set_tasks(HOOK)
+    estate.set_program("apps", APPS.format(2))
+    estate.cloud.stall("read *")
+    run = estate.start("pulumi-pipeline", "deploy --step apps/dev")
+    estate.cloud.wait_for("read apps/dev/web")
+
+    run.process.terminate()
+    estate.cloud.mend()
+
+    assert (run.finish().code, estate.locks, (estate.base / "heard").exists()) == (130, [], False)
+    job = estate.clone("job")
+    assert job.deploy("--pending").statuses == {"apps/dev": "ok"}
+    assert (estate.base / "heard").read_text() == "apps/dev"
+    assert job.cli("list --pending --json").steps == {}

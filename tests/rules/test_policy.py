@@ -73,17 +73,18 @@ def test_a_mandatory_violation_is_reported_with_the_other_refusals(estate):
 
 
 @service_only
-def test_the_organizations_policies_are_checked_before_a_new_stack_is_applied(estate):
+def test_the_organizations_policies_are_checked_before_any_step_is_applied(estate):
     estate.service.require_policy("acme", estate.root / "policy/house")
-    estate.add_scope(
-        "app", 'first = Item("a", name="a")\nItem("site", name="site", public=True, uses=first.uid)'
-    )
+    estate.add_scope("network", 'Item("vpc", name="vpc")\nexport("open", True)')
+    estate.add_scope("app", 'Item("site", name="site", public=reads("network").require_output("open"))')
 
     before = estate.cli("diff dev")
     run = estate.cli("deploy dev")
 
     assert (before.code, "run only for a stack that exists" in before.reasons("policy")) == (0, True)
     assert (run.code, run.refused_by, estate.cloud.mutations) == (3, {"policy"}, [])
+    assert run.statuses == {"network/dev": "skipped", "app/dev": "refused"}
+    assert "run only for a stack that exists" not in run.reasons("policy")
     assert estate.cli("diff dev").refused_by == {"policy"}
 
 

@@ -73,3 +73,21 @@ def test_a_new_stack_that_uses_esc_is_reviewed_and_deployed(estate):
 
     estate.deploy(f"--approved {review.process.args[-1]}")
     assert estate.cloud["network/dev/db"]["password"] == SECRET
+
+    listing = estate.cli("list --pending --json").report
+    assert listing["steps"] == []
+    assert "can't see a change in ESC (shared/base, shared/dev)" in listing["warnings"][0]
+    estate.service.set_environment("acme/shared/dev", {"size": "huge", "login": login})
+    advice = listing["warnings"][0].partition("run: pulumi-pipeline ")[2]
+    assert estate.cli(advice).steps["network/dev"]["outputs"]["changed"] == ["seen"]
+
+
+def test_a_new_stack_is_never_planned_without_its_environment(estate):
+    estate.add_scope("network", PROGRAM)
+    estate.write("deploy/network/Pulumi.dev.yaml", "environment: [shared/missing]\n")
+
+    step = estate.cli("diff --all").steps["network/dev"]
+
+    assert (step["status"], step["resources"]) == ("deferred", [])
+    assert "shared/missing" in step["reason"]
+    assert "pulumi stack init --cwd deploy/network --stack acme/network/dev" in step["reason"]

@@ -15,11 +15,15 @@ def test_a_stack_is_deployed_where_it_already_exists(prepared):
     estate.set_program("network", 'export("cidr", "10.1")\nexport("spare", "x")')
     estate.add_scope("new", "")
 
-    run = estate.deploy()
+    run = estate.deploy("--all --report ../done.md")
 
     assert service.stacks == ["acme/apps/dev", "acme/network/dev", "first/new/dev"]
     assert run.steps["apps/dev"]["outputs"]["values"] == {"range": "10.1"}
-    assert service.calls.count("GET /api/user/stacks") == 1
+    assert "In the organization acme, but for new/dev in first." in run.stdout
+    assert "new/dev is not in the organization first at " in run.reasons("new-stack")
+    page = "http://console.example/acme/network/dev/updates/2"
+    assert (run.steps["network/dev"]["url"], page in run.stdout) == (page, True)
+    assert f"[`network/dev`]({page})" in (estate.base / "done.md").read_text()
 
 
 def test_a_name_that_two_organizations_have(prepared):
@@ -38,11 +42,15 @@ def test_a_name_that_two_organizations_have(prepared):
     assert "could be acme/network/dev or first/network/dev" in run.steps["network/dev"]["error"]
 
     service.log_in("acme")
-    assert previewed_in()[1] == {"acme"}
+    review, organizations = previewed_in()
+    assert organizations == {"acme"}
+    assert "/acme/network/dev/previews/" in review.steps["network/dev"]["url"]
 
     estate.configure(settings={"*/*": {"organization": "first"}})
     assert previewed_in()[1] == {"first"}
     assert "GET /api/user/stacks" not in service.calls
+    elsewhere = estate.cli(f"deploy --approved {review.process.args[-1]}")
+    assert "organization first, where the review was of acme" in elsewhere.reasons("approved")
 
 
 def test_a_reference_to_another_organizations_stack_is_no_edge(prepared):
