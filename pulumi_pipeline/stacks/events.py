@@ -95,6 +95,10 @@ class Events:
                 self._print(self._stderr.rest())
 
     @property
+    def old_outputs(self) -> Values:
+        return self._old_outputs
+
+    @property
     def causes(self) -> list[str]:
         """Each error by itself. Some runtimes print the cause, and report only a bad exit."""
         is_terse = self.errors and all("\n" not in error and "exit" in error for error in self.errors)

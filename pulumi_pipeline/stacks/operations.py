@@ -132,6 +132,8 @@ def _run(
 
     def say(text: str) -> None:
         learn_what_it_read()
+        with _unless_stopped(place):
+            learn_outputs(stack, {full_name(stack): events.old_outputs})
         # A program runs several times in a deploy, and says the same each time.
         if text not in repeats:
             place.heard.add(text)

@@ -54,7 +54,9 @@ def test_none_is_shown_or_stored_by_any_verb(estate, on_service):
     estate.env["PLANTED"] = json.dumps(key)
     estate.add_scope("network", f"import os\n{NETWORK}", vault=not on_service)
     estate.add_scope("apps", APPS, vault=not on_service)
-    estate.pulumi("network/dev", "stack", "init", *([] if on_service else [f"--secrets-provider={SECRETS_PROVIDER}"]))
+    estate.pulumi(
+        "network/dev", "stack", "init", *([] if on_service else [f"--secrets-provider={SECRETS_PROVIDER}"])
+    )
     config = {"word": plant.word(), "line": plant.line(), "lines": plant.lines(), "number": plant.number()}
     config["nested.inner[0]"] = plant.line()
     secrets = [f"--secret={name}={value}" for name, value in config.items()]

@@ -21,7 +21,11 @@ def test_no_more_than_are_needed(prepared):
     def bare(*arguments):
         return calls_of(lambda: [estate.pulumi(step, *arguments) for step in steps])
 
-    previews, ups, settled = bare("preview"), bare("up", "--yes", "--skip-preview"), bare("preview", "--refresh")
+    previews, ups, settled = (
+        bare("preview"),
+        bare("up", "--yes", "--skip-preview"),
+        bare("preview", "--refresh"),
+    )
     states, histories = bare("stack", "export"), bare("stack", "history")
 
     assert calls_of(lambda: estate.cli("diff --all")) == previews

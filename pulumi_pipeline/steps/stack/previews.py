@@ -112,11 +112,10 @@ class Previewer:
 
     def preview(self, patches: Patches | None = None, *, if_new: Patches | None = None) -> Preview:
         """Plan the stack, with its secret outputs compared. `if_new` serves only a stack that is absent."""
-        wants_secrets = not self.absent and self._had_secret_outputs()
-        # Before the program runs, so that they are masked even if it prints them.
-        secrets = read_outputs(self.stack) if wants_secrets else None
+        had_secrets = not self.absent and self._had_secret_outputs()
+        secrets = read_outputs(self.stack) if had_secrets else None
         if not self.absent:
-            if patches or wants_secrets or self._keeping.recording or self.stack.sandbox:
+            if patches or had_secrets is not False or self._keeping.recording or self.stack.sandbox:
                 preview = self.relayed(patches)
             else:
                 outcome = self.plain()
@@ -147,11 +146,14 @@ class Previewer:
             else deployed
         )
 
-    def _had_secret_outputs(self) -> bool:
-        """A guess, to save a second preview. It also finds out an absent stack, where it reads the state."""
+    def _had_secret_outputs(self) -> bool | None:
+        """A guess, to save a second preview. It also finds out an absent stack, where it reads the state.
+
+        None where only Pulumi Cloud could say, which limits requests. The relay serves either way.
+        """
         summary = self._inventory.known(self.stack)
         remembered = None if summary else recall(cache_key("secret outputs", self.stack), bool)
-        if remembered is not None:
+        if remembered is not None or (summary is None and is_cloud(self.stack)):
             return remembered
         summary = self._inventory.summary(self.stack)
         self.absent = not summary.exists

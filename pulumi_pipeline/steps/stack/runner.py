@@ -22,7 +22,7 @@ from pulumi_pipeline.stacks.locks import unfinished_advice
 from pulumi_pipeline.stacks.names import known_organization
 from pulumi_pipeline.stacks.operations import Outcome
 from pulumi_pipeline.stacks.policies import awaits_new_stacks
-from pulumi_pipeline.stacks.retries import may_have_acted, wait_to_retry
+from pulumi_pipeline.stacks.retries import is_passing, may_have_acted, wait_to_retry
 from pulumi_pipeline.stacks.state import export
 from pulumi_pipeline.stacks.throttling import Throttled
 from pulumi_pipeline.steps.context import RunContext
@@ -272,7 +272,8 @@ class StackRunner:
             self.place.say(note)
             return Result("stale", applied=replace(applied, stops=(about_to,)), notes=(note,))
         attempt, errors = step.report().attempts, outcome.errors or (outcome.error.message,)
-        if outcome.is_tidy and not has_died(errors) and type(outcome.error) in (StepFailed, Throttled):
+        may_pass = is_passing(errors, self._stack.retries) and not has_died(errors)
+        if may_pass and outcome.is_tidy and type(outcome.error) in (StepFailed, Throttled):
             with self._context.phase(step.id, "waiting to try again"):
                 if wait_to_retry(attempt + 1, errors, self._stack.retries, self.place.clock, self.place.say):
                     doubt = (
