@@ -5,7 +5,7 @@ part of a secret can no longer be found.
 """
 
 import json
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import msgspec
 from msgspec import Struct
@@ -14,8 +14,6 @@ from msgspec.structs import asdict, replace
 from pulumi_pipeline.model.redaction import without_known_secrets
 from pulumi_pipeline.model.report import OutputChanges, ResourceChange, StepReport
 from pulumi_pipeline.model.values import text_of
-
-_Change = TypeVar("_Change", ResourceChange, OutputChanges)
 
 # Types, and the names of properties and outputs, come from code. They stay, even where a secret is alike.
 _FROM_VALUES = ("urn", "name", "id", "changed_secrets")
@@ -34,7 +32,7 @@ def _changes_in(part: Any) -> Any:
     return tuple(map(_changes_in, part)) if isinstance(part, tuple) else part
 
 
-def _one(change: _Change) -> _Change:
+def _one(change: ResourceChange | OutputChanges) -> Struct:
     # Most hold none, and one search of the whole is far quicker than one for each value.
     whole = json.dumps(msgspec.to_builtins(change))
     if without_known_secrets(whole) == whole:

@@ -54,7 +54,8 @@ def learn_outputs(stack: Stack, reads: Mapping[str, Values | None]) -> None:
     """Those of the stacks that this one reads, by name. None stands for outputs that are sealed whole."""
     for name, outputs in reads.items():
         if (outputs is None or has_secret(dict(outputs))) and not was_revealed(stack, name):
-            _once(("outputs", backend_identity(stack), name), partial(read_outputs, stack, name))
+            whose = "" if "/" in name else stack.project.name
+            _once(("outputs", backend_identity(stack), whose, name), partial(read_outputs, stack, name))
 
 
 def learn_state(stack: Stack) -> None:
