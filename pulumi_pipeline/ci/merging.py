@@ -47,7 +47,7 @@ def merge(reports: Mapping[str, Report], expected: Iterable[str] = ()) -> Report
 
 
 def _run_of(report: Report) -> str:
-    return f"a {'dry ' * report.dry}{report.action} at {report.commit or 'no commit'}"
+    return f"a {'dry ' if report.dry else ''}{report.action} at {report.commit or 'no commit'}"
 
 
 def _gravity(step: StepReport) -> tuple[int, int]:

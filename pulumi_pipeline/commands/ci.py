@@ -149,7 +149,7 @@ def _jobs(options: Options, handoff: Handoff, batches: list[Batch]) -> Iterator[
 
 
 def _command(options: Options, verb: str, steps: list[str], *flags: str) -> str:
-    place = [f"--scopes-dir={options.scopes_dir}"] * bool(options.scopes_dir)
+    place = [f"--scopes-dir={options.scopes_dir}"] if options.scopes_dir else []
     named = (f"--step={literal_pattern(step)}" for step in steps)
     return shlex.join(["pulumi-pipeline", *place, verb, *named, *flags])
 

@@ -31,7 +31,7 @@ def selection_of(call: Call) -> Selection:
 
 def request_of(call: Call, action: str) -> Request:
     options, timeout = call.options, call.options.step_timeout
-    spelt_out = ["checkout"] * options.allow_stale_checkout + ["inputs"] * options.allow_stale_inputs
+    spelt_out = {"checkout": options.allow_stale_checkout, "inputs": options.allow_stale_inputs}
     approved = read_report(options.approved) if options.approved else None
     return Request(
         action=cast(Action, action),
@@ -42,7 +42,7 @@ def request_of(call: Call, action: str) -> Request:
         yes=options.yes,
         keep_going=options.keep_going,
         dry=options.dry,
-        allow=frozenset([*options.allow, *spelt_out]),
+        allow=frozenset([*options.allow, *(gate for gate, is_given in spelt_out.items() if is_given)]),
         approved=approved,
         # A reviewed repair of drift is only the same plan after the same refresh.
         refresh=options.refresh or any(step.drift for step in (approved.steps if approved else ())),

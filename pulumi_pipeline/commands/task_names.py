@@ -74,7 +74,7 @@ def _name_each(nodes: set[Node], taken: set[str]) -> dict[Node, str]:
                 names[node] = name
                 continue
             digest = hashlib.sha256(os.fsencode(f"{node.kind} {node.path}")).hexdigest()
-            endings = [node.kind] * (node in exact) + [digest[:4], digest]
+            endings = [node.kind, digest[:4], digest] if node in exact else [digest[:4], digest]
             names[node] = next(f"{name}-{ending}" for ending in endings if f"{name}-{ending}" not in used)
             used.add(names[node])
     return names

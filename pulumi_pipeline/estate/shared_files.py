@@ -52,7 +52,7 @@ class _Finder:
         self._uses: dict[Path, set[Path]] = {}
         for file in self._files:
             for folder in file.parents:
-                self._sources[folder] += [file] * file.name.endswith(_SOURCES)
+                self._sources[folder] += [file] if file.name.endswith(_SOURCES) else []
 
     def shared_by(self, project: Project) -> set[str]:
         folders = self._around(project.directory)[1:]

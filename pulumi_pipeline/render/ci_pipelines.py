@@ -30,7 +30,7 @@ class CiJob(Struct, frozen=True):
         """Short, unique, and free of what either system reads as syntax."""
         first = _tame(self.steps[0], "/")[-80:]
         more = f" and {len(self.steps) - 1} more" * (len(self.steps) > 1)
-        return f"deploy {first}{more}{f' #{self.number}' * (first != self.steps[0])}"
+        return f"deploy {first}{more}{'' if first == self.steps[0] else f' #{self.number}'}"
 
 
 def github(jobs: Sequence[CiJob], merge: str, warnings: Sequence[str]) -> dict[str, Any]:

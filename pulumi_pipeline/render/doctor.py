@@ -34,7 +34,7 @@ def _check(check: Check, width: int | None) -> Iterator[Line]:
     if check.detail:
         yield from paragraph(check.detail, width, " " * 11, "dim")
     for finding in check.findings[:_MOST_FINDINGS]:
-        doubt = "Unchecked: " * (finding.verdict != check.verdict)
+        doubt = "" if finding.verdict == check.verdict else "Unchecked: "
         yield from paragraph(doubt + finding.message, width, "  ")
         if finding.mend:
             yield from paragraph(finding.mend, width, "    ")

@@ -37,6 +37,8 @@ LEAVING = ("delete", "forget", "move", "gone already", "deleted outside Pulumi")
 _VARIED = 10
 # A change to this many resources is routine.
 _COMMON = 3
+# This many groups fit on a screen or two.
+_FEW = 15
 
 
 class Member(NamedTuple):
@@ -103,7 +105,16 @@ def groups_of(report: Report, *, detail: bool, show_providers: bool = True) -> l
         alike[key].append(entry._replace(differences=kept, varied=tuple(each.place for each in varied)))
     step_order = {step.id: at for at, step in enumerate(report.steps)}
     ranked = [_ranked(each, census, step_order) for each in alike.values()]
-    return [group for _, group in sorted(ranked, key=lambda pair: pair[0])]
+    groups = [group for _, group in sorted(ranked, key=lambda pair: pair[0])]
+    return _by_step(groups) if len(groups) <= _FEW else groups
+
+
+def _by_step(groups: list[Group]) -> list[Group]:
+    """A short plan reads best a step at a time. What is grave or odd still comes first."""
+    sections = defaultdict(list)
+    for group in groups:
+        sections[group.is_grave or bool(group.odd), *group.steps].append(group)
+    return [group for section in sections.values() for group in section]
 
 
 class _Census:

@@ -16,8 +16,8 @@ def listing_lines(listing: Listing, width: int | None, *, tasks: bool = True) ->
         yield "No steps."
         return
     rows = [
-        ["STEP", "TASKS" * tasks, "NEEDS"],
-        *([step.id, f"{step.task}.*" * tasks, some(step.needs, 4) or "-"] for step in steps),
+        ["STEP", "TASKS" if tasks else "", "NEEDS"],
+        *([step.id, f"{step.task}.*" if tasks else "", some(step.needs, 4) or "-"] for step in steps),
     ]
     if width and sum(max(map(len, column)) + 2 for column in zip(*rows, strict=True)) - 2 > width:
         yield from _stacked(steps, width, tasks)

@@ -30,7 +30,7 @@ def clip_middle(text: str, most: int) -> str:
 def code(text: str) -> str:
     text = one_line(text) or " "
     ticks = "`" * (_longest_ticks(text) + 1)
-    padding = " " * bool(text.strip(" ") and {text[0], text[-1]} & {"`", " "})
+    padding = " " if text.strip(" ") and {text[0], text[-1]} & {"`", " "} else ""
     return f"{ticks}{padding}{text}{padding}{ticks}"
 
 

@@ -110,7 +110,7 @@ def outcome(report: Report) -> str:
     """The closing sentence: how the run ended, and how its steps did."""
     statuses = Counter(step.status for step in report.steps)
     refusing = sorted({gate.name for _, gate in report.all_gates() if gate.verdict == "refused"})
-    title = f"{report.action.capitalize()}{' (dry run)' * report.dry}"
+    title = f"{report.action.capitalize()}{' (dry run)' if report.dry else ''}"
     if sandboxes := sorted({step.sandbox for step in report.steps if step.sandbox}):
         title += f" of the sandbox{'es' if len(sandboxes) > 1 else ''} {some(sandboxes)}"
     if report.interrupted:

@@ -114,6 +114,8 @@ class Progress(Listener):
     def step_ended(self, step: StepReport) -> None:
         status, _, (took, _), done = parts(status_row(step, self._action))
         line: list[Part] = [(f"[{step.id}] ", "dim"), status, f" in {took}" if took else ""]
+        if step.status == "deferred" and step.applied:
+            line[1:2] = [("phase 1 done", "green")]
         self.show([[*line, ": ", done] if done[0] else line])
         if step.error:
             self._failed.append(step)

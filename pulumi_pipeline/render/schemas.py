@@ -47,13 +47,13 @@ def _as_read(schema: dict[str, Any]) -> dict[str, Any]:
     if kind == "string" and schema.get("title") == "duration":
         return schema | {"type": ["string", "integer"], "minimum": 0, "maximum": 0}
     if kind == "string" and "pattern" not in schema:
-        return schema | {"type": ["string", "number", "boolean", *["null"] * may_be_empty]}
+        return schema | {"type": ["string", "number", "boolean", *(["null"] if may_be_empty else [])]}
     if kind == "array" and "$ref" not in schema["items"]:
         # Each keyword binds only values of its own type, so the item's can stand beside the list's.
         item = {key: value for key, value in schema["items"].items() if key in ("pattern", "minLength")}
         kinds = schema["items"]["type"]
         kinds = [kinds] if isinstance(kinds, str) else kinds
-        return schema | item | {"type": ["array", *kinds, *["null"] * may_be_empty]}
+        return schema | item | {"type": ["array", *kinds, *(["null"] if may_be_empty else [])]}
     if kind in ("array", "object") and may_be_empty:
         return schema | {"type": [kind, "null"]}
     return schema

@@ -43,7 +43,7 @@ class Person(Struct, frozen=True):
         return bool(self.email) and (self.email.lower(), self.ci) == (other.email.lower(), other.ci)
 
     def __str__(self) -> str:
-        return f"{self.name} <{self.email}>" + " in CI" * self.ci if self.email else self.name
+        return f"{self.name} <{self.email}>{' in CI' if self.ci else ''}" if self.email else self.name
 
 
 class Hold(Struct, frozen=True, kw_only=True):

@@ -160,7 +160,9 @@ def explain(stack: Stack, text: str) -> PipelineError:
             "Set PULUMI_CONFIG_PASSPHRASE or PULUMI_CONFIG_PASSPHRASE_FILE.",
         )
     if "incorrect passphrase" in said:
-        variable = "PULUMI_CONFIG_PASSPHRASE" + "_FILE" * (not setting(stack, "PULUMI_CONFIG_PASSPHRASE"))
+        variable = "PULUMI_CONFIG_PASSPHRASE" + (
+            "" if setting(stack, "PULUMI_CONFIG_PASSPHRASE") else "_FILE"
+        )
         return Unready(f"The passphrase is incorrect for {stack.id}.", f"Check {variable}.")
     if "PULUMI_ACCESS_TOKEN must be set" in said or "invalid access token" in said:
         return Unready(

@@ -102,7 +102,7 @@ def export(stack: Stack, *, reveal: bool = False, name: str | None = None) -> De
         )
     try:
         check_backend_has(stack)
-        flags = ["--show-secrets"] * reveal
+        flags = ["--show-secrets"] if reveal else []
         answer = ask(stack, "stack", "export", f"--stack={name or full_name(stack)}", *flags)
         return msgspec.json.decode(answer, type=_Export).deployment or Deployment()
     except NoSuchStack:
@@ -173,7 +173,7 @@ def summarize(deployment: Deployment | None) -> Summary:
 def _fingerprints(outputs: dict[str, Any]) -> Fingerprints:
     return {
         name: hashlib.sha256(json.dumps(shown(value), sort_keys=True).encode()).hexdigest()[:24]
-        + "*" * has_secret(value)
+        + ("*" if has_secret(value) else "")
         for name, value in outputs.items()
         # An output that a cutover removes is null between the phases.
         if value is not None

@@ -35,7 +35,7 @@ def check_access(survey: Survey) -> Check:
             findings.append(Finding("problem", tuple(stack.id for stack in stacks), message, mend, listing))
         elif stacks:
             readable.add(backend.name)
-    return conclude("backend", findings, f"Read {some(sorted(readable))}." * bool(readable))
+    return conclude("backend", findings, f"Read {some(sorted(readable))}." if readable else "")
 
 
 def _unreadable_states(survey: Survey, steps: list[str]) -> Iterator[Finding]:

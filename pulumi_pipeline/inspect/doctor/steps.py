@@ -47,7 +47,7 @@ def check_cycles(survey: Survey) -> Check:
             if not survey.states[end.consumer].references
         }
     )
-    detail = f"Only a diff can show what these read: {some(unknown)}." * bool(unknown)
+    detail = f"Only a diff can show what these read: {some(unknown)}." if unknown else ""
     return conclude("cycles", [*findings, *unread(survey.unread(survey.compared))], detail)
 
 

@@ -38,7 +38,9 @@ def check_language_hosts(survey: Survey) -> Check:
         alike[stack.project.runtime, tuple(sorted(stack.env.items()))].append(stack)
     findings = [finding for stacks in alike.values() for finding in _missing_for(stacks)]
     runtimes = sorted({runtime for runtime, _ in alike})
-    return conclude("language-hosts", findings, f"Found {some(runtimes)}." * bool(runtimes and not findings))
+    return conclude(
+        "language-hosts", findings, f"Found {some(runtimes)}." if runtimes and not findings else ""
+    )
 
 
 def _missing_for(stacks: list[Stack]) -> Iterator[Finding]:
