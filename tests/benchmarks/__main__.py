@@ -14,6 +14,7 @@ BENCHMARKS = {
     "one": runs.one_diff,
     "diff": runs.diff_all,
     "deploy": runs.deploy_all,
+    "carried": runs.carried_change,
     "parallel": runs.parallelism,
     "list": scale.listing,
     "stacks": scale.many_stacks,

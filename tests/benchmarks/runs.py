@@ -10,6 +10,7 @@ from tests.benchmarks.timing import Row, new_estate, ours, race, seconds, weigh
 STACKS = ("dev", "qa", "prod")
 PRODUCERS = {"network": (), "data": ("network",), "cluster": ("network",), "apps": ("data", "cluster")}
 STEPS = [f"{scope}/{stack}" for scope in PRODUCERS for stack in STACKS]
+LEVELS = (("network",), ("data", "cluster"), ("apps",))
 WAIT = {"CLOUD_WAIT": "5"}
 
 
@@ -83,6 +84,47 @@ def deploy_all(folder):
     assert {estate.cloud[f"{step}/main"]["size"] for step in STEPS} == {1}
     change_every_stack(estate, 2)
     yield Row("inv deploy --all --parallel 8; a loop of up and preview", time, seconds(loop), 1 / 2.5)
+
+
+def carried_change(folder):
+    """The run that people wait for: the network's output changes, and so does that of each level after it."""
+    estate = new_estate(folder)
+
+    def set_network(version):
+        estate.set_program("network", carrying("network", version))
+
+    for scope in PRODUCERS:
+        estate.add_scope(scope, carrying(scope, 0), stacks=STACKS)
+    estate.up(*STEPS, secrets="passphrase")
+    estate.env["CLOUD_WAIT"] = "3"
+    set_network(1)
+    ours(estate, "inv diff --all")
+    everything, downstream, bare = race(
+        lambda: ours(estate, "inv diff --all"),
+        lambda: ours(estate, "inv diff --changed --since HEAD~ --downstream"),
+        lambda: level_by_level(estate, "preview"),
+        rounds=3,
+    )
+    yield Row("inv diff --all, outputs changing; previews level by level", everything, bare, 1.1)
+    yield Row("  the same, as --changed --downstream", downstream, bare, 1.1)
+    time = seconds(lambda: ours(estate, "inv deploy --all --parallel 12"))
+    assert {estate.cloud[f"apps/{stack}/main"]["value"] for stack in STACKS} == {"1/1"}
+    set_network(2)
+    bare = seconds(lambda: level_by_level(estate, "up", "--yes"))
+    yield Row("inv deploy --all, the same; up --yes level by level", time, bare, 1.4)
+
+
+def carrying(scope, version):
+    read = ', "/", '.join(f'reads("{name}").require_output("value")' for name in PRODUCERS[scope])
+    value = f"pulumi.Output.concat({read})" if read else f'"{version}"'
+    return f'value = {value}\nItem("main", value=value)\nexport("value", value)'
+
+
+def level_by_level(estate, *arguments):
+    for level in LEVELS:
+        steps = [f"{scope}/{stack}" for scope in level for stack in STACKS]
+        with ThreadPoolExecutor(len(steps)) as pool:
+            list(pool.map(lambda step: estate.pulumi(step, *arguments), steps))
 
 
 def parallelism(folder):

@@ -1,7 +1,8 @@
 """Plans one stack against what its producers in the run are about to export.
 
 Most changes touch no output, so a stack is first previewed as it stands, without waiting for anyone.
-That shows what it reads. It is previewed again only if one of those turns out to change.
+That shows what it reads. It is previewed again only if one of those turns out to change. One that is up to
+date, and starts after a producer is known to change, needs only the second preview.
 """
 
 import re
@@ -11,7 +12,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from pulumi_pipeline.model.edges import Origin
-from pulumi_pipeline.model.errors import PipelineError, StepFailed
+from pulumi_pipeline.model.errors import PipelineError, StepFailed, attempt
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.plan import OutputPatch, Plan
 from pulumi_pipeline.model.report import Cause
@@ -43,11 +44,21 @@ class Forecast:
         self._offered: set[str] = set()
 
     def start(self, run: Snapshot) -> Result:
-        self._first = self._pulumi.preview(if_new=partial(self._patch_for, run))
+        patches = partial(self._patch_for, run)
+        is_patched = any(map(_patch_of, run.producers(self._id))) and self._is_as_applied()
+        preview = self._first = self._pulumi.preview(patches if is_patched else None, if_new=patches)
         self._is_new = self._pulumi.absent
         if self._is_new:
             self._planned = replace(self._planned, new_stack_in=backend_identity(self._pulumi.stack))
-        return self._keep(self._first)
+        elif preview.served:
+            # As it stands it would change nothing. Only a failure makes that worth a preview.
+            self._first = self._pulumi.preview() if preview.error else Preview(Plan(), {}, None)
+        return self._keep(preview)
+
+    def _is_as_applied(self) -> bool:
+        deployed, stack = self._context.deployed, self._pulumi.stack
+        may_tell = self._context.pipeline.git and not (self._context.request.refresh or stack.sandbox)
+        return bool(may_tell) and attempt(lambda: deployed.why_pending(stack)) == []
 
     def _keep(self, preview: Preview) -> Result:
         if preview.error and type(preview.error) is not StepFailed:
