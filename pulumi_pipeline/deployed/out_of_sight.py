@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from pulumi_pipeline.estate.source import read_source_edges
+from pulumi_pipeline.estate.stack_file import read_stack_file
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.wording import command, some
 from pulumi_pipeline.pipeline.pipeline import Pipeline
@@ -32,14 +33,21 @@ def unseen_consumers(
     return sorted(stack.id for stack in absent if stack.id in may_read)
 
 
-def unseen_environments(inventory: Inventory, up_to_date: Iterable[Stack]) -> Iterator[str]:
-    """A note on those that took config from ESC. Opening an environment would issue its credentials."""
-    updates = {stack.id: inventory.history(stack).last_change() for stack in up_to_date if is_cloud(stack)}
-    used = {step: last.environments for step, last in updates.items() if last and last.kind == "update"}
-    if steps := sorted(step for step, names in used.items() if names):
-        names = some(sorted({name for each in used.values() for name in each}))
+def unseen_environments(
+    pipeline: Pipeline, inventory: Inventory, up_to_date: Iterable[Stack]
+) -> Iterator[str]:
+    """A note on those that take config from ESC. Opening an environment would issue its credentials."""
+
+    def uses_esc(stack: Stack) -> bool:
+        last = inventory.history(stack).last_change()
+        if last is None or last.kind != "update":
+            return False
+        # Only newer releases record it, and only history shows it where the service keeps the config.
+        return bool(last.environments or read_stack_file(pipeline.estate, stack).get("environment"))
+
+    if steps := sorted(stack.id for stack in up_to_date if is_cloud(stack) and uses_esc(stack)):
         diff = command("diff", steps) if len(steps) <= _MOST_STEPS_NAMED else command("diff", (), "--all")
         yield (
-            f"--pending can't see a change in ESC ({names}), which gives config to "
-            f"{some(steps, _MOST_STEPS_NAMED)}. To look for one, run: {diff}"
+            f"--pending can't see a change in ESC, which gives config to {some(steps, _MOST_STEPS_NAMED)}. "
+            f"To look for one, run: {diff}"
         )

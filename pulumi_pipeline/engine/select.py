@@ -120,7 +120,7 @@ class Selector:
                 self._choice.why.setdefault(stack.id, []).extend(reasons)
                 pending.add(stack.id)
         up_to_date = (stack for stack in stacks if stack.id not in pending)
-        self._choice.notes += unseen_environments(self._deployed.inventory, up_to_date)
+        self._choice.notes += unseen_environments(pipeline, self._deployed.inventory, up_to_date)
 
         def neighbours(step: str) -> set[str]:
             return self._graph.producers(step) | self._graph.consumers(step)

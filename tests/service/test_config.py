@@ -76,7 +76,7 @@ def test_a_new_stack_that_uses_esc_is_reviewed_and_deployed(estate):
 
     listing = estate.cli("list --pending --json").report
     assert listing["steps"] == []
-    assert "can't see a change in ESC (shared/base, shared/dev)" in listing["warnings"][0]
+    assert "can't see a change in ESC, which gives config to network/dev" in listing["warnings"][0]
     estate.service.set_environment("acme/shared/dev", {"size": "huge", "login": login})
     advice = listing["warnings"][0].partition("run: pulumi-pipeline ")[2]
     assert estate.cli(advice).steps["network/dev"]["outputs"]["changed"] == ["seen"]
