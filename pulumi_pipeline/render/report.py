@@ -76,6 +76,10 @@ class ReportView:
     def _steps(self, report: Report) -> Iterator[Line]:
         if report.steps:
             yield ""
+        if sandboxes := sorted({step.sandbox for step in report.steps if step.sandbox}):
+            yield from paragraph(
+                f"On the copies in the sandbox {some(sandboxes)}.", self._width, style="cyan"
+            )
         if where := organizations(report):
             yield from paragraph(where, self._width, style="dim")
         yield from self._overview(report)

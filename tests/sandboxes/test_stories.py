@@ -186,12 +186,18 @@ def test_an_object_that_a_copy_took_over_is_not_destroyed_with_it(estate):
 
 
 @service_only
-def test_a_reference_that_misses_the_relay_is_named(estate):
+def test_a_copy_counts_for_nothing_and_a_reference_that_misses_the_relay_is_named(estate):
     estate.add_scope("network", 'export("stack", pulumi.get_stack())')
-    estate.add_scope("apps", 'export("read", reads("network", "dev").require_output("stack"))')
+    estate.add_scope(
+        "apps", 'export("read", reads("network", "dev").require_output("stack"))', ("dev", "prod")
+    )
+    estate.configure(promotion={"prod": "dev"})
     estate.up("network/dev")
     first = estate.cli("deploy dev --sandbox pr-6")
     assert first.steps["apps/dev"]["outputs"]["values"] == {"read": "dev-sbx-pr-6"}
+    assert "On the copies in the sandbox pr-6." in first.stdout
+    assert set(estate.cli("list dev --pending --json").steps) == {"apps/dev"}
+    assert estate.cli("apps deploy prod").refused_by == {"promotion"}
 
     # With another plugin on PATH, this keeps the relay out.
     run = estate.cli("apps diff dev --sandbox pr-6", env={"PULUMI_IGNORE_AMBIENT_PLUGINS": "true"})

@@ -5,6 +5,9 @@
   resource_group: sandbox-$CI_MERGE_REQUEST_IID
   variables:
     SANDBOX: mr-$CI_MERGE_REQUEST_IID
+  artifacts:
+    when: on_failure
+    paths: [pipeline-reports/]
 
 deploy-sandbox:
   extends: .sandbox
@@ -45,3 +48,6 @@ expire-sandboxes:
     - if: $CI_PIPELINE_SOURCE == "schedule"
   script:
     - inv destroy --expired --yes
+  artifacts:
+    when: on_failure
+    paths: [pipeline-reports/]

@@ -39,6 +39,12 @@ jobs:
         env:
           GH_TOKEN: ${{ github.token }}
           NUMBER: ${{ github.event.number }}
+      - if: failure()
+        uses: actions/upload-artifact@v4
+        with:
+          name: logs
+          path: ~/.cache/pulumi-pipeline/runs/*/*.log
+          overwrite: true
   destroy:
     if: github.event.pull_request.head.repo.full_name == github.repository && github.event.action == 'closed'
     runs-on: ubuntu-latest
@@ -48,6 +54,12 @@ jobs:
           ref: ${{ github.event.repository.default_branch }} # The pull request's branch may be gone.
       - uses: ./.github/actions/setup
       - run: inv destroy --sandbox "$SANDBOX" --yes
+      - if: failure()
+        uses: actions/upload-artifact@v4
+        with:
+          name: logs
+          path: ~/.cache/pulumi-pipeline/runs/*/*.log
+          overwrite: true
   expire:
     if: github.event_name == 'schedule'
     runs-on: ubuntu-latest
@@ -55,3 +67,9 @@ jobs:
       - uses: actions/checkout@v4
       - uses: ./.github/actions/setup
       - run: inv destroy --expired --yes
+      - if: failure()
+        uses: actions/upload-artifact@v4
+        with:
+          name: logs
+          path: ~/.cache/pulumi-pipeline/runs/*/*.log
+          overwrite: true
