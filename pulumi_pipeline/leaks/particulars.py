@@ -63,7 +63,8 @@ def is_bare_account(digits: str) -> bool:
 def is_aws_context(text: Text, start: int, end: int) -> bool:
     """Whether what is around twelve digits lets them be an account. Sizes and others' ids have as many."""
     line = text.content[max(start - 120, 0) : start].rpartition("\n")[2]
-    given_to = compiled(r"([A-Za-z][\w-]*)\W{1,8}$").search(line)
+    # After a hyphen they end a name, as a bucket's often does.
+    given_to = compiled(r"([A-Za-z][\w-]*)\W{1,8}(?<!-)$").search(line)
     name = words_of(given_to[1]) if given_to else ""
     if compiled(_ACCOUNT_NAME).search(name):
         return True

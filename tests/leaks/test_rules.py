@@ -23,6 +23,7 @@ LEAKS = {
         ACCOUNT,
         f'account = "{ACCOUNT}"',
         f"logs-{ACCOUNT}-eu",
+        f"bucket: docs-storage-{ACCOUNT}",
         f"1,{ACCOUNT}",
         f"账号{ACCOUNT}。",
     ],
