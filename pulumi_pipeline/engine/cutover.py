@@ -3,11 +3,15 @@
 A step's deletes wait when it would take something away from under the consumers that this run moves.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from typing import Any
 
 from pulumi_pipeline.estate.graph import in_order, reach, reverse
 from pulumi_pipeline.model.errors import PipelineError, StepStopped
+from pulumi_pipeline.model.property_paths import child
+from pulumi_pipeline.model.redaction import SECRET
 from pulumi_pipeline.model.report import ResourceChange
+from pulumi_pipeline.model.values import SHOWN_UNKNOWN, Values
 from pulumi_pipeline.model.wording import command, count, some
 from pulumi_pipeline.steps.context import RunContext
 from pulumi_pipeline.steps.runner import Snapshot, Step
@@ -27,7 +31,30 @@ def consumers_to_wait_for(step: Step, run: Snapshot, context: RunContext) -> tup
     if not (doomed and step.planned.can_hold_deletes):
         return ()
     moving = _moving(step, run, context)
-    return tuple(sorted(moving)) if moving and _is_the_cause(step, doomed, moving, run, context) else ()
+    if not moving or taken_over(step, moving, run):
+        return ()
+    return tuple(sorted(moving)) if _is_the_cause(step, doomed, moving, run, context) else ()
+
+
+def taken_over(step: Step, consumers: Iterable[str], run: Snapshot) -> list[str]:
+    """What it deletes and a consumer creates under the same fixed name. The two can't both exist."""
+    doomed = [change for change in step.plan.resources if change.delete_can_wait] if step.plan else []
+    return [
+        f"{name} creates {new.name} under the name of {old.name}"
+        for name in consumers
+        for new in run.steps[name].report().resources
+        for old in doomed
+        if new.op == "create" and new.type == old.type and _has_the_name_of(new, old)
+    ]
+
+
+def _has_the_name_of(new: ResourceChange, old: ResourceChange) -> bool:
+    def name(values: Values) -> Any:
+        return values.get("name") or child(values.get("metadata"), "name")
+
+    is_known = isinstance(name(new.values), str) and name(new.values) not in (SHOWN_UNKNOWN, SECRET)
+    has_its_id = old.id is not None and old.id in new.values.values()
+    return has_its_id or (is_known and name(new.values) == name(old.before))
 
 
 def _moving(step: Step, run: Snapshot, context: RunContext) -> dict[str, int]:
@@ -82,18 +109,27 @@ def _was_left_halfway(step: Step, moving: Collection[str], context: RunContext) 
 
 
 def gaps(step: Step, run: Snapshot, context: RunContext) -> Iterator[str]:
-    """What `deleteBeforeReplace` leaves the consumers without."""
-    gone = (
-        [change for change in step.plan.resources if change.destructive and change.delete_first]
-        if step.plan
-        else []
-    )
-    moving = _moving(step, run, context) if gone else {}
+    """The deletes that can't wait, and who is left without those resources."""
+    plan = step.plan
+    if not (plan and any(change.destructive for change in plan.resources)):
+        return
+    moving = _moving(step, run, context)
+    if step.planned.can_hold_deletes and (clashes := taken_over(step, moving, run)):
+        yield f"Its deletes can't wait, since {some(clashes)}. To keep the object, use `moved`."
+    gone = [change for change in plan.resources if change.destructive and change.delete_first]
+    if not gone:
+        return
+    without = []
     if moving and _is_the_cause(step, gone, moving, run, context):
-        without = (f"{name} for {count(steps, 'step')}" for name, steps in sorted(moving.items()))
+        without = [f"{name} for {count(steps, 'step')}" for name, steps in sorted(moving.items())]
+    # Under a fixed name the outputs stay as they are, and so do the consumers.
+    if kept := plan.outputs_naming(gone):
+        readers = sorted(run.graph.consumers(step.id) - moving.keys())
+        without += [f"{name}, if it uses `{kept[0]}`, until this step has made it again" for name in readers]
+    if without:
         yield (
             f"{some(change.name for change in gone)} is deleted before it is replaced, so that can't wait "
-            f"for the consumers. Without it until they are applied: {some(without, 10)}."
+            f"for the consumers. Without it: {'; '.join(without)}."
         )
 
 

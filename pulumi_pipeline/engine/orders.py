@@ -163,6 +163,11 @@ def resume(order: Order) -> Result:
     step, run = order.step, order.run
     if left := run.still_to_move(step):
         return Result("awaiting", f"Its deletes wait for {some(left)}.")
+    if clashes := cutover.taken_over(step, step.deletes_after, run):
+        raise StepFailed(
+            f"Nothing was deleted, since {some(clashes)}, and both may now be the same object.",
+            f"If so, take it out of the state of {step.id} with `pulumi state delete` first.",
+        )
     return Result("stale")
 
 

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any, Literal
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from pulumi_pipeline.deployed.out_of_sight import unseen_consumers
 from pulumi_pipeline.gates.consumer_trial import outputs_used
@@ -45,7 +46,7 @@ class Loss(Struct, frozen=True):
     """What a deploy takes from its consumers."""
 
     removed: tuple[str, ...] = ()
-    # It deletes or replaces resources, and changes outputs.
+    # It deletes or replaces resources that its outputs may hold.
     may_replace: bool = False
     # It deletes what an earlier run left standing for them.
     ends_cutover: bool = False
@@ -62,12 +63,26 @@ class OutputInUse(Gate):
             return None
         destroys = self.request.action == "destroy" and plan.resources and not self.request.targets
         loss, run = self._loss(step, plan), subject.run
+        if step.applied and step.applied.holds_deletes and (again := self._replaced_again(step, plan)):
+            return [again]
         if not destroys and loss == Loss():
             return [] if self.name in step.gates and step.applied is None else None
         with self.context.phase(step.id, "checking consumers"), step.runner.place.clock.ticking(False):
             uses = list(self._uses_of_step(step, run) if destroys else self._uses_of(step, run, loss))
             unseen = [*self._unseen(step, subject.run), *sandboxes_reading(self.context, step.id)]
         return [*objections(step.id, uses, self.pipeline.is_protected), *unseen]
+
+    def _replaced_again(self, step: Step, plan: Plan) -> Objection | None:
+        """In the second phase of a cutover, the consumers have just moved to what would go."""
+        replaces = tuple(change for change in plan.resources if change.op == "replace")
+        if not (
+            replaces and _outputs_of_doomed(self.pipeline.stacks[step.id], replace(plan, resources=replaces))
+        ):
+            return None
+        return Objection(
+            f"{step.id} would now replace {some(change.name for change in replaces)} again, which its "
+            "consumers have just moved to. Find what makes it differ in each run, or set `cutover: false`."
+        )
 
     def _unseen(self, step: Step, run: Snapshot) -> Iterator[Objection]:
         stacks = self.context.readers().stacks.values()
@@ -155,11 +170,12 @@ class OutputInUse(Gate):
             return Loss(removed)
         last = self.context.deployed.inventory.history(self.pipeline.stacks[step.id]).last_change()
         is_resumed = any(change.old_copy for change in plan.resources) or bool(last and last.is_mid_cutover)
-        return Loss(removed, bool(plan.output_changes.changed), is_resumed and step.applied is None)
+        may_replace = bool(plan.output_changes.changed or _named_by_outputs(plan))
+        return Loss(removed, may_replace, is_resumed and step.applied is None)
 
 
 def _outputs_of_doomed(stack: Stack, plan: Plan) -> tuple[str, ...]:
-    """The changing outputs that hold something of a resource which is deleted or replaced."""
+    """The outputs that hold something of a resource which is deleted or replaced."""
     doomed = {change.urn for change in plan.resources if change.destructive}
     doomed |= {each.old_urn for each in plan.all_resources if each.urn in doomed and each.old_urn}
     deployment = export(stack)
@@ -174,7 +190,15 @@ def _outputs_of_doomed(stack: Stack, plan: Plan) -> tuple[str, ...]:
             for text in texts
         )
 
-    return tuple(name for name in plan.output_changes.changed if is_of_doomed(plan.old_outputs[name]))
+    changing = (name for name in plan.output_changes.changed if is_of_doomed(plan.old_outputs[name]))
+    return (*changing, *_named_by_outputs(plan))
+
+
+def _named_by_outputs(plan: Plan) -> list[str]:
+    """A resource with a fixed name is deleted before it is replaced, and its outputs don't show that."""
+    return plan.outputs_naming(
+        change for change in plan.resources if change.destructive and change.delete_first
+    )
 
 
 def objections(step: str, uses: Iterable[Use], protected: Callable[[str], bool]) -> Iterator[Objection]:

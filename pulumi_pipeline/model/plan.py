@@ -1,11 +1,13 @@
 """What a step would do, or did. Unlike a report, this may hold secrets, and stays in memory."""
 
+import re
+from collections.abc import Iterable
 from typing import Any, Literal
 
 from msgspec import Struct
 
 from pulumi_pipeline.model.report import Drift, Operation, OutputChanges, ResourceChange
-from pulumi_pipeline.model.values import Values, has_sealed, has_unknown, masked_like, same, shown
+from pulumi_pipeline.model.values import Values, has_sealed, has_unknown, masked_like, same, shown, texts_in
 
 
 class OutputPatch(Struct, frozen=True):
@@ -90,6 +92,19 @@ class Plan(Struct, frozen=True):
     def patch(self, *, new_stack: bool = False) -> OutputPatch:
         changes = self.output_changes
         return OutputPatch({name: self.outputs[name] for name in changes.values}, changes.removed, new_stack)
+
+    def outputs_naming(self, changes: Iterable[ResourceChange]) -> list[str]:
+        """The outputs that stay the same, and hold the id of one of these resources or end in it."""
+        ids = [change.id for change in changes if change.id]
+        return [
+            name
+            for name in sorted(self.old_outputs.keys() - set(self.output_changes.names))
+            if any(
+                re.search(rf"(^|[/:]){re.escape(id)}$", text)
+                for text in texts_in(self.old_outputs[name])
+                for id in ids
+            )
+        ]
 
     @property
     def waiting_deletes(self) -> list[str]:

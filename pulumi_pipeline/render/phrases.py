@@ -60,6 +60,7 @@ def particulars(change: ResourceChange) -> str:
     """What there is to know of a change, beyond its resource and its values."""
     facts = (
         (change.op == "forget", "it leaves the state, and stays in the cloud"),
+        (change.old_copy, "an old copy, which an earlier replace left"),
         (change.version_only, "a provider's version only"),
         (change.forced_by, f"forced by {some(change.forced_by)}"),
         (change.delete_first, "deleted before its replacement exists"),

@@ -50,6 +50,8 @@ class Changes:
         self._preview = preview
         self._changes: dict[str, ResourceChange] = {}
         self._last_steps: dict[str, Step] = {}
+        # Under its new URN and its old one, which an alias makes differ.
+        self._replaced: set[tuple[str, str | None]] = set()
         self._imported_again: dict[str, str] = {}
 
     def changes(self) -> tuple[ResourceChange, ...]:
@@ -97,13 +99,15 @@ class Changes:
         if earlier and step.op == "delete-replaced" and earlier.op == "replace":
             return
         self._changes[step.urn] = change
+        if change.op == "replace" and step.old:
+            self._replaced |= {(step.urn, change.id), (step.old.urn, change.id)}
         if step.new or step.urn not in self._last_steps:
             self._last_steps[step.urn] = step
 
     def _old_copy(self, step: Step) -> None:
         """One that an earlier update left is a change of its own, beside the live resource's."""
-        change, live = replace(_leaving(step), old_copy=True), self._changes.get(step.urn)
-        if not (live and live.op == "replace" and live.id == change.id):
+        change = replace(_leaving(step), old_copy=True)
+        if (step.urn, change.id) not in self._replaced:
             self._changes[f"{step.urn} {change.id}"] = change
 
     def _was_only_read(self, urn: str) -> None:

@@ -1,15 +1,15 @@
 """What the relay saw of a preview. An `up` is held to it."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from pulumi_pipeline.model.generated_names import Renames, generated_in
+from pulumi_pipeline.model.generated_names import Renames, generated_in, renamed
 from pulumi_pipeline.model.plan import Plan, PlannedResource
 from pulumi_pipeline.model.report import PROVIDER_TYPE_PREFIX, STACK_TYPE, ResourceChange
-from pulumi_pipeline.model.values import Values
+from pulumi_pipeline.model.values import RESOURCE_SIGNATURE, SIGNATURE, Values, admits, reveal, shown
 
 
 class Registration(Struct, frozen=True):
@@ -28,6 +28,26 @@ class Recording(Struct, frozen=True):
     update_plan: bytes | None = None
     # From the names that this preview generated to those that its plan shows.
     names: Renames = {}
+    # By local name, the inputs that were different in the preview before, with nothing else changed.
+    volatile: Mapping[str, frozenset[str]] = {}
+
+    def after(self, earlier: "Recording") -> "Recording":
+        """Such as a token that is new in each run. Where its provider minds, the plan shows it."""
+        volatile = dict(earlier.volatile)
+        for key in self.registrations.keys() & earlier.registrations.keys():
+            before = renamed(dict(earlier.registrations[key].inputs), earlier.names)
+            now = renamed(dict(self.registrations[key].inputs), self.names)
+            volatile[key] = volatile.get(key, frozenset()) | frozenset(differing(before, now))
+        return replace(self, volatile=volatile)
+
+
+class Terms(Struct, frozen=True):
+    """What an `up` is held to: the plan's deletes and replaces, or exactly its operations and values."""
+
+    plan: Plan
+    recording: Recording
+    strictness: Literal["none", "deletes", "exact"]
+    holds_deletes: bool
 
 
 def local_name(urn: str) -> str:
@@ -72,3 +92,25 @@ def with_generated(
         return replace(change, generated=found, seed=seeds.get(change.urn))
 
     return replace(plan, resources=tuple(map(marked, plan.resources)))
+
+
+def differing(previewed: Values, now: Values) -> list[str]:
+    """The names whose values aren't the previewed ones. What was unknown may be anything."""
+    expected, actual = _comparable(dict(previewed)), _comparable(dict(now))
+    return [
+        name
+        for name in sorted(expected.keys() | actual.keys())
+        if not admits(expected.get(name), actual.get(name))
+    ]
+
+
+def _comparable(value: Any) -> Any:
+    """Without nulls, which SDKs leave out or not; and a reference to a resource without its id."""
+    value = shown(reveal(value))
+    if isinstance(value, list):
+        return list(map(_comparable, value))
+    if not isinstance(value, dict):
+        return value
+    if value.get(SIGNATURE) == RESOURCE_SIGNATURE:
+        return value.get("urn")
+    return {key: _comparable(item) for key, item in value.items() if item is not None}

@@ -6,7 +6,7 @@ from typing import Any
 from pulumi_pipeline.model.generated_names import renamed
 from pulumi_pipeline.model.plan import Plan
 from pulumi_pipeline.model.values import UNKNOWN, from_wire, has_sealed
-from pulumi_pipeline.stacks.recording import Recording
+from pulumi_pipeline.stacks.recording import Recording, local_name
 
 
 def seeds_in(saved: bytes) -> dict[str, str]:
@@ -37,7 +37,8 @@ def for_up(plan: Plan, recording: Recording) -> bytes:
                 **inputs.get(urn, {}),
                 **from_wire(changes.get("adds", {}) | changes.get("updates", {})),
             }
-            goal["inputDiff"] = _left_open(changes, {name for name in values if has_sealed(values[name])})
+            secrets = {name for name in values if has_sealed(values[name])}
+            goal["inputDiff"] = _left_open(changes, {*secrets, *recording.volatile.get(local_name(urn), ())})
             changes = goal.get("outputDiff") or {}
             goal["outputDiff"] = _left_open(changes, {*outputs, *changes.get("deletes", ())})
     document.pop("config", None)

@@ -121,3 +121,42 @@ def test_a_packaged_component_replaces_nothing_unplanned(estate):
     assert run.refused_by == {"bound"}
     assert ("about to replace" if is_new_enough else "a packaged component makes") in run.reasons("bound")
     assert estate.cloud.mutations == ["create data/dev/db-inner"]
+
+
+@pytest.mark.parametrize("scope", ["stack", "resource"])
+def test_a_transform_that_returns_new_options_does_not_loosen_it(prepared, scope):
+    estate = prepared(deployed)
+    program = f"""
+def anew(args):
+    return pulumi.ResourceTransformResult(args.props, pulumi.ResourceOptions(ignore_changes=["tags"]))
+
+if {scope == "stack"}: pulumi.runtime.register_resource_transform(anew)
+options = pulumi.ResourceOptions(transforms=[anew] if {scope == "resource"} else None)
+Item("db", options, zone="a" if pulumi.runtime.is_dry_run() else "b")
+Item("logs")
+"""
+    estate.set_program("data", program)
+
+    assert (estate.cli("deploy --all").refused_by, estate.cloud.mutations) == ({"bound"}, [])
+
+
+def test_a_stop_does_not_hide_a_failure_in_the_same_up(prepared):
+    estate = prepared(deployed)
+    program = """
+import asyncio, os, time
+def once_begun(zone):
+    while not pulumi.runtime.is_dry_run() and "create" not in open(os.environ["CLOUD"] + "/calls").read():
+        time.sleep(0.1)
+    return "a" if pulumi.runtime.is_dry_run() else "b"
+
+Item("new")
+Item("db", zone=Item("logs").uid.apply(lambda uid: asyncio.to_thread(once_begun, uid)))
+"""
+    estate.set_program("data", program)
+    estate.cloud.slow("create data/dev/new", 3)
+    estate.cloud.fail("create data/dev/new")
+
+    run = estate.cli("deploy --all")
+
+    assert "the cloud refused to create data/dev/new" in run.steps["data/dev"]["error"]
+    assert estate.cloud.mutations == ["create data/dev/new"]

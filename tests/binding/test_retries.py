@@ -32,3 +32,14 @@ def test_the_attempts_run_out_and_other_errors_get_one(prepared):
 
     assert [(run.code, run.steps["data/dev"]["attempts"]) for run in (once, twice)] == [(1, 1), (1, 2)]
     assert estate.cloud.mutations == ["create data/dev/new"] * 3
+
+
+def test_a_create_whose_answer_was_lost_is_not_made_again(prepared):
+    estate = prepared(deployed)
+    estate.set_program("data", DB + '\nItem("new")')
+    estate.cloud.fail("create data/dev/new", "504 Gateway Timeout", times=1)
+
+    run = estate.cli("deploy --all")
+
+    assert (run.code, estate.cloud.mutations) == (1, ["create data/dev/new"])
+    assert "It may exist in the cloud" in run.steps["data/dev"]["error"]

@@ -1,9 +1,11 @@
 """Under `--approved`, an `up` does and sets only what the review showed."""
 
 import json
+from pathlib import Path
 
 import pytest
 
+from tests.ci.support import STORED_REPORT
 from tests.support.estates import SECRET
 from tests.support.service import both_backends
 
@@ -76,3 +78,33 @@ def test_a_replace_that_proves_needless_is_no_failure(prepared):
 
     assert (run.code, run.operations("data/dev")) == (0, {"new": "create", "db": "update"})
     assert estate.cli("list --pending --json").steps == {}
+
+
+def test_a_token_that_is_new_in_each_run_and_that_changes_nothing_is_let_through(prepared):
+    estate = prepared(a_database)
+    options = 'pulumi.ResourceOptions(ignore_changes=["password"])'
+    estate.set_program("data", "import time\n" + DB.format(options, "str(time.time_ns())"))
+
+    run = estate.cli(f"deploy --approved {review(estate)}")
+
+    assert (run.code, estate.cloud.mutations, run.steps["data/dev"]["notes"]) == (
+        0,
+        ["update data/dev/db"],
+        [],
+    )
+
+
+def test_a_report_of_the_first_release_applies_with_options_that_it_could_not_show(prepared):
+    estate = prepared(a_database)
+    estate.set_program("data", DB.format("pulumi.ResourceOptions(protect=True)", '""'))
+    plan = Path(review(estate))
+    old_step = json.loads(STORED_REPORT.read_text())["steps"][0]
+    report = json.loads(plan.read_text())
+    [step] = report["steps"]
+    step["resources"] = [
+        {name: each[name] for name in old_step["resources"][0]} for each in step["resources"]
+    ]
+    plan.write_text(json.dumps(report | {"steps": [{name: step[name] for name in old_step}]}))
+
+    assert estate.cli(f"deploy --approved {plan}").code == 0
+    assert estate.cloud["data/dev/db"]["size"] == 2

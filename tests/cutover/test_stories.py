@@ -124,4 +124,49 @@ def test_what_cannot_wait_is_in_the_plan(prepared):
 
     assert turned_off.steps["network/dev"]["deletes_after"] == []
     assert note.startswith("vpc is deleted before it is replaced")
-    assert note.endswith("apps/dev for 2 steps, data/dev for 1 step.")
+    assert note.endswith("apps/dev for 2 steps; data/dev for 1 step.")
+
+
+def test_a_program_that_fails_in_the_first_phase_keeps_its_outputs(prepared):
+    estate = prepared(three_levels)
+    before = estate.pulumi("network/dev", "stack", "output", "--json").stdout
+    estate.set_program("network", "assert pulumi.runtime.is_dry_run()\n" + NETWORK.format(zone="b"))
+
+    run = estate.cli("deploy --step network/dev --step data/dev")
+
+    assert (run.statuses["network/dev"], run.steps["network/dev"]["deletes_after"]) == (
+        "failed",
+        ["data/dev"],
+    )
+    assert estate.pulumi("network/dev", "stack", "output", "--json").stdout == before
+
+
+def test_a_resource_that_is_replaced_in_each_run_is_not_deleted_from_under_its_consumer(prepared):
+    estate = prepared(three_levels)
+    estate.set_program(
+        "data", "import time\n" + DATA.replace("replace_on", "zone=str(time.time_ns()), replace_on")
+    )
+
+    run = estate.cli("deploy --step data/dev --step apps/dev --allow settled")
+
+    assert "would now replace db again" in run.reasons("output-in-use")
+    assert (run.code, estate.cloud.mutations) == (3, ["create data/dev/db", "update apps/dev/web"])
+
+
+def test_a_fixed_name_is_handed_over_and_its_gap_is_told(estate):
+    queue = 'export("queue", Item("queue", name="orders", zone="{}").name)'
+    estate.add_scope("network", queue.format("a"), vault=True)
+    estate.add_scope("apps", 'Item("web", queue=reads("network").require_output("queue"))', vault=True)
+    estate.up("network/dev", "apps/dev")
+    estate.set_program("network", queue.format("b"))
+
+    alone, together = estate.cli("diff --step network/dev"), estate.cli("diff --all")
+    estate.set_program("network", "")
+    estate.set_program("apps", 'reads("network")\nItem("web", queue=Item("own", name="orders").name)')
+    estate.cloud.forget_calls()
+    run = estate.deploy()
+
+    assert "apps/dev uses `queue`, of a resource that this deletes" in alone.reasons("output-in-use")
+    assert "apps/dev, if it uses `queue`, until this step" in together.steps["network/dev"]["notes"][0]
+    assert "apps/dev creates own under the name of queue" in run.steps["network/dev"]["notes"][0]
+    assert estate.cloud.mutations == ["delete network/dev/queue", "create apps/dev/own"]

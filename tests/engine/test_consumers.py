@@ -24,7 +24,7 @@ def test_an_output_in_use_stays_and_an_unused_one_goes(prepared):
 
     assert (refused.code, refused.refused_by) == (3, {"output-in-use"})
     assert "apps/dev still uses `cidr`, and would break" in refused.reasons("output-in-use")
-    assert "two steps" in refused.reasons("output-in-use")
+    assert "--step network/dev --downstream" in refused.reasons("output-in-use")
 
     estate.set_program("network", 'export("cidr", "10.0")')
     run = estate.inv("network.dev.deploy")
@@ -34,15 +34,15 @@ def test_an_output_in_use_stays_and_an_unused_one_goes(prepared):
     assert json.loads(estate.pulumi("network/dev", "stack", "output", "--json").stdout) == {"cidr": "10.0"}
 
 
-def test_one_commit_cannot_drop_both_an_output_and_its_use(prepared):
+def test_one_commit_can_drop_both_an_output_and_its_use(prepared):
     estate = prepared(two_levels)
     estate.write_program("network", 'export("spare", "x")')
     estate.set_program("apps", 'Group("web")')
 
     run = estate.inv("deploy --all")
 
-    assert (run.code, run.refused_by) == (3, {"output-in-use"})
-    assert not any(step["applied"] for step in run.steps.values())
+    assert run.statuses == {"network/dev": "ok", "apps/dev": "ok"}
+    assert "output-in-use" in run.gates_that("passed")
 
 
 def test_a_producer_is_not_destroyed_under_its_consumer(prepared):

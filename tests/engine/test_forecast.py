@@ -112,13 +112,12 @@ def test_a_removed_output(prepared):
     estate.write_program("network", NETWORK.replace('export("cidr", "10.0.0.0/16")', ""))
     estate.set_program("data", DATA.replace('require_output("cidr")', 'get_output("cidr").apply(str)'))
 
-    plan, done = plan_then_deploy(estate, "--allow output-in-use")
+    plan, done = plan_then_deploy(estate)
 
     assert plan.steps["network/dev"]["outputs"]["removed"] == ["cidr"]
     assert change(plan, "apps/dev", "allow")["values"] == {"range": "None"}
-    assert "output-in-use" in plan.gates_that("warned") & done.gates_that("waived")
-    # Its files differ from its last apply, so no preview of it proves anything.
-    assert "files differ from its last apply" in done.reasons("output-in-use")
+    # The run moves each consumer, so it leaves none behind.
+    assert "output-in-use" in plan.gates_that("passed") & done.gates_that("passed")
 
 
 def test_a_rotated_secret(prepared):

@@ -7,6 +7,7 @@ refuses to replace a resource that names an import id, so each one that is to st
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing
 from functools import cached_property
 from typing import Any, NoReturn
 
@@ -14,13 +15,13 @@ from pulumi.runtime.proto import language_pb2, resource_pb2
 
 from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.model.generated_names import renamed
-from pulumi_pipeline.model.plan import Plan
-from pulumi_pipeline.model.values import RESOURCE_SIGNATURE, SIGNATURE, admits, has_secret, reveal, shown
+from pulumi_pipeline.model.values import has_secret
 from pulumi_pipeline.stacks.event_types import Step, name_in
 from pulumi_pipeline.stacks.process import POLL_SECONDS
 from pulumi_pipeline.stacks.recording import (
-    Recording,
     Registration,
+    Terms,
+    differing,
     is_provider,
     local_name,
     local_name_of,
@@ -34,30 +35,19 @@ from pulumi_pipeline.stacks.state import Deployment, Resource
 
 # How far Pulumi's event log may lag behind its engine.
 _LONGEST_LAG = 10
+# How the program is told, which it quotes in its own error.
+STOPPED = "Stopped: it was about to"
 
 
 class Binding(Monitor):
-    """`exact` is for an `up` that has Pulumi's update plan, which then stops any other replace or value."""
-
-    def __init__(
-        self,
-        plan: Plan,
-        recording: Recording,
-        read_state: Callable[[], Deployment | None],
-        *,
-        exact: bool,
-        targeted: bool,
-        holds_deletes: bool,
-    ) -> None:
+    def __init__(self, terms: Terms, read_state: Callable[[], Deployment | None], *, targeted: bool) -> None:
         super().__init__()
-        self._plan = plan
-        self._recording = recording
+        self._plan, self._recording, self._holds_deletes = terms.plan, terms.recording, terms.holds_deletes
+        self._exact, self._loose = terms.strictness == "exact", terms.strictness == "none"
         self._read_state = read_state
-        self._steps: list[Step] = []
-        self._exact = exact
         self._targeted = targeted
-        self._holds_deletes = holds_deletes
-        self._staying = staying(plan)
+        self._steps: list[Step] = []
+        self._staying = {} if self._loose else staying(terms.plan)
         # What the `up` was about to do beyond its plan, in words that follow "it was about to".
         self.stopped_for: str | None = None
         # Whether the program ended well, and Pulumi was kept from deleting.
@@ -66,17 +56,18 @@ class Binding(Monitor):
         self.guarded: dict[str, str] = {}
 
     def interceptors(self) -> dict[str, Interceptor]:
-        return super().interceptors() | {f"{SERVICE}/SignalAndWaitForShutdown": self._program_ended}
+        return super().interceptors() | {
+            f"{SERVICE}/SignalAndWaitForShutdown": self._program_ended,
+            f"{SERVICE}/RegisterStackTransform": self._transform_added,
+        }
 
     def run(self, engine: str, start_program: Callable[[], bytes]) -> bytes:
         # Now that the stack is locked, so that no id can be out of date.
-        with ThreadPoolExecutor(1) as pool:
+        with ThreadPoolExecutor(1) as pool, closing(ImportIds(engine, self._import_id)) as self._transform:
             self._state: Future[Deployment | None] = pool.submit(self._read_state)
-            if self._exact or not out_of_sight(self._plan, self._recording):
-                reply = start_program()
-            else:
-                with ImportIds(engine, self._import_id):
-                    reply = start_program()
+            if self._guards and out_of_sight(self._plan, self._recording):
+                self._transform.register()
+            reply = start_program()
         response = language_pb2.RunResponse.FromString(reply)
         ended_well = not (response.error or response.bail or self.stopped_for or self.error)
         if (ended_well and not self._may_delete) or self.stopped_for or self.error:
@@ -88,13 +79,29 @@ class Binding(Monitor):
         """A step that Pulumi has begun, from its event log."""
         self._steps.append(step)
 
+    @property
+    def begun(self) -> set[str]:
+        """The names of the resources that a provider was asked to change."""
+        return {name_in(step.urn) for step in self._steps if step.op not in ("same", "refresh", "read")}
+
+    @property
+    def _guards(self) -> bool:
+        return bool(self._staying) and not self._exact
+
+    def _transform_added(self, sent: bytes, forward: Forward) -> bytes:
+        """The program's own transforms may drop an import id, so ours goes after each."""
+        reply = forward(sent)
+        if self._guards:
+            self._transform.register()
+        return reply
+
     def _program_ended(self, sent: bytes, forward: Forward) -> bytes:
         """Newer SDKs say so themselves, and stay for the deletes."""
         return forward(sent) if self._may_delete else b""
 
     def _stop(self, about_to: str) -> NoReturn:
         self.stopped_for = self.stopped_for or about_to
-        raise Rejected(f"Stopped: it was about to {self.stopped_for}, which its plan didn't show.")
+        raise Rejected(f"{STOPPED} {self.stopped_for}, which its plan didn't show.")
 
     @cached_property
     def _deployed(self) -> list[Resource]:
@@ -116,15 +123,27 @@ class Binding(Monitor):
     def registering(self, request: Any, key: str, registration: Registration) -> None:
         if self.stopped_for:
             self._stop(self.stopped_for)
-        if previewed := self._recording.registrations.get(key):
+        if not self._loose and (previewed := self._recording.registrations.get(key)):
             for name, value in registration.options.items():
                 if value != previewed.options[name] and (self._exact or name != "retainOnDelete"):
                     self._stop(f"change `{name}` of {request.name}")
-            for name in self._differing(previewed.inputs, registration.inputs) if self._exact else ():
-                if has_secret([previewed.inputs.get(name), registration.inputs.get(name)]):
-                    self._stop(f"set another value of {name} on {request.name}")
-        if not (self._exact or request.importId):
+            if self._exact:
+                self._compare_secrets(request, key, previewed, registration)
+        if self._guards and not request.importId:
             request.importId = self._import_id(key) or ""
+        if self._guards and request.transforms:
+            self._transform.register(once=True)
+
+    def _compare_secrets(self, request: Any, key: str, previewed: Registration, now: Registration) -> None:
+        """The update plan leaves secrets open. One that the review shows as changing may be anything."""
+        updates = (
+            each for each in self._plan.resources if each.op == "update" and local_name(each.urn) == key
+        )
+        for update in updates:
+            free = {*update.properties, *request.ignoreChanges, *self._recording.volatile.get(key, ())}
+            for name in differing(renamed(dict(previewed.inputs), self._recording.names), now.inputs):
+                if name not in free and has_secret([previewed.inputs.get(name), now.inputs.get(name)]):
+                    self._stop(f"set another value of {name} on {request.name}")
 
     def _import_id(self, key: str) -> str | None:
         planned = self._staying.get(key)
@@ -144,42 +163,36 @@ class Binding(Monitor):
         return super()._read(sent, forward)
 
     def exporting(self, request: Any, outputs: dict[str, Any]) -> None:
-        for name in self._differing(self._recording.outputs, outputs) if self._exact else ():
-            # A program that has failed exports what it has.
-            if name in outputs:
+        # A program that has failed exports what it has, so a missing output says nothing.
+        previewed = renamed(dict(self._recording.outputs), self._recording.names)
+        for name in differing(previewed, outputs) if self._exact else ():
+            if name in outputs and not has_secret(previewed.get(name)):
                 self._stop(f"export another value of {name}")
         if self._holds_deletes:
             # Pulumi keeps old outputs until the deletes are done, and consumers must not go on using them.
-            request.outputs.update(dict.fromkeys(self._plan.old_outputs.keys() - outputs.keys()))
-
-    def _differing(self, previewed: Any, now: Any) -> list[str]:
-        expected, actual = (
-            _comparable(renamed(dict(previewed), self._recording.names)),
-            _comparable(dict(now)),
-        )
-        names = sorted(expected.keys() | actual.keys())
-        return [name for name in names if not admits(expected.get(name), actual.get(name))]
+            request.outputs.update(dict.fromkeys(set(self._plan.output_changes.removed) - outputs.keys()))
 
     @cached_property
     def _may_delete(self) -> bool:
         try:
-            self.stopped_for = self.stopped_for or next(self._unplanned_deletes(), None)
+            if not (self.stopped_for or self._loose):
+                self.stopped_for = next(self._unplanned_deletes(), None)
         except Rejected:
             return False
         return not (self.stopped_for or self._holds_deletes)
 
     def _unplanned_deletes(self) -> Iterator[str]:
         changes = self._plan.resources
-        # The state may still hold what a refresh has found gone.
-        gone = (*(self._plan.drift.deleted if self._plan.drift else ()), *changes)
+        # The state may still hold what a refresh has found gone, and the plan creates or doesn't know.
         leaving = {
-            each.urn for each in gone if each.op in ("delete", "forget", "create") and not each.old_copy
+            each.urn for each in changes if each.op in ("delete", "forget", "create") and not each.old_copy
         }
+        is_refreshed = any(step.op == "refresh" for step in self._steps)
         doomed = {(each.urn, each.id) for each in changes if each.op in ("delete", "forget", "replace")}
         kept = {each.old_urn or each.urn: each.urn for each in self._plan.all_resources}
         awaited = set()
         for each in self._deployed:
-            if self._targeted and each.urn not in kept:
+            if (self._targeted or is_refreshed) and each.urn not in kept:
                 continue
             if each.delete:
                 if not (self._targeted or {(each.urn, each.id), (kept.get(each.urn), each.id)} & doomed):
@@ -200,19 +213,7 @@ class Binding(Monitor):
             for step in list(self._steps):
                 if step.old and step.op != "refresh" and step.old.urn in awaited:
                     awaited.remove(step.old.urn)
-                    if "replace" in step.op and step.urn not in replaceable:
+                    if step.op in ("replace", "create-replacement") and step.urn not in replaceable:
                         yield f"delete the old {name_in(step.urn)}"
             time.sleep(POLL_SECONDS if awaited else 0)
         yield from (f"delete {name_in(urn)}" for urn in sorted(awaited))
-
-
-def _comparable(value: Any) -> Any:
-    """Without nulls, which SDKs leave out or not; and a reference to a resource without its id."""
-    value = shown(reveal(value))
-    if isinstance(value, list):
-        return list(map(_comparable, value))
-    if not isinstance(value, dict):
-        return value
-    if value.get(SIGNATURE) == RESOURCE_SIGNATURE:
-        return value.get("urn")
-    return {key: _comparable(item) for key, item in value.items() if item is not None}

@@ -22,9 +22,10 @@ from pulumi_pipeline.stacks.known_secrets import learn_config, learn_outputs
 from pulumi_pipeline.stacks.locks import check_unlocked, read_locks, unfinished_advice, unlock_advice
 from pulumi_pipeline.stacks.operations import Outcome, Workplace, operate
 from pulumi_pipeline.stacks.process import Clock
+from pulumi_pipeline.stacks.recording import Terms
 from pulumi_pipeline.stacks.redirecting import redirecting
 from pulumi_pipeline.stacks.state import Resource, export
-from pulumi_pipeline.steps.stack.bound_up import Terms, bound_up
+from pulumi_pipeline.steps.stack.bound_up import bound_up
 from pulumi_pipeline.steps.stack.previews import Previewer
 from pulumi_pipeline.steps.stack.targets import is_urn, urn_of
 

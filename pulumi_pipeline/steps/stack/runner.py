@@ -22,13 +22,14 @@ from pulumi_pipeline.stacks.locks import unfinished_advice
 from pulumi_pipeline.stacks.names import known_organization
 from pulumi_pipeline.stacks.operations import Outcome
 from pulumi_pipeline.stacks.policies import awaits_new_stacks
-from pulumi_pipeline.stacks.retries import is_passing, may_have_acted, wait_to_retry
+from pulumi_pipeline.stacks.recording import Terms
+from pulumi_pipeline.stacks.retries import is_passing, wait_to_retry
 from pulumi_pipeline.stacks.state import export
 from pulumi_pipeline.stacks.throttling import Throttled
 from pulumi_pipeline.steps.context import RunContext
 from pulumi_pipeline.steps.python.calls import call_hook
 from pulumi_pipeline.steps.runner import Applied, Basis, Planned, Result, Snapshot, Step, failure
-from pulumi_pipeline.steps.stack.bound_up import Terms, why_unbound
+from pulumi_pipeline.steps.stack.bound_up import why_unbound
 from pulumi_pipeline.steps.stack.forecast import Forecast, check_producers_deployed, differ, last_line
 from pulumi_pipeline.steps.stack.lost_creates import has_died, lost_creates_advice
 from pulumi_pipeline.steps.stack.operations import StackOperations
@@ -215,9 +216,10 @@ class StackRunner:
         self._same_plans = self._same_plans + 1 if step.plan and not differ(step.plan, preview.plan) else 0
         basis = replace(basis, applied=basis.applied | read, reads=preview.reads)
         backend = backend_identity(self._stack) if is_new else None
-        planned = Planned(
-            preview.plan, basis, earlier.because, backend, preview.recording, preview.relay_problem
-        )
+        recording = preview.recording
+        if recording and earlier.recording and step.applied and step.applied.stops:
+            recording = recording.after(earlier.recording)
+        planned = Planned(preview.plan, basis, earlier.because, backend, recording, preview.relay_problem)
         return self._with_terms(Result("planned", planned=planned, edges=edges))
 
     def _create(self) -> None:
@@ -241,10 +243,11 @@ class StackRunner:
 
     def _deploy(self, step: Step, plan: Plan, *, holds_deletes: bool) -> Result:
         pulumi, recording, earlier = self._pulumi, step.planned.recording, step.applied
-        # Then `bound` has been waived.
-        is_loose = earlier is not None and earlier.outruns_plans
-        exact = self._context.request.approved is not None
-        terms = Terms(plan, recording, exact, holds_deletes) if recording and not is_loose else None
+        terms = Terms(plan, recording, "deletes", holds_deletes) if recording else None
+        if terms and self._context.request.approved:
+            terms = replace(terms, strictness="exact")
+        elif terms and earlier and earlier.outruns_plans:  # So `bound` has been waived.
+            terms = replace(terms, strictness="none")
         is_second_phase = earlier is not None and earlier.holds_deletes
         message = self._message(step.planned.basis.files, plan.waiting_deletes if step.deletes_after else ())
         if pulumi.absent:
@@ -272,16 +275,15 @@ class StackRunner:
             self.place.say(note)
             return Result("stale", applied=replace(applied, stops=(about_to,)), notes=(note,))
         attempt, errors = step.report().attempts, outcome.errors or (outcome.error.message,)
-        may_pass = is_passing(errors, self._stack.retries) and not has_died(errors)
+        # A create with no answer may have made an object, and another attempt would make a second.
+        lost = lost_creates_advice(step.plan, errors)
+        may_pass = is_passing(errors, self._stack.retries) and not (lost or has_died(errors))
         if may_pass and outcome.is_tidy and type(outcome.error) in (StepFailed, Throttled):
             with self._context.phase(step.id, "waiting to try again"):
                 if wait_to_retry(attempt + 1, errors, self._stack.retries, self.place.clock, self.place.say):
-                    doubt = (
-                        " If that was a create, it may have made an object." if may_have_acted(errors) else ""
-                    )
-                    note = f"Attempt {attempt} failed: {last_line(StepFailed(errors[0]))}{doubt}"
+                    note = f"Attempt {attempt} failed: {last_line(StepFailed(errors[0]))}"
                     return Result("stale", applied=replace(applied, retries=1), notes=(note,))
-        hint = f"{lost_creates_advice(step.plan, errors)}\n{outcome.error.hint}".strip()
+        hint = f"{lost}\n{outcome.error.hint}".strip()
         return failure(type(outcome.error)(outcome.error.message, hint), applied=applied)
 
     def _message(self, files: Digests | None, waiting: Sequence[str]) -> str:
