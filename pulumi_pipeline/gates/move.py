@@ -49,15 +49,16 @@ def _alone(step: str, run: Snapshot, transfers: Sequence[Transfer]) -> Iterator[
 
 def _undone(step: str, plan: Plan, transfers: Sequence[Transfer]) -> Iterator[Objection]:
     created = {change.urn for change in plan.resources if change.op in ("create", "import")}
-    # By its id too: the old copy of a replaced resource has the same URN.
-    dropped = {(change.urn, change.id) for change in plan.resources if change.op in ("delete", "forget")}
+    dropped = {
+        change.urn for change in plan.resources if change.op in ("delete", "forget") and not change.old_copy
+    }
     for each in transfers:
         if each.source == step and each.old_urn in created:
             yield Objection(
                 f"{each.name} moves to {each.target}, but the program of {step} still has it, and would "
                 "create a second one. Take it out of that program."
             )
-        elif each.target == step and (each.new_urn, each.id) in dropped:
+        elif each.target == step and each.new_urn in dropped:
             yield Objection(
                 f"{each.name} comes from {each.source}, but the program of {step} doesn't have it, and would "
                 f"drop it. Declare it there, with the URN or alias {each.new_urn}. "

@@ -47,7 +47,10 @@ def _changes(plan: Plan, op: str) -> list[ResourceChange]:
     return [
         change
         for change in plan.resources
-        if change.op == op and change.type != STACK_TYPE and not change.type.startswith(PROVIDER_TYPE_PREFIX)
+        if change.op == op
+        and not change.old_copy
+        and change.type != STACK_TYPE
+        and not change.type.startswith(PROVIDER_TYPE_PREFIX)
     ]
 
 

@@ -46,12 +46,16 @@ def _resources(plan: Plan) -> Iterator[team_gate.Resource]:
         if change.type == STACK_TYPE:
             continue
         has_inputs = change.op not in ("delete", "forget")
-        known = declared.pop(change.urn, None) if has_inputs else None
+        known = declared.get(change.urn) if has_inputs else None
         inputs = _inputs(known.inputs if known else change.values)
         before = _inputs(change.before)
         yield team_gate.Resource(change.op, change.type, change.name, inputs, change.urn, before)
+    # A resource stays when only the old copy of an earlier replace goes.
+    changed = {change.urn for change in plan.resources if not change.old_copy}
+    old_copies = {change.urn for change in plan.resources} - changed
     for each in declared.values():
-        if each.type != STACK_TYPE and each.op not in ("delete", "forget"):
+        is_declared = each.op not in ("delete", "forget") or each.urn in old_copies
+        if is_declared and each.type != STACK_TYPE and each.urn not in changed:
             yield team_gate.Resource("same", each.type, each.name, _inputs(each.inputs), each.urn)
 
 

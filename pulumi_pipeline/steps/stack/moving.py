@@ -7,7 +7,7 @@ import json
 import tempfile
 import threading
 import time
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -22,7 +22,7 @@ from pulumi_pipeline.model.wording import command, count, some
 from pulumi_pipeline.stacks.cache import cache_directory
 from pulumi_pipeline.stacks.state_file import StateFile, read_state, write_state
 from pulumi_pipeline.steps.context import RunContext
-from pulumi_pipeline.steps.runner import Result, Snapshot, Step
+from pulumi_pipeline.steps.runner import Applied, Result, Snapshot, Step, failure
 from pulumi_pipeline.steps.stack.rehearsal import Rehearsal
 from pulumi_pipeline.steps.stack.runner import StackRunner
 
@@ -87,7 +87,11 @@ class MovingRunner(StackRunner):
             with _ONE_MOVE_AT_A_TIME:
                 pending = [each for move in self._moves for each in self._still_to_do(move)]
                 self._rehearse(pending)
-        return self._with_moves(super().replan(_without_moves(step), run))
+        result = super().replan(_without_moves(step), run)
+        if result.planned and step.planned.new_stack_in:
+            # A move is an update in Pulumi Cloud's history, so the stack no longer looks new.
+            result = replace(result, planned=replace(result.planned, new_stack_in=step.planned.new_stack_in))
+        return self._with_moves(result)
 
     def _still_to_do(self, move: Move) -> list[Transfer]:
         pending = [each for each in self._find(move) if each.old_urn]
@@ -124,44 +128,45 @@ class MovingRunner(StackRunner):
     def apply(self, step: Step, run: Snapshot) -> Result:
         if not self._pulumi.has_copy:
             return self._with_moves(super().apply(_without_moves(step), run))
+        outputs = step.plan.old_outputs if step.plan else {}
+        applied, notes = Applied(Plan((), outputs, outputs)), []
         with _ONE_MOVE_AT_A_TIME, self._context.phase(step.id, "moving resources"):
-            notes = [note for move in self._moves if (note := self._carry_out(move, run))]
+            for move in self._moves:
+                if pending := self._still_to_do(move):
+                    saved = f"Both states as they were before are in {self._prepare(move, run)}"
+                    said = f"{count(len(pending), 'resource')} from {move.source} to {move.target}"
+                    if error := attempt(partial(self._carry_out, move, renames(pending))):
+                        problem = f"The move of {said} stopped: {error.message}"
+                        hint = f"No resource is lost, and `deploy --pending` finishes it. {saved}"
+                        return failure(StepFailed(problem, hint), applied=applied, notes=tuple(notes))
+                    notes.append(f"Moved {said}. {saved}")
         self._inventory.forget(self._stack)
         self._pulumi.rehearse(None)
-        return Result("stale", notes=tuple(notes))
+        return self._with_moves(Result("stale", applied=applied, notes=tuple(notes)))
 
-    def _carry_out(self, move: Move, run: Snapshot) -> str | None:
-        """The target is written first, so that at no moment is a resource in neither state."""
-        if not (pending := self._still_to_do(move)):
-            return None
-        source, target = self._stacks[move.source], self._stacks[move.target]
-        runners = [run.steps[name].runner for name in (move.source, move.target)]
-        for runner in runners:
+    def _prepare(self, move: Move, run: Snapshot) -> Path:
+        """See that both stacks can be written, and save their states."""
+        for name in (move.source, move.target):
+            runner = run.steps[name].runner
             assert isinstance(runner, MovingRunner)
-            runner._make_ready()
-        saved, urns = _save([read_state(source), read_state(target)]), renames(pending)
+            runner._pulumi.check_unlocked()
+            if runner._pulumi.absent:
+                runner._create()
+        return _save([read_state(self._stacks[name]) for name in (move.source, move.target)])
+
+    def _carry_out(self, move: Move, urns: Mapping[str, str]) -> None:
+        """The target is written first, so that at no moment is a resource in neither state."""
+        source, target = self._stacks[move.source], self._stacks[move.target]
         self._context.interrupt.check()
-        where = f"Both states as they were before are in {saved}"
         try:
             with self._context.interrupt.held_off(_WRITING_SECONDS):
                 revealed = read_state(source, reveal=True)
                 write_state(read_state(target, reveal=True).receiving(revealed, urns))
                 # Read again, since no lock spans a read and a write.
                 write_state(read_state(source).without(urns))
-        except PipelineError as error:
-            raise type(error)(
-                f"The move from {move.source} to {move.target} stopped: {error.message}",
-                f"No resource is lost, and the same command finishes it. {where}",
-            ) from None
         finally:
             self._inventory.forget(source)
             self._inventory.forget(target)
-        return f"Moved {count(len(pending), 'resource')} from {move.source} to {move.target}. {where}"
-
-    def _make_ready(self) -> None:
-        self._pulumi.check_unlocked()
-        if self._pulumi.absent:
-            self._create()
 
 
 def _only_changes(plan: Plan) -> Plan:
