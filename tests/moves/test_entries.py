@@ -4,10 +4,14 @@ from pathlib import Path
 
 import pytest
 
+from pulumi_pipeline.ci.units import group
 from pulumi_pipeline.deployed.transfers import renames, transfers
+from pulumi_pipeline.estate.estate import load_estate
 from pulumi_pipeline.estate.moves import Move
+from pulumi_pipeline.extensions.extensions import Extensions
 from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.model.layout import Project, Stack
+from pulumi_pipeline.pipeline.pipeline import Pipeline
 from pulumi_pipeline.stacks.state_file import StateFile
 from tests.moves.support import ENTRY
 
@@ -61,14 +65,14 @@ def test_nothing_moves_in_a_new_environment_or_once_it_is_done(source, target):
 
 
 def test_links_follow_the_move_or_are_dropped():
-    group, x, y = (urn("a", name) for name in ("g::g", "g$t::x", "t::y"))
+    parent, x, y = (urn("a", name) for name in ("g::g", "g$t::x", "t::y"))
     provider = f"{urn('a', 'pulumi:providers:p::east')}::p1"
     source = state(
         "a",
         ("pulumi:providers:p::east", {"id": "p1"}),
         OTHER,
         ("g::g", {}),
-        ("g$t::x", {"id": "1", "parent": group, "provider": provider, "dependencies": [y], "later": 1}),
+        ("g$t::x", {"id": "1", "parent": parent, "provider": provider, "dependencies": [y], "later": 1}),
         ("g$t$t::child", {"id": "3", "parent": x, "propertyDependencies": {"a": [x, y]}}),
         ("t::stays", {"id": "4", "dependencies": [x, y], "deletedWith": x}),
     )
@@ -110,3 +114,16 @@ def test_a_slip_in_an_entry_stops_the_run(repo, slip, said):
     run = repo.cli("deploy dev")
 
     assert (run.code, said in " ".join(run.stderr.split())) == (2, True), run.text
+
+
+def test_the_two_stacks_share_a_job(repo):
+    repo.lay_out("network/dev", "apps/dev", "other/dev")
+    repo.configure(moved=[ENTRY])
+    pipeline = Pipeline(load_estate(repo.root), Extensions())
+
+    units = group(pipeline, pipeline.new_graph(), {step: set() for step in pipeline.stacks}).units
+
+    assert sorted(sorted(unit.steps) for unit in units.values()) == [
+        ["apps/dev", "network/dev"],
+        ["other/dev"],
+    ]

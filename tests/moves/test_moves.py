@@ -60,6 +60,23 @@ def test_a_new_stack_takes_a_resource_and_changes_it(prepared, on_service):
     assert set(items(estate, "dns/dev")) == {"zone", "record"}
 
 
+def test_a_stack_with_no_file_in_another_backend_takes_a_resource_and_replaces_it(prepared):
+    estate = prepared(zone_in_network)
+    (other := estate.base / "other").mkdir()
+    env = {"PULUMI_BACKEND_URL": other.as_uri(), "PULUMI_CONFIG_PASSPHRASE": "another"}
+    estate.write_program("network", 'export("zone", "")')
+    estate.add_scope("core", 'Item("vpc", zone="b")\n' + ZONE.format(size=1), stacks=[])
+    entry = ENTRY | {"to": "core/{stack}", "resources": [*ENTRY["resources"], "folder:index:Item::vpc"]}
+    estate.configure(moved=[entry], stacks={"core": ["dev"]}, settings={"core/*": {"env": env}})
+
+    run = estate.cli("deploy --step network/dev --step core/dev")
+
+    assert (run.code, run.steps["core/dev"]["changes"]) == (0, {"move": 3, "replace": 1})
+    assert [call.split()[0] for call in estate.cloud.mutations] == ["create", "delete"]
+    assert not any(SECRET.encode() in content for content in estate.snapshot(other).values())
+    assert estate.git("status", "--porcelain") == ""
+
+
 def test_a_move_that_would_lose_or_double_a_resource_is_refused(prepared):
     estate = prepared(zone_in_network)
     # The entry is there, and neither program has changed.

@@ -129,7 +129,8 @@ class MovingRunner(StackRunner):
         if not self._pulumi.has_copy:
             return self._with_moves(super().apply(_without_moves(step), run))
         outputs = step.plan.old_outputs if step.plan else {}
-        applied, notes = Applied(Plan((), outputs, outputs)), []
+        applied = Applied(Plan((), outputs, outputs))
+        notes: list[str] = []
         with _ONE_MOVE_AT_A_TIME, self._context.phase(step.id, "moving resources"):
             for move in self._moves:
                 if pending := self._still_to_do(move):
