@@ -4,6 +4,7 @@ Nothing here fails a step: what can't be decrypted here, the operation can't dec
 """
 
 import json
+import re
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Mapping
@@ -21,6 +22,9 @@ from pulumi_pipeline.stacks.cli import ask
 from pulumi_pipeline.stacks.names import full_name
 from pulumi_pipeline.stacks.state import export, properties, read_outputs, was_revealed
 
+_SECURE = re.compile(rb"\bsecure[\"']?\s*:")
+_ENVIRONMENT = re.compile(rb'^environment\s*:|"environment"\s*:', re.MULTILINE)
+
 _learnt: set[tuple[object, ...]] = set()
 _learning: dict[tuple[object, ...], threading.Lock] = defaultdict(threading.Lock)
 
@@ -29,8 +33,8 @@ def learn_config(stack: Stack, config_file: Path | None) -> None:
     """Pulumi masks these only whole, and not in a resource's name. None is the file that Pulumi finds."""
     file = config_file or stack.file
     content = file.read_bytes() if file.is_file() else b""
-    may_be_in_service = is_cloud(stack) and (stack.is_without_file or b"environment" in content)
-    if b"secure" in content or may_be_in_service:
+    may_be_in_service = is_cloud(stack) and (stack.is_without_file or _ENVIRONMENT.search(content))
+    if _SECURE.search(content) or may_be_in_service:
         key = "config", stack.id, backend_identity(stack), content
         _once(key, lambda: _read_config(stack, config_file, content))
 

@@ -1,5 +1,7 @@
 """What happens around an apply: a teammate deploys, a provider dies, or the run is told to stop."""
 
+from tests.support.cloud import wait_until
+
 APPS = 'Item("web", name="web", allow=reads("network").require_output("cidr"), size={})'
 
 
@@ -61,3 +63,21 @@ def test_a_deploy_that_is_stopped_after_its_up_stays_pending(prepared):
     assert job.deploy("--pending").statuses == {"apps/dev": "ok"}
     assert (estate.base / "heard").read_text() == "apps/dev"
     assert job.cli("list --pending --json").steps == {}
+
+
+def test_a_signal_ends_the_wait_for_a_retry_and_a_command(prepared):
+    estate = prepared(two_stacks)
+    estate.set_program("apps", APPS.format(2))
+    estate.cloud.throttle("update *", times=None)
+
+    for line, sign in (
+        ("deploy --step apps/dev", "Trying again in"),
+        ("exec --step apps/dev -- sh -c 'echo begun $((6*7)); sleep 600'", "begun 42"),
+    ):
+        run = estate.start("pulumi-pipeline", line)
+        assert any(sign in said for said in run.process.stdout)
+        run.process.terminate()
+        assert (run.finish().code, estate.locks) == (130, [])
+        wait_until(lambda: not estate.processes, "every process to end")
+
+    assert estate.cloud.mutations == ["update apps/dev/web"]
