@@ -15,9 +15,9 @@ from pulumi_pipeline.render.screen import Screen
 _NETWORK = "deploy/network/__main__.py"
 _OLD_LINE, _NEW_LINE = 'DATA_ZONE = "east"', 'DATA_ZONE = "west"'
 _THINGS_TO_TRY = (
-    ('git commit -am "Move west" && git push', "publish the edit"),
-    ("inv network.dev.deploy --downstream", "apply it, and what follows from it"),
     ("inv status", "see what is deployed, and from where"),
+    ("inv diff --changed --stack dev", "after editing a program"),
+    ("inv deploy --stack dev --sandbox mine", "make a short-lived copy of dev"),
     ("inv drift --stack dev", "after editing a file in ../cloud"),
     ("pytest", "check the resource goldens"),
     ("inv --list", "see every task"),
@@ -40,9 +40,9 @@ class Tour:
             "It needs no account, and uses none of your logins."
         )
         self._deploy_dev()
-        self._see_a_change_downstream()
+        self._cut_over()
         self._be_refused()
-        self._heading("Your turn", "Dev is deployed, and the edit is not yet committed. Things to try:")
+        self._heading("Your turn", "Dev is deployed. Things to try:")
         self._screen.show(table([[(line, "bold"), (why, "dim")] for line, why in _THINGS_TO_TRY], "  "))
         self._screen.show([""])
         self._screen.say("This opens a shell in the estate, and `exit` leaves it:")
@@ -59,35 +59,39 @@ class Tour:
         _expect(len(self._cloud()) == 5, "five objects in the cloud")
         _expect((self._estate.root / "outputs/app/dev.yaml").exists(), "the app's outputs in a file")
 
-    def _see_a_change_downstream(self) -> None:
+    def _cut_over(self) -> None:
         self._heading(
-            "2. Change one line of the network",
-            "Each consumer is previewed against what its producer is about to export, so the "
-            "effect on the database and the app shows before anything is applied.",
+            "2. Replace a subnet that another stack's database stands in",
+            "This cloud won't delete what is in use, so a bare `pulumi up` would fail. One run creates "
+            "the new subnet, moves the database and the app, and only then deletes the old ones.",
         )
         program = self._estate.root / _NETWORK
         program.write_text(program.read_text().replace(_OLD_LINE, _NEW_LINE))
         self._screen.show([_NETWORK, [(f"- {_OLD_LINE}", "red")], [(f"+ {_NEW_LINE}", "green")], ""])
-        before = self._cloud()
-        steps = self._inv("network.dev.diff --downstream --detail", ExitCode.DONE)["steps"]
-        planned = {(step["id"], each["name"], each["op"]) for step in steps for each in step["resources"]}
-        _expect(("database/dev", "orders", "replace") in planned, "the database to be replaced")
-        _expect(("app/dev", "shop", "update") in planned, "the app to be updated")
-        _expect(self._cloud() == before, "a diff to change nothing")
+        self._show_command('git commit -am "Move west" && git push')
+        self._estate.git("commit", "--all", "--message=Move west")
+        self._estate.git("push")
+        steps = self._inv("network.dev.deploy --downstream --yes", ExitCode.DONE)["steps"]
+        waited = {step["id"] for step in steps if step["deletes_after"]}
+        _expect(waited == {"network/dev", "database/dev"}, "the deletes to wait for the consumers")
+        zones = [json.loads(text).get("zone") for text in self._cloud().values()]
+        _expect((zones.count("west"), zones.count("east")) == (2, 0), "only the new subnet and database")
 
     def _be_refused(self) -> None:
         self._heading(
-            "3. Try to take it straight to prod",
-            "The edit isn't committed, dev has never run it, and prod isn't in this backend.",
+            "3. Try it on prod",
+            "Prod is protected, and isn't in this backend. With the wrong login, that is how a second "
+            "production gets built.",
         )
         before = self._cloud()
         report = self._inv("network.prod.deploy --yes", ExitCode.REFUSED)
         gates = [gate for holder in (report, *report["steps"]) for gate in holder["gates"]]
         refused = {gate["name"] for gate in gates if gate["verdict"] == "refused"}
-        _expect(
-            refused == {"checkout", "promotion", "new-stack"}, "checkout, promotion and new-stack to refuse"
-        )
+        _expect(refused == {"new-stack"}, "new-stack to refuse")
         _expect(self._cloud() == before, "a refused deploy to change nothing")
+
+    def _show_command(self, line: str) -> None:
+        self._screen.show([[("$ ", "dim"), (line, "bold")]])
 
     def _heading(self, title: str, text: str) -> None:
         self._screen.show(["", [(title, "bold cyan")]])
@@ -96,7 +100,7 @@ class Tour:
 
     def _inv(self, line: str, expected: ExitCode) -> Any:
         """Run a task on this terminal, and give its report."""
-        self._screen.show([[("$ ", "dim"), (f"inv {line}", "bold")]])
+        self._show_command(f"inv {line}")
         report = self._estate.root.with_name("report.json")
         command = [sys.executable, "-m", "invoke", *line.split(), "--report", str(report)]
         child = subprocess.Popen(command, cwd=self._estate.root, env=self._estate.environment())

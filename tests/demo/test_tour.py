@@ -2,6 +2,7 @@
 
 import json
 import os
+import runpy
 import shlex
 import subprocess
 import sys
@@ -10,7 +11,7 @@ from shutil import which
 
 import pytest
 
-from pulumi_pipeline.demo.estate import create
+from pulumi_pipeline.demo.estate import SAMPLE, create
 from pulumi_pipeline.demo.tour import Surprise, Tour
 from pulumi_pipeline.render.screen import Screen
 
@@ -50,18 +51,20 @@ def run(home, tmp_path):
     return command
 
 
-def test_the_tour_deploys_diffs_is_refused_and_leaves_an_estate_to_go_on_in(run, home, tmp_path):
+def test_the_tour_deploys_cuts_over_is_refused_and_leaves_an_estate_to_go_on_in(run, home, tmp_path):
     folder = tmp_path / "a demo"
 
     tour = run(sys.executable, "-m", "invoke", "demo", "--folder", str(folder))
 
     assert tour.returncode == 0
     assert "https://shop.dev.example.com is up" in tour.stdout + tour.stderr
+    assert "Cutover, phase 2 of 2" in tour.stdout
     objects = [json.loads(file.read_text()) for file in (folder / "cloud").iterdir()]
+    assert len(objects) == 5
     assert {each["name"]: each.get("zone") for each in objects} == {
         "dev-network-main": None,
-        "dev-network-data": "east",
-        "dev-database-orders": "east",
+        "dev-network-data": "west",
+        "dev-database-orders": "west",
         "dev-cluster-main": None,
         "dev-app-shop": None,
     }
@@ -69,18 +72,31 @@ def test_the_tour_deploys_diffs_is_refused_and_leaves_an_estate_to_go_on_in(run,
     last_line = shlex.split(tour.stdout.splitlines()[-1])
     typed = """
         set -e
-        git commit -qam "Move west" && git push -q
         test -z "$(git status --porcelain)"
         test "$(pulumi stack output url --cwd deploy/app --stack dev)" = https://shop.dev.example.com
-        inv list --pending --stack dev --json
+        inv list --pending --json
     """
     shell = run(*last_line, typed=typed, PATH=os.defpath + os.pathsep + os.path.dirname(which("bash")))
 
     assert shell.returncode == 0
-    assert "network/dev" in [step["id"] for step in json.loads(shell.stdout)["steps"]]
+    assert {step["stack"] for step in json.loads(shell.stdout)["steps"]} == {"prod"}
     # Newer releases log even `pulumi version`, which is asked before the estate exists.
     kept = {path.name for path in home.rglob("*") if not {"Library", "logs"} & set(path.parts)}
     assert kept - {".pulumi"} == {".bashrc", ".gitconfig", "backend"}
+
+
+def test_the_cloud_refuses_to_delete_what_is_in_use(tmp_path, monkeypatch):
+    monkeypatch.setenv("DEMO_CLOUD", str(tmp_path))
+    cloud = runpy.run_path(str(SAMPLE / "lib/cloud.py"))["Provider"]()
+    subnet = cloud.create({"name": "data"}).id
+    database = cloud.create({"name": "orders", "subnet": subnet}).id
+
+    with pytest.raises(RuntimeError, match=f"in use by {database}"):
+        cloud.delete(subnet, {})
+    cloud.delete(database, {})
+    cloud.delete(subnet, {})
+
+    assert not list(tmp_path.glob("*.json"))
 
 
 def test_the_goldens_of_the_sample_pass(tmp_path):

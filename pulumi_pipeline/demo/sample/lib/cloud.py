@@ -2,12 +2,13 @@
 
 import json
 import os
+from contextlib import suppress
 from pathlib import Path
 
 import pulumi
 from pulumi import dynamic
 
-FORCES_REPLACEMENT = {"zone"}
+FORCES_REPLACEMENT = {"zone", "subnet"}
 
 
 def _file(identity):
@@ -16,6 +17,14 @@ def _file(identity):
 
 def _settings(props):
     return {name: value for name, value in props.items() if name != "__provider"}
+
+
+def _users(identity):
+    """The objects that hold this one's id."""
+    for file in sorted(_file(identity).parent.glob("*.json")):
+        with suppress(FileNotFoundError):  # Another stack may be deleting it.
+            if f'"{identity}"' in file.read_text():
+                yield file.stem
 
 
 class Provider(dynamic.ResourceProvider):
@@ -41,6 +50,8 @@ class Provider(dynamic.ResourceProvider):
         return dynamic.ReadResult(identity, props | json.loads(_file(identity).read_text()))
 
     def delete(self, identity, props):
+        if users := ", ".join(_users(identity)):
+            raise RuntimeError(f"{identity} can't be deleted: it is in use by {users}")
         _file(identity).unlink(missing_ok=True)
 
 

@@ -5,6 +5,7 @@ stack = pulumi.get_stack()
 network = pulumi.StackReference(f"organization/network/{stack}")
 
 zone = network.require_output("data_zone")
-Database("orders", zone=zone, size=pulumi.Config().require("size"))
+subnet = network.require_output("data_subnet")
+Database("orders", zone=zone, subnet=subnet, size=pulumi.Config().require("size"))
 
 pulumi.export("host", pulumi.Output.concat("orders.", zone, f".{stack}.example.com"))
