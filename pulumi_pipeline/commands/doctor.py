@@ -1,4 +1,4 @@
-"""`doctor`: what is wrong with the tools, backends and states, and the commands that mend it."""
+"""`doctor`: what is wrong with the tools, backends and states, and the commands that fix it."""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""`leak-canary`: looks for secrets and an estate's particulars in what git publishes."""
+"""`leak-canary`: looks for secrets, account ids and host names in what git publishes."""
 
 import os
 import sys

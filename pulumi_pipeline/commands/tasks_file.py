@@ -95,5 +95,5 @@ def _advice(error: BaseException) -> str:
             "for a pre-commit hook, list it under additional_dependencies."
         )
     if isinstance(error, SyntaxError | ValueError) and re.search("null bytes|unicode error", str(error)):
-        return "Its steps and hooks would be missed. Mend it, and save it as UTF-8."
-    return "Its steps and hooks would be missed, so nothing runs until it is mended."
+        return "Its steps and hooks would be missed. Fix it, and save it as UTF-8."
+    return "Its steps and hooks would be missed, so nothing runs until it is fixed."

@@ -134,7 +134,7 @@ VERBS = {
         ),
         Verb(
             "leak-canary",
-            "Look for credentials and estate particulars.",
+            "Look for credentials, account ids and host names.",
             "leak_canary",
             "estate",
             (o.STAGED, o.RANGE, o.PUSH, o.JSON),

@@ -39,7 +39,7 @@ class DeployedEdges:
             except StepFailed as error:
                 raise PipelineError(
                     f"The state of {stack.id} can't be read, so its edges are unknown: {error.message}",
-                    "Mend access to it. If it is out of your reach for good, list it under `exclude`.",
+                    "Fix access to it. If it is out of your reach for good, list it under `exclude`.",
                 ) from None
             graph.add(self._pipeline.found_edges(stack, references, "state"))
             self._learnt.add(stack.id)

@@ -134,10 +134,10 @@ def parse_json(content: bytes, label: str) -> Any:
         raise _not_text(label) from None
     except json.JSONDecodeError as error:
         raise PipelineError(
-            f"{label}:{error.lineno}: not valid JSON: {error.msg}.", "Mend it, or write it again."
+            f"{label}:{error.lineno}: not valid JSON: {error.msg}.", "Fix it, or write it again."
         ) from None
     except ValueError as error:
-        raise PipelineError(f"{label}: not valid JSON: {error}.", "Mend it, or write it again.") from None
+        raise PipelineError(f"{label}: not valid JSON: {error}.", "Fix it, or write it again.") from None
     except RecursionError:
         raise _too_deep(label) from None
     level = [value] if isinstance(value, _NESTING) else []

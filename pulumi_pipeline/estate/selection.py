@@ -99,7 +99,7 @@ def _fits(name: str, globs: Iterable[str]) -> bool:
 
 
 def _as_pattern(index: StepIndex, word: str) -> str:
-    """The mend for a step, a scope or a folder of scopes that was given in another's place."""
+    """The fix for a step, a scope or a folder of scopes that was given in another's place."""
     for kind, pattern in (("a step", word), ("a scope", f"{word}/*"), ("a folder of scopes", f"{word}/*/*")):
         if "/" in pattern and index.matching(pattern):
             return f"That is {kind}. At the estate's level, select it with: --step {shlex.quote(pattern)}"

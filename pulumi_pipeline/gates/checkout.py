@@ -106,7 +106,7 @@ def position_objections(
     if position.unverifiable:
         yield Objection(
             f"The checkout can't be verified ({position.unverifiable}). It may lack a teammate's work, which "
-            "applying it would undo. Mend that, and check with: git fetch"
+            "applying it would undo. Fix that, and check with: git fetch"
         )
     elif branch is None:
         if not position.at_default_tip:

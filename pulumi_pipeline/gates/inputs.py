@@ -79,7 +79,7 @@ def objections(
         yield Objection(f"{name} can't be read at {declared.path}. Fetch its published copy.", waivable=False)
     if isinstance(published, PipelineError):
         reason = (
-            f"{name} can't be verified: {published.message.rstrip('.')}. It may be stale. Mend its source."
+            f"{name} can't be verified: {published.message.rstrip('.')}. It may be stale. Fix its source."
         )
         yield Objection(reason, refuses=protected, waivable=False)
         return
@@ -98,7 +98,7 @@ def objections(
     if age is None or age < -_CLOCK_SKEW_SECONDS:
         given = "no published_at" if age is None else "a published_at in the future"
         yield cannot_check(
-            f"{name} has a max_age, but {declared.source} gives {given}. Mend it, or pass: --allow inputs",
+            f"{name} has a max_age, but {declared.source} gives {given}. Fix it, or pass: --allow inputs",
             protected,
         )
     elif age > limit:

@@ -1,4 +1,4 @@
-"""Errors that a person can mend, and the exit codes."""
+"""Errors that a person can fix, and the exit codes."""
 
 from collections.abc import Callable, Iterable
 from enum import IntEnum

@@ -1,4 +1,4 @@
-"""What `doctor` shows: a line for each check, then each finding with its mend."""
+"""What `doctor` shows: a line for each check, then each finding with its fix."""
 
 from collections import Counter
 from collections.abc import Iterator

@@ -200,7 +200,7 @@ def _unstarted(report: Report) -> dict[tuple[str, str], list[str]]:
 def _without_resources(step: StepReport) -> str:
     if step.has_changes:
         return "outputs only" if step.outputs.names else "no resources"
-    return "no changes" if step.previewed else "ran" if step.applied else "runs at its turn, with no preview"
+    return "no changes" if step.previewed else "ran" if step.applied else "will run, with no preview"
 
 
 def _gist(step: StepReport, action: str) -> list[Part]:

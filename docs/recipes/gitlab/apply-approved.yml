@@ -20,7 +20,7 @@ apply:
           jq -e 'map(select(.name == "preview"))[0].id') &&
         api "jobs/$job/artifacts/plan.json" > plan.json
       }
-    # The diff below takes up a plan that is stale or unusable. Any other refusal fails the job.
+    # The diff below handles a plan that is stale or unusable. Any other refusal fails the job.
     - |
       if fetch_plan; then
         inv deploy --approved plan.json --report report.md --report report.json || case $? in

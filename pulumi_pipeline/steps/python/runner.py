@@ -70,7 +70,7 @@ class PythonRunner:
         return self._has_diff and run.producers_surprised(step)
 
     def replan(self, step: Step, run: Snapshot) -> Result:
-        return self._diff(step, run, "previewing at its turn")
+        return self._diff(step, run, "previewing again")
 
     def _diff(self, step: Step, run: Snapshot, phase: str) -> Result:
         if not self._has_diff:

@@ -41,7 +41,7 @@ jobs:
             --status success --limit 1 --json databaseId --jq '.[0].databaseId // empty')
           [ -n "$run" ] || exit 0
           gh run download "$run" --name plan || echo "The plan has expired."
-      # The next step takes up a plan that is stale or unusable. Any other refusal fails the job.
+      # The next step handles a plan that is stale or unusable. Any other refusal fails the job.
       - name: Apply it
         if: hashFiles('plan.json') != ''
         run: |
