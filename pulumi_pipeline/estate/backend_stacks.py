@@ -1,7 +1,7 @@
 """Finds the stacks that a backend has for the estate's projects, and that no file or config key names."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import partial
 
 from msgspec import Struct
@@ -15,8 +15,7 @@ from pulumi_pipeline.model.ids import matches_any, stack_of
 from pulumi_pipeline.model.layout import Project, Stack
 from pulumi_pipeline.model.request import Selection
 from pulumi_pipeline.stacks.backend import backend_identity, backend_url
-from pulumi_pipeline.stacks.inventory import Inventory, by_backend, side_by_side
-from pulumi_pipeline.stacks.names import list_backend
+from pulumi_pipeline.stacks.inventory import Inventory, by_backend, list_projects, side_by_side
 
 
 class Found(Struct, frozen=True):
@@ -47,16 +46,20 @@ class BackendStacks:
         examples = [
             replace(stack_in(config, each, name), id=each.scope) for each in readable for name in names
         ]
-        found = self.beside([stack for stack in examples if backend_url(stack)] or examples[:1])
+        askers = [stack for stack in examples if backend_url(stack)] or examples[:1]
+        found = self.beside(askers, {project.name for project in readable})
         return Found([stack for stack in found.stacks if stack.project in readable], found.unlisted)
 
-    def beside(self, stacks: Iterable[Stack]) -> Found:
+    def beside(self, stacks: Iterable[Stack], projects: Collection[str] = ()) -> Found:
         """In the backends of these stacks, which are where their consumers can be."""
         askers = [group[0] for group in by_backend(each for each in stacks if not each.project.problem)]
         candidates: dict[str, Stack] = {}
         unlisted = {}
         copies: dict[tuple[str, str], Stack] = {}
-        for asker, listing in zip(askers, side_by_side(list_backend, askers), strict=True):
+        read_listing = partial(
+            list_projects, projects=projects or set(self._named), ours=len(self._estate.stacks)
+        )
+        for asker, listing in zip(askers, side_by_side(read_listing, askers), strict=True):
             if isinstance(listing, PipelineError):
                 unlisted[backend_identity(asker)] = listing
                 continue

@@ -1,9 +1,10 @@
 """What is deployed: states and histories, each read once, side by side, and only when asked for."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
+from functools import partial
 from typing import TypeVar
 
 from msgspec import Struct
@@ -11,9 +12,10 @@ from msgspec import Struct
 from pulumi_pipeline.model.errors import PipelineError, attempt
 from pulumi_pipeline.model.interrupt import interruptible
 from pulumi_pipeline.model.layout import Stack
-from pulumi_pipeline.stacks.backend import backend_identity, is_cloud
+from pulumi_pipeline.stacks.backend import backend_folder, backend_identity, is_cloud
 from pulumi_pipeline.stacks.cache import recall, store
 from pulumi_pipeline.stacks.history import History
+from pulumi_pipeline.stacks.listing import Listing, read_listing
 from pulumi_pipeline.stacks.names import full_name, known_organization, list_backend
 from pulumi_pipeline.stacks.state import Summary, export, summarize
 
@@ -93,6 +95,25 @@ def _is_worth_listing(group: Sequence[Stack]) -> bool:
         return len(group) >= _FEWEST_TO_LIST
     cached = sum(recall(cache_key("state", stack), _Cached) is not None for stack in group)
     return cached > 0 and 2 * cached >= (recall(_size_key(group[0]), int) or 0)
+
+
+def list_projects(stack: Stack, projects: Collection[str], ours: int) -> Listing:
+    """At least these projects' stacks in this one's backend, of which about `ours` are known.
+
+    Listing a bucket downloads each state that is listed, and most of them may be other teams'.
+    """
+    size = recall(_size_key(stack), int)
+    if is_cloud(stack) or backend_folder(stack) or (size is not None and 2 * ours >= size):
+        return list_backend(stack)
+    first, *others = sorted(projects)
+    found = read_listing(stack, first)
+    # The legacy layout has no projects, so that was all.
+    if all(row.has_project for rows in found.values() for row in rows):
+        for listing in side_by_side(partial(read_listing, stack), others):
+            if isinstance(listing, PipelineError):
+                raise listing
+            found |= listing
+    return found
 
 
 def _size_key(stack: Stack) -> str:
