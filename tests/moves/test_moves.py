@@ -63,7 +63,7 @@ def test_a_new_stack_takes_a_resource_and_changes_it(prepared, on_service):
 def test_a_stack_with_no_file_in_another_backend_takes_a_resource_and_replaces_it(prepared):
     estate = prepared(zone_in_network)
     (other := estate.base / "other").mkdir()
-    env = {"PULUMI_BACKEND_URL": other.as_uri(), "PULUMI_CONFIG_PASSPHRASE": "another"}
+    env = {"PULUMI_BACKEND_URL": other.as_uri(), "PULUMI_CONFIG_PASSPHRASE": other.name}
     estate.write_program("network", 'export("zone", "")')
     estate.add_scope("core", 'Item("vpc", zone="b")\n' + ZONE.format(size=1), stacks=[])
     entry = ENTRY | {"to": "core/{stack}", "resources": [*ENTRY["resources"], "folder:index:Item::vpc"]}
