@@ -72,8 +72,9 @@ def find_sandboxes(estate: Estate, name: str | None = None, beside: Iterable[Sta
     repository = repository_of(estate) if copies else ""
     for stack in copies:
         assert stack.sandbox
-        if stack.sandbox.record.repository == repository or _is_owned(estate, stack):
-            by_name[stack.sandbox.record.sandbox].setdefault(stack.id, stack)
+        record = stack.sandbox.record
+        if (record.created and record.repository == repository) or _is_owned(estate, stack):
+            by_name[record.sandbox].setdefault(stack.id, stack)
     return [Sandbox(each, tuple(by_name[each].values())) for each in sorted(by_name)]
 
 

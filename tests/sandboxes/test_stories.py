@@ -203,3 +203,20 @@ def test_a_copy_counts_for_nothing_and_a_reference_that_misses_the_relay_is_name
     run = estate.cli("apps diff dev --sandbox pr-6", env={"PULUMI_IGNORE_AMBIENT_PLUGINS": "true"})
 
     assert "reads acme/network/dev, and that reference couldn't be redirected" in run.reasons("sandbox")
+
+
+@service_only
+def test_a_copy_has_its_bases_environment_and_a_read_through_one_is_named(estate):
+    estate.service.set_environment("acme/shared/dev", {"size": "large"})
+    estate.add_scope("network", 'export("size", pulumi.Config().require("size"))')
+    estate.write("deploy/network/Pulumi.dev.yaml", "environment: [shared/dev]\n")
+    estate.add_scope("apps", "")
+    opened = '{"fn::open::pulumi-stacks": {stacks: {network: {stack: network/dev}}}}'
+    estate.write("deploy/apps/Pulumi.dev.yaml", f"environment: {{values: {{stacks: {opened}}}}}\n")
+
+    run = estate.cli("network deploy dev --sandbox pr-7")
+
+    assert run.steps["network/dev"]["outputs"]["values"] == {"size": "large"}
+    assert "apps/dev reads network/dev through an ESC environment. That can't be redirected" in " ".join(
+        estate.cli("apps diff dev --sandbox pr-7").report["notes"]
+    )
