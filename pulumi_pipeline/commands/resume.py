@@ -13,7 +13,11 @@ _MOST_STEPS_NAMED = 6
 
 def has_stopped_halfway(report: Report) -> bool:
     began = report.action in ("deploy", "refresh", "destroy") and any(step.applied for step in report.steps)
-    return began and any(step.status in ("failed", "cancelled") for step in report.steps)
+    # One that was applied, and is deferred, has deletes that wait for its consumers.
+    return began and any(
+        step.status in ("failed", "cancelled") or (step.applied and step.status == "deferred")
+        for step in report.steps
+    )
 
 
 def resume_advice(call: Call, python_steps: Collection[str], report: Report) -> Iterator[str]:

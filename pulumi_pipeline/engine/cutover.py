@@ -12,7 +12,7 @@ from pulumi_pipeline.model.property_paths import child
 from pulumi_pipeline.model.redaction import SECRET
 from pulumi_pipeline.model.report import ResourceChange
 from pulumi_pipeline.model.values import SHOWN_UNKNOWN, Values
-from pulumi_pipeline.model.wording import command, count, some
+from pulumi_pipeline.model.wording import count, some
 from pulumi_pipeline.steps.context import RunContext
 from pulumi_pipeline.steps.runner import Snapshot, Step
 from pulumi_pipeline.steps.states import HAS_NO_MORE_TO_DO
@@ -143,8 +143,7 @@ def notes(steps: Collection[Step]) -> Iterator[str]:
         yield f"Cutover, phase 2 of 2: then delete from {some(deletes, 10)}."
     if left := [step for step in steps if step.applied and step.applied.holds_deletes]:
         standing = (f"{step.id} ({names_of(step)})" for step in left)
-        finish = command("deploy", (), "--pending")
-        yield f"Still to be deleted: {some(standing, 10)}. To finish, run: {finish}"
+        yield f"Still to be deleted: {some(standing, 10)}. These steps stay pending until then."
 
 
 def names_of(step: Step) -> str:

@@ -66,6 +66,7 @@ def _origin(step: StepStatus) -> str:
 
 def _remarks(step: StepStatus) -> Iterator[tuple[str, str]]:
     is_live = step.result in ("deployed", "failed", "running", "unfinished")
+    is_whole = step.result == "deployed" and not step.targeted
     remarks = (
         (
             step.result == "unfinished" and not step.to_delete,
@@ -80,7 +81,8 @@ def _remarks(step: StepStatus) -> Iterator[tuple[str, str]]:
         (step.result == "failed" and step.kind == "destroy", "it was a destroy that failed", "cyan"),
         (step.targeted, f"its last {step.kind} had --target", "cyan"),
         (step.dirty and step.commit, "the work tree had uncommitted changes", "cyan"),
-        (step.files_changed, "pending: its files have changed since", "yellow"),
+        (step.files_changed and is_whole, "pending: its files have changed since", "yellow"),
+        (step.files_changed and not is_whole, "pending: its files haven't been applied whole", "yellow"),
         (
             is_live and step.files_changed is None,
             "whether its files have changed since isn't known",

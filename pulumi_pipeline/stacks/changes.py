@@ -91,8 +91,16 @@ class Changes:
             self._old_copy(step)
         elif _OPERATIONS.get(step.op) == "delete":
             self._keep(step, _leaving(step))
+        elif step.op == "create-replacement" and not self._preview:
+            # A failure elsewhere may stop the update before its `replace` step, which does nothing.
+            self._keep(step, self._change("replace", step))
+        elif step.op == "replace" and not self._preview and self._is_deleted(step.urn):
+            return  # The old one went first, and the new one is still to be made.
         elif step.op in _OPERATIONS:
             self._keep(step, self._change(_OPERATIONS[step.op], step))
+
+    def _is_deleted(self, urn: str) -> bool:
+        return urn in self._changes and self._changes[urn].op == "delete"
 
     def _keep(self, step: Step, change: ResourceChange) -> None:
         earlier = self._changes.get(step.urn)

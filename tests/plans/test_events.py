@@ -131,3 +131,16 @@ def test_drift_is_split_by_the_paths_of_ignore_changes(paths, drifted, ignored):
 
     assert [name for each in drift.changed for name in each.properties] == drifted
     assert [name for each in drift.ignored for name in each.properties] == ignored
+
+
+def test_an_update_that_stops_inside_a_replace_reports_what_it_really_did():
+    old, new = {"inputs": {"zone": "a"}}, {"inputs": {"zone": "b"}}
+    made, logical = (step(op, "db", old, new, keys=["zone"]) for op in ("create-replacement", "replace"))
+    deleted = step("delete-replaced", "db", old, None)
+
+    def done(*steps):
+        return [(each.op, each.delete_first) for each in read(*steps, preview=False).plan().resources]
+
+    assert done(made) == done(made, logical, deleted) == [("replace", False)]
+    assert done(deleted, logical) == [("delete", False)]
+    assert done(deleted, logical, made) == [("replace", True)]

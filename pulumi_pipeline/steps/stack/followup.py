@@ -52,6 +52,9 @@ def _consumers_behind(context: RunContext, run: Snapshot) -> Iterator[str]:
         return
     edges, stacks = context.deployed.edges, context.pipeline.stacks
     applied = {step.id for step in run.steps.values() if step.applied and step.state != "failed"}
+    # The command that continues a failed run takes these.
+    has_failed = any(step.state in ("failed", "cancelled") for step in run.steps.values())
+    unfinished = run.steps.keys() - applied if has_failed else set()
     # Only where `ignore_edges` drops an edge can a consumer in the run have gone first.
     in_doubt = stacks.keys() if context.pipeline.config.ignore_edges else stacks.keys() - applied
     readers, unread, asked = edges.readers([*context.within_reach(in_doubt), *context.without_files.stacks])
@@ -63,6 +66,7 @@ def _consumers_behind(context: RunContext, run: Snapshot) -> Iterator[str]:
             if step not in applied
             or (producer not in run.graph.producers(step) and producer in edges.behind(asked[step]))
         }
+        - unfinished
     )
     if behind:
         # `--pending` takes only the stacks that a file or the config names.
