@@ -167,7 +167,7 @@ def test_one_release_of_many_images_is_one_change_and_another_version_is_the_odd
     assert all(f"shop/{name}:1.42" in text_of(plan, detail=True) for name in names)
 
 
-def test_the_readme_shows_a_plan_as_it_is_printed():
+def test_the_docs_show_a_plan_as_it_is_printed():
     def policy(*more):
         actions = ["ec2:DescribeInstances", "ec2:DescribeSubnets", *more]
         statements = [{"Sid": "Logs"}, {"Sid": "Queues"}, {"Sid": "Describe", "Action": actions}]
@@ -182,4 +182,4 @@ def test_the_readme_shows_a_plan_as_it_is_printed():
 
     text = text_of(report(step("shop/prod", deployer, *map(bucket, range(100)))))
 
-    assert text.strip() in (Path(__file__).parents[2] / "README.md").read_text()
+    assert text.strip() in (Path(__file__).parents[2] / "docs/plans.md").read_text()
