@@ -13,6 +13,7 @@ from pulumi_pipeline.render.hunks import LONG_LINE, HunkLine, hunks
 from pulumi_pipeline.render.list_items import INTERNAL_KEYS, align, fingerprint, name_of
 
 _LONGEST_INLINE = 60
+OPTION = "resource option"
 
 
 class Place(NamedTuple):
@@ -49,9 +50,15 @@ class Difference(NamedTuple):
 
 def differences_of(change: ResourceChange) -> list[Difference]:
     found = [
-        Difference("~", Place((name,)), text_of(change.options_before[name]), text_of(new), remark="option")
+        Difference(
+            "~",
+            Place((name,)),
+            text_of(change.options_before[name]),
+            text_of(new),
+            remark=_of_option(name, new),
+        )
         if name in change.options_before
-        else Difference("+", Place((name,)), new=text_of(new), remark="option")
+        else Difference("+", Place((name,)), new=text_of(new), remark=OPTION)
         for name, new in change.options.items()
     ]
     options = len(found)
@@ -71,6 +78,10 @@ def differences_of(change: ResourceChange) -> list[Difference]:
         for name in change.properties
         if name not in explained and parse_path(name)[0] not in explained
     ]
+
+
+def _of_option(name: str, new: Any) -> str:
+    return f"{OPTION}; it can now be deleted" if name in ("protect", "retainOnDelete") and not new else OPTION
 
 
 def unexplained(name: str, value: Any) -> Difference:
@@ -170,12 +181,9 @@ def _lists(old: list[Any], new: list[Any], place: Place) -> Iterator[Difference]
         yield from _whole("-", old[at], place.at(at, old[at]))
     for at, was in alignment.origins.items():
         here = place.at(at, new[at])
-        if (
-            was is not None
-            and isinstance(old[was], dict)
-            and isinstance(new[at], dict)
-            and not name_of(new[at])
-        ):
+        is_kept = was is not None and isinstance(old[was], dict) and isinstance(new[at], dict)
+        # A statement's name doesn't say whether it allows or denies, or on what.
+        if was is not None and is_kept and (not name_of(new[at]) or "Sid" in new[at]):
             names = (here.item_name[:_LONGEST_INLINE], _what_stays(old[was], new[at]))
             here = here._replace(item_name="; ".join(filter(None, names)))
         if at in alignment.moved:
@@ -186,7 +194,9 @@ def _lists(old: list[Any], new: list[Any], place: Place) -> Iterator[Difference]
 
 def _what_stays(old: dict[str, Any], new: dict[str, Any]) -> str:
     """For an item with no name, such as a rule, the rest of it tells which one it is."""
-    kept = {key: item for key, item in new.items() if child(old, key) == item and _is_leaf(item)}
+    kept = {
+        key: item for key, item in new.items() if child(old, key) == item and _is_leaf(item) and key != "Sid"
+    }
     text = text_of(kept)[1:-1]
     return text if len(text) <= _LONGEST_INLINE else f"{text[:_LONGEST_INLINE]}…"
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from pulumi_pipeline.model.property_paths import ABSENT, child
 from pulumi_pipeline.model.report import STACK_TYPE, Report, ResourceChange, StepReport
 from pulumi_pipeline.model.wording import natural
-from pulumi_pipeline.render.differences import Difference, Place, compare, differences_of, unexplained
+from pulumi_pipeline.render.differences import OPTION, Difference, Place, compare, differences_of, unexplained
 from pulumi_pipeline.render.likeness import edit_of, without_own_name
 from pulumi_pipeline.render.phrases import particulars
 
@@ -197,7 +197,7 @@ def _ranked(
         sorted(counts, key=lambda each: (each not in odd, repeats[each.shape, edit_of(each)] >= _COMMON))
     )
     group = Group(first.kind, first.remark, differences, members, odd, first.varied)
-    changes_option = first.kind == "update" and any(each.remark == "option" for each in differences)
+    changes_option = first.kind == "update" and any(each.remark.startswith(OPTION) for each in differences)
     rarest = min(counts.values(), default=len(entries))
     # One resource in each stack of a program is still one resource.
     stacks = len({entry.member.step for entry in entries}) / len({entry.scope for entry in entries})

@@ -18,6 +18,7 @@ COMMENT_LIMIT = 65_000
 # Past this, nobody can read the picture.
 _MOST_NODES = 60
 _MOST_EDGES = 200
+_FEW_DELETES = 20
 _ALL = 1 << 30
 _VERDICTS = {
     "refused": "⛔ **Refused by {}**",
@@ -77,22 +78,27 @@ class _Document:
         groups = groups_of(report, detail=False)
         self.grave = changes.grave(report)
         self._grave_table = changes.grave_table(report, groups)
-        # The table says all of a delete.
-        self.blocks = changes.blocks_of(
-            report, (each for each in groups if each.kind != "delete"), detail=False
-        )
+        # The table says all of a delete, so many aren't said twice. A few are, for whoever skips it.
+        shown = (each for each in groups if each.kind != "delete" or len(self.grave) <= _FEW_DELETES)
+        self.blocks = changes.blocks_of(report, shown, detail=False)
         ranks = {step.id: _rank(step, report.action) for step in report.steps}
         self._steps = sorted(
             (step for step in report.steps if ranks[step.id] is not None),
             key=lambda step: ranks[step.id] or 0,
         )
 
+    def _warning(self) -> str:
+        """A heading that only says "ok" reads as approval."""
+        report, grave = self._report, [change for _, change in self.grave]
+        is_plan = report.ok and (report.action == "diff" or report.dry)
+        return f"⚠️ {counted(grave)}. " if is_plan and grave else ""
+
     def text(self, room: _Room) -> str:
         report, steps = self._report, self._steps
         grave = self._grave_table if room.grave_as_table else changes.grave_names(self.grave, room.grave)
         blocks = [
             f"<!-- {REPORT_MARK} -->",
-            f"### {'' if report.ok else '❌ '}{prose(outcome(report))}",
+            f"### {'' if report.ok else '❌ '}{self._warning()}{prose(outcome(report))}",
             _caution(len(self.grave), room.grave),
             _totals(report),
             f"#### Deletes and replaces\n\n{grave}" if grave else "",

@@ -54,7 +54,7 @@ def rows_of(group: Group, width: int | None, *, detail: bool, values: bool = Tru
             rows += _differences(group, width)
         if values and group.varied:
             paths = some(dict.fromkeys(path_text(place.path) for place in group.varied))
-            rows.append(Row(" ", 1, "", f"and its own {paths} in each (--detail shows them)"))
+            rows.append(Row(" ", 1, "", f"{paths}: different in each (--detail shows them)"))
     return [piece for row in rows for piece in _wrapped(row, width)]
 
 
