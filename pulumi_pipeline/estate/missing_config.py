@@ -11,7 +11,11 @@ from pulumi_pipeline.stacks.inventory import Inventory
 
 def missing_config(estate: Estate, inventory: Inventory, stack: Stack) -> list[str]:
     """The config keys that its last update had, and that nothing would give it now."""
-    last = inventory.history(stack).last_change() if stack.is_without_file else None
+    changes = inventory.history(stack).changes() if stack.is_without_file else iter(())
+    last = next(changes, None)
+    # A destroy that was targeted, or failed, leaves resources that the config still describes.
+    if last and last.kind == "destroy" and inventory.summary(stack).resources:
+        last = next((each for each in changes if each.kind == "update"), None)
     if last is None or last.kind == "destroy" or not last.config_keys:
         return []
     project = mapping(read_document(stack.project.file, estate.relative(stack.project.file)).value)

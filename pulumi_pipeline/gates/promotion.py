@@ -2,11 +2,14 @@
 
 from collections.abc import Iterable, Iterator
 
+from pulumi_pipeline.estate.backend_stacks import BackendStacks
 from pulumi_pipeline.estate.declared import goes_first
 from pulumi_pipeline.estate.graph import reach
 from pulumi_pipeline.gates.gate import Gate, Subject
 from pulumi_pipeline.gates.verdicts import Objection, cannot_check, warning
 from pulumi_pipeline.model.errors import PipelineError, attempt
+from pulumi_pipeline.model.ids import stack_of
+from pulumi_pipeline.model.layout import Project, Stack
 from pulumi_pipeline.model.wording import command
 
 
@@ -37,8 +40,14 @@ class Promotion(Gate):
         )
         if tried and tried.program == files.digests(stacks[first]).program:
             return []
-        applied = attempt(lambda: files.has_applied_program(stacks[first])) if first in stacks else None
+        earlier = stacks.get(first) or self._without_file(stacks[step.id].project, first)
+        applied = attempt(lambda: files.has_applied_program(earlier)) if earlier else None
         return objections(step.id, first, applied, step.protected)
+
+    def _without_file(self, project: Project, first: str) -> Stack | None:
+        search = BackendStacks(self.pipeline.estate, self.context.deployed.inventory)
+        found = search.existing(search.new_stacks(project.name, stack_of(first)))
+        return next((stack for stack in found if stack.id == first), None)
 
 
 def objections(

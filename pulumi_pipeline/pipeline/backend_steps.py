@@ -4,10 +4,15 @@ import re
 from collections.abc import Iterable
 from functools import partial
 
+from msgspec.structs import replace
+
 from pulumi_pipeline.estate.backend_stacks import BackendStacks
+from pulumi_pipeline.estate.config import CONFIG_FILE
+from pulumi_pipeline.estate.references import References
 from pulumi_pipeline.estate.selection import is_within, unmatched_patterns
 from pulumi_pipeline.model.errors import PipelineError, attempt, did_you_mean
 from pulumi_pipeline.model.ids import STACK_NAME, matches_any, matches_scope, scope_of, stack_of
+from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.request import Selection
 from pulumi_pipeline.model.wording import some
 from pulumi_pipeline.pipeline.pipeline import Pipeline
@@ -47,7 +52,20 @@ def with_named(
             f"{problems[0].message}",
             did_you_mean(patterns[0], known) or problems[0].hint,
         )
+    for stack in named:
+        _check_one_owner(pipeline, search, stack)
     return pipeline.with_stacks(named)
+
+
+def _check_one_owner(pipeline: Pipeline, search: BackendStacks, stack: Stack) -> None:
+    """With no file, only its project's name says whose a stack is, and a copied project may share that."""
+    alike = {each.id: each for each in search.new_stacks(stack.project.name, stack.name)}
+    if twins := References(replace(pipeline.estate, stacks=alike)).twins(stack):
+        raise PipelineError(
+            f"{stack.id} has no stack file, and could as well be {some(twins)}: their projects are all "
+            f"called {stack.project.name}.",
+            f"Name the one that it is under `stacks` in {CONFIG_FILE}, or give a project another name.",
+        )
 
 
 def with_unnamed(pipeline: Pipeline, inventory: Inventory, selection: Selection, verb: str) -> Pipeline:

@@ -81,7 +81,7 @@ def test_it_counts_as_a_consumer(box):
 def test_one_that_was_deployed_with_config_is_not_deployed_without_it(estate):
     program = 'for at in range(pulumi.Config().get_int("nodes") or 0):\n    Item(f"node-{at}")'
     estate.add_scope("apps", program, config={"team": "web"})
-    estate.write("deploy/apps/Pulumi.dev.yaml", "config: {apps:nodes: 1}")
+    estate.write("deploy/apps/Pulumi.dev.yaml", "config: {apps:nodes: 2}")
     estate.up("apps/dev")
     estate.git("rm", "-q", "deploy/apps/Pulumi.dev.yaml")
     estate.push()
@@ -90,6 +90,40 @@ def test_one_that_was_deployed_with_config_is_not_deployed_without_it(estate):
 
     assert run.refused_by == {"inputs"}
     assert "with config: apps:nodes. " in run.reasons("inputs")
+    # A destroy of a part records no config, and leaves the rest in need of it.
+    assert estate.inv("apps.destroy --stack dev --target node-1 --yes").code == 0
+    assert estate.inv("apps.deploy --stack dev").refused_by == {"inputs"}
+    assert estate.cloud.objects == {"apps/dev/node-0"}
+
     line = shlex.split(run.reasons("inputs").rpartition("run: ")[2])
     subprocess.run(line, cwd=estate.root, env=estate.env, check=True)
-    assert estate.inv("apps.diff --stack dev --expect-no-changes").code == 0
+    assert estate.inv("apps.diff --stack dev").operations("apps/dev") == {"node-1": "create"}
+
+
+def test_promotion_asks_for_a_first_stack_that_has_no_file(estate):
+    estate.add_scope("apps", "", stacks=["staging", "prod"])
+    estate.pulumi("apps/staging", "stack", "init", "--no-select")
+    estate.git("rm", "-qf", "deploy/apps/Pulumi.staging.yaml")
+    estate.configure(promotion={"prod": "staging"})
+
+    run = estate.cli("deploy --step apps/prod")
+
+    assert run.refused_by == {"promotion"}
+    assert "apps/staging has never successfully applied" in run.reasons("promotion")
+
+
+def test_one_is_not_taken_for_a_copied_project_of_the_same_name(estate):
+    estate.add_scope("apps", "")
+    estate.add_scope("copy", "", stacks=[], name="apps")
+    estate.pulumi("apps/dev", "stack", "init", "--no-select")
+    estate.git("rm", "-qf", "deploy/apps/Pulumi.dev.yaml")
+    estate.push()
+
+    guessed = estate.cli("destroy --step copy/dev --remove --yes")
+    assert guessed.code == 2
+    assert "copy/dev has no stack file, and could as well be apps/dev" in " ".join(guessed.stderr.split())
+
+    estate.configure(stacks={"apps": ["dev"]})
+    assert estate.cli("destroy --step copy/dev --remove --yes").code == 2
+    (note,) = estate.cli("destroy --step apps/dev --remove --yes").steps["apps/dev"]["notes"]
+    assert note.startswith("Removed from the backend. Take it out of `stacks` in the config, or")

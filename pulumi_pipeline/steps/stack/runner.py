@@ -317,9 +317,7 @@ class StackRunner:
             return failure(error, applied=applied)
         if self._stack.sandbox:
             return Result("applied", applied=applied)
-        path = self._context.pipeline.estate.relative(self._stack.file)
-        note = f"Removed from the backend. Delete {path} too, or --pending will take it for a new stack."
-        return Result("applied", applied=applied, notes=(note,))
+        return Result("applied", applied=applied, notes=(_removal_note(self._context, self._stack),))
 
     def verify(self) -> Plan | PipelineError | None:
         if self._only_deleted:
@@ -358,6 +356,20 @@ class StackRunner:
             and not (pulumi.targets or pulumi.absent)
         ):
             call_hook(context, step.id, self.place, "on_destroy", lambda: on_destroy(StepId(step.id)))
+
+
+def _removal_note(context: RunContext, stack: Stack) -> str:
+    estate, chores = context.pipeline.estate, []
+    if not stack.is_without_file:
+        chores.append(f"delete {estate.relative(stack.file)} too")
+    if stack.name in estate.config.stacks_of(stack.scope):
+        chores.append("take it out of `stacks` in the config")
+    if not chores:
+        return "Removed from the backend."
+    todo = " and ".join(chores)
+    return (
+        f"Removed from the backend. {todo[0].upper()}{todo[1:]}, or --pending will take it for a new stack."
+    )
 
 
 def _keeping(context: RunContext, stack: Stack) -> Keeping:
