@@ -59,11 +59,17 @@ class Inputs(Gate):
         keys = missing_config(self.pipeline.estate, inventory, stack) if stack else []
         if not (stack and keys):
             return []
+        newest = inventory.history(stack).newest()
+        # `config refresh` takes the newest entry's config. A refresh or a destroy with no file records none.
+        if newest and set(keys) <= set(newest.config_keys):
+            way_back = f"To get the file back, run: {by_hand(stack, 'config', 'refresh')}"
+        else:
+            history = by_hand(stack, "stack", "history", "--json")
+            way_back = f"To see the values that its last update had, run: {history}"
         reason = (
             f"{step} has no stack file here, but was last deployed with config: {some(keys)}. Without it the "
             "program would take its defaults. If the stack is someone's own, list it under `exclude`. If it "
-            f"needs no config now, give it an empty file. To get the file back, run: "
-            f"{by_hand(stack, 'config', 'refresh')}"
+            f"needs no config now, give it an empty file. {way_back}"
         )
         return [Objection(reason, waivable=False)]
 

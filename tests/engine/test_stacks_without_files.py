@@ -90,14 +90,17 @@ def test_one_that_was_deployed_with_config_is_not_deployed_without_it(estate):
 
     assert run.refused_by == {"inputs"}
     assert "with config: apps:nodes. " in run.reasons("inputs")
-    # A destroy of a part records no config, and leaves the rest in need of it.
-    assert estate.inv("apps.destroy --stack dev --target node-1 --yes").code == 0
-    assert estate.inv("apps.deploy --stack dev").refused_by == {"inputs"}
-    assert estate.cloud.objects == {"apps/dev/node-0"}
-
     line = shlex.split(run.reasons("inputs").rpartition("run: ")[2])
     subprocess.run(line, cwd=estate.root, env=estate.env, check=True)
-    assert estate.inv("apps.diff --stack dev").operations("apps/dev") == {"node-1": "create"}
+    assert estate.inv("apps.diff --stack dev --expect-no-changes").code == 0
+
+    # A destroy of a part records no config, and leaves the rest in need of it.
+    (estate.root / "deploy/apps/Pulumi.dev.yaml").unlink()
+    assert estate.inv("apps.destroy --stack dev --target node-1 --yes").code == 0
+    run = estate.inv("apps.deploy --stack dev")
+    assert (run.refused_by, estate.cloud.objects) == ({"inputs"}, {"apps/dev/node-0"})
+    line = shlex.split(run.reasons("inputs").rpartition("run: ")[2])
+    assert b"apps:nodes" in subprocess.check_output(line, cwd=estate.root, env=estate.env)
 
 
 def test_promotion_asks_for_a_first_stack_that_has_no_file(estate):
