@@ -118,3 +118,42 @@ def test_a_failure_is_shown_while_others_work_and_the_summary_says_what_is_left(
     assert "Not applied: create after, create denied" in text
     assert "A preview was tried again after: " in run.steps["site/dev"]["notes"][0]
     assert text.endswith("To continue: pulumi-pipeline deploy --step site/dev --pending\n")
+
+
+def test_a_dropped_protect_is_a_change_and_what_becomes_secret_is_masked_on_both_sides(estate):
+    program = 'Item("db", pulumi.ResourceOptions(protect={}))\nItem("app", value={})\nexport("size", {})'
+    estate.add_scope("site", program.format(True, '"was-plain"', 1))
+    estate.up("site/dev")
+
+    estate.write_program("site", program.format(False, '"was-plain"', 1))
+    run = estate.cli("diff dev --expect-no-changes")
+    assert run.refused_by == {"no-changes"} and "protect: true => false" in run.stdout
+
+    estate.write_program("site", program.format(True, 'pulumi.Output.secret("is-hidden")', 2))
+    run = estate.cli("diff dev --detail")
+    assert "value: [secret] => [secret]" in run.stdout and "size: 1 => 2" in run.stdout
+    assert not re.search("was-plain|is-hidden", run.text + str(run.report))
+
+
+def test_a_plan_that_fails_gives_its_cause_while_another_is_still_made(estate):
+    estate.set_tasks("""
+        import time
+        from pulumi_pipeline import namespace, step
+
+        @step("a", "slow", actions=["diff"])
+        def slow(ctx):
+            while not (ctx.root.parent / "seen").exists():
+                time.sleep(0.02)
+
+        ns = namespace(steps=[slow, step("b", "broken", actions=["diff"])(lambda ctx: 1 / 0)])
+    """)
+    log = estate.base / "log"
+
+    with log.open("w") as file:
+        run = estate.start("pulumi-pipeline", "diff --all --parallel 2", stdout=file)
+        try:
+            wait_until(lambda: "ZeroDivisionError" in log.read_text(), "the cause")
+        finally:
+            (estate.base / "seen").touch()
+
+        assert run.finish().statuses == {"a/slow": "ok", "b/broken": "failed"}
