@@ -17,7 +17,7 @@ _OLD_LINE, _NEW_LINE = 'DATA_ZONE = "east"', 'DATA_ZONE = "west"'
 _THINGS_TO_TRY = (
     ("inv status", "see what is deployed, and from where"),
     ("inv diff --changed --stack dev", "after editing a program"),
-    ("inv deploy --stack dev --sandbox mine", "make a short-lived copy of dev"),
+    ("inv app.dev.deploy --sandbox mine", "make a short-lived copy of the app"),
     ("inv drift --stack dev", "after editing a file in ../cloud"),
     ("pytest", "check the resource goldens"),
     ("inv --list", "see every task"),

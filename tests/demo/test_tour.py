@@ -63,8 +63,8 @@ def test_the_tour_deploys_cuts_over_is_refused_and_leaves_an_estate_to_go_on_in(
     assert len(objects) == 5
     assert {each["name"]: each.get("zone") for each in objects} == {
         "dev-network-main": None,
-        "dev-network-data": "west",
-        "dev-database-orders": "west",
+        "dev-network-subnet": "west",
+        "dev-database-db": "west",
         "dev-cluster-main": None,
         "dev-app-shop": None,
     }

@@ -6,6 +6,6 @@ network = pulumi.StackReference(f"organization/network/{stack}")
 
 zone = network.require_output("data_zone")
 subnet = network.require_output("data_subnet")
-Database("orders", zone=zone, subnet=subnet, size=pulumi.Config().require("size"))
+Database("db", zone=zone, subnet=subnet, size=pulumi.Config().require("size"))
 
-pulumi.export("host", pulumi.Output.concat("orders.", zone, f".{stack}.example.com"))
+pulumi.export("host", pulumi.Output.concat("db.", zone, f".{stack}.example.com"))

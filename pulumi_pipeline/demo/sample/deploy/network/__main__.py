@@ -5,7 +5,7 @@ DATA_ZONE = "east"
 
 cidr = pulumi.Config().require("cidr")
 network = Network("main", cidr=cidr)
-subnet = Subnet("data", network=network.id, zone=DATA_ZONE)
+subnet = Subnet("subnet", network=network.id, zone=DATA_ZONE)
 
 pulumi.export("cidr", cidr)
 pulumi.export("data_zone", DATA_ZONE)

@@ -4,4 +4,4 @@ project: network
 stack: dev
 resources:
 - urn: urn:pulumi:dev::network::pulumi-python:dynamic/cloud:Network::main
-- urn: urn:pulumi:dev::network::pulumi-python:dynamic/cloud:Subnet::data
+- urn: urn:pulumi:dev::network::pulumi-python:dynamic/cloud:Subnet::subnet

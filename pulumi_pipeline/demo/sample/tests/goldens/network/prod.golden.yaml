@@ -4,4 +4,4 @@ project: network
 stack: prod
 resources:
 - urn: urn:pulumi:prod::network::pulumi-python:dynamic/cloud:Network::main
-- urn: urn:pulumi:prod::network::pulumi-python:dynamic/cloud:Subnet::data
+- urn: urn:pulumi:prod::network::pulumi-python:dynamic/cloud:Subnet::subnet
