@@ -17,6 +17,7 @@ from pulumi_pipeline.stacks.events import REFERENCE_TYPE, name_in
 from pulumi_pipeline.stacks.names import full_name
 
 _EMPTY = Raw(b"{}")
+_REREADS = 3
 _revealed: set[tuple[str, str]] = set()
 
 
@@ -103,12 +104,24 @@ def export(stack: Stack, *, reveal: bool = False, name: str | None = None) -> De
     try:
         check_backend_has(stack)
         flags = ["--show-secrets"] if reveal else []
-        answer = ask(stack, "stack", "export", f"--stack={name or full_name(stack)}", *flags)
+        answer = _ask_for_export(stack, f"--stack={name or full_name(stack)}", *flags)
         return msgspec.json.decode(answer, type=_Export).deployment or Deployment()
     except NoSuchStack:
         return None
     except msgspec.MsgspecError as error:
         raise StepFailed(f"The state of {name or stack.id} isn't in a form that we know: {error}") from None
+
+
+def _ask_for_export(stack: Stack, *flags: str) -> bytes:
+    """A `file://` backend empties a state's `.attrs` file before it writes it, so a read beside an `up`,
+    ours or a teammate's, can find it empty."""
+    for _ in range(_REREADS):
+        try:
+            return ask(stack, "stack", "export", *flags)
+        except StepFailed as error:
+            if "failed to load checkpoint: EOF" not in error.message:
+                raise
+    return ask(stack, "stack", "export", *flags)
 
 
 def read_outputs(stack: Stack, name: str | None = None) -> dict[str, Any] | None:
