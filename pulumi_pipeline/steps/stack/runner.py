@@ -191,7 +191,7 @@ class StackRunner:
     @_located
     def replan(self, step: Step, run: Snapshot) -> Result:
         pulumi, pipeline, earlier = self._pulumi, self._context.pipeline, step.planned
-        with self._context.phase(step.id, "previewing at its turn"):
+        with self._context.phase(step.id, "previewing again"):
             basis = self._read_basis(run, afresh=True)
             if self._action != "deploy":
                 return self._plan_from_state(basis)
