@@ -1,7 +1,7 @@
 # Each hook asks git itself what is being published: pre-commit leaves out deleted and renamed files.
 - id: leak-canary
   name: leak canary
-  description: Refuse a commit that adds a credential or one of the estate's particulars.
+  description: Refuse a commit that adds a credential, an account id or a host name.
   entry: pulumi-pipeline leak-canary --staged
   language: python
   stages: [pre-commit, pre-merge-commit]

@@ -19,6 +19,8 @@ from pulumi_pipeline.stacks.inventory import Inventory
 from pulumi_pipeline.stacks.names import organization_of, organizations_having
 
 _SAMPLE = re.compile(r"(^|[._-])(example|sample|template)s?($|[._-])", re.IGNORECASE)
+# Where the backend can't be asked. A stack such as `email-templates` may be live.
+_SURELY_SAMPLE = re.compile(r"(^|\.)(example|sample|template)($|\.)", re.IGNORECASE)
 
 
 class Proposal(Struct, frozen=True):
@@ -39,7 +41,11 @@ def propose_stacks(estate: Estate) -> Proposal:
     found = BackendStacks(estate, inventory).of_projects(projects)
     named_so = [stack for stack in estate.stacks.values() if stack.needs_file and _SAMPLE.search(stack.name)]
     inventory.load(named_so)
-    samples = [stack for stack in named_so if not ((summary := inventory.known(stack)) and summary.exists)]
+    samples = [
+        stack
+        for stack in named_so
+        if (not summary.exists if (summary := inventory.known(stack)) else _SURELY_SAMPLE.search(stack.name))
+    ]
     exclude = [literal_pattern(stack.id) for stack in samples]
     with_steps = {stack.scope for stack in (*estate.stacks.values(), *found.stacks) if stack not in samples}
     without = [project.scope for project in projects if project.scope not in with_steps]

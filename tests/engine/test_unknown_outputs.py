@@ -87,3 +87,15 @@ def test_planned_outputs_arrive_where_pulumi_ignores_plugins_on_the_path(box):
     folders = (each for each in os.get_exec_path(box.env) if each != str(PLUGINS))
     run = box.cli("diff --all", env={"PATH": os.pathsep.join(folders)})
     assert run.operations("apps/dev")["web"] == "replace"
+
+
+def test_a_known_output_is_not_shown_as_changing_beside_an_unknown_one(box):
+    box.set_program(
+        "apps", APPS.replace('name="router",', 'name="router", near=network.require_output("region"),')
+    )
+    box.up("apps/dev")
+    box.set_program("network", NETWORK.format(size=2, region='"north"'))
+
+    [router] = box.cli("diff --all").steps["apps/dev"]["resources"]
+
+    assert (router["properties"], router["values"]) == (["subnets"], {"subnets": "[unknown]"})

@@ -107,7 +107,7 @@ def narrow(plan: Plan, probe: Plan) -> Plan:
             values = {name: change.values[name] for name in seen.properties if name in change.values}
             resources.append(replace(seen, values=values, possible=True))
         elif seen:
-            resources.append(change)
+            resources.append(_only_what_changes(change, seen))
     # Made inside the `apply` of a value that the SDK took for unknown. Any of its values may be made up.
     resources += (
         replace(seen, values=dict.fromkeys(seen.values, SHOWN_UNKNOWN), possible=True)
@@ -121,6 +121,20 @@ def narrow(plan: Plan, probe: Plan) -> Plan:
     operations = {change.urn: change.op for change in resources}
     everything = tuple(replace(each, op=operations.get(each.urn, "same")) for each in plan.all_resources)
     return replace(plan, resources=tuple(resources), outputs=outputs, all_resources=everything)
+
+
+def _only_what_changes(change: ResourceChange, probed: ResourceChange) -> ResourceChange:
+    """Without the properties that are unknown only because another output is."""
+    names = tuple(name for name in change.properties if name in probed.properties)
+    if change.op not in ("update", "replace") or not names:
+        return change
+    return replace(
+        change,
+        properties=names,
+        values={name: change.values[name] for name in names if name in change.values},
+        before={name: change.before[name] for name in names if name in change.before},
+        forced_by=tuple(name for name in change.forced_by if name in names),
+    )
 
 
 def _is_untouched(name: str, plan: Plan, probe: Plan) -> bool:
