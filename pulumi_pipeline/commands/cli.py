@@ -88,7 +88,10 @@ def _split(words: list[str]) -> tuple[str | None, Verb, list[str]]:
     verb = VERBS.get(_SPELLINGS.get(second, ""))
     # In `deploy ci`, the second word is a stack: no scope has that task.
     # So is a verb's name that stacks are free to have, as in `deploy install`.
-    is_stack = first in _SPELLINGS and verb and not (verb.is_at("scope") and verb.name in RESERVED_NAMES)
+    # But scopes are free to have such a name too, so in `install status` the first word is one.
+    may_be_scope = first in VERBS and first not in RESERVED_NAMES
+    is_scope = verb and verb.name in RESERVED_NAMES and (verb.is_at("scope") or may_be_scope)
+    is_stack = first in _SPELLINGS and not is_scope
     if verb and not takes_files and not is_stack:
         if verb.words != "STACK":
             raise PipelineError(f"{second} takes no scope.", f"Run `{_PROGRAM} {second}`.")

@@ -3,14 +3,16 @@
 import atexit
 import gc
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from importlib import import_module
 from itertools import pairwise
 from pathlib import Path
-from typing import NoReturn
+from types import ModuleType
+from typing import Any, NoReturn
 
 from invoke.collection import Collection
+from invoke.tasks import Task
 
 from pulumi_pipeline.commands.boundary import guarded
 from pulumi_pipeline.commands.call import Call
@@ -28,6 +30,30 @@ from pulumi_pipeline.pipeline.pipeline import Pipeline
 
 # With more steps than this, a bare `inv --list` sums their tasks up.
 _MOST_STEPS_LISTED = 20
+
+
+class _GivingWay(Collection):
+    """A verb whose name isn't reserved gives way to whatever `tasks.py` adds under that name."""
+
+    def add_collection(self, coll: Collection, name: str | None = None, default: bool | None = None) -> None:
+        added = Collection.from_module(coll) if isinstance(coll, ModuleType) else coll
+        self._free([name or added.name or ""])
+        super().add_collection(added, name, default)
+
+    def add_task(
+        self,
+        task: Task[Any],
+        name: str | None = None,
+        aliases: tuple[str, ...] | None = None,
+        default: bool | None = None,
+    ) -> None:
+        self._free([*task.aliases, *(aliases or ())])
+        super().add_task(task, name, aliases, default)
+
+    def _free(self, names: Iterable[str]) -> None:
+        for name in {*names} - RESERVED_NAMES:
+            if isinstance(self.tasks.get(name), VerbTask):
+                self.tasks.pop(name)
 
 
 class TaskTree:
@@ -117,7 +143,7 @@ class TaskTree:
         return any(dotted in word for word in self._words)
 
     def _with_tasks(self, level: Level | None, path: str, flags: bool) -> Collection:
-        collection = Collection()
+        collection = _GivingWay()
         collection.__doc__ = (
             f"The {level} {path}." if level and path else f"The scopes in {path or 'the estate'}."
         )
