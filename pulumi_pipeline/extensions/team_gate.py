@@ -1,7 +1,7 @@
 """A team's own gates: what `@gate` makes, and the plan that one is shown."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -43,13 +43,15 @@ class TeamGate(Struct, frozen=True):
     function: Check
 
     def __call__(self, plan: Plan) -> list[str]:
-        found: object = self.function(plan)
-        if isinstance(found, str):
-            return [found]
-        # A function that answers True or False would otherwise pass every plan.
-        if not isinstance(found, Iterable | None):
-            raise TypeError(f"it returned {type(found).__name__}, and must yield each reason to refuse")
-        return [str(reason) for reason in found or ()]
+        return list(reasons_of(self, plan))
+
+
+def reasons_of(defined: TeamGate, plan: Plan) -> Iterator[str]:
+    found: object = defined.function(plan)
+    # A function that answers True or False would otherwise pass every plan.
+    if not isinstance(found, Iterable | None):
+        raise TypeError(f"it returned {type(found).__name__}, and must yield each reason to refuse")
+    return map(str, [found] if isinstance(found, str) else found or ())
 
 
 def gate(name: str) -> Callable[[Check], TeamGate]:

@@ -6,7 +6,7 @@ from pulumi_pipeline.extensions import team_gate
 from pulumi_pipeline.extensions.context import call_under_clock
 from pulumi_pipeline.gates.gate import Gate, Subject
 from pulumi_pipeline.gates.verdicts import Objection, cannot_check
-from pulumi_pipeline.model.errors import PipelineError, attempt
+from pulumi_pipeline.model.errors import attempt
 from pulumi_pipeline.model.ids import StepId
 from pulumi_pipeline.model.plan import Plan
 from pulumi_pipeline.model.report import STACK_TYPE
@@ -23,7 +23,7 @@ class Team(Gate):
     def __init__(self, context: RunContext, defined: team_gate.TeamGate) -> None:
         super().__init__(context)
         self.name = defined.name
-        self._reasons = defined
+        self._defined = defined
 
     def check(self, subject: Subject) -> Iterable[Objection] | None:
         step = subject.step
@@ -31,12 +31,20 @@ class Team(Gate):
             return None
         plan = team_gate.Plan(StepId(step.id), tuple(_resources(step.plan or Plan())))
         called = step_context(self.context, step.id, step.runner.place, "diff")
+        found: list[Objection] = []
+
+        def gather() -> None:
+            """One at a time, so that a reason which it gave before it raised still refuses."""
+            for reason in team_gate.reasons_of(self._defined, plan):
+                found.append(Objection(reason))
+
         with step.runner.place.clock.ticking():
-            found = attempt(lambda: call_under_clock(called, lambda: self._reasons(plan)))
-        if isinstance(found, PipelineError):
-            return [cannot_check(f"It couldn't check {step.id}: {found.message}", step.protected)]
-        way_out = [f"If this is meant, pass: --allow {self.name}"] if found and self.request.mutates else []
-        return map(Objection, [*found, *way_out])
+            error = attempt(lambda: call_under_clock(called, gather))
+        if found and self.request.mutates:
+            found.append(Objection(f"If this is meant, pass: --allow {self.name}"))
+        if error:
+            found.append(cannot_check(f"It couldn't check {step.id}: {error.message}", step.protected))
+        return found
 
 
 def _resources(plan: Plan) -> Iterator[team_gate.Resource]:

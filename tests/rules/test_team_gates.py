@@ -90,6 +90,16 @@ def test_one_that_raises_could_not_check(repo, gate, cause):
     assert (dev.code, dev.gates_that("warned"), repo.notes) == (0, {"mine"}, ["ran app/dev"])
 
 
+def test_a_reason_given_before_it_raised_still_refuses(repo):
+    define(repo, "def mine(plan):\n    yield 'it is public'\n    yield plan.resources[0].inputs['tags']")
+
+    run = repo.cli("deploy dev")
+
+    assert (run.code, repo.notes) == (3, [])
+    assert run.reasons("mine").startswith("it is public\n")
+    assert "KeyError" in run.reasons("mine")
+
+
 def test_it_is_asked_again_before_each_apply(repo):
     define(repo, "def mine(plan):\n    return 'frozen' if (Path.cwd().parent / 'notes').exists() else ()")
 
