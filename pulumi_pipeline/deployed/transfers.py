@@ -79,6 +79,12 @@ def transfers(move: Move, source: StateFile, target: StateFile | None) -> list[T
     ]
 
 
+def still_in(move: Move, source: StateFile) -> list[str]:
+    """The names of what is still to leave the source, whether or not the move can be made."""
+    urns = (each["urn"] for each in _managed(source))
+    return [name_in(urn) for urn in urns if {urn, short_name(urn)} & {*move.resources}]
+
+
 def renames(found: Iterable[Transfer]) -> dict[str, str]:
     """Each new URN by its old one, for what is still in its source."""
     return {each.old_urn: each.new_urn for each in found if each.old_urn}

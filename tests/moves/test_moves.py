@@ -102,6 +102,35 @@ def test_a_move_that_would_lose_or_double_a_resource_is_refused(prepared):
     assert estate.cloud.mutations == []
 
 
+@service_only
+def test_a_source_is_not_destroyed_for_a_slip_in_its_entry(estate):
+    estate.add_scope("network", VPC)
+    estate.add_scope("apps", VPC)
+    estate.up("network/dev")
+    estate.configure(moved=[ENTRY | {"resources": ["folder:index:Item::vpc", "folder:index:Item::zome"]}])
+
+    run = estate.cli("destroy --step network/dev --yes")
+
+    assert (run.code, len(estate.cloud.objects)) == (2, 1)
+
+
+@service_only
+def test_a_source_that_is_first_planned_at_its_turn_deletes_nothing_that_moves(estate):
+    reading = 'export("size", reads("base").require_output("size"))'
+    estate.add_scope("base", 'export("size", 1)')
+    estate.add_scope("network", VPC + reading)
+    estate.add_scope("apps", VPC)
+    estate.up("base/dev", "network/dev")
+    estate.write_program("base", 'export("size", 1 if pulumi.runtime.is_dry_run() else 2)')
+    estate.write_program("network", reading)
+    estate.configure(moved=[ENTRY | {"resources": ["folder:index:Item::vpc"]}])
+
+    run = estate.cli("deploy --step base/dev --downstream --allow settled")
+
+    assert len(estate.cloud.objects) == 1
+    assert "--step network/dev --step apps/dev" in run.steps["network/dev"]["error"]
+
+
 def test_the_suggested_entry_and_alias_are_the_right_ones(prepared):
     estate = prepared(zone_in_network)
     estate.write_program("network", VPC.replace('"vpc"', '"main"') + 'export("zone", "")')

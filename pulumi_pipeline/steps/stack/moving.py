@@ -13,7 +13,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from pulumi_pipeline.deployed.transfers import Transfer, renames, transfers
+from pulumi_pipeline.deployed.transfers import Transfer, renames, still_in, transfers
 from pulumi_pipeline.estate.moves import Move, moves
 from pulumi_pipeline.model.errors import PipelineError, StepFailed, attempt
 from pulumi_pipeline.model.layout import Stack
@@ -67,10 +67,9 @@ class MovingRunner(StackRunner):
         return warnings
 
     def _check_destroy(self, steps: Collection[str]) -> None:
-        """An entry that can't be carried out doesn't keep a stack from being destroyed."""
+        """By the source alone: after a move that was cut short, the target may hold the same objects."""
         for move in (move for move in self._moves if move.target not in steps):
-            found = attempt(partial(self._find, move))
-            if isinstance(found, list) and (names := [each.name for each in found if each.old_urn]):
+            if move.target in self._stacks and (names := still_in(move, read_state(self._stack))):
                 deploy = command("deploy", [move.source, move.target])
                 raise PipelineError(
                     f"Destroying {move.source} would delete {some(names)}, which moves to {move.target}.",
@@ -83,7 +82,8 @@ class MovingRunner(StackRunner):
         return self._with_moves(super().plan(step, run))
 
     def replan(self, step: Step, run: Snapshot) -> Result:
-        if self._pulumi.has_copy:
+        # One that `--downstream` found no cause to plan gets its first plan here.
+        if self._pulumi.has_copy or (self._forecast is None and renames(self.transfers)):
             with _ONE_MOVE_AT_A_TIME:
                 pending = [each for move in self._moves for each in self._still_to_do(move)]
                 self._rehearse(pending)
@@ -147,6 +147,12 @@ class MovingRunner(StackRunner):
 
     def _prepare(self, move: Move, run: Snapshot) -> Path:
         """See that both stacks can be written, and save their states."""
+        for name in (move.source, move.target):
+            if name not in run.steps or not run.steps[name].is_active or run.steps[name].is_refused:
+                raise StepFailed(
+                    f"Nothing was moved, since that changes the state of {name}, which this run leaves out.",
+                    f"Deploy them together: {command('deploy', [move.source, move.target])}",
+                )
         for name in (move.source, move.target):
             runner = run.steps[name].runner
             assert isinstance(runner, MovingRunner)
