@@ -79,7 +79,7 @@ def _to_deploy(pipeline: Pipeline, request: Request, run: Run) -> InSandbox:
     copies = earlier | {base.id: _copy_of(pipeline, base, record, needs[base.id]) for base in bases}
     copies = {step: _with_members(stack, copies.values()) for step, stack in copies.items()}
     if bases:
-        _check_names_are_free(copies[step] for step in choice.why if step not in earlier)
+        _check_names_are_free(pipeline, (copies[step] for step in choice.why if step not in earlier))
         choice.notes += _notes(pipeline, record, copies, choice.why)
     # The hooks would take a copy's outputs for its base's.
     extensions = replace(pipeline.extensions, on_outputs=None, on_destroy=None)
@@ -162,11 +162,11 @@ def _with_members(stack: Stack, copies: Iterable[Stack]) -> Stack:
     return replace(stack, sandbox=replace(stack.sandbox, members=frozenset(names)))
 
 
-def _check_names_are_free(new: Iterable[Stack]) -> None:
+def _check_names_are_free(pipeline: Pipeline, new: Iterable[Stack]) -> None:
     stacks, inventory = list(new), Inventory()
     inventory.load(stacks)
     for stack in stacks:
-        if inventory.summary(stack).exists:
+        if f"{stack.scope}/{stack.name}" in pipeline.stacks or inventory.summary(stack).exists:
             raise PipelineError(
                 f"The copy of {stack.id} would be {stack.name}, which is another stack already.",
                 "Give the sandbox another name.",

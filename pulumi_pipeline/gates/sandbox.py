@@ -140,7 +140,11 @@ def _shared_with_base(stack: Stack, urns: Collection[str] | None) -> Iterator[Ob
     ours = claims_in(export(stack) or Deployment(), stack.env).unpack()
     base = attempt(lambda: export(_base_of(stack))) if ours else None
     if isinstance(base, PipelineError):
-        yield warning(f"Whether {stack.id} shares an object with its base can't be told: {base.message}")
+        yield Objection(
+            f"Whether {stack.id} shares an object with its base can't be told: {base.message} "
+            "Try again, or pass: --allow sandbox",
+            stops_step_alone=urns is None,
+        )
         return
     theirs = defaultdict(list)
     for claim in claims_in(base or Deployment(), stack.env).unpack():

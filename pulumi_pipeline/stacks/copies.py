@@ -23,8 +23,11 @@ def create_copy(stack: Stack, flags: Sequence[str]) -> None:
 
 
 def record_of(history: History, name: str) -> Record | None:
-    """The newest. An update made with bare Pulumi has none."""
-    return next(filter(None, (read_record(update.message, name) for update in history)), None)
+    """The newest. Bare Pulumi leaves none; but a deploy of ours with none has made it a real stack."""
+    for update in history:
+        if (record := read_record(update.message, name)) or update.digests:
+            return record
+    return None
 
 
 def with_last_config(stack: Stack, folder: Path) -> Stack:

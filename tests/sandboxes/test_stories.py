@@ -220,3 +220,44 @@ def test_a_copy_has_its_bases_environment_and_a_read_through_one_is_named(estate
     assert "apps/dev reads network/dev through an ESC environment. That can't be redirected" in " ".join(
         estate.cli("apps diff dev --sandbox pr-7").report["notes"]
     )
+
+
+@service_only
+def test_an_import_that_no_preview_shows_is_stopped(estate):
+    late = 'Item("vpc", pulumi.ResourceOptions(import_="main"), name="main")'
+    estate.add_scope("network", 'Item("vpc", name="main")')
+    estate.add_scope("apps", f'Item("first").uid.apply(lambda _: {late})')
+    estate.up("network/dev")
+    objects = estate.cloud.objects
+
+    run = estate.cli("apps deploy dev --sandbox pr-8")
+
+    assert (run.code, "about to import vpc" in run.steps["apps/dev"]["error"]) == (1, True)
+    assert estate.cli("destroy --sandbox pr-8 --yes").code == 0
+    assert estate.cloud.objects == objects
+
+
+@service_only
+def test_a_real_stack_with_a_copys_name_is_left_alone(estate):
+    estate.add_scope("network", 'Item("vpc")', stacks=("dev", "dev-sbx-b"))
+    taken = estate.cli("deploy dev --sandbox b")
+    assert (taken.code, "another stack already" in " ".join(taken.stderr.split())) == (2, True)
+
+    assert estate.cli("deploy dev --sandbox a --until 1ms").code == 0
+    job = estate.clone("job")
+    estate.write("deploy/network/Pulumi.dev-sbx-a.yaml", "config: {}\n")
+    assert estate.cli("deploy dev-sbx-a --allow checkout").code == 0
+
+    assert job.cli("destroy --expired --yes").report["notes"] == ["No sandbox has expired."]
+
+
+@service_only
+def test_a_copy_is_not_destroyed_while_its_base_cannot_be_read(estate):
+    estate.add_scope("network", 'Thing("topic", fixed_id="orders")')
+    estate.up("network/dev")
+    estate.cli("deploy dev --sandbox pr-9 --allow sandbox")
+    estate.service.throttle(99, "GET /api/stacks/acme/network/dev/export", status=403)
+
+    run = estate.cli("destroy --sandbox pr-9 --yes")
+
+    assert (run.refused_by, len(estate.cloud.objects)) == ({"sandbox"}, 1)

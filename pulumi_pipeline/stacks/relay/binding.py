@@ -13,7 +13,7 @@ from typing import Any, NoReturn
 
 from pulumi.runtime.proto import language_pb2, resource_pb2
 
-from pulumi_pipeline.model.errors import PipelineError
+from pulumi_pipeline.model.errors import PipelineError, StepFailed
 from pulumi_pipeline.model.generated_names import renamed
 from pulumi_pipeline.model.values import has_secret
 from pulumi_pipeline.stacks.event_types import Step, name_in
@@ -40,12 +40,15 @@ STOPPED = "Stopped: it was about to"
 
 
 class Binding(Monitor):
-    def __init__(self, terms: Terms, read_state: Callable[[], Deployment | None], *, targeted: bool) -> None:
+    def __init__(
+        self, terms: Terms, read_state: Callable[[], Deployment | None], *, targeted: bool, is_copy: bool
+    ) -> None:
         super().__init__()
         self._plan, self._recording, self._holds_deletes = terms.plan, terms.recording, terms.holds_deletes
         self._exact, self._loose = terms.strictness == "exact", terms.strictness == "none"
         self._read_state = read_state
         self._targeted = targeted
+        self._is_copy = is_copy
         self._steps: list[Step] = []
         self._staying = {} if self._loose else staying(terms.plan)
         # What the `up` was about to do beyond its plan, in words that follow "it was about to".
@@ -123,6 +126,14 @@ class Binding(Monitor):
     def registering(self, request: Any, key: str, registration: Registration) -> None:
         if self.stopped_for:
             self._stop(self.stopped_for)
+        # The `sandbox` gate can't see one that is registered inside an `apply`.
+        if self._is_copy and request.importId:
+            self.error = StepFailed(
+                f"It was stopped as it was about to import {request.name}, with the id {request.importId}. "
+                "Destroying the sandbox would delete that object.",
+                "Read it with `.get()`, or import it only in the base stack.",
+            )
+            raise Rejected(self.error.message)
         if not self._loose and (previewed := self._recording.registrations.get(key)):
             for name, value in registration.options.items():
                 if value != previewed.options[name] and (self._exact or name != "retainOnDelete"):

@@ -56,7 +56,8 @@ def bound_up(
     if host is None:
         raise StepFailed(f"pulumi-language-{stack.project.runtime} has gone since the plan was made.")
     targeted = any(flag.startswith("--target=") for flag in flags)
-    binding = Binding(terms, interruptible(partial(export, stack)), targeted=targeted)
+    read_state = interruptible(partial(export, stack))
+    binding = Binding(terms, read_state, targeted=targeted, is_copy=stack.sandbox is not None)
     place.scratch.mkdir(parents=True, exist_ok=True)
     if terms.strictness == "exact":
         (file := place.scratch / "bound-plan.json").write_bytes(for_up(terms.plan, terms.recording))
