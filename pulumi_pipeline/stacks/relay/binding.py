@@ -6,7 +6,7 @@ refuses to replace a resource that names an import id, so each one that is to st
 
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import closing
 from functools import cached_property
 from typing import Any, NoReturn
@@ -124,6 +124,8 @@ class Binding(Monitor):
         return {each.urn: each for each in self._deployed if not each.delete}
 
     def registering(self, request: Any, key: str, registration: Registration) -> None:
+        # The state must be the one from before this `up` has changed anything.
+        wait([self._state])
         if self.stopped_for:
             self._stop(self.stopped_for)
         # The `sandbox` gate can't see one that is registered inside an `apply`.
