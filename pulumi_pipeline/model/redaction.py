@@ -57,6 +57,12 @@ def redact(text: str) -> str:
     return text
 
 
+def url_credentials(text: str) -> set[str]:
+    """The parts of URLs that `redact` masks."""
+    patterns = (_URL_USER, _URL_QUERY) if "://" in text else ()
+    return {found[0] for pattern in patterns for found in pattern.finditer(text)}
+
+
 def printable(text: str) -> str:
     """The text with its control codes spelled out, so that a terminal shows them and doesn't obey them."""
     return _CONTROL.sub(lambda found: found[0].encode("unicode_escape").decode(), text)

@@ -162,7 +162,11 @@ def masked_like(value: Any, other: Any) -> Any:
     if not (isinstance(value, list) and isinstance(other, list)):
         return Secret(sealed=True)
     # Items shift, so any that is gone may be the one that now has a secret, unless their names differ.
-    new = [item for item in other if has_secret(item) and not any(same(item, each) for each in value)]
+    new = [item for item in other if has_secret(item)]
+    for item in filter(has_secret, value):
+        # Sealed secrets look alike, so each old one accounts for only one.
+        if (at := next((at for at, each in enumerate(new) if same(item, each)), None)) is not None:
+            del new[at]
 
     def successors(item: Any) -> list[Any]:
         namesakes = [each for each in other if _name(item) and _name(each) == _name(item)]

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from pulumi_pipeline.model.property_paths import ABSENT, Path, child, parse_path, path_text
-from pulumi_pipeline.model.redaction import SECRET, redact
+from pulumi_pipeline.model.redaction import SECRET, redact, url_credentials
 from pulumi_pipeline.model.report import ResourceChange
 from pulumi_pipeline.model.values import SHOWN_UNKNOWN, map_leaves
 from pulumi_pipeline.render.embedded import Bare, as_data, comments, is_json
@@ -124,11 +124,14 @@ def _swapped(old: Any, new: Any, place: Place) -> Iterator[Difference]:
 def _texts(old: str, new: str, place: Place) -> Iterator[Difference]:
     if old == new:
         return
+    hidden = url_credentials(old), url_credentials(new)
     # First, since a secret that has been cut up or unescaped would no longer be known for one.
     old, new = _masked(old), _masked(new)
     if old == new:
         yield unexplained("", new)._replace(place=place)
         return
+    if all(hidden) and hidden[0] != hidden[1]:
+        yield Difference("~", place, remark="a masked part of a URL in it changes too")
     old_data, new_data = as_data(old), as_data(new)
     if old_data is not None and new_data is not None and comments(old) == comments(new):
         found = list(compare(old_data, new_data, place))
@@ -160,7 +163,8 @@ def _whole(sign: str, value: Any, place: Place) -> Iterator[Difference]:
         value = _masked(value)
         if is_json(value) and len(value) > _LONGEST_INLINE:
             value = as_data(value) or value
-    if isinstance(value, dict) and value and not (place.item_length == len(place.path) and _is_leaf(value)):
+    has_keys = isinstance(value, dict) and value.keys() - set(INTERNAL_KEYS)
+    if has_keys and not (place.item_length == len(place.path) and _is_leaf(value)):
         for key, item in value.items():
             if key not in INTERNAL_KEYS:
                 yield from _whole(sign, item, place.at(key))

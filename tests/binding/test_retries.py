@@ -1,5 +1,7 @@
 """A passing error is tried again, through the gates, and on the record."""
 
+import json
+
 from tests.binding.test_bound import DB, deployed
 
 
@@ -43,3 +45,24 @@ def test_a_create_whose_answer_was_lost_is_not_made_again(prepared):
 
     assert (run.code, estate.cloud.mutations) == (1, ["create data/dev/new"])
     assert "It may exist in the cloud" in run.steps["data/dev"]["error"]
+
+
+def test_nothing_is_tried_again_over_a_pending_operation(prepared):
+    estate = prepared(deployed)
+    # `stack import` drops pending operations, so the checkpoint itself is edited.
+    file = estate.backend / ".pulumi/stacks/data/dev.json"
+    stored = json.loads(file.read_text())
+    state = stored["checkpoint"]["latest"]
+    half_made = state["resources"][-1] | {"urn": state["resources"][-1]["urn"] + "-half-made", "id": ""}
+    state["pending_operations"] = [{"resource": half_made, "type": "creating"}]
+    file.write_text(json.dumps(stored))
+    file.with_suffix(".json.attrs").unlink(missing_ok=True)
+    estate.add_scope("other", 'Item("main")', vault=True)
+    estate.set_program("data", DB + '\nItem("new")')
+    estate.cloud.throttle("create data/dev/new", times=1)
+
+    run = estate.cli("deploy --all --keep-going --parallel 1")
+
+    assert run.statuses == {"data/dev": "failed", "other/dev": "ok"}
+    assert "Pending operations: creating" in run.steps["data/dev"]["error"]
+    assert estate.cloud.mutations == ["create data/dev/new", "create other/dev/main"]

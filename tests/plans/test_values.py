@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from pulumi_pipeline.model.values import Secret, masked_like, shown
 from tests.plans.support import lines_for
 
 MANIFEST = """\
@@ -115,3 +116,26 @@ def test_a_secret_that_the_provider_names_is_shown_to_change():
 )
 def test_text_that_only_starts_like_data_is_text(text):
     assert "END" in "".join(lines_for({"a": text}, {"a": f"{text} END"}, 80))
+
+
+def test_an_empty_block_of_a_bridged_provider_is_a_change():
+    empty = {"__defaults": []}
+    old, new = ({"action": {verdict: empty}, "rank": rank} for verdict, rank in (("block", 1), ("allow", 2)))
+
+    lines = lines_for({"rule": old}, {"rule": new})
+
+    assert {"- rule.action.block: {}", "+ rule.action.allow: {}"} <= set(lines)
+
+
+def test_a_change_in_a_masked_part_of_a_url_is_told_beside_another():
+    old, new = (json.dumps({"at": f"abfss://{name}@store", "size": len(name)}) for name in ("dev", "prod"))
+
+    assert "~ a  (a masked part of a URL in it changes too)" in lines_for({"a": old}, {"a": new})
+
+
+def test_an_item_that_becomes_secret_beside_another_secret_is_masked():
+    def sealed():
+        return Secret(sealed=True)
+
+    assert shown(masked_like([sealed(), "token"], [sealed(), sealed()])) == ["[secret]", "[secret]"]
+    assert shown(masked_like([sealed(), "plain"], [sealed()])) == ["[secret]", "plain"]
