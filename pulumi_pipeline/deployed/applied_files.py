@@ -25,7 +25,9 @@ class AppliedFiles:
         self._inventory = inventory
         self._lock = threading.RLock()
         self._work_tree: Tree | None = None
-        self._last_glance: object = None
+        # As the work tree was read: HEAD, and when each uncommitted file was last written.
+        self._head: str | None = None
+        self._written: dict[str, tuple[int, int] | None] = {}
         self.tree_at = lru_cache(maxsize=8)(lambda commit: Tree(pipeline.files, self.git, commit))
 
     @property
@@ -36,37 +38,37 @@ class AppliedFiles:
             )
         return self._pipeline.git
 
-    def work_tree(self, *, afresh: bool = False) -> Tree:
-        glance = self._glance() if afresh else None
+    def work_tree(self) -> Tree:
         with self._lock:
-            if self._work_tree is None or glance not in (None, self._last_glance):
-                self._work_tree, self._last_glance = Tree(self._pipeline.files, self.git), glance
-                for path in self._printed_to():
-                    self._work_tree.blobs.pop(path, None)
+            if self._work_tree is None:
+                git, uncommitted = self.git, commits.uncommitted(self.git)
+                self._head = commits.resolve(git, "HEAD")
+                self._written = {path: last_written(git.root / path) for path, _ in uncommitted}
+                self._work_tree = Tree(self._pipeline.files, git)
+                printed_to = list(filter(os.path.isfile, self._outputs))
+                for path, is_untracked in uncommitted:
+                    if is_untracked and is_open_as(git.root / path, printed_to):
+                        self._work_tree.blobs.pop(path, None)
             return self._work_tree
-
-    def _glance(self) -> object:
-        """It differs once any program does. Reading every file at each step's turn would be quadratic."""
-        git, files = self.git, self._pipeline.files
-        edits = {
-            path: last_written(git.root / path)
-            for path, _ in commits.uncommitted(git)
-            if files.programs_of(path) or any(globs.match(path) for globs in files.watches.values())
-        }
-        return commits.resolve(git, "HEAD"), edits
-
-    def _printed_to(self) -> list[str]:
-        files = list(filter(os.path.isfile, self._outputs))
-        untracked = (
-            [entry.path for entry in commits.uncommitted(self.git) if entry.untracked] if files else []
-        )
-        return [path for path in untracked if is_open_as(self.git.root / path, files)]
 
     def digests(self, stack: Stack, *, afresh: bool = False) -> Digests:
         """Of the step's files in the work tree."""
-        tree = self.work_tree(afresh=afresh)
+        has_moved = afresh and self._has_moved(stack)
         with self._lock:
-            return tree.digests(stack)
+            if has_moved:
+                self._work_tree = None
+            return self.work_tree().digests(stack)
+
+    def _has_moved(self, stack: Stack) -> bool:
+        """Since the work tree was read. Git looks only at the step's own files."""
+        git, files = self.git, self._pipeline.files
+        now = {
+            path: last_written(git.root / path) for path, _ in commits.uncommitted(git, files.roots(stack))
+        }
+        head = commits.resolve(git, "HEAD")
+        with self._lock:
+            moved = {path for path, _ in now.items() ^ self._written.items()}
+            return head != self._head or any(files.is_in_program(stack, path) for path in moved)
 
     def is_committed_as(self, stack: Stack, applied: Digests, commit: str) -> bool:
         committed = self.tree_at(commit).digests(stack)

@@ -3,9 +3,11 @@
 import hashlib
 import os
 import posixpath
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
+from itertools import takewhile
 from pathlib import Path
 
 from pulumi_pipeline.estate.declared import StepIndex
@@ -21,6 +23,7 @@ from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.repository.commits import blobs_at, blobs_in_work_tree, content_at
 from pulumi_pipeline.repository.git import Git
 
+_PLAIN_NAME = re.compile(r"[\w.@+-]+")
 _PROGRAM_SUFFIXES = (".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".cts", ".csproj", ".fsproj", ".vbproj")
 
 
@@ -97,6 +100,34 @@ class StepFiles:
                 steps.update(self._index.matching(pattern))
         return steps
 
+    def watches_of(self, stack: Stack) -> list[str]:
+        return [pattern for pattern in self.watches if matches(pattern, stack.id)]
+
+    def is_in_program(self, stack: Stack, path: str) -> bool:
+        watches = (self.watches[pattern] for pattern in self.watches_of(stack))
+        return stack.scope in self.programs_of(path) or any(watch.match(path) for watch in watches)
+
+    def roots(self, stack: Stack) -> list[str]:
+        """Paths that hold all of the step's program between them, so that git needn't look elsewhere."""
+        project = stack.project
+        folders = (
+            project.directory,
+            project.config_directory,
+            program_folder(project.main or project.directory),
+        )
+        watched = (root for pattern in self.watches_of(stack) for root in self.watches[pattern].roots)
+        roots = set(map(self._as_git_sees, (*map(self._folder, folders), *watched)))
+        roots |= set(map(self._as_git_sees, self._links.targets_within(roots)))
+        return ["."] if "" in roots else sorted(roots)
+
+    def _as_git_sees(self, path: str) -> str:
+        """Git says nothing of a path inside a submodule or a link, only of that itself."""
+        for around in reversed(list(path_and_folders(path))):
+            found = self.estate.root / around
+            if os.path.islink(found) or not os.path.isdir(found) or os.path.lexists(found / ".git"):
+                return around
+        return "" if ".." in path.split("/") else path
+
 
 def program_folder(main: Path) -> Path:
     """`main:` may name a file, even one that is deleted or not built yet."""
@@ -108,6 +139,7 @@ class Watch:
     def __init__(self, globs: Sequence[str], links: Links) -> None:
         self._globs = PathGlobs(globs)
         self._links = links
+        self.roots = [_fixed_start(glob) for glob in globs if not glob.startswith("!")]
         # `lib/src/**` doesn't match `lib`, which is all that git says when that submodule moves.
         self._folders = {
             folder
@@ -117,6 +149,12 @@ class Watch:
 
     def match(self, path: str) -> bool:
         return any(name in self._folders or self._globs.match(name) for name in self._links.names(path))
+
+
+def _fixed_start(glob: str) -> str:
+    """The path that all its matches are at or under. With no `/` before its end, it matches at any depth."""
+    parts = glob.removeprefix("./").removeprefix("/").split("/") if "/" in glob.rstrip("/ ") else []
+    return "/".join(takewhile(_PLAIN_NAME.fullmatch, parts))
 
 
 class Tree:
@@ -138,19 +176,16 @@ class Tree:
                 found[scope].append(path)
         return found
 
-    def _watching(self, stack: Stack) -> list[str]:
-        return [pattern for pattern in self._files.watches if matches(pattern, stack.id)]
-
     def program_paths(self, stack: Stack) -> list[str]:
         paths = set(self._by_scope.get(stack.scope, ()))
-        for pattern in self._watching(stack):
+        for pattern in self._files.watches_of(stack):
             if pattern not in self._watched:
                 self._watched[pattern] = list(filter(self._files.watches[pattern].match, self.blobs))
             paths.update(self._watched[pattern])
         return sorted(paths)
 
     def digests(self, stack: Stack) -> Digests:
-        key = (stack.scope, *self._watching(stack))
+        key = (stack.scope, *self._files.watches_of(stack))
         if key not in self._programs:
             self._programs[key] = _digest(f"{path}\0{self.blobs[path]}" for path in self.program_paths(stack))
         return Digests(self._programs[key], _digest([self._stack_file(stack)]))

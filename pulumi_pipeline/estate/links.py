@@ -3,7 +3,7 @@
 import os
 import posixpath
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from pathlib import Path
 
 from pulumi_pipeline.repository.git import Git, find_root
@@ -37,6 +37,14 @@ class Links:
             for link in self._to.get(target, ())
         )
         return [path, *through, *self._into.get(path, ())]
+
+    def targets_within(self, paths: Set[str]) -> set[str]:
+        """Where the links at or under these paths lead, in the repository."""
+        return {
+            target
+            for target, links in self._to.items()
+            if ".." not in target.split("/") and any(paths & {*path_and_folders(link)} for link in links)
+        }
 
 
 def path_and_folders(path: str) -> Iterator[str]:

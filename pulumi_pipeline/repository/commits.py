@@ -77,10 +77,11 @@ class Uncommitted(NamedTuple):
     untracked: bool
 
 
-def uncommitted(git: Git) -> list[Uncommitted]:
-    """The flags undo any config that would hide a file."""
+def uncommitted(git: Git, within: Iterable[str] = ()) -> list[Uncommitted]:
+    """Anywhere, unless paths are given. The flags undo any config that would hide a file."""
     flags = ("--porcelain", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules=none")
-    return [Uncommitted(entry[3:], entry[:2] == "??") for entry in git.fields("status", *flags)]
+    entries = git.fields("--literal-pathspecs", "status", *flags, "--", *within)
+    return [Uncommitted(entry[3:], entry[:2] == "??") for entry in entries]
 
 
 def blobs_in_work_tree(git: Git) -> dict[str, str]:

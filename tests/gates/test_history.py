@@ -213,6 +213,45 @@ def test_the_work_tree_is_read_again_only_when_a_program_has_moved(estate, backe
     assert lineage.work_tree() is tree
 
 
+def test_an_edit_during_a_run_is_seen_wherever_the_step_has_files(estate):
+    for path in ("code/a.py", "shared/a", "data/a", "lib/x/a.py", "top.txt", "mod/src/a", "other/a"):
+        estate.write(path, "")
+    estate.git("-C", "mod", "init", "-q")
+    estate.git("-C", "mod", "add", "-A")
+    estate.git("-C", "mod", "-c", "user.name=a", "-c", "user.email=a@example.com", "commit", "-qm", "a")
+    (estate.root / "deploy/network").mkdir(exist_ok=True)
+    (estate.root / "deploy/network/shared").symlink_to("../../shared")
+    (estate.root / "deploy/network/outside").symlink_to(estate.base)
+    (estate.root / "linked").symlink_to("data")
+    estate.write("deploy/network/Pulumi.yaml", "name: network\nruntime: python\nmain: ../../code/a.py\n")
+    estate.write("deploy/network/Pulumi.dev.yaml", "config: {}\n")
+    watched = ["lib/*/a.py", "./top.txt", "mod/src/**", "linked/a", "new/deep/**", "!other/a"]
+
+    def is_seen(path):
+        deployed, stack = look(estate)
+        before = deployed.files.digests(stack, afresh=True)
+        estate.write(path, "edited")
+        return deployed.files.digests(stack, afresh=True) != before
+
+    estate.configure(watch={"network/*": watched})
+    deployed, stack = look(estate)
+    assert not {".", "other"} & {*deployed.pipeline.files.roots(stack)}
+    own = (
+        "deploy/network/a",
+        "code/b.py",
+        "shared/b",
+        "data/a",
+        "lib/x/a.py",
+        "top.txt",
+        "mod/src/a",
+        "new/deep/a",
+    )
+    assert [path for path in (*own, "other/a", "one/a.lock") if is_seen(path)] == list(own)
+
+    estate.configure(watch={"network/*": ["*.lock"]})
+    assert is_seen("one/b.lock")
+
+
 def test_an_update_names_a_commit_only_if_that_has_the_steps_files(estate, backend):
     deployed, stack = look(estate)
     lineage = deployed.files
