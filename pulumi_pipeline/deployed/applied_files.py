@@ -3,10 +3,11 @@
 import os
 import threading
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
+from pulumi_pipeline.estate.changes import paths_since
 from pulumi_pipeline.estate.files import Tree
-from pulumi_pipeline.model.errors import PipelineError
+from pulumi_pipeline.model.errors import PipelineError, attempt
 from pulumi_pipeline.model.history import Digests, Update
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.pipeline.pipeline import Pipeline
@@ -37,6 +38,13 @@ class AppliedFiles:
                 f"{self._pipeline.estate.root} is not a git repository.", "Run `git init` there."
             )
         return self._pipeline.git
+
+    @cached_property
+    def recently_edited(self) -> set[str]:
+        """Only a hint: the steps with a file that the branch, the last commit or the work tree changes."""
+        base = commits.merge_base(self.git, "origin/HEAD", "HEAD~") or commits.resolve(self.git, "HEAD~")
+        paths = attempt(lambda: paths_since(self.git, base or "HEAD"))
+        return set().union(*map(self._pipeline.owners, paths)) if isinstance(paths, list) else set()
 
     def work_tree(self) -> Tree:
         with self._lock:

@@ -25,6 +25,7 @@ class Board:
         self.graph = context.pipeline.new_graph()
         self.gates: tuple[GateResult, ...] = ()
         self.notes: list[str] = []
+        self.publish(())
 
     def record(self, step: str, result: Result) -> None:
         self.steps[step] = self.steps[step].after(result)
@@ -38,7 +39,11 @@ class Board:
             self.record(step.id, result)
 
     def snapshot(self) -> Snapshot:
-        return Snapshot(dict(self.steps), self.graph.frozen())
+        return Snapshot(dict(self.steps), self.graph.frozen(), self._at_work, lambda: self._published)
+
+    def publish(self, at_work: Iterable[str]) -> None:
+        self._at_work = frozenset(at_work)
+        self._published = self.snapshot()
 
     def in_state(self, *states: State) -> list[Step]:
         return [step for step in self.steps.values() if step.state in states]

@@ -265,6 +265,7 @@ class _Run:
                 while True:
                     while len(running) < self._parallel and (name := queue.take()):
                         hand_out(board.steps[name])
+                    board.publish(step.id for step in running.values())
                     if not running:
                         return
                     self._context.listener.still_running(queue.waiting() if phase is _APPLYING else {})

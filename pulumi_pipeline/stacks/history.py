@@ -1,5 +1,6 @@
 """Reads a stack's update history."""
 
+import threading
 from collections.abc import Iterator
 from datetime import datetime
 from itertools import count
@@ -45,6 +46,7 @@ class History:
     def __init__(self, stack: Stack) -> None:
         self._stack = stack
         self._pages: dict[int, list[Update]] = {}
+        self._one_reader = threading.Lock()
 
     def __iter__(self) -> Iterator[Update]:
         """A refresh's mark is about the update before it."""
@@ -60,8 +62,9 @@ class History:
 
     def _as_recorded(self) -> Iterator[Update]:
         for number in count(1):
-            if number not in self._pages:
-                self._pages[number] = self._read_page(number)
+            with self._one_reader:
+                if number not in self._pages:
+                    self._pages[number] = self._read_page(number)
             yield from self._pages[number]
             if len(self._pages[number]) != _PAGE_SIZE:
                 return

@@ -1,5 +1,6 @@
 """What is deployed: states and histories, each read once, side by side, and only when asked for."""
 
+import threading
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -54,6 +55,7 @@ class Inventory:
     def __init__(self) -> None:
         self._summaries: dict[str, Summary | PipelineError] = {}
         self._histories: dict[str, History] = {}
+        self._one_reader: dict[str, threading.Lock] = {}
         self.times_forgotten = 0
 
     def history(self, stack: Stack) -> History:
@@ -62,8 +64,9 @@ class Inventory:
     def summary(self, stack: Stack) -> Summary:
         """Raises for a state that can't be read, which must never pass for an empty one."""
         # Another step's turn may forget it in between.
-        while (found := self._summaries.get(stack.id)) is None:
-            self.load([stack])
+        with self._one_reader.setdefault(stack.id, threading.Lock()):
+            while (found := self._summaries.get(stack.id)) is None:
+                self.load([stack])
         if isinstance(found, PipelineError):
             raise found
         return found

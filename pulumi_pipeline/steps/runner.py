@@ -1,7 +1,7 @@
 """What the engine asks of every kind of step, and the frozen values that pass between the two."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, Protocol, runtime_checkable
 
 from msgspec import Struct
@@ -219,6 +219,14 @@ class Step(Struct, frozen=True):
         return self.planned.plan
 
     @property
+    def patch(self) -> OutputPatch | None:
+        """What a consumer must be told of its outputs, if its plan is made and says anything new."""
+        if self.plan is None:
+            return None
+        patch = self.plan.patch(new_stack=self.planned.new_stack_in is not None)
+        return patch if patch.names or patch.new_stack else None
+
+    @property
     def is_active(self) -> bool:
         return STATES[self.state].active
 
@@ -283,6 +291,10 @@ class Snapshot(Struct, frozen=True):
 
     steps: Mapping[str, Step]
     graph: Graph
+    # The steps that have a worker.
+    at_work: frozenset[str]
+    # The loop's newest snapshot, for a worker that waits for another.
+    latest: Callable[[], "Snapshot"]
 
     def producers(self, step: str) -> list[Step]:
         return [self.steps[each] for each in sorted(self.graph.producers(step)) if each in self.steps]

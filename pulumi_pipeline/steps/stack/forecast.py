@@ -2,7 +2,7 @@
 
 Most changes touch no output, so a stack is first previewed as it stands, without waiting for anyone.
 That shows what it reads. It is previewed again only if one of those turns out to change. One that is up to
-date, and starts after a producer is known to change, needs only the second preview.
+date may need only the second preview: see `held_reads`.
 """
 
 import re
@@ -12,7 +12,7 @@ from functools import partial
 from msgspec.structs import replace
 
 from pulumi_pipeline.model.edges import Origin
-from pulumi_pipeline.model.errors import PipelineError, StepFailed, attempt
+from pulumi_pipeline.model.errors import PipelineError, StepFailed
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.plan import OutputPatch, Plan
 from pulumi_pipeline.model.report import Cause
@@ -22,6 +22,7 @@ from pulumi_pipeline.stacks.names import by_hand
 from pulumi_pipeline.steps.context import RunContext
 from pulumi_pipeline.steps.runner import Basis, Planned, Result, Snapshot, Step, failure
 from pulumi_pipeline.steps.stack import unknowns
+from pulumi_pipeline.steps.stack.held_reads import HeldReads
 from pulumi_pipeline.steps.stack.previews import Preview, Previewer
 
 # A program that doesn't compile, or lacks its config, is broken whatever runs before it.
@@ -44,9 +45,8 @@ class Forecast:
         self._offered: set[str] = set()
 
     def start(self, run: Snapshot) -> Result:
-        patches = partial(self._patch_for, run)
-        is_patched = any(map(_patch_of, run.producers(self._id))) and self._is_as_applied()
-        preview = self._first = self._pulumi.preview(patches if is_patched else None, if_new=patches)
+        with HeldReads(self._context, self._pulumi.stack, self._pulumi.place, run).patches() as patches:
+            preview = self._first = self._pulumi.preview(patches, if_new=partial(self._patch_for, run))
         self._is_new = self._pulumi.absent
         if self._is_new:
             self._planned = replace(self._planned, new_stack_in=backend_identity(self._pulumi.stack))
@@ -54,11 +54,6 @@ class Forecast:
             # As it stands it would change nothing. Only a failure makes that worth a preview.
             self._first = self._pulumi.preview() if preview.error else Preview(Plan(), {}, None)
         return self._keep(preview)
-
-    def _is_as_applied(self) -> bool:
-        deployed, stack = self._context.deployed, self._pulumi.stack
-        may_tell = self._context.pipeline.git and not (self._context.request.refresh or stack.sandbox)
-        return bool(may_tell) and attempt(lambda: deployed.why_pending(stack)) == []
 
     def _keep(self, preview: Preview) -> Result:
         if preview.error and type(preview.error) is not StepFailed:
@@ -75,7 +70,7 @@ class Forecast:
 
     def _patch_for(self, run: Snapshot, name: str) -> OutputPatch | None:
         producer = run.steps.get(self._producer_of(name) or "")
-        return _patch_of(producer) if producer else None
+        return producer.patch if producer else None
 
     def preview_again(self, run: Snapshot) -> Preview:
         return self._pulumi.preview(partial(self._patch_for, run))
@@ -89,7 +84,7 @@ class Forecast:
             return Result("queued", waits_for=unplanned)
         if obstacle := _obstacle(read, through_esc):
             return Result("deferred", obstacle)
-        patches = {producer.id: patch for producer in read if (patch := _patch_of(producer))}
+        patches = {producer.id: patch for producer in read if (patch := producer.patch)}
         unserved = patches.keys() & set(map(self._producer_of, latest.reads.keys() - latest.served.keys()))
         if unserved - self._offered and not latest.relay_problem:
             self._offered |= unserved
@@ -195,17 +190,9 @@ def _obstacle(read: list[Step], through_esc: list[Step]) -> str | None:
     for producer in (*read, *through_esc):
         if producer.plan is None and producer.state != "unneeded":
             return f"It reads {producer.id}, which has no plan."
-        if producer in through_esc and _patch_of(producer):
+        if producer in through_esc and producer.patch:
             return f"It reads {producer.id} through an ESC environment, which the relay can't serve."
     return None
-
-
-def _patch_of(producer: Step) -> OutputPatch | None:
-    """What a consumer must be told of this producer, if its plan is made and says anything new."""
-    if producer.plan is None:
-        return None
-    patch = producer.plan.patch(new_stack=producer.planned.new_stack_in is not None)
-    return patch if patch.names or patch.new_stack else None
 
 
 def _will_act(producer: Step) -> bool:

@@ -124,7 +124,7 @@ class Previewer:
                     preview = self.relayed(None)
             self.absent = isinstance(preview.error, NoSuchStack)
         if self.absent:
-            return self.relayed(patches or if_new)
+            return self.relayed(if_new or patches)
         if not preview.error:
             store(cache_key("secret outputs", self.stack), has_sealed(preview.plan.old_outputs))
             old_outputs = self.revealed(preview.plan.old_outputs, secrets)
@@ -147,15 +147,10 @@ class Previewer:
         )
 
     def _had_secret_outputs(self) -> bool | None:
-        """A guess, to save a second preview. It also finds out an absent stack, where it reads the state.
-
-        None where only Pulumi Cloud could say, which limits requests. The relay serves either way.
-        """
+        """A guess, to save the relay or a second preview. None where it would take a read of the state."""
         summary = self._inventory.known(self.stack)
-        remembered = None if summary else recall(cache_key("secret outputs", self.stack), bool)
-        if remembered is not None or (summary is None and is_cloud(self.stack)):
-            return remembered
-        summary = self._inventory.summary(self.stack)
+        if summary is None:
+            return recall(cache_key("secret outputs", self.stack), bool)
         self.absent = not summary.exists
         return summary.has_secret_outputs
 
