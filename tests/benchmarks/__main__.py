@@ -5,16 +5,21 @@ import os
 import platform
 import subprocess
 import tempfile
+from functools import partial
 from pathlib import Path
 
-from tests.benchmarks import canary, overhead, runs, scale
+from tests.benchmarks import canary, carried, overhead, runs, scale
 from tests.benchmarks.timing import Row
 
 BENCHMARKS = {
     "one": runs.one_diff,
     "diff": runs.diff_all,
     "deploy": runs.deploy_all,
-    "carried": runs.carried_change,
+    "carried-diff": carried.carried_diff,
+    "carried-deploy": carried.carried_deploy,
+    "cutover": carried.cutover,
+    "hundred": partial(carried.hundred_stacks, on_service=False),
+    "hundred-service": partial(carried.hundred_stacks, on_service=True),
     "parallel": runs.parallelism,
     "list": scale.listing,
     "stacks": scale.many_stacks,

@@ -47,7 +47,7 @@ def one_diff(folder):
             lambda: estate.pulumi("network/dev", "preview"),
             rounds=15,
         )
-        return Row(f"inv network.diff --stack dev, {label}; one bare preview", *times, 1.25)
+        return Row(f"inv network.diff --stack dev, {label}; one bare preview", *times, 1.15)
 
     yield compare("12 stacks")
     add_stacks(estate, 988)
@@ -67,7 +67,7 @@ def diff_all(folder):
     diff()
     cold, warm, bare = race(with_no_cache, diff, lambda: bare_previews(estate, default_parallel()), rounds=3)
     yield Row(f"inv diff --all; bare previews, {default_parallel()} at once", warm, bare, 1.15)
-    yield Row("  the same, with an empty cache", cold, bare, 1.15)
+    yield Row("  the same, with an empty cache", cold, bare, 1.1)
     yield Row("  against a loop of bare previews", warm, seconds(lambda: bare_previews(estate, 1)))
 
 
@@ -84,47 +84,6 @@ def deploy_all(folder):
     assert {estate.cloud[f"{step}/main"]["size"] for step in STEPS} == {1}
     change_every_stack(estate, 2)
     yield Row("inv deploy --all --parallel 8; a loop of up and preview", time, seconds(loop), 1 / 2.5)
-
-
-def carried_change(folder):
-    """The run that people wait for: the network's output changes, and so does that of each level after it."""
-    estate = new_estate(folder)
-
-    def set_network(version):
-        estate.set_program("network", carrying("network", version))
-
-    for scope in PRODUCERS:
-        estate.add_scope(scope, carrying(scope, 0), stacks=STACKS)
-    estate.up(*STEPS, secrets="passphrase")
-    estate.env["CLOUD_WAIT"] = "3"
-    set_network(1)
-    ours(estate, "inv diff --all")
-    everything, downstream, bare = race(
-        lambda: ours(estate, "inv diff --all"),
-        lambda: ours(estate, "inv diff --changed --since HEAD~ --downstream"),
-        lambda: level_by_level(estate, "preview"),
-        rounds=3,
-    )
-    yield Row("inv diff --all, outputs changing; previews level by level", everything, bare, 1.1)
-    yield Row("  the same, as --changed --downstream", downstream, bare, 1.1)
-    time = seconds(lambda: ours(estate, "inv deploy --all --parallel 12"))
-    assert {estate.cloud[f"apps/{stack}/main"]["value"] for stack in STACKS} == {"1/1"}
-    set_network(2)
-    bare = seconds(lambda: level_by_level(estate, "up", "--yes"))
-    yield Row("inv deploy --all, the same; up --yes level by level", time, bare, 1.4)
-
-
-def carrying(scope, version):
-    read = ', "/", '.join(f'reads("{name}").require_output("value")' for name in PRODUCERS[scope])
-    value = f"pulumi.Output.concat({read})" if read else f'"{version}"'
-    return f'value = {value}\nItem("main", value=value)\nexport("value", value)'
-
-
-def level_by_level(estate, *arguments):
-    for level in LEVELS:
-        steps = [f"{scope}/{stack}" for scope in level for stack in STACKS]
-        with ThreadPoolExecutor(len(steps)) as pool:
-            list(pool.map(lambda step: estate.pulumi(step, *arguments), steps))
 
 
 def parallelism(folder):
