@@ -1,5 +1,7 @@
 """What one command knows of the backend and the history, and whether a stack is pending."""
 
+from collections.abc import Iterable
+
 from pulumi_pipeline.deployed.applied_files import AppliedFiles
 from pulumi_pipeline.deployed.edges import DeployedEdges
 from pulumi_pipeline.model.layout import Stack
@@ -39,6 +41,13 @@ class Deployed:
     def was_destroyed(self, stack: Stack) -> bool:
         last = self.inventory.history(stack).last_change()
         return last is not None and last.kind == "destroy" and not last.targeted
+
+    def was_left_halfway(self, step: str, consumers: Iterable[str]) -> bool:
+        """Whether an earlier run may have changed its outputs, and not got as far as these consumers."""
+        stacks = self.pipeline.stacks
+        last = self.inventory.history(stacks[step]).last_change() if step in stacks else None
+        has_failed = last is not None and not last.succeeded
+        return has_failed or any(self.edges.behind(stacks[name]) for name in consumers if name in stacks)
 
     def why_pending(self, stack: Stack) -> list[str]:
         """Empty for a stack that is up to date, or was destroyed on purpose."""

@@ -61,6 +61,10 @@ class DeployedEdges:
                     found.by_producer[producer.id] |= {stack.id} - {producer.id}
         return found
 
+    def readers_among(self, steps: Iterable[str]) -> dict[str, set[str]]:
+        stacks = [self._pipeline.stacks[step] for step in steps if step in self._pipeline.stacks]
+        return self.readers(stacks).by_producer if len(stacks) > 1 else {}
+
     def behind(self, consumer: Stack) -> list[str]:
         """The producers whose outputs have changed since this stack read them."""
         found = []

@@ -61,8 +61,7 @@ def _moving(step: Step, run: Snapshot, context: RunContext) -> dict[str, int]:
     """The steps downstream that still change, each with how many steps after this one it comes."""
     waits = {name: set(earlier) for name, earlier in run.graph.waits(run.steps).items()}
     # A consumer that drops its reference has no edge any more, and stands on the old resources till then.
-    stacks = [context.pipeline.stacks[name] for name in run.steps if name in context.pipeline.stacks]
-    readers = context.deployed.edges.readers(stacks).by_producer if len(stacks) > 1 else {}
+    readers = context.deployed.edges.readers_among(run.steps)
     for producer in readers.keys() & waits.keys():
         for reader in readers[producer] - reach([producer], waits.__getitem__):
             waits[reader].add(producer)
@@ -93,19 +92,11 @@ def _is_the_cause(
     if any(change.old_copy or (change.id and change.id in left_behind) for change in doomed):
         return True
     try:
-        return _was_left_halfway(step, moving, context)
+        return context.deployed.was_left_halfway(step.id, moving)
     except StepStopped:
         raise
     except PipelineError:
         return True  # Waiting does no harm.
-
-
-def _was_left_halfway(step: Step, moving: Collection[str], context: RunContext) -> bool:
-    """Whether an earlier run may have changed the outputs, and not got as far as the consumers."""
-    stacks, deployed = context.pipeline.stacks, context.deployed
-    last = deployed.inventory.history(stacks[step.id]).last_change() if step.id in stacks else None
-    has_failed = last is not None and not last.succeeded
-    return has_failed or any(deployed.edges.behind(stacks[name]) for name in moving if name in stacks)
 
 
 def gaps(step: Step, run: Snapshot, context: RunContext) -> Iterator[str]:

@@ -16,7 +16,7 @@ from pulumi_pipeline.model.generated_names import renamed, renamed_changes, rena
 from pulumi_pipeline.model.report import StepReport
 from pulumi_pipeline.model.wording import some
 from pulumi_pipeline.steps.context import RunContext
-from pulumi_pipeline.steps.runner import Planned, Preparing, Result, Snapshot, Step, failure
+from pulumi_pipeline.steps.runner import Planned, Result, Snapshot, Step, failure
 
 _MOST_REPLANS = 5
 
@@ -73,8 +73,8 @@ def _judged(order: Order, result: Result) -> Result:
 
 def prepare(order: Order) -> Result:
     """The run may apply, and nothing has been applied yet. What that shows of the plan is gated."""
-    step, runner = order.step, order.step.runner
-    planned = runner.prepare(step, order.run) if isinstance(runner, Preparing) else None
+    step = order.step
+    planned = step.runner.prepare(step, order.run)
     result = Result(step.state, step.reason, planned=planned)
     return _judged(order, result) if planned else result
 

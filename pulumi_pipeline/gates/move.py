@@ -9,7 +9,6 @@ from pulumi_pipeline.gates.verdicts import Objection
 from pulumi_pipeline.model.plan import Plan
 from pulumi_pipeline.model.wording import command, some
 from pulumi_pipeline.steps.runner import Snapshot
-from pulumi_pipeline.steps.stack.moving import MovingRunner
 
 
 class Moves(Gate):
@@ -25,12 +24,12 @@ class Moves(Gate):
             plans = {each.id: each.plan for each in subject.steps if each.plan and each.id in stacks}
             self._hints = list(hints(plans, stacks))
             return None
-        step = subject.step
-        if not (isinstance(step.runner, MovingRunner) and step.runner.transfers) or step.error:
+        step, transfers = subject.step, subject.step.planned.transfers
+        if not transfers or step.error:
             return None
-        found = list(_undone(step.id, step.plan, step.runner.transfers)) if step.plan else []
+        found = list(_undone(step.id, step.plan, transfers)) if step.plan else []
         # Later on, the other stack may have made the move and then failed.
-        return [*found, *([] if step.replans else _alone(step.id, subject.run, step.runner.transfers))]
+        return [*found, *([] if step.replans else _alone(step.id, subject.run, transfers))]
 
     def notes(self) -> Iterable[str]:
         return self._hints

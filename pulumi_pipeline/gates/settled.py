@@ -19,7 +19,7 @@ class Settled(Gate):
 
     def check(self, subject: Subject) -> Iterable[Objection] | None:
         step = subject.step
-        plan = step.runner.verify()
+        plan = None if step.applied and step.applied.only_deleted else step.runner.verify()
         done = step.applied.plan.resources if step.applied else ()
         if isinstance(plan, Plan) and step.plan and step.applied and step.applied.holds_deletes:
             # These are for the second phase of its cutover.

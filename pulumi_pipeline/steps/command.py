@@ -1,7 +1,7 @@
 """Runs the user's own command for a stack: what `exec` does."""
 
 import subprocess
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Mapping
 
 from pulumi_pipeline.estate.source import read_source_edges
 from pulumi_pipeline.model.errors import PipelineError, StepFailed
@@ -9,33 +9,23 @@ from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.stacks.process import Tail, supervise
 from pulumi_pipeline.stacks.selected import selecting
 from pulumi_pipeline.steps.context import RunContext
-from pulumi_pipeline.steps.runner import Applied, Result, Snapshot, Step, failure
+from pulumi_pipeline.steps.runner import Applied, Result, Runner, Snapshot, Step, failure
 
 
-class CommandRunner:
+class CommandRunner(Runner):
     def __init__(self, context: RunContext, stack: Stack) -> None:
         self._context = context
         self._stack = stack
         self._command = context.request.command
         self.place = context.new_workplace(stack.id)
         # The stacks of a scope share a folder.
-        self.lane: str | None = stack.scope
-        self.has_action = True
-
-    def check_can_run(self, steps: Collection[str]) -> Iterable[str]:
-        return ()
+        self.lane = stack.scope
 
     def plan(self, step: Step, run: Snapshot) -> Result:
         """Its source says what it reads, even if it has never been deployed."""
         pipeline = self._context.pipeline
         edges, _ = read_source_edges(pipeline.estate, [self._stack])
         return Result("planned", edges=tuple(pipeline.keep(edges)))
-
-    def has_moved(self, step: Step, run: Snapshot) -> bool:
-        return False
-
-    def replan(self, step: Step, run: Snapshot) -> Result:
-        return Result("planned")
 
     def apply(self, step: Step, run: Snapshot) -> Result:
         env = selecting(self._stack, self.place.scratch / "home")
@@ -82,9 +72,3 @@ class CommandRunner:
                 )
             finally:
                 pass_on(last=True)
-
-    def verify(self) -> None:
-        """Only the user knows what the command should do."""
-
-    def finish(self, step: Step) -> None:
-        """The hooks are for deploys and destroys."""

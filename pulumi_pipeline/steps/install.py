@@ -10,18 +10,16 @@ from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.stacks.cli import find_pulumi
 from pulumi_pipeline.stacks.installing import pulumi_install, run_installer
 from pulumi_pipeline.steps.context import RunContext
-from pulumi_pipeline.steps.runner import Result, Snapshot, Step
+from pulumi_pipeline.steps.runner import Result, Runner, Snapshot, Step
 
 
-class InstallRunner:
+class InstallRunner(Runner):
     def __init__(self, context: RunContext, stack: Stack) -> None:
         self._context = context
         self._stack = stack
         self._dependencies = dependencies_of(context.pipeline.estate, stack.project)
         self._has_installed_dependencies = False
         self.place = context.new_workplace(stack.id)
-        self.lane: str | None = None
-        self.has_action = True
 
     def check_can_run(self, steps: Collection[str]) -> Iterable[str]:
         find_pulumi(self._stack)
@@ -83,18 +81,3 @@ class InstallRunner:
         if not command:
             return f"It would run `pulumi install` in {estate.relative(self._stack.project.directory)}."
         return f"It would run `{' '.join(command)}` in {estate.relative(self._dependencies.folder)}."
-
-    def has_moved(self, step: Step, run: Snapshot) -> bool:
-        raise AssertionError("An install has no apply.")
-
-    def replan(self, step: Step, run: Snapshot) -> Result:
-        raise AssertionError("An install has no apply.")
-
-    def apply(self, step: Step, run: Snapshot) -> Result:
-        raise AssertionError("An install has no apply.")
-
-    def verify(self) -> None:
-        raise AssertionError("An install has no apply.")
-
-    def finish(self, step: Step) -> None:
-        raise AssertionError("An install has no apply.")

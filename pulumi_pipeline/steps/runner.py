@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Mapping
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Protocol
 
 from msgspec import Struct
 from msgspec.structs import replace
 
+from pulumi_pipeline.deployed.transfers import Transfer
 from pulumi_pipeline.estate.graph import Graph
 from pulumi_pipeline.model.edges import Edge
 from pulumi_pipeline.model.errors import PipelineError, StepStopped
@@ -25,45 +26,50 @@ _MOST_STOPS = 5
 
 
 class Runner(Protocol):
-    """One step's work. Its methods run in a worker, one at a time, and raise `PipelineError` to fail it."""
+    """One step's work. Its methods run in a worker, one at a time, and raise `PipelineError` to fail it.
+
+    A kind of step inherits what it has no use for.
+    """
 
     place: Workplace
     # Steps that share a lane are applied one at a time, unless `parallel` is set.
-    lane: str | None
+    lane: str | None = None
     # Whether it has the run's action.
-    has_action: bool
+    has_action: bool = True
 
     def check_can_run(self, steps: Collection[str]) -> Iterable[str]:
         """Before anything runs, among these steps. Raises for what rules the run out, and gives warnings."""
+        return ()
 
     def plan(self, step: "Step", run: "Snapshot") -> "Result":
         """Plan against the producers' plans. While the result is "queued", it is asked again."""
 
+    def prepare(self, step: "Step", run: "Snapshot") -> "Planned | None":
+        """For a new step, after the question and before any apply. Gives its plan, if that has grown."""
+        return None
+
     def has_moved(self, step: "Step", run: "Snapshot") -> bool:
         """Whether anything in its plan's basis is different now."""
+        return False
 
     def replan(self, step: "Step", run: "Snapshot") -> "Result":
         """Plan with its producers applied. "deferred" names another producer to wait for."""
+        return Result("planned")
 
     def apply(self, step: "Step", run: "Snapshot") -> "Result":
         """Carry out the plan. A failure is a result too, since it says what was done before.
 
         "stale" is an apply that stopped short with its state whole, and that a new plan may finish.
         """
+        raise AssertionError(f"{step.id} has no apply.")
 
     def verify(self) -> Plan | PipelineError | None:
         """After a deploy: what another one would still do. None if this kind of step can't tell."""
+        return None
 
     def finish(self, step: "Step") -> None:
         """After a good apply: call the hooks."""
-
-
-@runtime_checkable
-class Preparing(Protocol):
-    """A runner whose step may be new, and can't be checked fully until it exists."""
-
-    def prepare(self, step: "Step", run: "Snapshot") -> "Planned | None":
-        """After the question, before any step is applied. Gives its plan, if that has more in it now."""
+        return
 
 
 class Basis(Struct, frozen=True):
@@ -90,6 +96,10 @@ class Planned(Struct, frozen=True):
     can_hold_deletes: bool = False
     # With no plan: the producers whose removed outputs it can't do without.
     fails_without: tuple[str, ...] = ()
+    # The resources that `moved` takes to or from it.
+    transfers: tuple[Transfer, ...] = ()
+    # How many plans in a row, since its last apply, have been the same as the one before.
+    repeats: int = 0
     # What a Python step's diff returned.
     value: Any = NO_VALUE
 
@@ -103,6 +113,8 @@ class Applied(Struct, frozen=True):
     # It may have changed anything, whatever its plan says.
     opaque: bool = False
     holds_deletes: bool = False
+    # It was the second phase of a cutover, and left nothing new to check.
+    only_deleted: bool = False
     # What each of its `up`s that would have gone beyond the plan was about to do.
     stops: tuple[str, ...] = ()
     retries: int = 0

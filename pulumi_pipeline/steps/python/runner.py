@@ -13,7 +13,17 @@ from pulumi_pipeline.model.wording import command
 from pulumi_pipeline.stacks.state import export
 from pulumi_pipeline.steps.context import RunContext
 from pulumi_pipeline.steps.python.calls import call_changing, step_context
-from pulumi_pipeline.steps.runner import NO_VALUE, Applied, Basis, Planned, Result, Snapshot, Step, failure
+from pulumi_pipeline.steps.runner import (
+    NO_VALUE,
+    Applied,
+    Basis,
+    Planned,
+    Result,
+    Runner,
+    Snapshot,
+    Step,
+    failure,
+)
 
 
 class _NotKnownYet(StepFailed):
@@ -24,14 +34,13 @@ class _NotDeployed(StepFailed):
     """A stack whose outputs a step takes has none."""
 
 
-class PythonRunner:
+class PythonRunner(Runner):
     def __init__(self, context: RunContext, definition: Definition) -> None:
         self._context = context
         self._definition = definition
         self._action = context.request.action
         self._has_diff = "diff" in definition.actions and self._action in ("diff", "deploy")
         self.place = context.new_workplace(definition.id)
-        self.lane: str | None = None
         self.has_action = self._action in definition.actions
 
     def check_can_run(self, steps: Collection[str]) -> Iterable[str]:
@@ -92,12 +101,6 @@ class PythonRunner:
                 return Result("skipped", error.message, applied=Applied())
             return failure(error, applied=Applied(Plan(reported_changes(called)), opaque=True))
         return Result("applied", applied=Applied(Plan(reported_changes(called)), value=value, opaque=True))
-
-    def verify(self) -> None:
-        """Only the function knows what it did."""
-
-    def finish(self, step: Step) -> None:
-        """The hooks are for stacks."""
 
     def _call(self, called: StepContext, run: Snapshot) -> Any:
         values = (self._value(taken.id, run, called.action == "diff") for taken in self._definition.takes)

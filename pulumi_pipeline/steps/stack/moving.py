@@ -49,7 +49,7 @@ class MovingRunner(StackRunner):
         self._moves = moves
         self._stacks = context.pipeline.stacks
         # As the run first found them. They stay in its plans and its report once they are done.
-        self.transfers: list[Transfer] = []
+        self._transfers: list[Transfer] = []
 
     def _find(self, move: Move) -> list[Transfer]:
         source, target = self._stacks[move.source], self._stacks.get(move.target)
@@ -60,8 +60,8 @@ class MovingRunner(StackRunner):
         if self._action == "destroy":
             self._check_destroy(steps)
             return warnings
-        self.transfers = [each for move in self._moves for each in self._find(move)]
-        leaving = [each.old_urn for each in self.transfers if each.old_urn]
+        self._transfers = [each for move in self._moves for each in self._find(move)]
+        leaving = [each.old_urn for each in self._transfers if each.old_urn]
         if twice := sorted({urn for urn in leaving if leaving.count(urn) > 1}):
             raise PipelineError(f"Under moved, {some(twice)} goes to two stacks.", "Remove one entry.")
         return warnings
@@ -77,13 +77,13 @@ class MovingRunner(StackRunner):
                 )
 
     def plan(self, step: Step, run: Snapshot) -> Result:
-        if self._forecast is None and (pending := [each for each in self.transfers if each.old_urn]):
+        if self._forecast is None and (pending := [each for each in self._transfers if each.old_urn]):
             self._rehearse(pending)
         return self._with_moves(super().plan(step, run))
 
     def replan(self, step: Step, run: Snapshot) -> Result:
         # One that `--downstream` found no cause to plan gets its first plan here.
-        if self._pulumi.has_copy or (self._forecast is None and renames(self.transfers)):
+        if self._pulumi.has_copy or (self._forecast is None and renames(self._transfers)):
             with _ONE_MOVE_AT_A_TIME:
                 pending = [each for move in self._moves for each in self._still_to_do(move)]
                 self._rehearse(pending)
@@ -95,7 +95,7 @@ class MovingRunner(StackRunner):
 
     def _still_to_do(self, move: Move) -> list[Transfer]:
         pending = [each for each in self._find(move) if each.old_urn]
-        if other := [each.name for each in pending if each not in self.transfers]:
+        if other := [each.name for each in pending if each not in self._transfers]:
             raise StepFailed(
                 f"The state has changed since the plan, which didn't move {some(other)} as it is now.",
                 "Run it again.",
@@ -116,11 +116,12 @@ class MovingRunner(StackRunner):
 
     def _with_moves(self, result: Result) -> Result:
         def added(plan: Plan) -> Plan:
-            moved = (each.as_change(self._stack.id) for each in self.transfers if each.old_urn)
+            moved = (each.as_change(self._stack.id) for each in self._transfers if each.old_urn)
             return replace(plan, resources=(*moved, *_only_changes(plan).resources))
 
-        if result.planned and result.planned.plan:
-            result = replace(result, planned=replace(result.planned, plan=added(result.planned.plan)))
+        if planned := result.planned:
+            plan = planned.plan and added(planned.plan)
+            result = replace(result, planned=replace(planned, plan=plan, transfers=tuple(self._transfers)))
         if result.applied:
             result = replace(result, applied=replace(result.applied, plan=added(result.applied.plan)))
         return result

@@ -52,7 +52,7 @@ class Rehearsal(StackOperations):
     def preview(self, patches: Patches | None = None, *, if_new: Patches | None = None) -> Preview:
         if not self.has_copy:
             return super().preview(patches, if_new=if_new)
-        preview = self.relayed(patches or (if_new if self.absent else None))
+        preview = self.relayed((if_new if self.absent else None) or patches)
         return replace(
             preview, plan=replace(preview.plan, old_outputs=self.revealed(preview.plan.old_outputs))
         )

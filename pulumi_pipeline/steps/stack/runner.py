@@ -28,7 +28,7 @@ from pulumi_pipeline.stacks.state import export
 from pulumi_pipeline.stacks.throttling import Throttled
 from pulumi_pipeline.steps.context import RunContext
 from pulumi_pipeline.steps.python.calls import call_hook
-from pulumi_pipeline.steps.runner import Applied, Basis, Planned, Result, Snapshot, Step, failure
+from pulumi_pipeline.steps.runner import Applied, Basis, Planned, Result, Runner, Snapshot, Step, failure
 from pulumi_pipeline.steps.stack.bound_up import why_unbound
 from pulumi_pipeline.steps.stack.forecast import Forecast, check_producers_deployed, differ, last_line
 from pulumi_pipeline.steps.stack.lost_creates import has_died, lost_creates_advice
@@ -38,7 +38,7 @@ from pulumi_pipeline.steps.stack.recorded_drift import with_recorded_drift
 from pulumi_pipeline.steps.stack.requirements import check_stack, with_policy_packs
 
 # A program that writes to its own folder moves its files in each preview, with the same plan each time.
-_MOST_SAME_PLANS = 2
+_MOST_REPEATS = 2
 _LEAVING = ("delete", "forget")
 
 
@@ -56,7 +56,7 @@ def _located(work: _Work) -> _Work:
     return located
 
 
-class StackRunner:
+class StackRunner(Runner):
     _operations = StackOperations
 
     def __init__(self, context: RunContext, stack: Stack) -> None:
@@ -67,8 +67,7 @@ class StackRunner:
         self._action = context.request.action
         self._inventory = context.deployed.inventory
         self.place = context.new_workplace(stack.id)
-        self.lane: str | None = stack.scope
-        self.has_action = True
+        self.lane = stack.scope
         content = read_stack_file(context.pipeline.estate, stack)
         self._pulumi = self._operations(
             stack,
@@ -80,9 +79,6 @@ class StackRunner:
             keeping=_keeping(context, stack),
         )
         self._forecast: Forecast | None = None
-        self._same_plans = 0
-        # Its last `up` was the second phase of a cutover, and left nothing new to check.
-        self._only_deleted = False
 
     def check_can_run(self, steps: Collection[str]) -> Iterable[str]:
         return check_stack(self._context.pipeline, self._context.request, self._stack, steps)
@@ -173,7 +169,7 @@ class StackRunner:
             return False
         if self._inventory.history(self._stack).newest() != basis.last_update:
             return True
-        return self._files(afresh=True) != basis.files and self._same_plans < _MOST_SAME_PLANS
+        return self._files(afresh=True) != basis.files and step.planned.repeats < _MOST_REPEATS
 
     def _others_moved(self, basis: Basis, run: Snapshot) -> bool:
         """Whether a stack that the plan read, and that this run hasn't applied, has other outputs now."""
@@ -213,13 +209,14 @@ class StackRunner:
             return Result("deferred", reason, edges=edges, edges_are_whole=not preview.error, waits_for=ahead)
         if error := check_producers_deployed(self._context, self._stack, preview, run) or preview.error:
             return failure(error, edges=edges)
-        self._same_plans = self._same_plans + 1 if step.plan and not differ(step.plan, preview.plan) else 0
         basis = replace(basis, applied=basis.applied | read, reads=preview.reads)
         backend = backend_identity(self._stack) if is_new else None
         recording = preview.recording
         if recording and earlier.recording and step.applied and step.applied.stops:
             recording = recording.after(earlier.recording)
         planned = Planned(preview.plan, basis, earlier.because, backend, recording, preview.relay_problem)
+        if step.plan and not differ(step.plan, preview.plan):
+            planned = replace(planned, repeats=1 + (earlier.repeats if step.replans else 0))
         return self._with_terms(Result("planned", planned=planned, edges=edges))
 
     def _create(self) -> None:
@@ -232,7 +229,6 @@ class StackRunner:
     @_located
     def apply(self, step: Step, run: Snapshot) -> Result:
         assert step.plan is not None
-        self._same_plans = 0
         if self._action == "deploy":
             return self._deploy(step, step.plan, holds_deletes=bool(run.still_to_move(step)))
         if self._action == "destroy":
@@ -262,8 +258,8 @@ class StackRunner:
                 # Left sealed, they only cost each consumer another preview.
                 with suppress(PipelineError):
                     done = replace(done, old_outputs=plan.old_outputs, outputs=pulumi.revealed(done.outputs))
-        self._only_deleted = is_second_phase and all(each.op in _LEAVING for each in done.resources)
-        applied = Applied(done, _unplanned(plan, done), holds_deletes=outcome.held)
+        only_deleted = is_second_phase and all(each.op in _LEAVING for each in done.resources)
+        applied = Applied(done, _unplanned(plan, done), holds_deletes=outcome.held, only_deleted=only_deleted)
         return self._result(step, applied, outcome)
 
     def _result(self, step: Step, applied: Applied, outcome: Outcome) -> Result:
@@ -320,8 +316,6 @@ class StackRunner:
         return Result("applied", applied=applied, notes=(_removal_note(self._context, self._stack),))
 
     def verify(self) -> Plan | PipelineError | None:
-        if self._only_deleted:
-            return None
         with self._pending_if_cut_short(), self._context.phase(self._stack.id, "checking that it settled"):
             outcome = self._pulumi.preview_after_apply()
             if outcome.error and type(outcome.error) is not StepFailed:
@@ -344,7 +338,7 @@ class StackRunner:
         if (settled := step.gates.get("settled")) and settled.verdict == "refused":
             with context.phase(step.id, "recording that it didn't settle"):
                 pulumi.mark_unsettled()
-        if self._action == "deploy" and (on_outputs := hooks.on_outputs) and not self._only_deleted:
+        if self._action == "deploy" and (on_outputs := hooks.on_outputs) and not step.applied.only_deleted:
             outputs = without_secrets(dict(step.applied.plan.outputs))
             with self._pending_if_cut_short():
                 call_hook(
