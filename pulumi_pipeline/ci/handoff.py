@@ -1,6 +1,5 @@
 """What a deploy would take, and in what order, for a CI system to run on many machines."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable
 from itertools import pairwise
 
@@ -19,6 +18,7 @@ from pulumi_pipeline.estate.source import read_source_edges
 from pulumi_pipeline.gates.approved import left_out
 from pulumi_pipeline.model.edges import Edge
 from pulumi_pipeline.model.errors import PipelineError, StepStopped
+from pulumi_pipeline.model.grouping import grouped
 from pulumi_pipeline.model.ids import literal_pattern, scope_of
 from pulumi_pipeline.model.listener import Listener
 from pulumi_pipeline.model.report import Report, StepReport
@@ -149,9 +149,7 @@ class _Survey:
         ]
 
     def doubts(self) -> list[str]:
-        by_cause = defaultdict(list)
-        for step, cause in sorted(self._unsure.items()):
-            by_cause[cause].append(step)
+        by_cause = grouped((cause, step) for step, cause in sorted(self._unsure.items()))
         return [
             f"An edge may be unknown for {some(steps, 10)}: {cause}, and not deployed as its files stand. "
             "Its job could start before a producer's. Declare what it reads under `needs`."
@@ -168,10 +166,7 @@ def _why_unplanned(step: StepReport) -> str:
 def _one_at_a_time(waits: Waits, stacks: Collection[str]) -> dict[str, set[str]]:
     """No scheduler keeps a scope's stacks apart here, so an edge must lie between each two."""
     chained = {step: set(earlier) for step, earlier in waits.items()}
-    lanes = defaultdict(list)
-    for step in in_order(waits):
-        if step in stacks:
-            lanes[scope_of(step)].append(step)
+    lanes = grouped((scope_of(step), step) for step in in_order(waits) if step in stacks)
     for earlier, later in (pair for lane in lanes.values() for pair in pairwise(lane)):
         chained[later].add(earlier)
     return chained

@@ -1,12 +1,12 @@
 """Packs a graph of steps into CI jobs, within a system's limits. It knows nothing of what a step is."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import product
 
 from msgspec import Struct
 
 from pulumi_pipeline.estate.graph import Waits, in_order, reach
+from pulumi_pipeline.model.grouping import grouped
 
 # How long a chain of steps one job may take, from the finest packing to the coarsest.
 _CHAINS = (1, 2, 4, 8, 16, 64, 1 << 30)
@@ -56,7 +56,6 @@ def with_needs(units: Mapping[str, Unit], waits: Waits, most_jobs: int, most_nee
 def _pack(units: Mapping[str, Unit], waits: Waits, chain: int, width: int) -> list[Batch]:
     # A unit's level, and how far along a chain of its own name it is within that level.
     place: dict[str, tuple[int, int]] = {}
-    levels = defaultdict(list)
     for key in in_order(waits):
         after = (
             (level, along + 1)
@@ -66,7 +65,7 @@ def _pack(units: Mapping[str, Unit], waits: Waits, chain: int, width: int) -> li
             for level, along in [place[other]]
         )
         place[key] = max(after, default=(0, 0))
-        levels[place[key][0]].append(key)
+    levels = grouped((level, key) for key, (level, _) in place.items())
     waves: list[list[list[str]]] = []
     for level in sorted(levels):
         packed = list(_share_out(units, _linked(levels[level], waits), width))
@@ -98,19 +97,15 @@ def _linked(keys: Sequence[str], waits: Waits) -> list[list[str]]:
             neighbours[key].add(other)
             neighbours[other].add(key)
     first: dict[str, str] = {}
-    groups = defaultdict(list)
     for key in keys:
         if key not in first:
             first |= dict.fromkeys(reach([key], neighbours.__getitem__), key)
-        groups[first[key]].append(key)
-    return list(groups.values())
+    return list(grouped((first[key], key) for key in keys).values())
 
 
 def _share_out(units: Mapping[str, Unit], groups: list[list[str]], width: int) -> Iterator[list[str]]:
     """Join groups of one name until there are at most `width`, or one for each name."""
-    by_name = defaultdict(list)
-    for group in groups:
-        by_name[units[group[0]].stack].append(group)
+    by_name = grouped((units[group[0]].stack, group) for group in groups)
     spare, wanted = max(0, width - len(by_name)), len(groups) - len(by_name)
     for _, named in sorted(by_name.items()):
         jobs = len(named) if wanted <= spare else 1 + (len(named) - 1) * spare // wanted

@@ -9,6 +9,7 @@ from pulumi_pipeline.ci.packing import Unit
 from pulumi_pipeline.estate.graph import Graph, Waits, find_cycle, in_order, reach
 from pulumi_pipeline.estate.moves import moves
 from pulumi_pipeline.model.errors import PipelineError
+from pulumi_pipeline.model.grouping import grouped
 from pulumi_pipeline.model.ids import stack_of
 from pulumi_pipeline.model.wording import command, some
 from pulumi_pipeline.pipeline.pipeline import Pipeline
@@ -38,9 +39,7 @@ def group(pipeline: Pipeline, graph: Graph, waits: Waits, cutovers: Collection[T
     # Both phases of a cutover are one run.
     ties |= {tie: False for tie in cutovers if {*tie} <= waits.keys() and tie not in ties}
     leaders, warnings = _join(pipeline, names, waits, ties)
-    members = defaultdict(list)
-    for step in order:
-        members[leaders[step]].append(step)
+    members = grouped((leaders[step], step) for step in order)
     units = {key: Unit(_name(pipeline, graph, steps, names), tuple(steps)) for key, steps in members.items()}
     return Grouping(units, _contracted(waits, leaders), repeats, tuple(warnings))
 

@@ -4,7 +4,7 @@ import json
 import os
 import shlex
 import sys
-from collections import Counter, defaultdict
+from collections import Counter
 from importlib import metadata
 from pathlib import Path
 
@@ -17,6 +17,7 @@ from pulumi_pipeline.estate.estate import SCOPES_DIR_VARIABLE, Estate, load_esta
 from pulumi_pipeline.estate.proposal import Proposal, propose_stacks
 from pulumi_pipeline.estate.shared_files import propose_watch
 from pulumi_pipeline.model.errors import ExitCode, PipelineError, attempt
+from pulumi_pipeline.model.grouping import grouped
 from pulumi_pipeline.model.ids import literal_pattern
 from pulumi_pipeline.model.redaction import redact
 from pulumi_pipeline.model.wording import count, some
@@ -115,9 +116,7 @@ def _narrower(estate: Estate) -> list[str]:
 
 def _write_config(estate: Estate, proposal: Proposal) -> list[str]:
     place = f"scopes_dir: {_quoted(estate.relative(estate.scopes_dir))}"
-    stacks = defaultdict(list)
-    for stack in proposal.stacks:
-        stacks[literal_pattern(stack.scope)].append(stack.name)
+    stacks = grouped((literal_pattern(stack.scope), stack.name) for stack in proposal.stacks)
     watch = {} if estate.config.watch else propose_watch(estate)
     sections = {
         "stacks": [f"  {_quoted(scope)}: {_quoted(names)}" for scope, names in stacks.items()],

@@ -1,6 +1,5 @@
 """Finds the stacks that a backend has for the estate's projects, and that no file or config key names."""
 
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from functools import partial
 
@@ -11,6 +10,7 @@ from pulumi_pipeline.estate.estate import Estate, stack_in
 from pulumi_pipeline.estate.sandboxes import copies_in, is_copy
 from pulumi_pipeline.estate.selection import is_within
 from pulumi_pipeline.model.errors import PipelineError, attempt
+from pulumi_pipeline.model.grouping import grouped
 from pulumi_pipeline.model.ids import matches_any, stack_of
 from pulumi_pipeline.model.layout import Project, Stack
 from pulumi_pipeline.model.request import Selection
@@ -33,9 +33,7 @@ class BackendStacks:
         self._estate = estate
         self._selection = selection or Selection()
         self._inventory = inventory
-        self._named: dict[str, list[Project]] = defaultdict(list)
-        for project in estate.projects.values():
-            self._named[project.name].append(project)
+        self._named = grouped((project.name, project) for project in estate.projects.values())
 
     def of_projects(self, projects: Iterable[Project]) -> Found:
         """In every backend that these may use. `settings` can choose one by a stack's name."""

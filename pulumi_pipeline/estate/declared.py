@@ -1,7 +1,6 @@
 """What the config says about order: `needs`, `ignore_edges` and `promotion`."""
 
 import re
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from fnmatch import fnmatchcase
 
@@ -9,6 +8,7 @@ from pulumi_pipeline.estate.config import CONFIG_FILE, Config
 from pulumi_pipeline.estate.graph import find_cycle
 from pulumi_pipeline.model.edges import Edge
 from pulumi_pipeline.model.errors import PipelineError, did_you_mean
+from pulumi_pipeline.model.grouping import grouped
 from pulumi_pipeline.model.ids import is_literal, literal_pattern, matches, matches_any, scope_of, stack_of
 
 
@@ -17,10 +17,8 @@ class StepIndex:
 
     def __init__(self, steps: Iterable[str], scopes: Iterable[str] = ()) -> None:
         self.steps = list(steps)
-        self._by_scope: dict[str, list[str]] = defaultdict(list)
+        self._by_scope = grouped((scope_of(step), step) for step in self.steps)
         self._found: dict[str, list[str]] = {}
-        for step in self.steps:
-            self._by_scope[scope_of(step)].append(step)
         self.scopes_without_steps = [scope for scope in scopes if scope not in self._by_scope]
 
     def matching(self, pattern: str) -> list[str]:

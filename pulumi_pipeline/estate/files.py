@@ -17,6 +17,7 @@ from pulumi_pipeline.estate.links import Links, path_and_folders
 from pulumi_pipeline.estate.path_globs import PathGlobs
 from pulumi_pipeline.estate.stack_file import meaning, parse_stack_file, read_stack_file
 from pulumi_pipeline.model.errors import PipelineError
+from pulumi_pipeline.model.grouping import grouped
 from pulumi_pipeline.model.history import Digests
 from pulumi_pipeline.model.ids import matches
 from pulumi_pipeline.model.layout import Stack
@@ -43,7 +44,7 @@ class StepFiles:
         self._mains: dict[str, list[str]] = defaultdict(list)
         self._around: dict[str, set[str]] = defaultdict(set)
         self._config_folders: dict[str, list[str]] = defaultdict(list)
-        self._steps_of: dict[str, list[str]] = defaultdict(list)
+        self._steps_of = grouped((stack.scope, stack.id) for stack in estate.stacks.values())
         for scope, project in estate.projects.items():
             self._projects[self._folder(project.directory)] = scope
             self._config_folders[self._folder(project.config_directory)].append(scope)
@@ -52,8 +53,6 @@ class StepFiles:
             for folder in (project.directory, project.config_directory, project.main or project.directory):
                 for around in path_and_folders(self._folder(folder)):
                     self._around[around].add(scope)
-        for stack in estate.stacks.values():
-            self._steps_of[stack.scope].append(stack.id)
         self._links = Links(estate.root)
         self.watches = {pattern: Watch(globs, self._links) for pattern, globs in estate.config.watch.items()}
 
@@ -170,11 +169,7 @@ class Tree:
 
     @cached_property
     def _by_scope(self) -> Mapping[str, list[str]]:
-        found = defaultdict(list)
-        for path in self.blobs:
-            for scope in self._files.programs_of(path):
-                found[scope].append(path)
-        return found
+        return grouped((scope, path) for path in self.blobs for scope in self._files.programs_of(path))
 
     def program_paths(self, stack: Stack) -> list[str]:
         paths = set(self._by_scope.get(stack.scope, ()))

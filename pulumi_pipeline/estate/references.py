@@ -1,9 +1,8 @@
 """Resolves the name in a StackReference to a step."""
 
-from collections import defaultdict
-
 from pulumi_pipeline.estate.estate import Estate
 from pulumi_pipeline.model.errors import attempt
+from pulumi_pipeline.model.grouping import grouped
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.stacks.backend import backend_identity, is_cloud, is_legacy, may_be_legacy
 from pulumi_pipeline.stacks.names import known_organization, organization_of
@@ -14,11 +13,8 @@ OWN_ORGANIZATION = "{organization}"
 
 class References:
     def __init__(self, estate: Estate) -> None:
-        self._by_name: dict[tuple[str, str], list[Stack]] = defaultdict(list)
-        self._in_any_project: dict[str, list[Stack]] = defaultdict(list)
-        for stack in estate.stacks.values():
-            self._by_name[stack.project.name, stack.name].append(stack)
-            self._in_any_project[stack.name].append(stack)
+        self._by_name = grouped(((stack.project.name, stack.name), stack) for stack in estate.stacks.values())
+        self._in_any_project = grouped((stack.name, stack) for stack in estate.stacks.values())
 
     def resolve(self, consumer: Stack, name: str) -> str | None:
         """The one step that `name` can mean; None for a stack elsewhere, or a name that steps share."""

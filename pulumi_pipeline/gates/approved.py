@@ -1,12 +1,12 @@
 """`approved`: do no more than was reviewed."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
 from pulumi_pipeline.gates.gate import Gate, Subject
 from pulumi_pipeline.gates.verdicts import Objection
+from pulumi_pipeline.model.grouping import grouped
 from pulumi_pipeline.model.property_paths import parse_path
 from pulumi_pipeline.model.redaction import SECRET
 from pulumi_pipeline.model.report import OutputChanges, Report, ResourceChange, StepReport
@@ -72,9 +72,7 @@ def excesses(
     reviewed: Iterable[ResourceChange], now: Iterable[ResourceChange]
 ) -> Iterator[tuple[ResourceChange, str]]:
     """The changes that no reviewed one covers, each with how."""
-    by_urn = defaultdict(list)
-    for change in reviewed:
-        by_urn[change.urn].append(change)
+    by_urn = grouped((change.urn, change) for change in reviewed)
     masked = [urn for urn in by_urn if SECRET in urn]
     for change in now:
         # A report masks a secret in a resource's name.

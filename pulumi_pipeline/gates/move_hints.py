@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from pulumi_pipeline.estate.config import CONFIG_FILE
+from pulumi_pipeline.model.grouping import grouped
 from pulumi_pipeline.model.ids import scope_of, stack_of
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.plan import Plan
@@ -56,10 +57,8 @@ def _changes(plan: Plan, op: str) -> list[ResourceChange]:
 
 def _outermost(plan: Plan, changes: list[ResourceChange]) -> list[ResourceChange]:
     """Children follow their parent's move or alias."""
-    urns, parents = (
-        {each.urn for each in changes},
-        {each.urn: each.options["parent"] for each in plan.all_resources},
-    )
+    urns = {each.urn for each in changes}
+    parents = {each.urn: each.options["parent"] for each in plan.all_resources}
     return [change for change in changes if parents.get(change.urn) not in urns]
 
 
@@ -68,18 +67,14 @@ def _moves(
     deleted: Mapping[str, list[ResourceChange]],
     created: Mapping[str, list[ResourceChange]],
 ) -> Iterator[str]:
-    creators = defaultdict(set)
-    for step, changes in created.items():
-        for change in changes:
-            creators[change.type, change.name].add(step)
+    creators = grouped(((each.type, each.name), step) for step in created for each in created[step])
     entries: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
     for source, changes in deleted.items():
         pairs = defaultdict(list)
         for change in changes:
             # Two stacks of one project are environments, and nothing moves between those.
-            found = [
-                step for step in creators[change.type, change.name] if scope_of(step) != scope_of(source)
-            ]
+            steps = set(creators[change.type, change.name])
+            found = [step for step in steps if scope_of(step) != scope_of(source)]
             found = [step for step in found if stack_of(step) == stack_of(source)] or found
             if len(found) == 1:
                 pairs[found[0]].append(change)
@@ -100,11 +95,10 @@ def _renamed(
     plan: Plan, deleted: list[ResourceChange], created: list[ResourceChange]
 ) -> list[tuple[ResourceChange, ResourceChange]]:
     """Only pairs in which each is the other's one match."""
-    by_type: dict[str, tuple[list[ResourceChange], list[ResourceChange]]] = defaultdict(lambda: ([], []))
-    for change in (*deleted, *created):
-        by_type[change.type][change.op == "create"].append(change)
+    created_of_type = grouped((change.type, change) for change in created)
     pairs = []
-    for olds, news in by_type.values():
+    for kind, olds in grouped((change.type, change) for change in deleted).items():
+        news = created_of_type[kind]
         if max(len(olds), len(news)) <= _MOST_OF_A_TYPE:
             alike = [(old, new) for old in olds for new in news if _is_alike(old, new)]
             pairs += [

@@ -1,7 +1,6 @@
 """`sandbox`: a copy never harms its base."""
 
 import threading
-from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 
 from msgspec.structs import replace
@@ -10,6 +9,7 @@ from pulumi_pipeline.gates.fixed_names import Held, shared_name
 from pulumi_pipeline.gates.gate import Gate, Subject
 from pulumi_pipeline.gates.verdicts import Objection, warning
 from pulumi_pipeline.model.errors import PipelineError, attempt
+from pulumi_pipeline.model.grouping import grouped
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.plan import Plan, PlannedResource
 from pulumi_pipeline.model.report import PROVIDER_TYPE_PREFIX
@@ -97,15 +97,14 @@ class Sandbox(Gate):
         """By type. The bases of all the copies count, since a branch may move a resource between projects."""
         with self._one_reader:
             if self._held is None:
-                held = defaultdict(list)
+                held: list[Held] = []
                 copies = [stack for stack in self.pipeline.stacks.values() if stack.sandbox]
                 for stack, found in zip(copies, side_by_side(_objects_of_base, copies), strict=True):
                     if isinstance(found, PipelineError):
                         problem = f"What the base {stack.id} holds can't be read: {found.message}"
                         raise PipelineError(problem, found.hint)
-                    for each in found:
-                        held[each.type].append(each)
-                self._held = held
+                    held += found
+                self._held = grouped((each.type, each) for each in held)
             return self._held
 
 
@@ -146,9 +145,8 @@ def _shared_with_base(stack: Stack, urns: Collection[str] | None) -> Iterator[Ob
             stops_step_alone=urns is None,
         )
         return
-    theirs = defaultdict(list)
-    for claim in claims_in(base or Deployment(), stack.env).unpack():
-        theirs[claim.type, claim.id].append(dict(claim.place))
+    of_base = claims_in(base or Deployment(), stack.env).unpack()
+    theirs = grouped(((claim.type, claim.id), dict(claim.place)) for claim in of_base)
     for claim in ours:
         places = theirs[claim.type, claim.id] if urns is None or claim.urn in urns else []
         if any(all(place.get(fact, value) == value for fact, value in claim.place) for place in places):

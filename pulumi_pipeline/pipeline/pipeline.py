@@ -26,6 +26,7 @@ from pulumi_pipeline.extensions.python_step import Definition, Step, StepAction,
 from pulumi_pipeline.extensions.team_gate import TeamGate
 from pulumi_pipeline.model.edges import Edge, Origin
 from pulumi_pipeline.model.errors import PipelineError, did_you_mean
+from pulumi_pipeline.model.grouping import grouped
 from pulumi_pipeline.model.ids import check_pattern, matches_any
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.pipeline.reports import is_report
@@ -114,14 +115,12 @@ class Pipeline:
 
     def owners(self, path: str) -> set[str]:
         """The steps that have this among their files. A Python step's is the one that defines it."""
-        return self.files.owners(path) | self._defined_in.get(path, set())
+        return self.files.owners(path).union(self._defined_in.get(path, ()))
 
     @cached_property
-    def _defined_in(self) -> dict[str, set[str]]:
-        found: dict[str, set[str]] = {}
-        for step in self.python.values():
-            found.setdefault(self.estate.relative(Path(step.defined_in).resolve()), set()).add(step.id)
-        return found
+    def _defined_in(self) -> dict[str, list[str]]:
+        steps = self.python.values()
+        return grouped((self.estate.relative(Path(step.defined_in).resolve()), step.id) for step in steps)
 
     def is_ours(self, path: str) -> bool:
         """Whether this is an output file or a report, which a run writes and no program reads."""

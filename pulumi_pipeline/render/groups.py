@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from typing import NamedTuple
 
+from pulumi_pipeline.model.grouping import grouped
 from pulumi_pipeline.model.property_paths import ABSENT, child
 from pulumi_pipeline.model.report import STACK_TYPE, Report, ResourceChange, StepReport
 from pulumi_pipeline.model.wording import natural
@@ -111,9 +112,7 @@ def groups_of(report: Report, *, detail: bool, show_providers: bool = True) -> l
 
 def _by_step(groups: list[Group]) -> list[Group]:
     """A short plan reads best a step at a time. What is grave or odd still comes first."""
-    sections = defaultdict(list)
-    for group in groups:
-        sections[group.is_grave or bool(group.odd), *group.steps].append(group)
+    sections = grouped(((group.is_grave or bool(group.odd), *group.steps), group) for group in groups)
     return [group for section in sections.values() for group in section]
 
 

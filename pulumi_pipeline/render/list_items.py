@@ -1,10 +1,10 @@
 """Works out which item of an old list became which item of a new one."""
 
 import json
-from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from pulumi_pipeline.model.grouping import grouped
 from pulumi_pipeline.model.property_paths import Path, child
 from pulumi_pipeline.render.embedded import Bare, as_data
 from pulumi_pipeline.render.hunks import LONG_LINE, opcodes
@@ -45,9 +45,7 @@ def align(old: list[Any], new: list[Any]) -> Alignment:
 
 def _by(key: Callable[[Any], str]) -> Callable[[Items, Items], dict[int, int]]:
     def pair(gone: Items, come: Items) -> dict[int, int]:
-        waiting = defaultdict(list)
-        for was, item in reversed(gone.items()):
-            waiting[key(item)].append(was)
+        waiting = grouped((key(item), was) for was, item in reversed(gone.items()))
         waiting.pop("", None)
         return {at: waiting[key(item)].pop() for at, item in come.items() if waiting[key(item)]}
 

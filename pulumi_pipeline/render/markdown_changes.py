@@ -1,9 +1,9 @@
 """The parts of the Markdown report that name resources."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from pulumi_pipeline.model.grouping import grouped
 from pulumi_pipeline.model.report import Report, ResourceChange, StepReport
 from pulumi_pipeline.model.wording import count
 from pulumi_pipeline.render.groups import LEAVING, Group, groups_of
@@ -114,16 +114,11 @@ def bold_tally(changes: Iterable[ResourceChange], action: str) -> str:
 
 
 def grave_table(report: Report, groups: Iterable[Group]) -> str:
-    protected = {step.id for step in report.steps if step.protected}
+    labels = {step.id: code(step.id) + (" (protected)" if step.protected else "") for step in report.steps}
     rows = []
     for group in (each for each in groups if each.kind in GRAVE):
-        names_by_step, steps_by_names = defaultdict(list), defaultdict(list)
-        for member in group.members:
-            names_by_step[member.step].append(code(member.name))
-        for step, names in names_by_step.items():
-            steps_by_names[", ".join(names)].append(
-                f"{code(step)} (protected)" if step in protected else code(step)
-            )
+        names_by_step = grouped((member.step, code(member.name)) for member in group.members)
+        steps_by_names = grouped((", ".join(names), labels[step]) for step, names in names_by_step.items())
         rows += [
             [f"**{group.kind}**", ", ".join(steps), named, code(group.members[0].type), prose(group.remark)]
             for named, steps in steps_by_names.items()
@@ -133,9 +128,7 @@ def grave_table(report: Report, groups: Iterable[Group]) -> str:
 
 def grave_names(every: Iterable[tuple[StepReport, ResourceChange]], most: int) -> str:
     """The shortest form: a name to a line, under its step. Past `most` names, they are counted."""
-    groups = defaultdict(list)
-    for step, change in every:
-        groups[step.id, change.op].append(change.name)
+    groups = grouped(((step.id, change.op), change.name) for step, change in every)
     lines, unnamed = [], []
     for (step_id, op), names in groups.items():
         named, most = names[:most], max(0, most - len(names))

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
 from pulumi_pipeline.model.durations import format_duration
+from pulumi_pipeline.model.grouping import grouped
 from pulumi_pipeline.model.report import Report, ResourceChange, StepReport
 from pulumi_pipeline.model.wording import count, some
 from pulumi_pipeline.render.changes import change_lines
@@ -190,10 +191,10 @@ def status_row(step: StepReport, action: str) -> list[Part]:
 
 def _unstarted(report: Report) -> dict[tuple[str, str], list[str]]:
     """By status and reason, the steps that never began, where a row for each would bury those that did."""
-    alike = defaultdict(list)
-    for step in report.steps:
-        if step.status in ("skipped", "cancelled") and step.reason and not step.applied:
-            alike[str(step.status), step.reason].append(step.id)
+    unstarted = (
+        step for step in report.steps if step.status in ("skipped", "cancelled") and not step.applied
+    )
+    alike = grouped(((str(step.status), step.reason), step.id) for step in unstarted if step.reason)
     return {key: steps for key, steps in alike.items() if len(steps) > _MOST_UNSTARTED_STEPS}
 
 

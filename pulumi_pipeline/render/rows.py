@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import NamedTuple
 
+from pulumi_pipeline.model.grouping import grouped
 from pulumi_pipeline.model.property_paths import path_text
 from pulumi_pipeline.model.redaction import printable, redact
 from pulumi_pipeline.model.report import Report
@@ -105,9 +106,7 @@ def _names(group: Group, detail: bool) -> Iterator[Row]:
     for member in group.members:
         name = f"{member.name} (id {member.id})" if detail and member.id else member.name
         names_by_step[member.step, member.type if detail and several_types else ""].append(name)
-    steps_by_names = defaultdict(list)
-    for (step, kind), names in names_by_step.items():
-        steps_by_names[kind, tuple(names)].append(step)
+    steps_by_names = grouped(((kind, tuple(names)), step) for (step, kind), names in names_by_step.items())
     is_whole = detail or group.is_grave
     listed = list(steps_by_names.items())
     for (kind, held), steps in listed if is_whole else listed[:MOST_NAMES]:

@@ -1,11 +1,11 @@
 """What `status` shows: a sentence for each step, and under it whatever needs attention."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from pulumi_pipeline.inspect.status import Status, StepStatus
 from pulumi_pipeline.model.durations import format_duration
+from pulumi_pipeline.model.grouping import grouped
 from pulumi_pipeline.model.wording import some
 from pulumi_pipeline.render.lines import Line, paragraph
 
@@ -36,10 +36,7 @@ def status_lines(status: Status, width: int | None) -> Iterator[Line]:
             yield from paragraph(origin, width, "  ")
         for remark, style in _remarks(step):
             yield from paragraph(remark, width, "  ", style)
-    steps_by_error = defaultdict(list)
-    for step in status.steps:
-        if step.error:
-            steps_by_error[step.error].append(step.id)
+    steps_by_error = grouped((step.error, step.id) for step in status.steps if step.error)
     if status.holds_error:
         steps_by_error[status.holds_error].append("origin's holds")
     for error, names in steps_by_error.items():

@@ -2,12 +2,12 @@
 
 import os
 import shlex
-from collections import defaultdict
 from collections.abc import Iterator
 
 from pulumi_pipeline.inspect.doctor.findings import Check, Finding, conclude, unread
 from pulumi_pipeline.inspect.doctor.survey import Backend, Survey
 from pulumi_pipeline.model.errors import PipelineError, attempt
+from pulumi_pipeline.model.grouping import grouped
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.wording import some
 from pulumi_pipeline.stacks.backend import backend_folder, is_cloud
@@ -39,10 +39,7 @@ def check_access(survey: Survey) -> Check:
 
 
 def _unreadable_states(survey: Survey, steps: list[str]) -> Iterator[Finding]:
-    by_cause = defaultdict(list)
-    for step in steps:
-        by_cause[survey.errors[step].message].append(step)
-    for cause, alike in by_cause.items():
+    for cause, alike in grouped((survey.errors[step].message, step) for step in steps).items():
         mend = survey.errors[alike[0]].hint or "Check your rights to it, or restore it from a backup."
         yield Finding(
             "problem",

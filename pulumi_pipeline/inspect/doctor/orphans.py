@@ -2,7 +2,6 @@
 
 import re
 import shlex
-from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -12,6 +11,7 @@ from pulumi_pipeline.estate.sandboxes import copies_in
 from pulumi_pipeline.inspect.doctor.findings import Check, Finding, conclude
 from pulumi_pipeline.inspect.doctor.survey import Backend, Survey
 from pulumi_pipeline.model.errors import PipelineError, attempt
+from pulumi_pipeline.model.grouping import grouped
 from pulumi_pipeline.model.ids import matches_any
 from pulumi_pipeline.model.layout import Project, Stack
 from pulumi_pipeline.model.wording import command, count, some
@@ -41,9 +41,7 @@ class _Search:
     def __init__(self, survey: Survey) -> None:
         self._survey = survey
         self._pipeline = survey.pipeline
-        self._projects: dict[str, list[Project]] = defaultdict(list)
-        for project in survey.pipeline.estate.projects.values():
-            self._projects[project.name].append(project)
+        self._projects = grouped((each.name, each) for each in survey.pipeline.estate.projects.values())
         self.personal: set[str] = set()
         self.foreign: set[str] = set()
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from pulumi_pipeline.inspect.doctor.findings import Check, Finding, conclude, unread
 from pulumi_pipeline.inspect.doctor.survey import Survey
+from pulumi_pipeline.model.grouping import grouped
 from pulumi_pipeline.model.wording import count, some
 from pulumi_pipeline.stacks.claims import Claim, Claims
 from pulumi_pipeline.stacks.events import name_in
@@ -56,15 +57,11 @@ def overlaps(claims: Mapping[str, Claims]) -> Iterator[Overlap]:
 
 
 def _overlaps_among(holders: list[Holder]) -> Iterator[Overlap]:
-    alike: dict[object, list[Holder]] = defaultdict(list)
-    for step, claim in holders:
-        alike[claim.place, claim.login].append((step, claim))
+    alike = grouped(((claim.place, claim.login), (step, claim)) for step, claim in holders)
     yield from (Overlap(group, certain=True) for group in alike.values() if len(group) > 1)
 
     # Groups may still be one place if they agree on every fact that both know.
-    by_facts: dict[frozenset[str], list[Holder]] = defaultdict(list)
-    for first, *_ in alike.values():
-        by_facts[frozenset(dict(first[1].place))].append(first)
+    by_facts = grouped((frozenset(dict(first[1].place)), first) for first, *_ in alike.values())
     for one, other in combinations_with_replacement(by_facts, 2):
         agreeing: dict[object, list[Holder]] = defaultdict(list)
         for facts in {one, other}:

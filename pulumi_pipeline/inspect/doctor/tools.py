@@ -2,12 +2,12 @@
 
 import os
 import shutil
-from collections import defaultdict
 from collections.abc import Iterator
 
 from pulumi_pipeline.inspect.doctor.findings import Check, Finding, conclude
 from pulumi_pipeline.inspect.doctor.survey import Survey
 from pulumi_pipeline.model.errors import PipelineError, attempt
+from pulumi_pipeline.model.grouping import grouped
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.wording import some
 from pulumi_pipeline.stacks.backend import setting
@@ -33,9 +33,7 @@ def check_cli(survey: Survey) -> Check:
 
 
 def check_language_hosts(survey: Survey) -> Check:
-    alike = defaultdict(list)
-    for stack in survey.stacks:
-        alike[stack.project.runtime, tuple(sorted(stack.env.items()))].append(stack)
+    alike = grouped(((each.project.runtime, frozenset(each.env.items())), each) for each in survey.stacks)
     findings = [finding for stacks in alike.values() for finding in _missing_for(stacks)]
     runtimes = sorted({runtime for runtime, _ in alike})
     return conclude(

@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from pulumi_pipeline.model.edges import Listing, LooseEnd
+from pulumi_pipeline.model.grouping import grouped
 from pulumi_pipeline.render.graph.shape import Shape
 
 _WIDTH = 80
@@ -69,15 +70,12 @@ def _loose_ends(loose_ends: Sequence[LooseEnd]) -> Iterator[str]:
         ("external", "External: names that are no step's, or that several steps share"),
         ("unresolved", "Unresolved: places where only running the program would give the name"),
     ):
-        consumers: dict[tuple[str, str], set[str]] = defaultdict(set)
-        for end in loose_ends:
-            if end.kind == kind:
-                consumers[end.name, end.where].add(end.consumer)
+        consumers = grouped(((end.name, end.where), end.consumer) for end in loose_ends if end.kind == kind)
         lines: dict[tuple[str, str, tuple[str, ...]], list[int]] = defaultdict(list)
         for (name, where), steps in consumers.items():
             file, _, line = where.rpartition(":")
             numbers = [int(line)] if file and line.isdecimal() else []
-            lines[name, file if numbers else where, tuple(sorted(steps))] += numbers
+            lines[name, file if numbers else where, tuple(sorted(set(steps)))] += numbers
         if lines:
             yield from ("", title)
         for (name, file, readers), numbers in sorted(lines.items()):

@@ -1,12 +1,12 @@
 """The graph as one HTML file that needs nothing else."""
 
 import json
-from collections import defaultdict
 from pathlib import Path
 from string import Template
 from typing import Any
 
 from pulumi_pipeline.model.edges import Listing
+from pulumi_pipeline.model.grouping import grouped
 from pulumi_pipeline.model.ids import scope_of, stack_of
 from pulumi_pipeline.render.graph.shape import Shape
 
@@ -26,9 +26,9 @@ def _asset(name: str) -> str:
 def _data(listing: Listing) -> dict[str, Any]:
     """Steps refer to each other by position, so that no name is ever a key in JavaScript."""
     shape = Shape(listing)
-    loose_ends = defaultdict(list)
-    for end in listing.loose_ends:
-        loose_ends[end.consumer].append({"kind": end.kind, "name": end.name, "where": end.where})
+    loose_ends = grouped(
+        (end.consumer, {"kind": end.kind, "name": end.name, "where": end.where}) for end in listing.loose_ends
+    )
     steps = []
     for step in shape.ids:
         listed = shape.listed.get(step)
