@@ -3,7 +3,6 @@
 from collections.abc import Collection, Iterable
 from itertools import pairwise
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from pulumi_pipeline.ci.units import Grouping, group
@@ -29,12 +28,7 @@ from pulumi_pipeline.stacks.inventory import side_by_side
 from pulumi_pipeline.steps.stack.requirements import check_stack
 
 
-class Handoff(Struct, frozen=True):
-    grouping: Grouping
-    warnings: tuple[str, ...]
-
-
-def hand_off(pipeline: Pipeline, request: Request, listener: Listener, *, preview: bool) -> Handoff:
+def hand_off(pipeline: Pipeline, request: Request, listener: Listener, *, preview: bool) -> Grouping:
     """`request` is the deploy. This changes nothing."""
     check_request(request, attended=False, own_gates=pipeline.extensions.gates)
     survey = _Survey(pipeline, request)
@@ -45,7 +39,7 @@ def hand_off(pipeline: Pipeline, request: Request, listener: Listener, *, previe
     waits = survey.waits()
     grouping = group(survey.pipeline, survey.graph, waits, survey.cutovers)
     warnings = (*survey.warnings, *survey.doubts(), *grouping.warnings)
-    return Handoff(grouping, tuple(dict.fromkeys(warnings)))
+    return replace(grouping, warnings=tuple(dict.fromkeys(warnings)))
 
 
 class _Survey:
@@ -120,12 +114,8 @@ class _Survey:
             self.graph.add(self.pipeline.keep(Edge(step.id, other, "plan") for other in known))
 
     def waits(self) -> dict[str, set[str]]:
-        pipeline = self.pipeline
-        steps = {
-            step
-            for step in self._steps
-            if step in pipeline.stacks or "deploy" in pipeline.python[step].actions
-        }
+        pipeline, python = self.pipeline, self.pipeline.python
+        steps = {step for step in self._steps if step not in python or "deploy" in python[step].actions}
         learn_upstream(self.graph, steps, self._find_edges)
         check_no_cycle(self.graph, steps)
         # Source can be wrong, so its edges give way to any other.

@@ -26,7 +26,7 @@ def merge(reports: Mapping[str, Report], expected: Iterable[str] = ()) -> Report
             )
     steps: dict[str, StepReport] = {}
     for step in (step for report in reports.values() for step in report.steps):
-        steps[step.id] = max(steps.get(step.id, step), step, key=_gravity)
+        steps[step.id] = max(steps.get(step.id, step), step, key=_severity)
     missing = set(expected) - steps.keys()
     for name in missing:
         steps[name] = StepReport(
@@ -50,7 +50,7 @@ def _run_of(report: Report) -> str:
     return f"a {'dry ' if report.dry else ''}{report.action} at {report.commit or 'no commit'}"
 
 
-def _gravity(step: StepReport) -> tuple[int, int]:
+def _severity(step: StepReport) -> tuple[int, int]:
     return _GRAVEST_LAST.index(step.status), len(step.resources)
 
 

@@ -1,9 +1,12 @@
 """Packs a graph of steps into CI jobs, within a system's limits. It knows nothing of what a step is."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import reduce
 from itertools import product
+from operator import or_
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from pulumi_pipeline.estate.graph import Waits, in_order, reach
 from pulumi_pipeline.model.grouping import grouped
@@ -71,22 +74,27 @@ def _pack(units: Mapping[str, Unit], waits: Waits, chain: int, width: int) -> li
         packed = list(_share_out(units, _linked(levels[level], waits), width))
         waves += (packed[start : start + width] for start in range(0, len(packed), width))
     members = [(wave, keys) for wave, jobs in enumerate(waves) for keys in jobs]
-    job_of = {key: f"{number:09}" for number, (_, keys) in enumerate(members) for key in keys}
-    needs = _reduced(
-        {
-            job_of[keys[0]]: {job_of[other] for key in keys for other in waits[key]} - {job_of[keys[0]]}
-            for _, keys in members
-        }
-    )
+    # A job goes by its first unit here.
+    job_of = {key: keys[0] for _, keys in members for key in keys}
+    numbers = {keys[0]: number for number, (_, keys) in enumerate(members)}
+    needs = _reduced(contracted(waits, job_of))
     return [
         Batch(
             units[keys[0]].stack,
             tuple(step for key in keys for step in units[key].steps),
             wave,
-            tuple(sorted(map(int, needs[job_of[keys[0]]]))),
+            tuple(sorted(numbers[job] for job in needs[keys[0]])),
         )
         for wave, keys in members
     ]
+
+
+def contracted(waits: Waits, leaders: Mapping[str, str]) -> dict[str, set[str]]:
+    """The order between groups. `leaders` gives for each step the one that its group goes by."""
+    found: dict[str, set[str]] = {leader: set() for leader in leaders.values()}
+    for step, earlier in waits.items():
+        found[leaders[step]] |= {leaders[other] for other in earlier} - {leaders[step]}
+    return found
 
 
 def _linked(keys: Sequence[str], waits: Waits) -> list[list[str]]:
@@ -120,17 +128,10 @@ def _reduced(waits: Waits) -> dict[str, set[str]]:
     above: dict[str, int] = {}
     kept = {}
     for key in in_order(waits):
-        implied = _union(above[other] for other in waits[key])
+        implied = reduce(or_, (above[other] for other in waits[key]), 0)
         kept[key] = {other for other in waits[key] if not implied & bits[other]}
-        above[key] = implied | _union(bits[other] for other in kept[key])
+        above[key] = reduce(or_, (bits[other] for other in kept[key]), implied)
     return kept
-
-
-def _union(sets: Iterable[int]) -> int:
-    found = 0
-    for each in sets:
-        found |= each
-    return found
 
 
 def _passed_on(jobs: list[Batch], most_needs: int) -> list[Batch]:
@@ -142,7 +143,4 @@ def _passed_on(jobs: list[Batch], most_needs: int) -> list[Batch]:
         needs[number] = set(kept)
         for at, other in enumerate(ordered[:-most_needs]):
             needs[kept[at % most_needs]].add(other)
-    return [
-        Batch(job.stack, job.steps, job.wave, tuple(sorted(each)))
-        for job, each in zip(jobs, needs, strict=True)
-    ]
+    return [replace(job, needs=tuple(sorted(each))) for job, each in zip(jobs, needs, strict=True)]

@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 
 from msgspec import Struct
 
-from pulumi_pipeline.ci.packing import Unit
+from pulumi_pipeline.ci.packing import Unit, contracted
 from pulumi_pipeline.estate.graph import Graph, Waits, find_cycle, in_order, reach
 from pulumi_pipeline.estate.moves import moves
 from pulumi_pipeline.model.errors import PipelineError
@@ -41,7 +41,7 @@ def group(pipeline: Pipeline, graph: Graph, waits: Waits, cutovers: Collection[T
     leaders, warnings = _join(pipeline, names, waits, ties)
     members = grouped((leaders[step], step) for step in order)
     units = {key: Unit(_name(pipeline, graph, steps, names), tuple(steps)) for key, steps in members.items()}
-    return Grouping(units, _contracted(waits, leaders), repeats, tuple(warnings))
+    return Grouping(units, contracted(waits, leaders), repeats, tuple(warnings))
 
 
 def _ties(pipeline: Pipeline, graph: Graph, order: list[str]) -> tuple[dict[Tie, bool], dict[str, set[str]]]:
@@ -86,7 +86,7 @@ def _join(
     for (producer, consumer), binding in sorted(ties.items(), key=lambda tie: (not tie[1], tie[0])):
         joined = _merged(leaders, (producer, consumer))
         # What runs between the two has to be in their job too.
-        while loop := find_cycle(_contracted(waits, joined)):
+        while loop := find_cycle(contracted(waits, joined)):
             joined = _merged(joined, loop)
         # A Python step with a stack's name needs that name's credentials, as the stack does.
         held = [step for step in joined if joined[step] == joined[producer] and stack_of(step) in names]
@@ -114,13 +114,6 @@ def _merged(leaders: dict[str, str], steps: Iterable[str]) -> dict[str, str]:
     old = {leaders[step] for step in steps}
     new = min(old)
     return {step: new if leader in old else leader for step, leader in leaders.items()}
-
-
-def _contracted(waits: Waits, leaders: dict[str, str]) -> dict[str, set[str]]:
-    found: dict[str, set[str]] = {leader: set() for leader in leaders.values()}
-    for step, earlier in waits.items():
-        found[leaders[step]] |= {leaders[other] for other in earlier} - {leaders[step]}
-    return found
 
 
 def _name(pipeline: Pipeline, graph: Graph, steps: list[str], names: set[str]) -> str:

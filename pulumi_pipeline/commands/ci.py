@@ -8,9 +8,10 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from pulumi_pipeline.ci.handoff import Handoff, hand_off
+from pulumi_pipeline.ci.handoff import hand_off
 from pulumi_pipeline.ci.merging import merge
 from pulumi_pipeline.ci.packing import Batch, in_waves, with_needs
+from pulumi_pipeline.ci.units import Grouping
 from pulumi_pipeline.commands import options as o
 from pulumi_pipeline.commands.action import progress_for, publish, stdout_set_aside
 from pulumi_pipeline.commands.call import Call
@@ -23,6 +24,7 @@ from pulumi_pipeline.commands.report_files import (
     write_file,
 )
 from pulumi_pipeline.commands.requests import request_of, selection_of
+from pulumi_pipeline.commands.verbs import FOR_JOBS
 from pulumi_pipeline.estate.selection import named_steps
 from pulumi_pipeline.model.errors import ExitCode, PipelineError, did_you_mean
 from pulumi_pipeline.model.ids import literal_pattern
@@ -40,15 +42,7 @@ GITLAB_JOBS = 450
 
 _ENDINGS = {"github": (".json",), "gitlab": (".yml", ".yaml")}
 _NOT_TAKEN = {"github": (o.REPORT,), "gitlab": (o.REPORT, o.WAVES, o.JSON)}
-_PASSED_ON = (
-    o.APPROVED,
-    o.PARALLEL,
-    o.STEP_TIMEOUT,
-    o.ALLOW,
-    o.ALLOW_STALE_CHECKOUT,
-    o.ALLOW_STALE_INPUTS,
-    o.YES,
-)
+_PASSED_ON = (o.APPROVED, *FOR_JOBS)
 _WIDENING = (o.CHANGED, o.SINCE, o.PENDING, o.UPSTREAM, o.DOWNSTREAM)
 
 
@@ -67,9 +61,9 @@ def run(call: Call) -> ExitCode:
     if options.output:
         check_writable(options.output, "--output", _ENDINGS[system])
     most_waves = _waves(options)
-    handoff = _survey(call)
-    batches, warnings = _pack(handoff, system, most_waves)
-    jobs = list(_jobs(options, handoff, batches))
+    grouping = _hand_off(call)
+    batches, warnings = _pack(grouping, system, most_waves)
+    jobs = list(_jobs(options, grouping, batches))
     steps = [step for job in jobs for step in job.steps]
     merging = _command(
         options, "ci", steps, "--merge", REPORTS_FOLDER, *(f"--report={name}" for name in MERGED_REPORTS)
@@ -87,9 +81,8 @@ def run(call: Call) -> ExitCode:
 
 
 def _reject(options: Options, mode: str, *unwanted: Option) -> None:
-    for option in unwanted:
-        if getattr(options, option.name):
-            raise PipelineError(f"ci {mode} doesn't take {option.flag}.", "Leave it out.")
+    for flag, *_ in options.as_typed(*unwanted):
+        raise PipelineError(f"ci {mode} doesn't take {flag}.", "Leave it out.")
 
 
 def _waves(options: Options) -> int:
@@ -99,7 +92,7 @@ def _waves(options: Options) -> int:
     return int(text)
 
 
-def _survey(call: Call) -> Handoff:
+def _hand_off(call: Call) -> Grouping:
     request = request_of(call, "deploy")
     with stdout_set_aside() as kept:
         screen = screen_for(sys.stderr)
@@ -108,8 +101,8 @@ def _survey(call: Call) -> Handoff:
             return hand_off(call.load(), request, progress, preview=not call.options.no_preview)
 
 
-def _pack(handoff: Handoff, system: str, most_waves: int) -> tuple[list[Batch], list[str]]:
-    units, waits, warnings = handoff.grouping.units, handoff.grouping.waits, list(handoff.warnings)
+def _pack(grouping: Grouping, system: str, most_waves: int) -> tuple[list[Batch], list[str]]:
+    units, waits, warnings = grouping.units, grouping.waits, list(grouping.warnings)
     if system == "gitlab":
         batches = with_needs(units, waits, GITLAB_JOBS, GITLAB_NEEDS)
         if len(batches) > GITLAB_JOBS:
@@ -128,19 +121,10 @@ def _pack(handoff: Handoff, system: str, most_waves: int) -> tuple[list[Batch], 
     return batches, warnings
 
 
-def _as_typed(options: Options, option: Option) -> list[str]:
-    given = getattr(options, option.name)
-    if not given:
-        return []
-    if option.kind == "switch":
-        return [option.flag]
-    return [f"{option.flag}={value}" for value in (given if option.kind == "many" else [given])]
-
-
-def _jobs(options: Options, handoff: Handoff, batches: list[Batch]) -> Iterator[CiJob]:
-    flags = [word for option in _PASSED_ON for word in _as_typed(options, option)]
+def _jobs(options: Options, grouping: Grouping, batches: list[Batch]) -> Iterator[CiJob]:
+    flags = ["=".join(words) for words in options.as_typed(*_PASSED_ON)]
     for number, batch in enumerate(batches, 1):
-        steps = handoff.grouping.steps_to_run(batch.steps)
+        steps = grouping.steps_to_run(batch.steps)
         report = f"--report={REPORTS_FOLDER}/job-{number}.json"
         command = _command(options, "deploy", steps, "--exclusive", *flags, report)
         yield CiJob(
@@ -149,7 +133,7 @@ def _jobs(options: Options, handoff: Handoff, batches: list[Batch]) -> Iterator[
 
 
 def _command(options: Options, verb: str, steps: list[str], *flags: str) -> str:
-    place = [f"--scopes-dir={options.scopes_dir}"] if options.scopes_dir else []
+    place = map("=".join, options.as_typed(o.SCOPES_DIR))
     named = (f"--step={literal_pattern(step)}" for step in steps)
     return shlex.join(["pulumi-pipeline", *place, verb, *named, *flags])
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NoReturn
 
 from pulumi_pipeline.commands.boundary import guarded
 from pulumi_pipeline.commands.call import Call
-from pulumi_pipeline.commands.options import Option, Options
+from pulumi_pipeline.commands.options import SCOPES_DIR, Option, Options
 from pulumi_pipeline.commands.verbs import RESERVED_NAMES, VERBS, Verb, carry_out
 from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.repository.git import find_root
@@ -107,7 +107,7 @@ def _split(words: list[str]) -> tuple[str | None, Verb, list[str]]:
 
 def _add_places(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--root", metavar="DIR", help="The repository. Default: the one that you are in.")
-    parser.add_argument("--scopes-dir", metavar="DIR", help="The folder of Pulumi projects, from the root.")
+    parser.add_argument(SCOPES_DIR.flag, metavar=SCOPES_DIR.value, help=SCOPES_DIR.help)
 
 
 def _top_parser() -> _Parser:

@@ -3,7 +3,7 @@
 import sys
 
 from pulumi_pipeline.commands.call import Call
-from pulumi_pipeline.commands.report_files import print_json
+from pulumi_pipeline.commands.report_files import print_view
 from pulumi_pipeline.commands.requests import selection_of
 from pulumi_pipeline.inspect.doctor import examine
 from pulumi_pipeline.model.errors import ExitCode
@@ -17,10 +17,6 @@ def run(call: Call) -> ExitCode:
     with Interrupt().listening() as interrupt:
         diagnosis = examine(pipeline, selection_of(call))
         interrupt.check()
-    if call.options.json:
-        print_json(diagnosis)
-    else:
-        screen = Screen(sys.stdout)
-        screen.show(doctor_lines(diagnosis, screen.width))
+    print_view(call.options, diagnosis, lambda width: doctor_lines(diagnosis, width))
     Screen(sys.stderr).warn(diagnosis.notes)
     return ExitCode.DONE if diagnosis.ok else ExitCode.FAILED

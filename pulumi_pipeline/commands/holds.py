@@ -42,10 +42,8 @@ def _hold(call: Call, pipeline: Pipeline, steps: Sequence[str]) -> ExitCode:
         raise PipelineError("There is no step to hold.", "Add a stack file, or check scopes_dir.")
     # A hold pushed to a fork would stop nobody.
     expected = pipeline.config.origin
-    if expected and (
-        reasons := [each.reason for each in origin.objections(expected, origin_urls(pipeline.git))]
-    ):
-        return _refuse("origin", reasons, "Nothing was held.")
+    if expected and (objections := list(origin.objections(expected, origin_urls(pipeline.git)))):
+        return _refuse("origin", [each.reason for each in objections], "Nothing was held.")
     in_the_way = holding.take(pipeline.git, steps, why, until, dry=options.dry)
     if in_the_way:
         ask = f"Nothing was held. Ask them to run: {command('release', [hold.step for hold in in_the_way])}"

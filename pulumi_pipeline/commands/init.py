@@ -20,7 +20,7 @@ from pulumi_pipeline.model.errors import ExitCode, PipelineError, attempt
 from pulumi_pipeline.model.grouping import grouped
 from pulumi_pipeline.model.ids import literal_pattern
 from pulumi_pipeline.model.redaction import redact
-from pulumi_pipeline.model.wording import count, some
+from pulumi_pipeline.model.wording import count, quoted, some
 from pulumi_pipeline.render.screen import Screen
 
 _REASONS = {
@@ -39,7 +39,9 @@ _KEEPING_TASKS = """\
 If it has an `ns` already, or a task with a name of ours such as deploy, put ours under a prefix:
 
     ns.add_collection(namespace(), "infra")"""
-_HOOKS = """\
+_ENDING = """
+For the git hooks, add this to .pre-commit-config.yaml:
+
     repos:
       - repo: {repo}
         rev: {rev}
@@ -48,7 +50,9 @@ _HOOKS = """\
           - id: leak-canary-push
           - id: preview-changed
 
-Then run: pre-commit install --hook-type pre-commit --hook-type pre-push"""
+Then run: pre-commit install --hook-type pre-commit --hook-type pre-push
+
+Commit and push what is new before a deploy. Next, see the steps: inv list"""
 
 
 def run(call: Call) -> ExitCode:
@@ -66,13 +70,7 @@ def run(call: Call) -> ExitCode:
     found = f"{count(len(estate.stacks), 'stack')} of {count(len(estate.projects), 'project')}"
     said = [f"Found {found} in {place}.", *(() if named else _narrower(estate))]
     said += [*proposal.remarks, *_write_config(estate, proposal), *_write_tasks(root)]
-    said += [
-        "",
-        "For the git hooks, add this to .pre-commit-config.yaml:",
-        "",
-        _HOOKS.format(**_our_source()),
-    ]
-    said += ["", "Commit and push what is new before a deploy. Next, see the steps: inv list"]
+    said.append(_ENDING.format(**_our_source()))
     Screen(sys.stdout).explain("\n".join(said))
     Screen(sys.stderr).warn(estate.warnings)
     return ExitCode.DONE
@@ -115,17 +113,17 @@ def _narrower(estate: Estate) -> list[str]:
 
 
 def _write_config(estate: Estate, proposal: Proposal) -> list[str]:
-    place = f"scopes_dir: {_quoted(estate.relative(estate.scopes_dir))}"
+    place = f"scopes_dir: {quoted(estate.relative(estate.scopes_dir))}"
     stacks = grouped((literal_pattern(stack.scope), stack.name) for stack in proposal.stacks)
     watch = {} if estate.config.watch else propose_watch(estate)
     sections = {
-        "stacks": [f"  {_quoted(scope)}: {_quoted(names)}" for scope, names in stacks.items()],
-        "exclude": [f"  - {_quoted(pattern)}" for pattern in proposal.exclude],
+        "stacks": [f"  {quoted(scope)}: {quoted(names)}" for scope, names in stacks.items()],
+        "exclude": [f"  - {quoted(pattern)}" for pattern in proposal.exclude],
         "settings": [
-            f"  {_quoted(pattern)}: {{organization: {_quoted(name)}}}"
+            f"  {quoted(pattern)}: {{organization: {quoted(name)}}}"
             for pattern, name in proposal.organizations.items()
         ],
-        "watch": [f"  {_quoted(pattern)}: {_quoted(globs)}" for pattern, globs in watch.items()],
+        "watch": [f"  {quoted(pattern)}: {quoted(globs)}" for pattern, globs in watch.items()],
     }
     proposed = {key: [f"{key}:", *entries] for key, entries in sections.items() if entries}
     lines = [place]
@@ -160,11 +158,6 @@ def _create(file: Path, text: str) -> bool:
     except FileExistsError:
         return False
     return True
-
-
-def _quoted(value: object) -> str:
-    """JSON is YAML, and keeps any name a name."""
-    return json.dumps(value, ensure_ascii=False)
 
 
 def _our_source() -> dict[str, str]:

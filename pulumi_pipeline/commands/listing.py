@@ -1,9 +1,10 @@
 """`list`: the steps that a run would take, in order."""
 
 import sys
+from functools import partial
 
 from pulumi_pipeline.commands.call import Call
-from pulumi_pipeline.commands.report_files import print_json
+from pulumi_pipeline.commands.report_files import print_view
 from pulumi_pipeline.commands.requests import selection_of
 from pulumi_pipeline.commands.task_names import Node, TaskNames
 from pulumi_pipeline.deployed.deployed import Deployed
@@ -19,11 +20,7 @@ from pulumi_pipeline.render.screen import Screen
 def run(call: Call) -> ExitCode:
     pipeline = call.load()
     listing = listing_of(call, pipeline)
-    if call.options.json:
-        print_json(listing)
-    else:
-        screen = Screen(sys.stdout)
-        screen.show(listing_lines(listing, screen.width, tasks=pipeline.extensions.has_tasks))
+    print_view(call.options, listing, partial(listing_lines, listing, tasks=pipeline.extensions.has_tasks))
     Screen(sys.stderr).warn(listing.warnings)
     return ExitCode.DONE
 

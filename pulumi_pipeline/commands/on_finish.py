@@ -1,12 +1,13 @@
 """Calls the `on_finish` hook: once a run, however it ended."""
 
 import sys
-import threading
 from collections.abc import Callable
+from concurrent.futures import wait
 from pathlib import Path
 
 from pulumi_pipeline.extensions.context import check_it_ran, describe
 from pulumi_pipeline.extensions.prints import routing_prints
+from pulumi_pipeline.model.background import in_background
 from pulumi_pipeline.model.errors import PipelineError, StepStopped
 from pulumi_pipeline.model.redaction import redact
 from pulumi_pipeline.model.report import Report
@@ -26,17 +27,10 @@ def report_of_error(request: Request, error: BaseException) -> Report:
 
 def call_on_finish(hook: Callable[[Report], object], report: Report, root: Path) -> None:
     """The run is over, so a hook that fails or hangs is only warned of."""
-    problems = [f"it didn't return in {HOOK_SECONDS}s"]
-
-    def call() -> None:
-        try:
-            check_it_ran(hook(report))
-            problems.clear()
-        except BaseException as error:
-            problems[0] = error.message if isinstance(error, PipelineError) else describe(error, root)
-
     with routing_prints():
-        thread = threading.Thread(target=call, daemon=True)
-        thread.start()
-        thread.join(HOOK_SECONDS)
-    Screen(sys.stderr).warn([redact(f"The on_finish hook failed: {problem}") for problem in problems])
+        called = in_background(lambda: check_it_ran(hook(report)))
+        wait([called], HOOK_SECONDS)
+    error = called.exception() if called.done() else PipelineError(f"it didn't return in {HOOK_SECONDS}s")
+    if error is not None:
+        problem = error.message if isinstance(error, PipelineError) else describe(error, root)
+        Screen(sys.stderr).warn([redact(f"The on_finish hook failed: {problem}")])

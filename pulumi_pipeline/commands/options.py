@@ -1,5 +1,6 @@
 """Every option, defined once for Invoke and the command line."""
 
+from collections.abc import Iterator
 from typing import Any, Literal, NamedTuple
 
 
@@ -15,6 +16,7 @@ class Option(NamedTuple):
         return "--" + self.name.rstrip("_").replace("_", "-")
 
 
+SCOPES_DIR = Option("scopes_dir", "The folder of Pulumi projects, from the root.", "one", "DIR")
 STACK = Option("stack", "Take the stacks of this name. A glob; repeatable.", "many", "NAME")
 STEP = Option("step", "Take the steps that match <scope>/<stack>. Globs; repeatable.", "many", "PATTERN")
 ALL = Option("all", "Take every step at this level.")
@@ -125,3 +127,12 @@ class Options:
         for name, value in given.items():
             if value is not None:
                 setattr(self, name, tuple(value) if isinstance(value, list) else value)
+
+    def as_typed(self, *options: Option) -> Iterator[tuple[str, ...]]:
+        """Each use of one of these options: its flag, and its value if it takes one."""
+        for option in options:
+            given = getattr(self, option.name)
+            if option.kind == "many":
+                yield from ((option.flag, value) for value in given)
+            elif given:
+                yield (option.flag,) if option.kind == "switch" else (option.flag, given)

@@ -20,7 +20,7 @@ from pulumi_pipeline.model.request import Selection
 from pulumi_pipeline.model.wording import some
 from pulumi_pipeline.pipeline.pipeline import Pipeline
 from pulumi_pipeline.render.ci_logs import screen_for
-from pulumi_pipeline.render.lines import Line
+from pulumi_pipeline.render.lines import Line, unmasked_parts
 from pulumi_pipeline.render.outputs import bare, output_rows
 from pulumi_pipeline.render.screen import Screen
 
@@ -60,9 +60,8 @@ def _bases(call: Call, pipeline: Pipeline) -> tuple[list[Stack], list[str]]:
     selection = selection_of(call)
     deployed = Deployed.for_selection(pipeline, selection)
     # A stack's declared prerequisites would only be in the way.
-    choice = View(
-        deployed, replace(selection, exclusive=selection.exclusive or not selection.upstream)
-    ).choice
+    narrowed = replace(selection, exclusive=selection.exclusive or not selection.upstream)
+    choice = View(deployed, narrowed).choice
     stacks = deployed.pipeline.stacks
     return [stacks[step] for step in sorted(choice.why) if step in stacks], choice.notes
 
@@ -73,7 +72,7 @@ def _print_all(call: Call, found: Outputs) -> None:
         print_json(found)
     elif call.options.show_secrets:
         # A screen would mask the password in a URL.
-        texts = ("".join(part if isinstance(part, str) else part[0] for part in line) for line in lines)
+        texts = ("".join(text for text, _ in unmasked_parts(line)) for line in lines)
         Screen(sys.stdout).write("".join(f"{printable(text)}\n" for text in texts))
     else:
         screen_for(sys.stdout).show(lines if found.steps else ["No stacks."])
@@ -108,10 +107,6 @@ def _print_one(call: Call, found: Outputs, name: str) -> None:
 def _no_such_output(found: Outputs, name: str) -> PipelineError:
     known = sorted({each for step in found.steps for each in step.outputs})
     absent = [step.id for step in found.steps if not step.deployed]
-    hints = (
-        did_you_mean(name, known),
-        absent and f"Not deployed: {some(absent)}.",
-        known and f"There are: {some(known, 10)}.",
-    )
+    hint = f"Not deployed: {some(absent)}." if absent else f"There are: {some(known, 10)}." if known else ""
     where = found.steps[0].id if len(found.steps) == 1 else "The selection"
-    return PipelineError(f"{where} has no output {name!r}.", next((str(hint) for hint in hints if hint), ""))
+    return PipelineError(f"{where} has no output {name!r}.", did_you_mean(name, known) or hint)

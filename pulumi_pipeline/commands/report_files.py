@@ -5,18 +5,20 @@ import math
 import os
 import sys
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 
 import msgspec
 from msgspec.structs import replace
 
+from pulumi_pipeline.commands.options import Options
 from pulumi_pipeline.estate.documents import parse_json, read_bytes
 from pulumi_pipeline.extensions.outputs_file import write_atomically
 from pulumi_pipeline.model.errors import NotWritten, PipelineError, attempt
 from pulumi_pipeline.model.report import REPORT_SCHEMA, Report
 from pulumi_pipeline.model.wording import some
+from pulumi_pipeline.render.lines import Line
 from pulumi_pipeline.render.screen import Screen
 
 MAX_REPORT_BYTES = 256 * 1024 * 1024
@@ -36,6 +38,15 @@ def print_json(value: object) -> None:
     # A reader that has left, as `head` does, has all that it wants.
     if screen.error and not isinstance(screen.error, BrokenPipeError):
         raise NotWritten(f"The JSON can't be written to stdout: {screen.error}.", "Check where it is sent.")
+
+
+def print_view(options: Options, value: object, lines: Callable[[int | None], Iterable[Line]]) -> None:
+    """What a verb has found: as JSON, or as the lines that are made for stdout's width."""
+    if options.json:
+        print_json(value)
+    else:
+        screen = Screen(sys.stdout)
+        screen.show(lines(screen.width))
 
 
 def read_report(name: str) -> Report:

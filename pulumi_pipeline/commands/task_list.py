@@ -1,10 +1,11 @@
 """Keeps `inv --list` readable when names are long, or many."""
 
-import textwrap
 from collections.abc import Sequence
 
 from invoke.program import Program
 from invoke.terminals import pty_size
+
+from pulumi_pipeline.render.lines import wrap
 
 _LEAST_HELP_WIDTH = 36
 
@@ -15,7 +16,7 @@ def allow_long_names(footer: str = "") -> None:
     def print_columns(self: Program, tuples: Sequence[tuple[str, str | None]]) -> None:
         _print_columns(tuples)
         if footer:
-            print(textwrap.fill(footer, 79, break_long_words=False, break_on_hyphens=False))
+            print(*wrap(footer, 79), sep="\n")
 
     Program.print_columns = print_columns  # type: ignore[method-assign]
 
@@ -27,7 +28,7 @@ def _print_columns(tuples: Sequence[tuple[str, str | None]]) -> None:
     column = max((len(spec) for spec in specs if len(spec) <= width - _LEAST_HELP_WIDTH), default=6)
     lines = []
     for spec, (_, text) in zip(specs, tuples, strict=True):
-        pieces = textwrap.wrap(text or "", width - column, break_long_words=False, break_on_hyphens=False)
+        pieces = wrap(text or "", width - column)
         first = pieces.pop(0) if pieces and len(spec) <= column else ""
         lines += [f"{spec:{column}}{first}".rstrip(), *(" " * column + piece for piece in pieces)]
     print("\n".join(lines), end="\n\n")

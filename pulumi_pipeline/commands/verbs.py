@@ -37,10 +37,10 @@ class Verb(NamedTuple):
 _NAMING = (o.STACK, o.STEP, o.ALL)
 _SELECTING = (*_NAMING, o.CHANGED, o.SINCE, o.PENDING, o.EXCLUSIVE, o.UPSTREAM, o.DOWNSTREAM)
 _REPORTING = (o.PARALLEL, o.STEP_TIMEOUT, o.DETAIL, o.SHOW_PROVIDERS, o.JSON, o.REPORT)
-_WAIVING = (o.ALLOW, o.ALLOW_STALE_CHECKOUT, o.ALLOW_STALE_INPUTS)
-_RUNNING = (*_SELECTING, *_REPORTING, *_WAIVING, o.YES, o.TARGET)
+WAIVING = (o.ALLOW, o.ALLOW_STALE_CHECKOUT, o.ALLOW_STALE_INPUTS)
+_RUNNING = (*_SELECTING, *_REPORTING, *WAIVING, o.YES, o.TARGET)
 _MUTATING = (*_RUNNING, o.KEEP_GOING, o.DRY)
-_FOR_JOBS = (o.PARALLEL, o.STEP_TIMEOUT, *_WAIVING, o.YES)
+FOR_JOBS = (o.PARALLEL, o.STEP_TIMEOUT, *WAIVING, o.YES)
 _MERGING = (o.MERGE, o.JSON, o.REPORT)
 
 VERBS = {
@@ -130,7 +130,7 @@ VERBS = {
             "Split a deploy into CI jobs, or merge their reports.",
             "ci",
             "estate",
-            (o.FOR, *_SELECTING, o.APPROVED, o.NO_PREVIEW, o.WAVES, o.OUTPUT, *_FOR_JOBS, *_MERGING),
+            (o.FOR, *_SELECTING, o.APPROVED, o.NO_PREVIEW, o.WAVES, o.OUTPUT, *FOR_JOBS, *_MERGING),
         ),
         Verb(
             "leak-canary",

@@ -1,6 +1,5 @@
 """The error for a cycle, with the line that would break it."""
 
-import json
 from collections.abc import Collection
 from itertools import pairwise
 
@@ -8,6 +7,7 @@ from pulumi_pipeline.estate.config import CONFIG_FILE
 from pulumi_pipeline.estate.graph import Graph
 from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.model.ids import literal_pattern
+from pulumi_pipeline.model.wording import quoted
 
 
 def cycle_error(graph: Graph, selected: Collection[str]) -> PipelineError | None:
@@ -20,7 +20,7 @@ def cycle_error(graph: Graph, selected: Collection[str]) -> PipelineError | None
         return PipelineError(
             message, f"Remove one of these edges from `needs` in {CONFIG_FILE}, or from tasks.py."
         )
-    consumer, producer = (json.dumps(literal_pattern(step), ensure_ascii=False) for step in found[0])
+    consumer, producer = (quoted(literal_pattern(step)) for step in found[0])
     return PipelineError(
         message,
         f"If {found[0][0]} can run on the deployed outputs of {found[0][1]}, add to {CONFIG_FILE}:\n"

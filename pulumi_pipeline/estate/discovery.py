@@ -5,12 +5,10 @@ import re
 from pathlib import Path
 from typing import Any
 
-from pulumi_pipeline.estate.documents import read_document
 from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.model.ids import STACK_NAME
 from pulumi_pipeline.model.layout import Project
-from pulumi_pipeline.repository.git import find_root
-from pulumi_pipeline.repository.ignored import ignored_paths
+from pulumi_pipeline.repository.git import LOCAL_VARIABLES, Git, find_root
 
 # In the order that Pulumi tries them.
 PROJECT_FILES = ("Pulumi.json", "Pulumi.yaml", "Pulumi.yml")
@@ -41,14 +39,13 @@ def find_project_files(root: Path, directory: Path) -> list[Path]:
 
 
 def _ignored(root: Path, directory: Path) -> set[str]:
+    """What git ignores. A folder that is wholly ignored stands once, with a final slash."""
     if find_root(root) is None:
         return set()
-    return {f"{directory}/{path}" for path in ignored_paths(directory)}
-
-
-def read_project(file: Path, scope: str | None, label: str) -> Project:
-    """Read a project file. With no `scope`, the project's name is its scope."""
-    return project_from(read_document(file, label).value, file, scope, label)
+    flags = ("-z", "--others", "--ignored", "--exclude-standard", "--directory")
+    # A hook's GIT_DIR would make git take `directory` for the top of the work tree.
+    paths = Git(directory).fields("ls-files", *flags, unset=LOCAL_VARIABLES)
+    return {f"{directory}/{path}" for path in paths}
 
 
 def broken_project(file: Path, scope: str, problem: PipelineError) -> Project:
@@ -66,6 +63,7 @@ def project_names(text: str) -> list[str]:
 
 
 def project_from(content: Any, file: Path, scope: str | None, label: str) -> Project:
+    """With no `scope`, the project's name is its scope."""
     if not isinstance(content, dict) or not _text(content.get("name")):
         raise PipelineError(
             f"{label} gives no project name, so Pulumi can't use it.",
@@ -113,9 +111,7 @@ def is_step_file(name: str) -> bool:
 def stack_files(directory: Path) -> list[tuple[str, str]]:
     """The name and extension of each stack file in a folder, git-ignored ones too."""
     try:
-        names = sorted(
-            [entry.name for entry in os.scandir(directory) if not entry.is_dir(follow_symlinks=False)]
-        )
+        names = sorted(each.name for each in os.scandir(directory) if not each.is_dir(follow_symlinks=False))
     except (FileNotFoundError, NotADirectoryError):
         return []
     except OSError as error:

@@ -56,9 +56,8 @@ def read_bytes(path: Path, label: str, limit: int = MAX_BYTES) -> bytes:
     return content
 
 
-def read_document(path: Path, label: str | None = None, *, typed: Typing = False) -> Document:
+def read_document(path: Path, label: str, *, typed: Typing = False) -> Document:
     """Read a file, naming it `label` in errors. See `parse_document`."""
-    label = label or str(path)
     return parse_document(read_bytes(path, label), label, typed=typed, most=MAX_VALUES)
 
 

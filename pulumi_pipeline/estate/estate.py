@@ -12,10 +12,11 @@ from pulumi_pipeline.estate.config_file import load_config
 from pulumi_pipeline.estate.discovery import (
     broken_project,
     find_project_files,
-    read_project,
+    project_from,
     stack_files,
     suggest_scopes_dir,
 )
+from pulumi_pipeline.estate.documents import read_document
 from pulumi_pipeline.model.errors import PipelineError, did_you_mean
 from pulumi_pipeline.model.ids import matches_any, matches_scope, scope_of, stack_of
 from pulumi_pipeline.model.layout import Project, Stack
@@ -101,21 +102,15 @@ def load_estate(root: Path, scopes_dir: str | None = None, default_scopes_dir: s
 def stack_in(config: Config, project: Project, name: str, *, needs_file: bool = True) -> Stack:
     step = f"{project.scope}/{name}"
     settings = config.settings_for(step)
-    return Stack(
-        step,
-        name,
-        project,
-        settings.organization or None,
-        settings.env,
-        needs_file,
-        retries=settings.retries.policy,
-    )
+    organization = settings.organization or None
+    return Stack(step, name, project, organization, settings.env, needs_file, settings.retries.policy)
 
 
 def _project(root: Path, directory: Path, file: Path, config: Config) -> Project | None:
     scope = _relative(directory, file).rpartition("/")[0] or None
+    label = _relative(root, file)
     try:
-        return read_project(file, scope, _relative(root, file))
+        return project_from(read_document(file, label).value, file, scope, label)
     except PipelineError as error:
         if scope is None:
             raise  # Its scope would be its name.

@@ -77,11 +77,8 @@ def _without_project(estate: Estate, project: Project, names: list[str], ask_bac
         left = "" if names or is_excluded else "so any stack that it has may now be orphaned"
     if left:
         line = command("destroy", steps, "--remove", *(() if steps else ("--step", f"{project.scope}/*")))
-        unasked = (
-            f" The backend couldn't be asked: {deployed.message}"
-            if isinstance(deployed, PipelineError)
-            else ""
-        )
+        error = deployed if isinstance(deployed, PipelineError) else None
+        unasked = f" The backend couldn't be asked: {error.message}" if error else ""
         yield (
             f"The project {project.scope} was deleted, {left}.{unasked} To destroy them, run this in a "
             f"checkout that still has the project: {line}"

@@ -47,7 +47,8 @@ def propose_stacks(estate: Estate) -> Proposal:
         if (not summary.exists if (summary := inventory.known(stack)) else _SURELY_SAMPLE.search(stack.name))
     ]
     exclude = [literal_pattern(stack.id) for stack in samples]
-    with_steps = {stack.scope for stack in (*estate.stacks.values(), *found.stacks) if stack not in samples}
+    stacks = [stack for stack in (*estate.stacks.values(), *found.stacks) if stack not in samples]
+    with_steps = {stack.scope for stack in stacks}
     without = [project.scope for project in projects if project.scope not in with_steps]
     remarks = [
         f"The stacks in {backend} can't be listed, so any that has no file is missing: {error}"
@@ -60,7 +61,6 @@ def propose_stacks(estate: Estate) -> Proposal:
             f"No stack was found for {some(without)}. Name those that have no file in {CONFIG_FILE}, "
             'like `stacks: {"<scope>": [dev]}`.'
         )
-    stacks = [stack for stack in (*estate.stacks.values(), *found.stacks) if stack not in samples]
     return Proposal(found.stacks, exclude, remarks, _organizations(stacks, remarks))
 
 

@@ -43,11 +43,8 @@ class References:
 
     def twins(self, stack: Stack) -> list[str]:
         """Other steps that are this very stack to Pulumi, so that each would delete the other's resources."""
-        alike = (
-            self._in_any_project[stack.name]
-            if is_legacy(stack)
-            else self._by_name[stack.project.name, stack.name]
-        )
+        legacy = is_legacy(stack)
+        alike = self._in_any_project[stack.name] if legacy else self._by_name[stack.project.name, stack.name]
         return [
             other.id
             for other in alike
@@ -59,9 +56,9 @@ class References:
 
 def _share_organization(one: Stack, other: Stack) -> bool:
     """One that `settings` put in no organization goes wherever the stack already exists."""
-    return one.organization == other.organization or attempt(lambda: organization_of(one)) == attempt(
-        lambda: organization_of(other)
-    )
+    if one.organization == other.organization:
+        return True
+    return attempt(lambda: organization_of(one)) == attempt(lambda: organization_of(other))
 
 
 def _may_share_backend(one: Stack, other: Stack) -> bool:

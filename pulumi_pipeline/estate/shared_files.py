@@ -56,14 +56,12 @@ class _Finder:
 
     def shared_by(self, project: Project) -> set[str]:
         folders = self._around(project.directory)[1:]
-        found = {
-            folder / name for folder in folders for name in _LOCK_FILES.get(project.runtime, ())
-        } & self._files
+        lock_files = _LOCK_FILES.get(project.runtime, ())
+        found = self._files.intersection(folder / name for folder in folders for name in lock_files)
         # A library's own imports count too.
         for place in (queue := [project.directory]):
-            new = {
-                each for each in self._used_by(place) if not each.is_relative_to(project.directory)
-            } - found
+            used = self._used_by(place) - found
+            new = {each for each in used if not each.is_relative_to(project.directory)}
             found |= new
             queue += [each for each in new if each not in self._projects]
         outermost = (path for path in found if not found & set(path.parents))
@@ -97,12 +95,8 @@ class _Finder:
             if path.suffix == ".csproj":
                 yield path.parent
         if file.suffix == ".py":
-            bases = [
-                base
-                for folder in self._around(file.parent)
-                for base in (folder, folder / "src", folder / "lib")
-            ]
-            bases = [base for base in bases if base in self._sources]
+            around = (folder / name for folder in self._around(file.parent) for name in ("", "src", "lib"))
+            bases = [base for base in around if base in self._sources]
             for module in set(_PYTHON_IMPORT.findall(text)):
                 yield from (path for base in bases for path in self._library(base, module.split(".")))
         elif file.suffix == ".go":

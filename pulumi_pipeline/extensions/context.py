@@ -5,19 +5,19 @@ import os
 import re
 import shlex
 import sys
-import threading
 import time
 import traceback
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import wait
 from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from pulumi_pipeline.estate.estate import Estate
+from pulumi_pipeline.model.background import in_background
 from pulumi_pipeline.model.errors import PipelineError, StepFailed, did_you_mean
 from pulumi_pipeline.model.ids import StepId
-from pulumi_pipeline.model.interrupt import interruptible
 from pulumi_pipeline.model.redaction import redact
 from pulumi_pipeline.model.report import Action, Operation, ResourceChange
 from pulumi_pipeline.repository.git import LOCAL_VARIABLES
@@ -161,43 +161,36 @@ def _watch_writes() -> None:
 
 
 def call_under_clock(context: StepContext, function: Callable[[], T]) -> T:
-    """Run users' code, and give its value.
-
-    A thread can't be killed, so one that outlasts its grace is left behind, to end with the process.
-    """
+    """Run users' code, and give its value. Code that outlasts its grace is left behind."""
     clock = context._place.clock
-    results: list[T] = []
-    errors: list[BaseException] = []
 
-    def call() -> None:
+    def call() -> T:
         _ACTIVE.set(context)
         try:
-            results.append(check_it_ran(function()))
-        except BaseException as error:
-            errors.append(error)
-        if context._unfinished_line:
-            context._print("\n")
+            return check_it_ran(function())
+        finally:
+            if context._unfinished_line:
+                context._print("\n")
 
     clock.check()
-    thread = threading.Thread(target=interruptible(call), daemon=True)
-    thread.start()
-    while thread.is_alive() and not clock.should_stop:
-        thread.join(process.POLL_SECONDS)
+    called = in_background(call)
+    while not called.done() and not clock.should_stop:
+        wait([called], process.POLL_SECONDS)
     # A little over the grace, so that a command in `run` reports for itself first.
     deadline = time.monotonic() + process.GRACE_SECONDS + 1
-    while thread.is_alive() and time.monotonic() < deadline and not clock.interrupt.forced:
-        thread.join(process.POLL_SECONDS)
-    thread.join(1)
-    if errors and isinstance(errors[0], PipelineError):
-        raise errors[0]
-    if thread.is_alive():
+    while not called.done() and time.monotonic() < deadline and not clock.interrupt.forced:
+        wait([called], process.POLL_SECONDS)
+    if not wait([called], 1).done:
         raise clock.stopped("Its function didn't return, and ends with this run.")
-    if errors:
-        context._keep("".join(traceback.format_exception(errors[0])))
-        cause = describe(errors[0], context.root)
+    error = called.exception()
+    if isinstance(error, PipelineError):
+        raise error
+    if error is not None:
+        context._keep("".join(traceback.format_exception(error)))
+        cause = describe(error, context.root)
         raise clock.stopped(cause) if clock.should_stop else StepFailed(cause)
     clock.check()
-    return results[0]
+    return called.result()
 
 
 def check_it_ran(value: T) -> T:

@@ -2,15 +2,16 @@
 
 import hashlib
 import re
-import threading
 import time
 from collections.abc import Callable, Mapping
+from concurrent.futures import wait
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
 from pulumi_pipeline.estate.config import CONFIG_FILE, Input
 from pulumi_pipeline.estate.documents import parse_json, read_bytes
+from pulumi_pipeline.model.background import in_background
 from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.model.interrupt import stop_if_interrupted
 
@@ -56,25 +57,16 @@ def read_published(root: Path, declared: Input, resolvers: Resolvers) -> Publish
 
 def _ask(resolver: Callable[[str], Published], source: str) -> object:
     """In a thread, so that a resolver that never returns holds up neither the run nor a Ctrl-C."""
-    answers: list[object] = []
-
-    def call() -> None:
-        try:
-            answers.append(resolver(source))
-        except BaseException as error:
-            answers.append(PipelineError(f"its resolver raised {type(error).__name__}: {error}"))
-
-    thread = threading.Thread(target=call, daemon=True)
-    thread.start()
+    answer = in_background(lambda: resolver(source))
     deadline = time.monotonic() + RESOLVER_TIMEOUT
-    while thread.is_alive():
+    while not answer.done():
         stop_if_interrupted()
         if time.monotonic() > deadline:
             raise PipelineError(f"its resolver gave no answer in {RESOLVER_TIMEOUT:g}s")
-        thread.join(0.1)
-    if isinstance(answers[0], PipelineError):
-        raise answers[0]
-    return answers[0]
+        wait([answer], 0.1)
+    if (error := answer.exception()) is not None:
+        raise PipelineError(f"its resolver raised {type(error).__name__}: {error}")
+    return answer.result()
 
 
 def _read_descriptor(root: Path, location: str) -> Published:

@@ -22,9 +22,8 @@ class _Routed(io.TextIOBase):
             context._print(text)
         else:
             thread = threading.get_ident()
-            whole, newline, self._unfinished[thread] = (self._unfinished.get(thread, "") + text).rpartition(
-                "\n"
-            )
+            written = self._unfinished.get(thread, "") + text
+            whole, newline, self._unfinished[thread] = written.rpartition("\n")
             self._stream.write(redact(whole + newline))
         return len(text)
 

@@ -76,12 +76,8 @@ def excesses(
     masked = [urn for urn in by_urn if SECRET in urn]
     for change in now:
         # A report masks a secret in a resource's name.
-        urn = (
-            change.urn
-            if change.urn in by_urn
-            else next((each for each in masked if admits(each, change.urn)), "")
-        )
-        found = [_excess(earlier, change) for earlier in by_urn.get(urn, ())]
+        alike = by_urn.get(change.urn) or next((by_urn[urn] for urn in masked if admits(urn, change.urn)), [])
+        found = [_excess(earlier, change) for earlier in alike]
         if None not in found:
             yield change, next(filter(None, found), "")
 

@@ -1,6 +1,6 @@
 """`destructive`: delete or replace nothing in a protected stack unawares."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
 from pulumi_pipeline.gates.approved import as_seen_by, excesses
@@ -16,7 +16,7 @@ class Destructive(Gate):
     actions = ("diff", "deploy", "destroy")
     moments = ("plan",)
 
-    def check(self, subject: Subject) -> Iterable[Objection] | None:
+    def check(self, subject: Subject) -> list[Objection] | None:
         step, destroys = subject.step, self.request.action == "destroy"
         if step.error:
             return None
@@ -26,12 +26,14 @@ class Destructive(Gate):
             unseen = f"{step.id} is protected, and nothing shows what its destroy would delete."
             return [Objection(f"{unseen} If this is meant, pass: --allow destructive")] if destroys else None
         reviewed = self.context.reviewed.get(step.id)
-        changes = step.plan.resources
+        changes: Iterable[ResourceChange] = step.plan.resources
         if reviewed:
-            changes = tuple(
-                change for change, _ in excesses(reviewed.resources, as_seen_by(reviewed, changes))
-            )
-        return objections(step.id, changes, self.config.replaceable_types, reviewable=not destroys)
+            changes = [change for change, _ in excesses(reviewed.resources, as_seen_by(reviewed, changes))]
+        advice = (
+            f"{step.id} is protected, and what a deleted resource held doesn't come back. If this is meant, "
+            f"{'' if destroys else 'deploy a reviewed plan with --approved, or '}pass: --allow destructive"
+        )
+        return self._objections(changes, advice)
 
     def _unforeseen(self, step: Step) -> list[Objection]:
         """What a plan made against unknown outputs didn't show even as possible, with nobody to ask."""
@@ -42,33 +44,20 @@ class Destructive(Gate):
             return []
         seen = {change.urn for change in shown.plan.resources if change.destructive}
         changes = [change for change in step.plan.resources if change.urn not in seen]
-        found = [Objection(_describe(each)) for each in _counted(changes, self.config.replaceable_types)]
         advice = (
             "The plan that this run began with couldn't show that, since its producers' outputs weren't "
             f"known. Now they are. Look at: {command('diff', [step.id])}, and deploy again."
         )
+        return self._objections(changes, advice)
+
+    def _objections(self, changes: Iterable[ResourceChange], advice: str) -> list[Objection]:
+        replaceable = self.config.replaceable_types
+        found = [
+            Objection(_describe(change))
+            for change in changes
+            if change.destructive and not any(fnmatchcase(change.type, glob) for glob in replaceable)
+        ]
         return [*found, Objection(advice)] if found else []
-
-
-def _counted(changes: Iterable[ResourceChange], replaceable: Sequence[str]) -> list[ResourceChange]:
-    return [
-        change
-        for change in changes
-        if change.destructive and not any(fnmatchcase(change.type, glob) for glob in replaceable)
-    ]
-
-
-def objections(
-    step: str, changes: Iterable[ResourceChange], replaceable: Sequence[str], *, reviewable: bool
-) -> Iterator[Objection]:
-    found = _counted(changes, replaceable)
-    yield from (Objection(_describe(change)) for change in found)
-    if found:
-        review = "deploy a reviewed plan with --approved, or " if reviewable else ""
-        yield Objection(
-            f"{step} is protected, and what a deleted resource held doesn't come back. If this is meant, "
-            f"{review}pass: --allow destructive"
-        )
 
 
 def _describe(change: ResourceChange) -> str:
@@ -78,9 +67,5 @@ def _describe(change: ResourceChange) -> str:
     forced = f" because of {', '.join(change.forced_by)}" if change.forced_by else ""
     if change.retained:
         return f"{resource} replaced{forced}, and the old one left in the cloud."
-    order = (
-        "deleted before its replacement exists"
-        if change.delete_first
-        else "deleted once its replacement exists"
-    )
-    return f"{resource} replaced{forced}, and {order}."
+    when = "before" if change.delete_first else "once"
+    return f"{resource} replaced{forced}, and deleted {when} its replacement exists."

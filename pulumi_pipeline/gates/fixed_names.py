@@ -64,12 +64,10 @@ def _name_paths(kind: str) -> Iterator[str]:
 
 
 def _texts(inputs: Values) -> dict[str, str]:
-    inputs = reveal(dict(inputs))
-    metadata = inputs.get("metadata")
-    inner = (
-        {f"metadata.{name}": value for name, value in metadata.items()} if isinstance(metadata, dict) else {}
-    )
-    return {path: value for path, value in {**inputs, **inner}.items() if value and isinstance(value, str)}
+    flat = reveal(dict(inputs))
+    if isinstance(flat.get("metadata"), dict):
+        flat |= {f"metadata.{name}": value for name, value in flat["metadata"].items()}
+    return {path: value for path, value in flat.items() if value and isinstance(value, str)}
 
 
 def _differ(ours: Any, theirs: Any) -> bool:

@@ -1,13 +1,11 @@
 """`hold`: leave alone a step that someone else is working on."""
 
-import threading
 from collections.abc import Iterable
-from concurrent.futures import Future
 
 from pulumi_pipeline.gates.gate import Gate, Subject
 from pulumi_pipeline.gates.verdicts import Objection, warning
+from pulumi_pipeline.model.background import in_background
 from pulumi_pipeline.model.errors import PipelineError, attempt
-from pulumi_pipeline.model.interrupt import interruptible
 from pulumi_pipeline.model.request import MUTATIONS
 from pulumi_pipeline.model.wording import command
 from pulumi_pipeline.repository.git import NETWORK_TIMEOUT
@@ -28,15 +26,14 @@ class Held(Gate):
         super().__init__(context)
         self._is_diff = self.request.action == "diff"
         # Origin is asked while the previews run.
-        self._holds: Future[dict[str, Hold] | PipelineError] = Future()
-        threading.Thread(target=interruptible(self._read_all), daemon=True).start()
+        self._holds = in_background(self._read_all)
 
-    def _read_all(self) -> None:
+    def _read_all(self) -> dict[str, Hold] | PipelineError:
         timeout = NETWORK_TIMEOUT if self.request.mutates else _MENTION_TIMEOUT
         try:
-            self._holds.set_result(holds_on(self.pipeline.git, self.pipeline.index.steps, timeout))
+            return holds_on(self.pipeline.git, self.pipeline.index.steps, timeout)
         except Exception as error:
-            self._holds.set_result(error if isinstance(error, PipelineError) else PipelineError(str(error)))
+            return error if isinstance(error, PipelineError) else PipelineError(str(error))
 
     def check(self, subject: Subject) -> Iterable[Objection] | None:
         if self._is_diff != (subject.moment == "plan"):

@@ -7,14 +7,20 @@ from functools import cache
 from itertools import chain
 
 from pulumi_pipeline.estate.config import Input
-from pulumi_pipeline.estate.missing_config import missing_config
+from pulumi_pipeline.estate.documents import read_document
+from pulumi_pipeline.estate.estate import Estate
+from pulumi_pipeline.estate.source.files import mapping
 from pulumi_pipeline.extensions.inputs import Published, check_scheme, local_digest, read_published
 from pulumi_pipeline.gates.gate import Gate, Subject
 from pulumi_pipeline.gates.verdicts import Objection, cannot_check
 from pulumi_pipeline.model.durations import format_duration, parse_duration
 from pulumi_pipeline.model.errors import PipelineError, attempt
 from pulumi_pipeline.model.ids import matches_any
+from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.wording import some
+from pulumi_pipeline.stacks.backend import is_cloud
+from pulumi_pipeline.stacks.config_file import service_keeps_config
+from pulumi_pipeline.stacks.inventory import Inventory
 from pulumi_pipeline.stacks.names import by_hand
 from pulumi_pipeline.steps.context import RunContext
 
@@ -41,23 +47,22 @@ class Inputs(Gate):
             matches_any(owned or ["*/*"], step.id) or self.request.action == "diff"
         ):
             return None
+        inputs = [each for each in self.config.inputs if matches_any(each.stacks, step.id)]
         with self._one_reader:
-            read = {
-                each: self._published(each)
-                for each in self.config.inputs
-                if matches_any(each.stacks, step.id)
-            }
+            read = {each: self._published(each) for each in inputs}
         root, now = self.pipeline.estate.root, datetime.now(UTC)
         found = (
             objections(each, read[each], local_digest(root / each.path), now, step.protected) for each in read
         )
-        missing = self._missing_config(step.id)
+        stack = self.pipeline.stacks.get(step.id)
+        missing = self._missing_config(stack) if stack and stack.is_without_file else []
         return chain(missing, *found) if read or missing else None
 
-    def _missing_config(self, step: str) -> list[Objection]:
-        stack, inventory = self.pipeline.stacks.get(step), self.context.deployed.inventory
-        keys = missing_config(self.pipeline.estate, inventory, stack) if stack else []
-        if not (stack and keys):
+    def _missing_config(self, stack: Stack) -> list[Objection]:
+        """Tells a stack that needs no file from one whose file is only missing here, as an ignored one is."""
+        step, inventory = stack.id, self.context.deployed.inventory
+        keys = _missing_keys(self.pipeline.estate, inventory, stack)
+        if not keys:
             return []
         newest = inventory.history(stack).newest()
         # `config refresh` takes the newest entry's config. A refresh or a destroy with no file records none.
@@ -75,6 +80,21 @@ class Inputs(Gate):
 
     def only_warns(self, subject: Subject) -> bool:
         return not (self.request.mutates or self.request.expect_no_changes)
+
+
+def _missing_keys(estate: Estate, inventory: Inventory, stack: Stack) -> list[str]:
+    """The config keys that its last update had, and that nothing would give it now."""
+    changes = inventory.history(stack).changes()
+    last = next(changes, None)
+    # A destroy that was targeted, or failed, leaves resources that the config still describes.
+    if last and last.kind == "destroy" and inventory.summary(stack).resources:
+        last = next((each for each in changes if each.kind == "update"), None)
+    if last is None or last.kind == "destroy" or not last.config_keys:
+        return []
+    project = mapping(read_document(stack.project.file, estate.relative(stack.project.file)).value)
+    given = {key if ":" in key else f"{stack.project.name}:{key}" for key in mapping(project, "config")}
+    missing = sorted(set(last.config_keys) - given)
+    return [] if missing and is_cloud(stack) and service_keeps_config(stack) else missing
 
 
 def objections(

@@ -1,6 +1,5 @@
 """A delete and a create that look like one resource: in another stack, or under another name."""
 
-import json
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -12,7 +11,7 @@ from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.plan import Plan
 from pulumi_pipeline.model.report import PROVIDER_TYPE_PREFIX, STACK_TYPE, ResourceChange
 from pulumi_pipeline.model.values import SHOWN_UNKNOWN, same
-from pulumi_pipeline.model.wording import some
+from pulumi_pipeline.model.wording import quoted, some
 from pulumi_pipeline.stacks.event_types import name_in
 
 # By runtime: the option for a former name, and for a former URN.
@@ -84,7 +83,7 @@ def _moves(
             names = (f"{each.type}::{each.name}" for each in _outermost(plans[source], moving))
             entries[sides[0], sides[1]] |= dict.fromkeys(names)
     for (source, target), resources in entries.items():
-        entry = f"from: {_quoted(source)}, to: {_quoted(target)}, resources: {_quoted(list(resources))}"
+        entry = f"from: {quoted(source)}, to: {quoted(target)}, resources: {quoted(list(resources))}"
         yield (
             f"{source} deletes what {target} creates. To move it and touch nothing in the cloud, add to "
             f"{CONFIG_FILE}:\nmoved:\n  - {{{entry}}}"
@@ -131,8 +130,4 @@ def _is_alike(old: ResourceChange, new: ResourceChange) -> bool:
 def _alias(runtime: str, old: ResourceChange, new: ResourceChange) -> str:
     by_name, by_urn = _ALIASES.get(runtime, ("", "aliases: [%s]"))
     has_same_parents = old.urn.split("::")[2] == new.urn.split("::")[2]
-    return by_name % _quoted(old.name) if by_name and has_same_parents else by_urn % _quoted(old.urn)
-
-
-def _quoted(value: object) -> str:
-    return json.dumps(value, ensure_ascii=False)
+    return by_name % quoted(old.name) if by_name and has_same_parents else by_urn % quoted(old.urn)

@@ -3,12 +3,15 @@
 import os
 import shlex
 
-from pulumi_pipeline.estate.renames import under_former_name
+from pulumi_pipeline.estate.discovery import project_names
+from pulumi_pipeline.estate.estate import Estate
 from pulumi_pipeline.gates.gate import Gate, Subject
 from pulumi_pipeline.gates.verdicts import Objection, warning
 from pulumi_pipeline.model.errors import attempt
 from pulumi_pipeline.model.layout import Stack
-from pulumi_pipeline.stacks.listing import Listed
+from pulumi_pipeline.repository.commits import lines_ever_added, resolve
+from pulumi_pipeline.repository.git import Git
+from pulumi_pipeline.stacks.listing import Listed, read_listing
 
 
 class NewStack(Gate):
@@ -40,7 +43,7 @@ class NewStack(Gate):
 
     def _renamed(self, stack: Stack) -> str | None:
         git = self.pipeline.git
-        old = attempt(lambda: under_former_name(self.pipeline.estate, git, stack)) if git else None
+        old = attempt(lambda: _under_former_name(self.pipeline.estate, git, stack)) if git else None
         if not isinstance(old, Listed):
             return None
         new = f"{old.organization}/{stack.project.name}/{stack.name}"
@@ -51,3 +54,17 @@ class NewStack(Gate):
             "everything would be created a second time. To make that copy, pass --allow new-stack. To keep "
             f"the stack, put the new name in its config keys and in references to it, and run: {rename}"
         )
+
+
+def _under_former_name(estate: Estate, git: Git, stack: Stack) -> Listed | None:
+    """A stack of this one's name that has resources, under a name that its project file once had."""
+    if resolve(git, "HEAD") is None:
+        return None
+    # Git takes a project file that was copied from another for that one's heir.
+    in_use = {project.name for project in estate.projects.values()}
+    had = project_names(lines_ever_added(git, estate.relative(stack.project.file)))
+    for name in dict.fromkeys(each for each in had if each not in in_use):
+        for row in read_listing(stack, name).get((name, stack.name), ()):
+            if row.resource_count and stack.organization in (None, row.organization):
+                return row
+    return None

@@ -1,8 +1,8 @@
 """`output-in-use`: take away nothing that a deployed consumer still needs."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
-from typing import Any, Literal
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -28,18 +28,6 @@ from pulumi_pipeline.steps.stack.unknowns import with_placeholders
 _LEFT_BEHIND = ("failed", "held", "blocked")
 # A shorter text would be found in values that have nothing to do with it.
 _SHORTEST_PART = 6
-
-
-class Use(Struct, frozen=True):
-    """How one deployed consumer stands to what would go."""
-
-    consumer: str
-    finding: Literal[
-        "reads the stack", "fails without the outputs", "needs the outputs", "has changed",
-        "uses the resource", "may use the resource", "hasn't moved", "unknown",
-    ]  # fmt: skip
-    outputs: tuple[str, ...] = ()
-    problem: str = ""
 
 
 class Loss(Struct, frozen=True):
@@ -68,16 +56,14 @@ class OutputInUse(Gate):
         if not destroys and loss == Loss():
             return [] if self.name in step.gates and step.applied is None else None
         with self.context.phase(step.id, "checking consumers"), step.runner.place.clock.ticking(False):
-            uses = list(self._uses_of_step(step, run) if destroys else self._uses_of(step, run, loss))
-            unseen = [*self._unseen(step, subject.run), *sandboxes_reading(self.context, step.id)]
-        return [*objections(step.id, uses, self.pipeline.is_protected), *unseen]
+            uses = self._uses_of_stack(step, run) if destroys else self._uses_of_outputs(step, run, loss)
+            return [*uses, *self._unseen(step, run), *sandboxes_reading(self.context, step.id)]
 
     def _replaced_again(self, step: Step, plan: Plan) -> Objection | None:
         """In the second phase of a cutover, the consumers have just moved to what would go."""
         replaces = tuple(change for change in plan.resources if change.op == "replace")
-        if not (
-            replaces and _outputs_of_doomed(self.pipeline.stacks[step.id], replace(plan, resources=replaces))
-        ):
+        stack = self.pipeline.stacks[step.id]
+        if not (replaces and _outputs_of_deleted(stack, replace(plan, resources=replaces))):
             return None
         return Objection(
             f"{step.id} would now replace {some(change.name for change in replaces)} again, which its "
@@ -107,7 +93,7 @@ class OutputInUse(Gate):
             found["a stack with no file"] = error
         return found
 
-    def _uses_of_step(self, step: Step, run: Snapshot) -> Iterator[Use]:
+    def _uses_of_stack(self, step: Step, run: Snapshot) -> Iterator[Objection]:
         """The deployed consumers that a destroy would leave behind."""
         consumers = self._consumers(step)
         for name in (run.graph.consumers(step.id) & self.pipeline.stacks.keys()) - consumers.keys():
@@ -115,19 +101,25 @@ class OutputInUse(Gate):
             if summary and summary.resources and step.id in run.graph.declared_producers(name):
                 consumers[name] = None
         for name, problem in sorted(consumers.items()):
-            if name not in run.steps or not run.steps[name].is_active:
-                yield (
-                    Use(name, "unknown", problem=last_line(problem))
-                    if problem
-                    else Use(name, "reads the stack")
+            if name in run.steps and run.steps[name].is_active:
+                continue
+            if problem:
+                yield self._unknown(name, step, (), problem)
+            else:
+                yield Objection(
+                    f"{name} is deployed and needs {step.id}, and would be left on resources that are gone. "
+                    f"Destroy it too: {command('destroy', [step.id], '--downstream')}"
                 )
 
-    def _uses_of(self, step: Step, run: Snapshot, loss: Loss) -> Iterator[Use]:
+    def _uses_of_outputs(self, step: Step, run: Snapshot, loss: Loss) -> Iterator[Objection]:
         """The run itself moves the consumers that it has, unless a program can't do without an output."""
         consumers = self._consumers(step)
         for name in sorted(consumers.keys() & run.steps.keys()):
             if step.id in run.steps[name].planned.fails_without:
-                yield Use(name, "fails without the outputs", loss.removed)
+                yield Objection(
+                    f"{name} still uses {_listed(loss.removed)}, and its program fails without it. Take out "
+                    "that use too: one commit and one run can do both."
+                )
             if run.steps[name].state not in _LEFT_BEHIND:
                 del consumers[name]
         readable = [name for name, problem in consumers.items() if problem is None]
@@ -135,21 +127,34 @@ class OutputInUse(Gate):
         tried = side_by_side(lambda name: self._use_by(stacks[name], step, loss), readable)
         for name, found in sorted((consumers | dict(zip(readable, tried, strict=True))).items()):
             if isinstance(found, PipelineError):
-                yield Use(name, "unknown", loss.removed, last_line(found))
+                yield self._unknown(name, step, loss.removed, found)
             elif found:
                 yield found
 
-    def _use_by(self, stack: Stack, producer: Step, loss: Loss) -> Use | None:
+    def _unknown(self, consumer: str, step: Step, outputs: Iterable[str], error: PipelineError) -> Objection:
+        reason = f"Whether {consumer} needs {_listed(outputs) or step.id} can't be told: {last_line(error)}"
+        return cannot_check(reason, any(map(self.pipeline.is_protected, (step.id, consumer))))
+
+    def _use_by(self, stack: Stack, producer: Step, loss: Loss) -> Objection | None:
         assert producer.plan is not None
         deployed, plan = self.context.deployed, producer.plan
+        together = f"Deploy them together: {command('deploy', [producer.id], '--downstream')}"
+
+        def not_moved(how: str) -> Objection:
+            reason = f"{stack.id} {how}, and this run doesn't move it. {together}"
+            return Objection(reason, refuses=self.pipeline.is_protected(stack.id))
+
         if loss.ends_cutover:
             last = deployed.inventory.history(stack).last_change()
             if producer.id in deployed.edges.behind(stack) or (last and not last.succeeded):
-                return Use(stack.id, "hasn't moved")
-        replaced = _outputs_of_doomed(self.pipeline.stacks[producer.id], plan) if loss.may_replace else ()
+                return not_moved("hasn't moved off the old resources that this deletes")
+        replaced = _outputs_of_deleted(self.pipeline.stacks[producer.id], plan) if loss.may_replace else ()
         if (loss.removed or replaced) and deployed.files.files_changed(stack) is not False:
-            return Use(
-                stack.id, "has changed" if loss.removed else "may use the resource", loss.removed or replaced
+            if not loss.removed:
+                return not_moved(f"may use {_listed(replaced)}, of a resource that this deletes or replaces")
+            return Objection(
+                f"{stack.id} reads {producer.id}, and its files differ from its last apply, so no preview "
+                f"can show that what is deployed does without {_listed(loss.removed)}. {together}"
             )
 
         def made_up(names: tuple[str, ...]) -> OutputPatch:
@@ -158,9 +163,10 @@ class OutputInUse(Gate):
 
         trial = partial(outputs_used, self.context, producer, stack)
         if loss.removed and (used := trial(loss.removed, lambda names: OutputPatch(removed=names))):
-            return Use(stack.id, "needs the outputs", used)
+            reason = f"{stack.id} still uses {_listed(used)}, and would break without it. Take out that use."
+            return Objection(f"{reason} {together}")
         if replaced and (used := trial(replaced, made_up)):
-            return Use(stack.id, "uses the resource", used)
+            return not_moved(f"uses {_listed(used)}, of a resource that this deletes or replaces")
         return None
 
     def _loss(self, step: Step, plan: Plan) -> Loss:
@@ -174,15 +180,15 @@ class OutputInUse(Gate):
         return Loss(removed, may_replace, is_resumed and step.applied is None)
 
 
-def _outputs_of_doomed(stack: Stack, plan: Plan) -> tuple[str, ...]:
+def _outputs_of_deleted(stack: Stack, plan: Plan) -> tuple[str, ...]:
     """The outputs that hold something of a resource which is deleted or replaced."""
-    doomed = {change.urn for change in plan.resources if change.destructive}
-    doomed |= {each.old_urn for each in plan.all_resources if each.urn in doomed and each.old_urn}
+    deleted = {change.urn for change in plan.resources if change.destructive}
+    deleted |= {each.old_urn for each in plan.all_resources if each.urn in deleted and each.old_urn}
     deployment = export(stack)
-    resources = [each for each in (deployment and deployment.resources) or () if each.urn in doomed]
+    resources = [each for each in (deployment and deployment.resources) or () if each.urn in deleted]
     texts = {text for each in resources for text in texts_in([each.id, properties(each.outputs)]) if text}
 
-    def is_of_doomed(value: Any) -> bool:
+    def is_of_deleted(value: Any) -> bool:
         held = texts_in(value)
         return has_secret(value) or any(
             text == other or (len(text) >= _SHORTEST_PART and text in other)
@@ -190,7 +196,7 @@ def _outputs_of_doomed(stack: Stack, plan: Plan) -> tuple[str, ...]:
             for text in texts
         )
 
-    changing = (name for name in plan.output_changes.changed if is_of_doomed(plan.old_outputs[name]))
+    changing = (name for name in plan.output_changes.changed if is_of_deleted(plan.old_outputs[name]))
     return (*changing, *_named_by_outputs(plan))
 
 
@@ -201,38 +207,5 @@ def _named_by_outputs(plan: Plan) -> list[str]:
     )
 
 
-def objections(step: str, uses: Iterable[Use], protected: Callable[[str], bool]) -> Iterator[Objection]:
-    for use in uses:
-        names = some(f"`{name}`" for name in use.outputs)
-        together = f"Deploy them together: {command('deploy', [step], '--downstream')}"
-        if use.finding == "reads the stack":
-            yield Objection(
-                f"{use.consumer} is deployed and needs {step}, and would be left on resources that are gone. "
-                f"Destroy it too: {command('destroy', [step], '--downstream')}"
-            )
-        elif use.finding == "fails without the outputs":
-            yield Objection(
-                f"{use.consumer} still uses {names}, and its program fails without it. Take out that use "
-                "too: one commit and one run can do both."
-            )
-        elif use.finding == "needs the outputs":
-            yield Objection(
-                f"{use.consumer} still uses {names}, and would break without it. Take out that use. "
-                f"{together}"
-            )
-        elif use.finding == "has changed":
-            yield Objection(
-                f"{use.consumer} reads {step}, and its files differ from its last apply, so no preview can "
-                f"show that what is deployed does without {names}. {together}"
-            )
-        elif use.finding == "unknown":
-            reason = f"Whether {use.consumer} needs {names or step} can't be told: {use.problem}"
-            yield cannot_check(reason, protected(step) or protected(use.consumer))
-        else:
-            how = {
-                "uses the resource": f"uses {names}, of a resource that this deletes or replaces",
-                "may use the resource": f"may use {names}, of a resource that this deletes or replaces",
-                "hasn't moved": "hasn't moved off the old resources that this deletes",
-            }[use.finding]
-            reason = f"{use.consumer} {how}, and this run doesn't move it. {together}"
-            yield Objection(reason, refuses=protected(use.consumer))
+def _listed(outputs: Iterable[str]) -> str:
+    return some(f"`{name}`" for name in outputs)

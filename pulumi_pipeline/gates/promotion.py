@@ -1,7 +1,5 @@
 """`promotion`: apply only a program that the stack before this one has applied."""
 
-from collections.abc import Iterable, Iterator
-
 from pulumi_pipeline.estate.backend_stacks import BackendStacks
 from pulumi_pipeline.estate.declared import goes_first
 from pulumi_pipeline.estate.graph import reach
@@ -18,7 +16,7 @@ class Promotion(Gate):
     actions = ("deploy",)
     moments = ("plan", "apply")
 
-    def check(self, subject: Subject) -> Iterable[Objection] | None:
+    def check(self, subject: Subject) -> list[Objection] | None:
         step, run, stacks = subject.step, subject.run, self.pipeline.stacks
         first = goes_first(self.config, step.id) if step.id in stacks else None
         if first is None:
@@ -33,33 +31,25 @@ class Promotion(Gate):
             return None
         files = self.context.deployed.files
         # Its history has no success until its deletes are done, and those may come after this step's apply.
-        tried = (
-            run.steps[first].planned.basis.files
-            if is_ahead and run.steps[first].state == "awaiting"
-            else None
-        )
-        if tried and tried.program == files.digests(stacks[first]).program:
-            return []
+        if is_ahead and run.steps[first].state == "awaiting":
+            tried = run.steps[first].planned.basis.files
+            if tried and tried.program == files.digests(stacks[first]).program:
+                return []
         earlier = stacks.get(first) or self._without_file(stacks[step.id].project, first)
-        applied = attempt(lambda: files.has_applied_program(earlier)) if earlier else None
-        return objections(step.id, first, applied, step.protected)
+        if earlier is None:
+            reason = f"There is no {first} to go first, so nothing has tried this program before {step.id}."
+            return [warning(reason)]
+        applied = attempt(lambda: files.has_applied_program(earlier))
+        if isinstance(applied, PipelineError):
+            reason = f"Whether {first} has applied this program can't be told: {applied}"
+            return [cannot_check(reason, step.protected)]
+        reason = (
+            f"{first} has never successfully applied this program. A preview doesn't prove that an apply "
+            f"works, and {step.id} would be the first to try. Run: {command('deploy', [first])}"
+        )
+        return [] if applied else [Objection(reason)]
 
     def _without_file(self, project: Project, first: str) -> Stack | None:
         search = BackendStacks(self.pipeline.estate, self.context.deployed.inventory)
         found = search.existing(search.new_stacks(project.name, stack_of(first)))
         return next((stack for stack in found if stack.id == first), None)
-
-
-def objections(
-    step: str, first: str, applied: bool | PipelineError | None, protected: bool
-) -> Iterator[Objection]:
-    """`applied` is None when the scope has no such stack."""
-    if applied is None:
-        yield warning(f"There is no {first} to go first, so nothing has tried this program before {step}.")
-    elif isinstance(applied, PipelineError):
-        yield cannot_check(f"Whether {first} has applied this program can't be told: {applied}", protected)
-    elif not applied:
-        yield Objection(
-            f"{first} has never successfully applied this program. A preview doesn't prove that an apply "
-            f"works, and {step} would be the first to try. Run: {command('deploy', [first])}"
-        )

@@ -24,11 +24,8 @@ class Settled(Gate):
         if isinstance(plan, Plan) and step.plan and step.applied and step.applied.holds_deletes:
             # These are for the second phase of its cutover.
             waiting = {each.urn for each in step.plan.resources if each.op in ("delete", "forget", "replace")}
-            left = (
-                each
-                for each in plan.resources
-                if each.op not in ("delete", "forget") or each.urn not in waiting
-            )
+            later = ("delete", "forget")
+            left = (each for each in plan.resources if each.op not in later or each.urn not in waiting)
             plan = replace(plan, resources=tuple(left))
         if plan is None:
             return None

@@ -96,12 +96,12 @@ class Monitor:
             return
         urn, parent = self._place(request)
         response.urn = str(urn)
-        lineage = [*request.transforms, *self._transforms.get(request.parent, ())]
-        transforms = [*lineage, *self._stack_transforms]
+        inherited = [*request.transforms, *self._transforms.get(request.parent, ())]
+        transforms = [*inherited, *self._stack_transforms]
         if transforms:  # One may quote a secret as it fails, or make it plain.
             self._passing.append(decode(request.object))
         properties, options = effective(request, self._options.get(request.parent), transforms)
-        self._transforms[str(urn)], self._options[str(urn)] = lineage, options
+        self._transforms[str(urn)], self._options[str(urn)] = inherited, options
         aliases = aliases_of(options, str(urn))
         inputs = decode(properties)
         # A dynamic provider's pickled code, which differs between Python versions.

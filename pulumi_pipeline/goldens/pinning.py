@@ -67,10 +67,6 @@ class Golden:
 
 def _with_inputs(recording: Recording, inputs: bool | str | Sequence[str]) -> Recording:
     globs = ["*"] if inputs is True else [inputs] if isinstance(inputs, str) else inputs or []
-    resources = tuple(
-        resource
-        if any(fnmatchcase(resource.type, glob) for glob in globs)
-        else replace(resource, inputs=None)
-        for resource in recording.resources
-    )
-    return replace(recording, resources=resources)
+    pinned = {each.urn for each in recording.resources if any(fnmatchcase(each.type, glob) for glob in globs)}
+    resources = (each if each.urn in pinned else replace(each, inputs=None) for each in recording.resources)
+    return replace(recording, resources=tuple(resources))

@@ -1,12 +1,12 @@
 """A comparison, worded as a plan."""
 
-import json
 from typing import Any
 
 from pulumi_pipeline.goldens.comparison import Comparison, Difference, Pair
 from pulumi_pipeline.goldens.records import Resource
 from pulumi_pipeline.goldens.urns import Urn
 from pulumi_pipeline.model.redaction import printable
+from pulumi_pipeline.model.wording import quoted
 from pulumi_pipeline.render.hunks import LONG_LINE, hunks
 
 _WIDEST_VALUE = 300
@@ -91,10 +91,10 @@ def _origin(resource: Resource) -> str:
 def _replacement(pair: Pair, runtime: str) -> list[str]:
     old, new = Urn.parse(pair.old.urn), Urn.parse(pair.new.urn)
     by_urn, by_fields, name, no_parent = _ALIASES.get(runtime, ("add the alias %s", "", "", ""))
-    alias = by_urn % json.dumps(pair.old.urn, ensure_ascii=False)
+    alias = by_urn % quoted(pair.old.urn)
     # Unlike a URN, a name and "no parent" hold for every stack of the program.
     if by_fields and old[:2] == new[:2] and (old.chain == new.chain or pair.old.parent is None):
-        fields = [name % json.dumps(old.name, ensure_ascii=False)] if old.name != new.name else []
+        fields = [name % quoted(old.name)] if old.name != new.name else []
         alias = by_fields % ", ".join(fields if old.chain == new.chain else [*fields, no_parent])
     return [f"! {_move(pair)}{' (PROTECTED)' if pair.old.protect else ''}", f"    to keep it: {alias}"]
 
@@ -112,5 +112,5 @@ def _changes(heading: str, differences: list[Difference]) -> list[str]:
 
 
 def _shown(value: Any) -> str:
-    text = "(none)" if value is None else json.dumps(value, ensure_ascii=False)
+    text = "(none)" if value is None else quoted(value)
     return text if len(text) <= _WIDEST_VALUE else f"{text[:_WIDEST_VALUE]}..."

@@ -37,7 +37,7 @@ class Outputs(Struct, frozen=True, kw_only=True):
     notes: tuple[str, ...] = ()
 
 
-def deployed_outputs(stacks: Sequence[Stack], *, show_secrets: bool, notes: Sequence[str] = ()) -> Outputs:
+def deployed_outputs(stacks: Sequence[Stack], *, show_secrets: bool, notes: Sequence[str]) -> Outputs:
     answers = side_by_side(lambda stack: _read(stack, show_secrets), stacks)
     if answers and all(isinstance(answer, Unready) for answer in answers):
         raise next(answer for answer in answers if isinstance(answer, Unready))

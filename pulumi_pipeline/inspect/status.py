@@ -8,7 +8,8 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pulumi_pipeline.deployed.deployed import Deployed
-from pulumi_pipeline.inspect.sandboxes import SandboxStatus
+from pulumi_pipeline.estate.estate import Estate
+from pulumi_pipeline.estate.sandboxes import Sandbox, find_sandboxes
 from pulumi_pipeline.model.errors import PipelineError, attempt
 from pulumi_pipeline.model.history import Update
 from pulumi_pipeline.model.ids import scope_of, stack_of
@@ -50,6 +51,16 @@ class StepStatus(Struct, frozen=True, kw_only=True):
     error: str | None = None
 
 
+class SandboxStatus(Struct, frozen=True):
+    name: str
+    # The ids of the stacks that it has a copy of.
+    steps: tuple[str, ...]
+    who: str
+    created: datetime | None
+    until: datetime | None
+    expired: bool
+
+
 class Status(Struct, frozen=True, kw_only=True):
     """The JSON of `status`: only add to it. `ok` says that everything could be read."""
 
@@ -72,11 +83,9 @@ def read_status(deployed: Deployed, steps: Sequence[str], notes: Sequence[str] =
     # A Python step leaves no history.
     rows = {step: _row(step, "not recorded") for step in steps}
     for stack, row in zip(stacks, side_by_side(lambda each: _read(deployed, each), stacks), strict=True):
-        rows[stack.id] = (
-            replace(_row(stack.id, "unknown"), error=redact(str(row)))
-            if isinstance(row, PipelineError)
-            else row
-        )
+        if isinstance(row, PipelineError):
+            row = replace(_row(stack.id, "unknown"), error=redact(str(row)))
+        rows[stack.id] = row
     holds = attempt(lambda: holds_on(pipeline.git, steps))
     holds_error = redact(holds.message) if isinstance(holds, PipelineError) else None
     held = holds if isinstance(holds, dict) else {}
@@ -86,6 +95,18 @@ def read_status(deployed: Deployed, steps: Sequence[str], notes: Sequence[str] =
         holds_error=holds_error,
         notes=tuple(notes),
     )
+
+
+def with_sandboxes(status: Status, estate: Estate) -> Status:
+    found = attempt(lambda: find_sandboxes(estate))
+    if isinstance(found, PipelineError):
+        return replace(status, notes=(*status.notes, found.message))
+    return replace(status, sandboxes=tuple(map(_sandbox_row, found)))
+
+
+def _sandbox_row(sandbox: Sandbox) -> SandboxStatus:
+    steps = tuple(sorted(stack.id for stack in sandbox.copies))
+    return SandboxStatus(sandbox.name, steps, sandbox.who, sandbox.created, sandbox.until, sandbox.expired)
 
 
 def _row(step: str, result: Result) -> StepStatus:

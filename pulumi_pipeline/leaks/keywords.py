@@ -33,10 +33,8 @@ class KeywordIndex:
         return ends
 
 
-@cache
-def index_of(groups: tuple[Group, ...]) -> KeywordIndex:
-    """Built once in a process, however many batches of files it scans."""
-    return KeywordIndex(groups)
+# Built once in a process, however many batches of files it scans.
+index_of = cache(KeywordIndex)
 
 
 def _database(expressions: list[tuple[int, str]], literal: bool) -> hyperscan.Database:

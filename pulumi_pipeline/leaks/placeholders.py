@@ -18,7 +18,6 @@ _STAND_IN = (
 _VARIABLE_NAME = r"[A-Z]+(?:_[A-Z]+)+"
 SECRET_KEY = (
     r"(?i:password|passwd|passphrase|token|(?:api|secret|private|access|signing|encryption|master|shared)[-_]?key"
-    r""
     # In Kubernetes these three name a Secret.
     r"|secret(?<!existingsecret)(?<!pullsecret)(?<!tlssecret))"
 )

@@ -1,6 +1,6 @@
 """The built-in rules."""
 
-from pulumi_pipeline.leaks import assignments, literals, particulars, placeholders, pulumi_config
+from pulumi_pipeline.leaks import assignments, identifiers, literals, placeholders, pulumi_config
 from pulumi_pipeline.leaks.rule import WORD_START, Rule
 from pulumi_pipeline.leaks.tokens import TOKENS, Token
 
@@ -37,7 +37,7 @@ def _token_rule(token: Token) -> Rule:
 
 # Where two rules find the same value, the earlier one names it.
 BUILT_IN_RULES = (
-    *particulars.RULES,
+    *identifiers.RULES,
     Rule(
         "aws-access-key",
         "an AWS access key id",

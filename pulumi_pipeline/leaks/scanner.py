@@ -10,7 +10,6 @@ from pulumi_pipeline.leaks.findings import MASK, MESSAGE_PATH, MOST_FINDINGS_PER
 from pulumi_pipeline.leaks.fixes import Place, fixes_for, may_be_pulumi
 from pulumi_pipeline.leaks.matching import Match, Matcher
 from pulumi_pipeline.leaks.policy import Policy
-from pulumi_pipeline.leaks.rule import Rule
 from pulumi_pipeline.model.errors import PipelineError
 
 # Bounds memory. Past it, an old finding counts as new.
@@ -84,7 +83,8 @@ class Scanner:
         return None if text is None else self._matcher.in_text(text, file.path)
 
     def _fixes(self, file: Source, matches: list[Match]) -> dict[Place, str]:
-        places = [(each.line, each.column) for each in matches if each.line and _fits_in_config(each.rule)]
+        fixable = (each for each in matches if each.rule.is_credential and each.rule.fits_in_config)
+        places = [(each.line, each.column) for each in fixable if each.line]
         text = decode(file.read()) if places and file.read and may_be_pulumi(file.path) else None
         fixes = fixes_for(file.path, next(text), places) if text else {}
         masked = {fix: self._masked(fix, matches) for fix in set(fixes.values())}
@@ -108,10 +108,6 @@ class Scanner:
             self._findings.append(
                 Finding(path, line, column, rule.name, rule.summary, masked, place, commit, fix)
             )
-
-
-def _fits_in_config(rule: Rule) -> bool:
-    return rule.is_credential and rule.fits_in_config
 
 
 def _added(matches: Iterable[Match], old_matches: Iterator[Match]) -> Iterator[Match]:

@@ -16,7 +16,6 @@ from pulumi_pipeline.leaks.scanner import Scanner, Source
 from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.repository import published
 from pulumi_pipeline.repository.git import Git
-from pulumi_pipeline.repository.large_files import LargeFiles
 from pulumi_pipeline.repository.published import Change, Version
 from pulumi_pipeline.repository.published_objects import BLOCK, ObjectReader
 from pulumi_pipeline.repository.push import pushed_revisions
@@ -35,16 +34,15 @@ def scan_files(root: Path, names: Sequence[str] = ()) -> LeakReport:
             scanner.scan_file(Source(path, partial(_read_file, location)))
         elif not (inside and _is_repository(root) and _scan_tracked(scanner, root, path)):
             for file in _walk(location, scanner):
-                scanner.scan_file(
-                    Source(os.path.relpath(file, top) if inside else file, partial(_read_file, file))
-                )
+                path = os.path.relpath(file, top) if inside else file
+                scanner.scan_file(Source(path, partial(_read_file, file)))
     return scanner.report()
 
 
 def scan_staged(root: Path) -> LeakReport:
     git, scanner = _open(root), Scanner(load_policy(root))
-    with closing(_Blobs(git)) as blobs:
-        blobs.scan(scanner, published.staged_changes(git, os.environ))
+    with closing(ObjectReader(git)) as new, closing(ObjectReader(git)) as old:
+        _scan_changes(scanner, published.staged_changes(git, os.environ), new, old)
     return scanner.report()
 
 
@@ -98,32 +96,23 @@ def scan_push(root: Path, environment: Mapping[str, str]) -> LeakReport:
 
 def _scan_commits(git: Git, revisions: list[str]) -> LeakReport:
     scanner = Scanner(load_policy(git.root))
-    with closing(_Blobs(git)) as blobs:
-        for commit in published.read_commits(git, blobs.new, revisions):
+    with closing(ObjectReader(git)) as new, closing(ObjectReader(git)) as old:
+        for commit in published.read_commits(git, new, revisions):
             scanner.scan_message(commit.message, commit.id)
-            blobs.scan(scanner, commit.changes, commit.id)
+            _scan_changes(scanner, commit.changes, new, old, commit.id)
     return scanner.report()
 
 
-class _Blobs:
-    """Files as git holds them. It has two readers, because an old version is read while the new is open."""
+def _scan_changes(
+    scanner: Scanner, changes: list[Change], new: ObjectReader, old: ObjectReader, commit: str | None = None
+) -> None:
+    """It takes two readers, because an old version is read while the new is open."""
+    for change in changes:
+        scanner.scan_file(_stored(change.now, new), [_stored(each, old) for each in change.before], commit)
 
-    def __init__(self, git: Git) -> None:
-        self.new, self._old = ObjectReader(git), ObjectReader(git)
-        self._large_files = LargeFiles(git)
 
-    def scan(self, scanner: Scanner, changes: list[Change], commit: str | None = None) -> None:
-        for change in changes:
-            before = [self._source(version, self._old) for version in change.before]
-            scanner.scan_file(self._source(change.now, self.new), before, commit)
-
-    def close(self) -> None:
-        self.new.close()
-        self._old.close()
-
-    def _source(self, version: Version, objects: ObjectReader) -> Source:
-        path, blob = version
-        return Source(path, (lambda: self._large_files.behind(objects.blocks(blob))) if blob else None)
+def _stored(version: Version, objects: ObjectReader) -> Source:
+    return Source(version.path, partial(objects.file_blocks, version.blob) if version.blob else None)
 
 
 def _scan_tracked(scanner: Scanner, root: Path, folder: str) -> bool:

@@ -27,9 +27,8 @@ class OutputPatch(Struct, frozen=True):
         return sorted(name for name, value in self.values.items() if has_unknown(value) or has_sealed(value))
 
     def apply(self, outputs: Values) -> dict[str, Any]:
-        return {name: value for name, value in outputs.items() if name not in self.removed} | dict(
-            self.values
-        )
+        kept = {name: value for name, value in outputs.items() if name not in self.removed}
+        return {**kept, **self.values}
 
 
 class PlannedResource(Struct, frozen=True):

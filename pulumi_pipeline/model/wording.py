@@ -1,5 +1,6 @@
 """Small pieces of the sentences that several layers write."""
 
+import json
 import re
 import shlex
 from collections.abc import Iterable
@@ -16,6 +17,11 @@ def some(names: Iterable[str], most: int = 5) -> str:
     listed = list(names)
     more = f" and {len(listed) - most:,} more" if len(listed) > most else ""
     return ", ".join(listed[:most]) + more
+
+
+def quoted(value: object) -> str:
+    """As JSON, which YAML and most languages read too. It keeps any name a name."""
+    return json.dumps(value, ensure_ascii=False)
 
 
 def natural(name: str) -> list[tuple[int, str]]:

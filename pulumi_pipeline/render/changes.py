@@ -33,11 +33,9 @@ def change_lines(report: Report, width: int | None, *, detail: bool, show_provid
             yield from paragraph(heading, width, style="bold")
         yield from (row_line(row, group) for row in rows)
     if bare:
-        more = (
-            f"{left_out:,} more are new, and are left out"
-            if left_out
-            else "Some values of what is new are left out"
-        )
+        more = "Some values of what is new are left out"
+        if left_out:
+            more = f"{left_out:,} more are new, and are left out"
         yield from paragraph(f"{more} (--detail shows them)", width, "  ", "dim")
     bumps = sum(change.version_only for step in report.steps for change in step.resources)
     if bumps and not show_providers:
@@ -46,9 +44,8 @@ def change_lines(report: Report, width: int | None, *, detail: bool, show_provid
 
 
 def row_line(row: Row, group: Group) -> list[Part]:
-    is_alarming = row.depth == 0 and group.destroys
-    style = "bold red" if is_alarming else _SIGN_STYLES.get(row.sign, "")
-    if row.depth == 0 and not is_alarming:
-        style = f"bold {style}".strip()
+    style = _SIGN_STYLES.get(row.sign, "")
+    if row.depth == 0:
+        style = "bold red" if group.destroys else f"bold {style}".strip()
     line: list[Part] = ["  ", INDENT * row.depth, (f"{row.sign} {row.text}", style)]
     return [*line, "  " if row.text else "", (row.aside, "dim")] if row.aside else line

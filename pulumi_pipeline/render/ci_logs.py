@@ -40,10 +40,10 @@ class _GitHubScreen(Screen):
     codes, which no screen lets through."""
 
     def show(self, lines: Iterable[Line]) -> None:
-        self.write("".join(f"{_defused(plain(line))}\n" for line in lines))
+        self.write("".join(f"{_without_commands(plain(line))}\n" for line in lines))
 
 
-def _defused(line: str) -> str:
+def _without_commands(line: str) -> str:
     return re.sub(r"^(\s*):(?=:)", r"\1: ", line).replace("##[", "## [")
 
 
@@ -134,7 +134,7 @@ def annotating_errors(screen: Screen) -> Iterator[None]:
         if not in_github():
             raise
         # It may quote a program, and is printed next.
-        texts = ("\n".join(map(_defused, text.split("\n"))) for text in (error.message, error.hint))
+        texts = ("\n".join(map(_without_commands, text.split("\n"))) for text in (error.message, error.hint))
         raise PipelineError(*texts) from None
 
 

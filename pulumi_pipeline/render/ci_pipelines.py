@@ -28,7 +28,7 @@ class CiJob(Struct, frozen=True):
     @property
     def name(self) -> str:
         """Short, unique, and free of what either system reads as syntax."""
-        first = _tame(self.steps[0], "/")[-80:]
+        first = _sanitized(self.steps[0], "/")[-80:]
         more = f" and {len(self.steps) - 1} more" * (len(self.steps) > 1)
         return f"deploy {first}{more}{'' if first == self.steps[0] else f' #{self.number}'}"
 
@@ -61,7 +61,7 @@ def gitlab(jobs: Sequence[CiJob], merge: str, warnings: Sequence[str]) -> str:
         pipeline[job.name] = {
             "stage": "deploy",
             "needs": [{"job": jobs[number - 1].name, "artifacts": False} for number in job.needs],
-            "environment": {"name": _tame(job.stack)},
+            "environment": {"name": _sanitized(job.stack)},
             "variables": {STACK_VARIABLE: job.stack.replace("$", "$$")},
             "interruptible": False,
             "script": [job.command],
@@ -85,5 +85,5 @@ def gitlab(jobs: Sequence[CiJob], merge: str, warnings: Sequence[str]) -> str:
     )
 
 
-def _tame(text: str, also: str = "") -> str:
+def _sanitized(text: str, also: str = "") -> str:
     return re.sub(rf"[^A-Za-z0-9_.{also}-]", "-", text)

@@ -1,6 +1,5 @@
 """Compares a report's old and new values down to their leaves."""
 
-import json
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -8,9 +7,10 @@ from pulumi_pipeline.model.property_paths import ABSENT, Path, child, parse_path
 from pulumi_pipeline.model.redaction import SECRET, redact, url_credentials
 from pulumi_pipeline.model.report import ResourceChange
 from pulumi_pipeline.model.values import SHOWN_UNKNOWN, map_leaves
+from pulumi_pipeline.model.wording import quoted
 from pulumi_pipeline.render.embedded import Bare, as_data, comments, is_json
 from pulumi_pipeline.render.hunks import LONG_LINE, HunkLine, hunks
-from pulumi_pipeline.render.list_items import INTERNAL_KEYS, align, fingerprint, name_of
+from pulumi_pipeline.render.list_items import align, fingerprint, name_of, own_keys
 
 _LONGEST_INLINE = 60
 OPTION = "resource option"
@@ -50,16 +50,7 @@ class Difference(NamedTuple):
 
 def differences_of(change: ResourceChange) -> list[Difference]:
     found = [
-        Difference(
-            "~",
-            Place((name,)),
-            text_of(change.options_before[name]),
-            text_of(new),
-            remark=_of_option(name, new),
-        )
-        if name in change.options_before
-        else Difference("+", Place((name,)), new=text_of(new), remark=OPTION)
-        for name, new in change.options.items()
+        _of_option(name, child(change.options_before, name), new) for name, new in change.options.items()
     ]
     options = len(found)
     forcing_first = sorted(change.properties, key=lambda name: name not in change.forced_by)
@@ -80,8 +71,11 @@ def differences_of(change: ResourceChange) -> list[Difference]:
     ]
 
 
-def _of_option(name: str, new: Any) -> str:
-    return f"{OPTION}; it can now be deleted" if name in ("protect", "retainOnDelete") and not new else OPTION
+def _of_option(name: str, old: Any, new: Any) -> Difference:
+    if old is ABSENT:
+        return Difference("+", Place((name,)), new=text_of(new), remark=OPTION)
+    risk = "; it can now be deleted" if name in ("protect", "retainOnDelete") and not new else ""
+    return Difference("~", Place((name,)), text_of(old), text_of(new), remark=OPTION + risk)
 
 
 def unexplained(name: str, value: Any) -> Difference:
@@ -98,9 +92,8 @@ def compare(old: Any, new: Any, place: Place) -> Iterator[Difference]:
         yield from _whole("-", old, place)
         yield from _whole("+", new, place)
     elif isinstance(old, dict) and isinstance(new, dict):
-        for key in new | old:
-            if key not in INTERNAL_KEYS:
-                yield from compare(child(old, key), child(new, key), place.at(key))
+        for key in own_keys(new | old):
+            yield from compare(child(old, key), child(new, key), place.at(key))
     elif isinstance(old, list) and isinstance(new, list):
         yield from _lists(old, new, place)
     elif type(old) is type(new) is str:
@@ -163,11 +156,10 @@ def _whole(sign: str, value: Any, place: Place) -> Iterator[Difference]:
         value = _masked(value)
         if is_json(value) and len(value) > _LONGEST_INLINE:
             value = as_data(value) or value
-    has_keys = isinstance(value, dict) and value.keys() - set(INTERNAL_KEYS)
-    if has_keys and not (place.item_length == len(place.path) and _is_leaf(value)):
-        for key, item in value.items():
-            if key not in INTERNAL_KEYS:
-                yield from _whole(sign, item, place.at(key))
+    keys = own_keys(value) if isinstance(value, dict) else []
+    if keys and not (place.item_length == len(place.path) and _is_leaf(value)):
+        for key in keys:
+            yield from _whole(sign, value[key], place.at(key))
     elif isinstance(value, list) and not _is_leaf(value):
         for index, item in enumerate(value):
             yield from _whole(sign, item, place.at(index, item))
@@ -209,22 +201,16 @@ def _is_leaf(value: Any) -> bool:
     """Whether it is shown in one piece: a scalar, or a few short ones."""
     if not isinstance(value, dict | list):
         return not (isinstance(value, str) and "\n" in value.rstrip("\n"))
-    items = (
-        [item for key, item in value.items() if key not in INTERNAL_KEYS]
-        if isinstance(value, dict)
-        else value
-    )
+    items = [value[key] for key in own_keys(value)] if isinstance(value, dict) else value
     return not any(isinstance(item, dict | list) for item in items) and len(text_of(value)) <= _LONGEST_INLINE
 
 
 def text_of(value: Any) -> str:
     if isinstance(value, dict):
-        pairs = (
-            f"{path_text((key,))}: {text_of(item)}" for key, item in value.items() if key not in INTERNAL_KEYS
-        )
+        pairs = (f"{path_text((key,))}: {text_of(value[key])}" for key in own_keys(value))
         return f"{{{', '.join(pairs)}}}"
     if isinstance(value, list):
         return f"[{', '.join(map(text_of, value))}]"
     if isinstance(value, Bare) or value in (SECRET, SHOWN_UNKNOWN):
         return redact(value)
-    return json.dumps(_masked(value) if isinstance(value, str) else value, ensure_ascii=False)
+    return quoted(_masked(value) if isinstance(value, str) else value)

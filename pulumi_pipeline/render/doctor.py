@@ -1,6 +1,5 @@
 """What `doctor` shows: a line for each check, then each finding with its fix."""
 
-from collections import Counter
 from collections.abc import Iterator
 
 from pulumi_pipeline.inspect.doctor.findings import Check, Diagnosis
@@ -18,11 +17,10 @@ _MOST_FINDINGS = 20
 def doctor_lines(diagnosis: Diagnosis, width: int | None) -> Iterator[Line]:
     for check in diagnosis.checks:
         yield from _check(check, width)
-    verdicts = Counter(finding.verdict for check in diagnosis.checks for finding in check.findings)
-    unfinished = sum(
-        any(finding.verdict == "unchecked" for finding in check.findings) for check in diagnosis.checks
-    )
-    found = count(verdicts["problem"], "problem") if verdicts["problem"] else "No problem"
+    verdicts = [[finding.verdict for finding in check.findings] for check in diagnosis.checks]
+    problems = sum(each.count("problem") for each in verdicts)
+    unfinished = sum("unchecked" in each for each in verdicts)
+    found = count(problems, "problem") if problems else "No problem"
     caveat = f", and {count(unfinished, 'check')} couldn't be completed" if unfinished else ""
     yield ""
     yield [(f"{found} found{caveat}.", "bold green" if diagnosis.ok else "bold red")]

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator
+from itertools import chain
 from typing import NamedTuple
 
 from pulumi_pipeline.model.grouping import grouped
@@ -10,10 +11,10 @@ from pulumi_pipeline.model.report import STACK_TYPE, Report, ResourceChange, Ste
 from pulumi_pipeline.model.wording import natural
 from pulumi_pipeline.render.differences import OPTION, Difference, Place, compare, differences_of, unexplained
 from pulumi_pipeline.render.likeness import edit_of, without_own_name
-from pulumi_pipeline.render.phrases import particulars
+from pulumi_pipeline.render.phrases import BY_REFRESH, remarks_on
 
 # What each group is: an operation, a kind of drift, or a change of an output. The gravest first.
-_GRAVITY = {
+_SEVERITY = {
     "deleted outside Pulumi": 0,
     "gone already": 0,
     "changed outside Pulumi": 1,
@@ -29,8 +30,8 @@ _GRAVITY = {
     "added output": 8,
     "ignored": 9,
 }
-_OPTIONS_GRAVITY = 6
-_BY_REFRESH = {"delete": "gone already", "update": "changed outside Pulumi"}
+_OPTIONS_SEVERITY = 6
+_REMARKS = {"gone already": "only dropped from state", "ignored": "changed under ignoreChanges, so not drift"}
 # Their values are all that the resource has, and not what changes in it.
 WHOLE = ("create", "import", "added output")
 LEAVING = ("delete", "forget", "move", "gone already", "deleted outside Pulumi")
@@ -65,7 +66,7 @@ class Group(NamedTuple):
 
     @property
     def is_drift(self) -> bool:
-        return self.kind in ("ignored", *_BY_REFRESH.values(), "deleted outside Pulumi")
+        return self.kind in ("ignored", *BY_REFRESH.values(), "deleted outside Pulumi")
 
     @property
     def destroys(self) -> bool:
@@ -73,7 +74,7 @@ class Group(NamedTuple):
 
     @property
     def is_grave(self) -> bool:
-        return _GRAVITY[self.kind] < _GRAVITY["update"]
+        return _SEVERITY[self.kind] < _SEVERITY["update"]
 
 
 class _Entry(NamedTuple):
@@ -95,17 +96,17 @@ def groups_of(report: Report, *, detail: bool, show_providers: bool = True) -> l
         entry for step in report.steps for entry in _entries(step, report.action, detail, show_providers)
     ]
     entries = entries if detail else _with_names_alike(entries)
-    census = _Census(entries)
+    usage = _Usage(entries)
     alike: dict[Hashable, list[_Entry]] = defaultdict(list)
     for entry in entries:
-        varied = census.varied(entry) if entry.kind in WHOLE and not detail else {}
+        varied = usage.varied(entry) if entry.kind in WHOLE and not detail else {}
         kept = tuple(each for each in entry.differences if each not in varied)
         # A tag is the same change on any type. A delete isn't.
         kind = "" if entry.kind == "update" and kept else entry.member.type
         key = entry.kind, entry.remark, kind, frozenset(kept), frozenset(each.shape for each in varied)
         alike[key].append(entry._replace(differences=kept, varied=tuple(each.place for each in varied)))
     step_order = {step.id: at for at, step in enumerate(report.steps)}
-    ranked = [_ranked(each, census, step_order) for each in alike.values()]
+    ranked = [_ranked(each, usage, step_order) for each in alike.values()]
     groups = [group for _, group in sorted(ranked, key=lambda pair: pair[0])]
     return _by_step(groups) if len(groups) <= _FEW else groups
 
@@ -116,7 +117,7 @@ def _by_step(groups: list[Group]) -> list[Group]:
     return [group for section in sections.values() for group in section]
 
 
-class _Census:
+class _Usage:
     """How many resources share each difference."""
 
     def __init__(self, entries: Iterable[_Entry]) -> None:
@@ -148,27 +149,21 @@ class _Census:
 
 def _with_names_alike(entries: list[_Entry]) -> list[_Entry]:
     """Updates that differ only in each resource's own name are made the same."""
-    general = [
-        entry._replace(
-            differences=tuple(without_own_name(each, entry.member.name) for each in entry.differences)
-        )
-        if entry.kind == "update" and entry.member.name
-        else entry
-        for entry in entries
-    ]
+
+    def spellings(entry: _Entry) -> list[tuple[Difference, Difference]]:
+        """Each difference as it is, and without the name."""
+        name = entry.member.name if entry.kind == "update" else ""
+        return [(each, without_own_name(each, name) if name else each) for each in entry.differences]
+
+    spelt = [(entry, spellings(entry)) for entry in entries]
     names = defaultdict(set)
-    for entry in (*entries, *general):
-        for each in entry.differences:
+    for entry, pairs in spelt:
+        for each in chain(*pairs):
             names[each].add(entry.member.name)
     # A value that all share may hold one's name by chance.
     chosen = [
-        entry._replace(
-            differences=tuple(
-                max(pair, key=lambda each: len(names[each]))
-                for pair in zip(entry.differences, other.differences, strict=True)
-            )
-        )
-        for entry, other in zip(entries, general, strict=True)
+        entry._replace(differences=tuple(max(pair, key=lambda each: len(names[each])) for pair in pairs))
+        for entry, pairs in spelt
     ]
     alike = defaultdict(set)
     for entry in chosen:
@@ -180,10 +175,10 @@ def _with_names_alike(entries: list[_Entry]) -> list[_Entry]:
 
 
 def _ranked(
-    entries: list[_Entry], census: _Census, step_order: dict[str, int]
+    entries: list[_Entry], usage: _Usage, step_order: dict[str, int]
 ) -> tuple[tuple[object, ...], Group]:
     first = entries[0]
-    counts = {each: census.count(first, each) for each in first.differences}
+    counts = {each: usage.count(first, each) for each in first.differences}
     most = max(counts.values(), default=0)
     is_routine = most >= _COMMON and most > 2 * len(entries)
     odd = frozenset(each for each, shared in counts.items() if is_routine and shared <= len(entries))
@@ -201,11 +196,11 @@ def _ranked(
     # One resource in each stack of a program is still one resource.
     stacks = len({entry.member.step for entry in entries}) / len({entry.scope for entry in entries})
     rank = (
-        _OPTIONS_GRAVITY if changes_option else _GRAVITY[first.kind],
+        _OPTIONS_SEVERITY if changes_option else _SEVERITY[first.kind],
         rarest >= _COMMON * stacks,
         not odd,
-        list(_GRAVITY).index(first.kind),
-        min((census.count_of_path(first, each) for each in counts), default=len(entries)),
+        list(_SEVERITY).index(first.kind),
+        min((usage.count_of_path(first, each) for each in counts), default=len(entries)),
         rarest,
         step_order[members[0].step],
         natural(members[0].name),
@@ -214,10 +209,8 @@ def _ranked(
 
 
 def _entries(step: StepReport, action: str, detail: bool, show_providers: bool) -> Iterator[_Entry]:
-    changes = [
-        (_BY_REFRESH.get(each.op, each.op) if action == "refresh" else each.op, each)
-        for each in step.resources
-    ]
+    kinds = BY_REFRESH if action == "refresh" else {}
+    changes = [(kinds.get(each.op, each.op), each) for each in step.resources]
     if step.drift:
         changes += (("deleted outside Pulumi", each) for each in step.drift.deleted)
         changes += (("changed outside Pulumi", each) for each in step.drift.changed)
@@ -227,7 +220,7 @@ def _entries(step: StepReport, action: str, detail: bool, show_providers: bool) 
     for kind, change in changes:
         if change.type == STACK_TYPE or (change.version_only and not show_providers):
             continue
-        remarks = [_REMARKS.get(kind) or particulars(change)]
+        remarks = [_REMARKS.get(kind) or remarks_on(change)]
         if (change.urn, kind) in unplanned:
             remarks.append("beyond its plan")
         found = differences_of(change) if detail or kind not in LEAVING else ()
@@ -235,9 +228,6 @@ def _entries(step: StepReport, action: str, detail: bool, show_providers: bool) 
         yield _Entry(kind, "; ".join(filter(None, remarks)), tuple(found), member, step.scope)
     if action != "destroy":
         yield from _outputs(step)
-
-
-_REMARKS = {"gone already": "only dropped from state", "ignored": "changed under ignoreChanges, so not drift"}
 
 
 def printed_types(changes: Iterable[ResourceChange]) -> dict[str, str]:

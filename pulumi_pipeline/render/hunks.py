@@ -1,9 +1,10 @@
 """Compares long texts: by line, and a long line by word."""
 
-import json
 import re
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
+
+from pulumi_pipeline.model.wording import quoted
 
 # A sign, which is "+", "-" or " ", and a line.
 HunkLine = tuple[str, str]
@@ -16,23 +17,22 @@ _WORD = re.compile(r"\w{1,16}|\s+|.")
 _MOST_PAIRS = 4_000_000
 
 
-def opcodes(old: Sequence[str], new: Sequence[str]) -> list[tuple[str, int, int, int, int]]:
-    """As difflib gives them, and quickly for a small change to a large whole."""
+def changed_ranges(old: Sequence[str], new: Sequence[str]) -> list[tuple[int, int, int, int]]:
+    """Where each starts and ends in the old, then in the new. Quick for a small change to a large whole."""
     shorter = min(len(old), len(new))
     start = next((at for at in range(shorter) if old[at] != new[at]), shorter)
     end = next((at for at in range(shorter - start) if old[-1 - at] != new[-1 - at]), shorter - start)
     one, other = old[start : len(old) - end], new[start : len(new) - end]
     if len(one) * len(other) > _MOST_PAIRS:
-        middle = [("replace", 0, len(one), 0, len(other))]
-    else:
-        middle = list(SequenceMatcher(None, one, other).get_opcodes())
-    return [(tag, a + start, b + start, c + start, d + start) for tag, a, b, c, d in middle if tag != "equal"]
+        return [(start, len(old) - end, start, len(new) - end)]
+    middle = SequenceMatcher(None, one, other).get_opcodes()
+    return [(a + start, b + start, c + start, d + start) for tag, a, b, c, d in middle if tag != "equal"]
 
 
 def _runs(old: Sequence[str], new: Sequence[str], around: int) -> list[list[tuple[int, int, int, int]]]:
     """The changed ranges, in runs of those whose surroundings touch."""
     runs: list[list[tuple[int, int, int, int]]] = []
-    for _, a, b, c, d in opcodes(old, new):
+    for a, b, c, d in changed_ranges(old, new):
         if not runs or a - runs[-1][-1][1] > 2 * around:
             runs.append([])
         runs[-1].append((a, b, c, d))
@@ -64,7 +64,7 @@ def _context(lines: list[str]) -> Iterator[HunkLine]:
 def _changed(old: list[str], new: list[str]) -> Iterator[HunkLine]:
     # Quotes show a change that is only in the white space.
     invisible = "".join(old).split() == "".join(new).split()
-    write = (lambda line: json.dumps(line, ensure_ascii=False)) if invisible else str
+    write = quoted if invisible else str
     if len(old) == len(new) and all(len(line) > LONG_LINE for line in old):
         for one, other in zip(old, new, strict=True):
             yield from ((sign, write(text)) for sign, text in _excerpts(one, other))

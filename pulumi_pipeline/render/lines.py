@@ -15,11 +15,12 @@ _COMMAND = re.compile(r"(?<=:) (?=(?:git|inv|pulumi|pulumi-pipeline|--allow|(?:P
 
 def parts(line: Line) -> list[tuple[str, str]]:
     """Each piece with its style, and with nothing in it that is secret or that a terminal would obey."""
-    pieces = (
-        part if isinstance(part, tuple) else (part, "")
-        for part in ([line] if isinstance(line, str) else line)
-    )
-    return [(printable(redact(text)).replace("\n", "\\n"), style) for text, style in pieces]
+    return [(printable(redact(text)).replace("\n", "\\n"), style) for text, style in unmasked_parts(line)]
+
+
+def unmasked_parts(line: Line) -> Iterator[tuple[str, str]]:
+    for part in [line] if isinstance(line, str) else line:
+        yield part if isinstance(part, tuple) else (part, "")
 
 
 def plain(line: Line) -> str:
@@ -32,6 +33,14 @@ def split_command(text: str) -> tuple[str, str]:
     return prose, "".join(command)
 
 
+def wrap(text: str, width: int, indent: str = "", hanging: str = "") -> list[str]:
+    """Only between words: a name or path that is cut can't be searched for or clicked."""
+    wrapper = textwrap.TextWrapper(
+        width, indent, hanging or indent, break_long_words=False, break_on_hyphens=False
+    )
+    return wrapper.wrap(text)
+
+
 def paragraph(text: str, width: int | None, indent: str = "", style: str = "") -> Iterator[Sequence[Part]]:
     """Prose, wrapped between words. With no width, as in a pipe, each of its lines stays whole."""
     for line in text.split("\n"):
@@ -39,10 +48,7 @@ def paragraph(text: str, width: int | None, indent: str = "", style: str = "") -
             yield [indent, (line, style)]
             continue
         prose, command = split_command(line)
-        pieces = textwrap.wrap(
-            prose, max(20, width - len(indent)), break_long_words=False, break_on_hyphens=False
-        )
-        for piece in pieces:
+        for piece in wrap(prose, max(20, width - len(indent))):
             yield [indent, (piece, style)]
         if command:
             yield [f"{indent}  ", (command, "bold")]
@@ -61,8 +67,6 @@ def table(rows: Sequence[Sequence[Part]], indent: str = "") -> Iterator[Line]:
     for row in cells:
         line: list[Part] = [indent]
         for column, (text, style) in enumerate(row):
-            padding = (
-                " " * (widths[column] - len(text) + 2) if column < len(row) - 1 and widths[column] else ""
-            )
-            line += [(text, style), padding]
+            is_padded = column < len(row) - 1 and widths[column]
+            line += [(text, style), " " * (widths[column] - len(text) + 2) if is_padded else ""]
         yield line

@@ -2,15 +2,17 @@
 
 import json
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 from pulumi_pipeline.model.grouping import grouped
 from pulumi_pipeline.model.property_paths import Path, child
+from pulumi_pipeline.model.values import SIGNATURE
 from pulumi_pipeline.render.embedded import Bare, as_data
-from pulumi_pipeline.render.hunks import LONG_LINE, opcodes
+from pulumi_pipeline.render.hunks import LONG_LINE, changed_ranges
 
 # A bridged provider's own bookkeeping, and the mark of an asset or an archive.
-INTERNAL_KEYS = ("__defaults", "4dabf18193072939515e22adb298388d")
+_INTERNAL_KEYS = ("__defaults", SIGNATURE)
 # The keys by which people know a list's item.
 _NAMING_KEYS = ("name", "Name", "Sid", "sid", "key", "Key", "id", "Id")
 _MOST_PAIRS_COMPARED = 2500
@@ -26,30 +28,27 @@ class Alignment(NamedTuple):
 
 
 def align(old: list[Any], new: list[Any]) -> Alignment:
-    ranges = opcodes(list(map(fingerprint, old)), list(map(fingerprint, new)))
-    gone = {at: old[at] for _, start, end, _, _ in ranges for at in range(start, end)}
-    come = {at: new[at] for _, _, _, start, end in ranges for at in range(start, end)}
+    ranges = changed_ranges(list(map(fingerprint, old)), list(map(fingerprint, new)))
+    gone = {at: old[at] for start, end, _, _ in ranges for at in range(start, end)}
+    come = {at: new[at] for _, _, start, end in ranges for at in range(start, end)}
     origins: dict[int, int | None] = dict.fromkeys(come)
     stayed = (at for at in range(len(old)) if at not in gone)
     kept = {at: next(stayed) for at in range(len(new)) if at not in come}
-    for pair in (_by(fingerprint), _by(name_of), _by_likeness):
+    for pair in (partial(_by_key, fingerprint), partial(_by_key, name_of), _by_likeness):
         for at, was in pair(gone, come).items():
             origins[at] = kept[at] = was
             del gone[was], come[at]
     # An item that others only pushed along hasn't moved.
     positions = sorted(kept)
-    reordered = opcodes([str(was) for was in sorted(kept.values())], [str(kept[at]) for at in positions])
-    moved = {positions[at] for _, _, _, start, end in reordered for at in range(start, end)}
+    shifts = changed_ranges([str(was) for was in sorted(kept.values())], [str(kept[at]) for at in positions])
+    moved = {positions[at] for _, _, start, end in shifts for at in range(start, end)}
     return Alignment(list(gone), dict(sorted(({at: kept[at] for at in moved} | origins).items())), moved)
 
 
-def _by(key: Callable[[Any], str]) -> Callable[[Items, Items], dict[int, int]]:
-    def pair(gone: Items, come: Items) -> dict[int, int]:
-        waiting = grouped((key(item), was) for was, item in reversed(gone.items()))
-        waiting.pop("", None)
-        return {at: waiting[key(item)].pop() for at, item in come.items() if waiting[key(item)]}
-
-    return pair
+def _by_key(key: Callable[[Any], str], gone: Items, come: Items) -> dict[int, int]:
+    waiting = grouped((key(item), was) for was, item in reversed(gone.items()))
+    waiting.pop("", None)
+    return {at: waiting[key(item)].pop() for at, item in come.items() if waiting[key(item)]}
 
 
 def _by_likeness(gone: Items, come: Items) -> dict[int, int]:
@@ -94,14 +93,14 @@ def name_of(item: Any) -> str:
     return next((item[key] for key in _NAMING_KEYS if isinstance(item.get(key), str)), "")
 
 
+def own_keys(value: dict[str, Any]) -> list[str]:
+    return [key for key in value if key not in _INTERNAL_KEYS]
+
+
 def fingerprint(value: Any) -> str:
     """Compact JSON, equal for values that are the same: `true` is neither `1` nor `"true"`."""
     if isinstance(value, dict):
-        pairs = (
-            f"{json.dumps(key)}:{fingerprint(value[key])}"
-            for key in sorted(value)
-            if key not in INTERNAL_KEYS
-        )
+        pairs = (f"{json.dumps(key)}:{fingerprint(value[key])}" for key in sorted(own_keys(value)))
         return f"{{{','.join(pairs)}}}"
     if isinstance(value, list):
         return f"[{','.join(map(fingerprint, value))}]"

@@ -10,8 +10,17 @@ from pulumi_pipeline.render import markdown_changes as changes
 from pulumi_pipeline.render.graph import flowchart
 from pulumi_pipeline.render.groups import groups_of
 from pulumi_pipeline.render.markdown_text import clip, clip_middle, code, fenced, folded, prose, table
-from pulumi_pipeline.render.phrases import GRAVE, all_notes, because, counted, findings, outcome, tally
-from pulumi_pipeline.render.service import organizations, page_of
+from pulumi_pipeline.render.phrases import (
+    GRAVE,
+    all_notes,
+    because,
+    counted,
+    findings,
+    organizations,
+    outcome,
+    page_of,
+    tally,
+)
 
 # GitHub takes 65,536 characters. The rest is room for a line of the poster's own.
 COMMENT_LIMIT = 65_000
@@ -20,6 +29,7 @@ _MOST_NODES = 60
 _MOST_EDGES = 200
 _FEW_DELETES = 20
 _ALL = 1 << 30
+_LEFT_OUT = "_Detail was left out to fit the size limit. The JSON report has all of it._"
 _VERDICTS = {
     "refused": "⛔ **Refused by {}**",
     "waived": "⚠️ **Waived: {}**",
@@ -82,10 +92,8 @@ class _Document:
         shown = (each for each in groups if each.kind != "delete" or len(self.grave) <= _FEW_DELETES)
         self.blocks = changes.blocks_of(report, shown, detail=False)
         ranks = {step.id: _rank(step, report.action) for step in report.steps}
-        self._steps = sorted(
-            (step for step in report.steps if ranks[step.id] is not None),
-            key=lambda step: ranks[step.id] or 0,
-        )
+        notable = (step for step in report.steps if ranks[step.id] is not None)
+        self._steps = sorted(notable, key=lambda step: ranks[step.id] or 0)
 
     def _warning(self) -> str:
         """A heading that only says "ok" reads as approval."""
@@ -109,9 +117,7 @@ class _Document:
             *_notes(report, room),
             changes.in_full(report, self.blocks) if room.in_full else "",
             _graph(report, steps) if room.graph else "",
-            ""
-            if room.in_full
-            else "_Detail was left out to fit the size limit. The JSON report has all of it._",
+            "" if room.in_full else _LEFT_OUT,
         ]
         return "\n\n".join(filter(None, blocks)) + "\n"
 

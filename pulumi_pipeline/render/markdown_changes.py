@@ -79,12 +79,8 @@ def _fence(blocks: Iterable[Block], most_rows: int) -> str:
 
 def in_full(report: Report, brief: Sequence[Block]) -> str:
     """What the changes leave out to be brief: the values of what leaves, and each name and value of many."""
-    said = {
-        (block.group.kind, member)
-        for block in brief
-        if _says_all(block.group)
-        for member in block.group.members
-    }
+    complete = (block.group for block in brief if _says_all(block.group))
+    said = {(group.kind, member) for group in complete for member in group.members}
     groups = [
         group
         for group in groups_of(report, detail=True)
@@ -95,11 +91,8 @@ def in_full(report: Report, brief: Sequence[Block]) -> str:
 
 
 def _says_all(group: Group) -> bool:
-    return (
-        group.kind not in LEAVING
-        and not group.varied
-        and (group.is_grave or len(group.members) <= MOST_NAMES)
-    )
+    names_all = group.is_grave or len(group.members) <= MOST_NAMES
+    return names_all and group.kind not in LEAVING and not group.varied
 
 
 def grave(report: Report) -> list[tuple[StepReport, ResourceChange]]:

@@ -1,10 +1,9 @@
 """Puts any text into Markdown so that it stays text."""
 
-import html
 import re
 
 from pulumi_pipeline.model.redaction import printable, redact
-from pulumi_pipeline.render.lines import split_command
+from pulumi_pipeline.render.lines import plain, split_command
 
 # An escape doesn't stop a host from making a mention, a link or an emoji of a word. A code span does.
 _PLAIN_WORD = re.compile(r"\(?(?!www\.)[^\W_]+(?:[-/'.,][^\W_]+)*[).,;:?]*", re.IGNORECASE)
@@ -13,7 +12,7 @@ _LIST_NUMBER = re.compile(r"\d+[.)]")
 
 
 def one_line(text: str) -> str:
-    return printable(redact(text)).replace("\n", "\\n").replace("\t", "\\t")
+    return plain(text).replace("\t", "\\t")
 
 
 def clip(text: str, most: int) -> str:
@@ -69,10 +68,9 @@ def table(heads: list[str], rows: list[list[str]]) -> str:
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines) if rows else ""
 
 
-def folded(summary: str, body: str, name: str = "") -> str:
-    """`summary` is our own words, and `name` anyone's."""
-    named = f"<code>{html.escape(one_line(name))}</code>: " if name else ""
-    return f"<details><summary>{named}{summary}</summary>\n\n{body}\n\n</details>"
+def folded(summary: str, body: str) -> str:
+    """`summary` is our own words, so it isn't escaped."""
+    return f"<details><summary>{summary}</summary>\n\n{body}\n\n</details>"
 
 
 def _longest_ticks(text: str) -> int:

@@ -1,10 +1,10 @@
 """Stacks' outputs as text."""
 
-import json
 from collections.abc import Iterator, Mapping
 from typing import Any
 
 from pulumi_pipeline.model.report import OutputChanges, Report
+from pulumi_pipeline.model.wording import quoted
 from pulumi_pipeline.render.lines import Line, Part
 
 # A longer name doesn't push the other values to the right.
@@ -15,7 +15,7 @@ _LONGEST_VALUE = 200
 
 def bare(value: Any) -> str:
     """Text as it is, and anything else as JSON."""
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return value if isinstance(value, str) else quoted(value)
 
 
 def output_rows(outputs: Mapping[str, Any]) -> Iterator[list[Part]]:

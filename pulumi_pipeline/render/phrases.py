@@ -1,10 +1,12 @@
 """What a report comes to in words, for the terminal and for Markdown alike."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
 from pulumi_pipeline.model.durations import format_duration
+from pulumi_pipeline.model.grouping import grouped
 from pulumi_pipeline.model.report import STACK_TYPE, Operation, Report, ResourceChange, StepReport, Verdict
 from pulumi_pipeline.model.request import MUTATIONS
 from pulumi_pipeline.model.wording import count, natural, some
@@ -13,6 +15,10 @@ from pulumi_pipeline.model.wording import count, natural, some
 OPERATIONS: tuple[Operation, ...] = ("delete", "replace", "forget", "move", "update", "import", "create")
 # These are never left out of a plan.
 GRAVE = OPERATIONS[:2]
+# What a refresh has found, by the operation that it makes on the state.
+BY_REFRESH = {"delete": "gone already", "update": "changed outside Pulumi"}
+# A report may come from another job's file, so nothing else is made a link.
+_ADDRESS = re.compile(r"https?://[A-Za-z0-9._:/%~-]+")
 
 
 def gravest_first(changes: Iterable[ResourceChange]) -> list[ResourceChange]:
@@ -24,16 +30,14 @@ def gravest_first(changes: Iterable[ResourceChange]) -> list[ResourceChange]:
 def tally(changes: Iterable[ResourceChange], action: str = "") -> list[tuple[Operation, str]]:
     """Phrases such as "2 deletes" and "1 possible update", each with its operation."""
     counts = Counter((change.op, change.possible) for change in changes if change.type != STACK_TYPE)
-    if action == "refresh":
+    if action == "refresh" and all(op in BY_REFRESH for op, _ in counts):
         # It changes only the state, so nothing here is grave.
-        found = (("delete", "gone already"), ("update", "changed outside Pulumi"))
-        if {op for op, _ in counts} <= {op for op, _ in found}:
-            return [
-                ("update", f"{number:,} {words}")
-                for op, words in found
-                for (each, _), number in counts.items()
-                if each == op
-            ]
+        return [
+            ("update", f"{number:,} {words}")
+            for op, words in BY_REFRESH.items()
+            for (each, _), number in counts.items()
+            if each == op
+        ]
     return [
         (op, count(counts[op, possible], f"possible {op}" if possible else op))
         for op in OPERATIONS
@@ -56,7 +60,7 @@ def because(step: StepReport) -> str:
     return f"because {' and '.join(causes)}" if step.because else ""
 
 
-def particulars(change: ResourceChange) -> str:
+def remarks_on(change: ResourceChange) -> str:
     """What there is to know of a change, beyond its resource and its values."""
     facts = (
         (change.op == "forget", "it leaves the state, and stays in the cloud"),
@@ -68,6 +72,21 @@ def particulars(change: ResourceChange) -> str:
         (change.possible, "possible: depends on an unknown value"),
     )
     return "; ".join(words for holds, words in facts if holds)
+
+
+def organizations(report: Report) -> str:
+    """A sentence, or nothing on a self-managed backend. Steps outside the commonest one are named."""
+    steps = grouped((step.organization, step.id) for step in report.steps if step.organization)
+    if not steps:
+        return ""
+    commonest, *others = sorted(steps, key=lambda name: (-len(steps[name]), name))
+    exceptions = "; ".join(f"{some(steps[name], 20)} in {name}" for name in others)
+    return f"In the organization {commonest}{f', but for {exceptions}' if others else ''}."
+
+
+def page_of(step: StepReport) -> str:
+    """The address of its update in Pulumi Cloud."""
+    return step.url if step.url and _ADDRESS.fullmatch(step.url) else ""
 
 
 def all_notes(report: Report) -> list[str]:

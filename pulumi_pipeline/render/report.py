@@ -17,10 +17,11 @@ from pulumi_pipeline.render.phrases import (
     counted,
     findings,
     gravest_first,
+    organizations,
     outcome,
+    page_of,
     tally,
 )
-from pulumi_pipeline.render.service import organizations, page_of
 
 _STYLES = {
     "create": "green",
@@ -124,9 +125,8 @@ class ReportView:
         folded = _unstarted(report)
         left_out = {step for steps in folded.values() for step in steps}
         shown = [step for step in report.steps if step.id not in left_out]
-        for step, row in zip(
-            shown, table([status_row(step, report.action) for step in shown], "  "), strict=True
-        ):
+        rows = table([status_row(step, report.action) for step in shown], "  ")
+        for step, row in zip(shown, rows, strict=True):
             yield row
             if step.applied and not step.error and (page := page_of(step)):
                 yield ["    ", (page, "dim")]
@@ -176,16 +176,14 @@ class ReportView:
 
 def status_row(step: StepReport, action: str) -> list[Part]:
     """How a step's turn ended, in four cells."""
+    has_done = step.applied and (step.status in ("ok", "refused") or tally(step.resources))
     done = counted(step.resources, action) or _without_resources(step)
     grave = any(op in GRAVE for op, _ in tally(step.resources, action))
     return [
         (step.status, _STATUS_STYLES.get(step.status, "dim")),
         (step.id, "bold"),
         (format_duration(step.seconds) if step.applied else "", "dim"),
-        (
-            done if step.applied and (step.status in ("ok", "refused") or tally(step.resources)) else "",
-            "bold red" if grave else "",
-        ),
+        (done if has_done else "", "bold red" if grave else ""),
     ]
 
 
@@ -223,7 +221,7 @@ def _gist(step: StepReport, action: str) -> list[Part]:
 
 
 def _tally(changes: Iterable[ResourceChange], action: str) -> list[Part]:
-    pieces: list[Part] = [
-        piece for op, phrase in tally(changes, action) for piece in (", ", (phrase, _STYLES[op]))
-    ]
+    pieces: list[Part] = []
+    for op, phrase in tally(changes, action):
+        pieces += [", ", (phrase, _STYLES[op])]
     return pieces[1:]

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from pulumi_pipeline.model.grouping import grouped
 from pulumi_pipeline.model.property_paths import path_text
-from pulumi_pipeline.model.redaction import printable, redact
 from pulumi_pipeline.model.report import Report
 from pulumi_pipeline.model.wording import count, some
 from pulumi_pipeline.render.differences import Difference
 from pulumi_pipeline.render.groups import Group
+from pulumi_pipeline.render.lines import plain
 
 _HEADINGS = {
     "create": ("+", "create"),
@@ -71,20 +71,16 @@ def _heading(group: Group, width: int | None, detail: bool) -> Iterator[Row]:
     sign, word = _HEADINGS[group.kind]
     named = _distinct(group)
     noun = "output" if group.kind.endswith("output") else "resource"
-    what = (
-        named[0][0]
-        if len(named) == 1
-        else count(len(named if _is_alike_in_each_step(group) else group.members), noun)
-    )
+    number = len(named if _is_alike_in_each_step(group) else group.members)
+    what = named[0][0] if len(named) == 1 else count(number, noun)
     types = Counter(member.type for member in group.members)
     kind = next(iter(types)) if len(types) == 1 else f"of {len(types)} types"
     heading = Row(sign, 0, f"{word:7} {what}", kind)
     yield from [heading] if _fits(heading, width) else [heading._replace(aside=""), Row(" ", 1, "", kind)]
     if group.remark:
         yield Row(" ", 1, group.remark)
-    if detail and len(named) == 1:
-        ids = [member.id for member in group.members if member.id]
-        yield from [Row(" ", 1, "", f"id {', '.join(ids)}")] if ids else []
+    if detail and len(named) == 1 and (ids := [member.id for member in group.members if member.id]):
+        yield Row(" ", 1, "", f"id {', '.join(ids)}")
 
 
 def _output(group: Group, width: int | None, values: bool) -> Iterator[Row]:
@@ -172,9 +168,7 @@ def _fits(row: Row, width: int | None) -> bool:
 
 
 def _wrapped(row: Row, width: int | None) -> Sequence[Row]:
-    text, aside = (
-        printable(redact(each)).replace("\n", "\\n").expandtabs(4) for each in (row.text, row.aside)
-    )
+    text, aside = plain(row.text).expandtabs(4), plain(row.aside).expandtabs(4)
     row = row._replace(text=text, aside=aside)
     if width is None or _fits(row, width):
         return [row]
@@ -201,9 +195,8 @@ def where(group: Group, report: Report) -> str:
     named = some(steps, len(steps) if group.is_grave else _MOST_STEPS)
     place = f"In {named}"
     if len(steps) > 1:
-        place = (
-            f"In {'each of ' if _is_alike_in_each_step(group) else ''}{count(len(steps), 'step')}: {named}"
-        )
+        each = "each of " if _is_alike_in_each_step(group) else ""
+        place = f"In {each}{count(len(steps), 'step')}: {named}"
     if report.action == "drift" and not group.is_drift:
         return f"{place}, code not yet applied"
     return place if len(report.steps) > 1 else ""

@@ -45,9 +45,6 @@ def _name(step: StepReport) -> str:
 
 
 def _resource(change: ResourceChange) -> str:
-    remarks = [
-        word
-        for word, holds in (("possibly", change.possible), ("deleted first", change.delete_first))
-        if holds
-    ]
+    remarks = ["possibly"] if change.possible else []
+    remarks += ["deleted first"] if change.delete_first else []
     return f"{change.name} ({', '.join(remarks)})" if remarks else change.name

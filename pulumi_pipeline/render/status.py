@@ -1,13 +1,13 @@
-"""What `status` shows: a sentence for each step, and under it whatever needs attention."""
+"""What `status` shows: a sentence for each step, under it whatever needs attention, and the sandboxes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
-from pulumi_pipeline.inspect.status import Status, StepStatus
+from pulumi_pipeline.inspect.status import SandboxStatus, Status, StepStatus
 from pulumi_pipeline.model.durations import format_duration
 from pulumi_pipeline.model.grouping import grouped
 from pulumi_pipeline.model.wording import some
-from pulumi_pipeline.render.lines import Line, paragraph
+from pulumi_pipeline.render.lines import Line, Part, paragraph, table
 
 _STYLES = {
     "deployed": "green",
@@ -21,7 +21,11 @@ _STYLES = {
 _WIDEST_COLUMN = 32
 
 
-def status_lines(status: Status, width: int | None) -> Iterator[Line]:
+def status_lines(status: Status, width: int | None) -> list[Line]:
+    return [*_steps(status, width), *_sandboxes(status.sandboxes, width)]
+
+
+def _steps(status: Status, width: int | None) -> Iterator[Line]:
     if not status.steps:
         yield "No steps."
         return
@@ -62,40 +66,44 @@ def _origin(step: StepStatus) -> str:
 
 
 def _remarks(step: StepStatus) -> Iterator[tuple[str, str]]:
-    is_live = step.result in ("deployed", "failed", "running", "unfinished")
-    is_whole = step.result == "deployed" and not step.targeted
-    remarks = (
-        (
-            step.result == "unfinished" and not step.to_delete,
-            "an update is running, or was cut short: see `doctor`",
-            "bold red",
-        ),
-        (
-            step.to_delete,
-            f"pending: a cutover has still to delete {step.to_delete}. Run `deploy --pending` to finish it",
-            "yellow",
-        ),
-        (step.result == "failed" and step.kind == "destroy", "it was a destroy that failed", "cyan"),
-        (step.targeted, f"its last {step.kind} had --target", "cyan"),
-        (step.dirty and step.commit, "the work tree had uncommitted changes", "cyan"),
-        (step.files_changed and is_whole, "pending: its files have changed since", "yellow"),
-        (step.files_changed and not is_whole, "pending: its files haven't been applied whole", "yellow"),
-        (
-            is_live and step.files_changed is None,
-            "whether its files have changed since isn't known",
-            "yellow",
-        ),
-        (
-            step.behind,
-            f"pending: it is behind {some(step.behind or ())}, whose outputs have changed",
-            "yellow",
-        ),
-        (
-            step.refreshed,
-            f"pending: a refresh found changes {step.refreshed and _ago(step.refreshed)}, and no deploy has "
-            "followed",
-            "yellow",
-        ),
-        (step.hold, str(step.hold), "magenta"),
-    )
-    yield from ((text, style) for holds, text, style in remarks if holds)
+    if step.to_delete:
+        advice = "Run `deploy --pending` to finish it"
+        yield f"pending: a cutover has still to delete {step.to_delete}. {advice}", "yellow"
+    elif step.result == "unfinished":
+        yield "an update is running, or was cut short: see `doctor`", "bold red"
+    if step.result == "failed" and step.kind == "destroy":
+        yield "it was a destroy that failed", "cyan"
+    if step.targeted:
+        yield f"its last {step.kind} had --target", "cyan"
+    if step.dirty and step.commit:
+        yield "the work tree had uncommitted changes", "cyan"
+    if step.files_changed and step.result == "deployed" and not step.targeted:
+        yield "pending: its files have changed since", "yellow"
+    elif step.files_changed:
+        yield "pending: its files haven't been applied whole", "yellow"
+    elif step.files_changed is None and step.result in ("deployed", "failed", "running", "unfinished"):
+        yield "whether its files have changed since isn't known", "yellow"
+    if step.behind:
+        yield f"pending: it is behind {some(step.behind)}, whose outputs have changed", "yellow"
+    if step.refreshed:
+        yield f"pending: a refresh found changes {_ago(step.refreshed)}, and no deploy has followed", "yellow"
+    if step.hold:
+        yield str(step.hold), "magenta"
+
+
+def _sandboxes(sandboxes: Sequence[SandboxStatus], width: int | None) -> Iterator[Line]:
+    if not sandboxes:
+        return
+    titles: list[Part] = [(title, "dim") for title in ("SANDBOX", "MADE", "EXPIRES", "BY")]
+    lines = table([titles, *map(_sandbox_row, sandboxes)])
+    yield from ("", next(lines))
+    for sandbox, line in zip(sandboxes, lines, strict=True):
+        yield line
+        yield from paragraph(some(sandbox.steps, 20), width, "  ", "cyan")
+
+
+def _sandbox_row(sandbox: SandboxStatus) -> list[Part]:
+    made, until = _ago(sandbox.created) if sandbox.created else "?", sandbox.until
+    left = f"in {format_duration((until - datetime.now(UTC)).total_seconds())}" if until else "never"
+    expires: Part = ("expired", "yellow") if sandbox.expired else left
+    return [(sandbox.name, "bold"), made, expires, sandbox.who or "?"]

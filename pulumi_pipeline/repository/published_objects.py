@@ -1,8 +1,11 @@
 """Reads git objects as they are stored, past every attribute, filter and diff setting."""
 
+import re
 import subprocess
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cached_property, partial
+from pathlib import Path
 
 from pulumi_pipeline.model.redaction import redact
 from pulumi_pipeline.repository.git import Git, GitError
@@ -10,6 +13,7 @@ from pulumi_pipeline.repository.git import Git, GitError
 BLOCK = 1024 * 1024
 # A push sends the real objects, whatever `git replace` shows in their place.
 AS_STORED = "--no-replace-objects"
+_LFS_POINTER = rb"version https://git-lfs\.github\.com/spec/v1\noid sha256:([0-9a-f]{64})\nsize \d+\n"
 
 
 class ObjectReader:
@@ -43,6 +47,24 @@ class ObjectReader:
                 raise self._unreadable(object_id)
             self._unread -= wanted
             yield block
+
+    def file_blocks(self, blob: str) -> Iterator[bytes]:
+        """With Git LFS a commit holds only a pointer, and a push uploads the file, if this clone has it."""
+        blocks = self.blocks(blob)
+        first = next(blocks, b"")
+        pointer = re.fullmatch(_LFS_POINTER, first) if first.startswith(b"version ") else None
+        digest = pointer[1].decode() if pointer else ""
+        if digest and (stored := self._lfs_store / "objects" / digest[:2] / digest[2:4] / digest).is_file():
+            with stored.open("rb") as file:
+                yield from iter(partial(file.read, BLOCK), b"")
+        else:
+            yield first
+            yield from blocks
+
+    @cached_property
+    def _lfs_store(self) -> Path:
+        folder = self._git.root / self._git.run("rev-parse", "--git-common-dir")
+        return folder / (self._git.ask("config", "lfs.storage") or "lfs")
 
     def close(self) -> bytes:
         """End the process, and give what it complained of."""

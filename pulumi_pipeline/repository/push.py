@@ -15,15 +15,9 @@ class Push(NamedTuple):
     paths: list[str]
 
 
-class _Told(NamedTuple):
-    tip: str
-    base: str | None  # a push that includes the root commit has none
-    remote: str | None  # a run by hand has none
-
-
 def pushed_revisions(git: Git, environment: Mapping[str, str]) -> list[str]:
     """The commits that the remote lacks, for `rev-list`. Outside a push, HEAD's against every remote."""
-    tip, base, remote = _told(environment)
+    tip, base, remote = _as_described(environment)
     revisions = range_revisions(git, f"{base}..{tip}" if base else tip)
     if remote:
         # Its other branches are published already, and merging one of them adds nothing.
@@ -33,7 +27,7 @@ def pushed_revisions(git: Git, environment: Mapping[str, str]) -> list[str]:
 
 def read_push(git: Git, environment: Mapping[str, str]) -> Push:
     """Outside a push, it is the commits of HEAD that no remote has."""
-    name, base, remote = _told(environment)
+    name, base, remote = _as_described(environment)
     tip = resolve(git, name)
     if tip is None:
         raise GitError(f"{name} is no commit in this clone, so there is no push to preview.")
@@ -48,9 +42,10 @@ def read_push(git: Git, environment: Mapping[str, str]) -> Push:
     return Push(tip, _paths_changed_by(git, revisions))
 
 
-def _told(environment: Mapping[str, str]) -> _Told:
+def _as_described(environment: Mapping[str, str]) -> tuple[str, str | None, str | None]:
+    """Its tip, base and remote. A push with the root commit has no base, and a run by hand no remote."""
     tip = environment.get("PRE_COMMIT_TO_REF") or environment.get("PRE_COMMIT_LOCAL_BRANCH") or "HEAD"
-    return _Told(tip, environment.get("PRE_COMMIT_FROM_REF"), environment.get("PRE_COMMIT_REMOTE_NAME"))
+    return tip, environment.get("PRE_COMMIT_FROM_REF"), environment.get("PRE_COMMIT_REMOTE_NAME")
 
 
 def _paths_changed_by(git: Git, revisions: Sequence[str]) -> list[str]:

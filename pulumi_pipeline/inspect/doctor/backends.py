@@ -29,10 +29,10 @@ def check_access(survey: Survey) -> Check:
             findings += _unreadable_states(survey, failed)
         elif error and (stacks or survey.is_whole_estate):
             message = f"The stacks in {backend.name} can't be listed: {error.message}"
-            mend = error.hint or "Check your login and its rights. Then this must work:"
+            fix = error.hint or "Check your login and its rights. Then this must work:"
             folder = os.path.relpath(backend.stacks[0].project.directory)
             listing = "" if error.hint else shlex.join(["pulumi", "stack", "ls", "--all", "--cwd", folder])
-            findings.append(Finding("problem", tuple(stack.id for stack in stacks), message, mend, listing))
+            findings.append(Finding("problem", tuple(stack.id for stack in stacks), message, fix, listing))
         elif stacks:
             readable.add(backend.name)
     return conclude("backend", findings, f"Read {some(sorted(readable))}." if readable else "")
@@ -40,12 +40,12 @@ def check_access(survey: Survey) -> Check:
 
 def _unreadable_states(survey: Survey, steps: list[str]) -> Iterator[Finding]:
     for cause, alike in grouped((survey.errors[step].message, step) for step in steps).items():
-        mend = survey.errors[alike[0]].hint or "Check your rights to it, or restore it from a backup."
+        fix = survey.errors[alike[0]].hint or "Check your rights to it, or restore it from a backup."
         yield Finding(
             "problem",
             tuple(alike),
             f"The state of {some(alike)} can't be read: {cause}",
-            f"{mend} Then this must work:",
+            f"{fix} Then this must work:",
             by_hand(survey.pipeline.stacks[alike[0]], "stack", "export"),
         )
 
@@ -67,15 +67,15 @@ def _locks_in(survey: Survey, backend: Backend) -> Iterator[Finding]:
         locks = attempt(lambda: _locks_of(stack, backend))  # noqa: B023
         if locks is None:
             message = f"Pulumi shows the locks in {backend.name} only to a command that takes one."
-            mend = "Look under .pulumi/locks/ there. A deploy that meets a lock names its holder."
-            yield Finding("unchecked", steps, message, mend, inherent=True)
+            fix = "Look under .pulumi/locks/ there. A deploy that meets a lock names its holder."
+            yield Finding("unchecked", steps, message, fix, inherent=True)
             return
         if isinstance(locks, PipelineError):
             yield Finding("unchecked", (stack.id,), f"The locks of {stack.id} can't be read: {locks.message}")
         elif locks:
             message = f"{stack.id} is {' and '.join(map(str, locks))}."
-            mend = "Wait for that run to end. If it is gone, release the lock:"
-            yield Finding("problem", (stack.id,), message, mend, by_hand(stack, "cancel"))
+            fix = "Wait for that run to end. If it is gone, release the lock:"
+            yield Finding("problem", (stack.id,), message, fix, by_hand(stack, "cancel"))
 
 
 def _locks_of(stack: Stack, backend: Backend) -> list[Lock] | None:

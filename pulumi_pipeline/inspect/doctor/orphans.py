@@ -106,8 +106,8 @@ class _Search:
             remove = by_hand(found, "stack", "rm")
             yield Finding("problem", (stack.id,), message, "If nobody needs it, remove it:", remove)
         else:
-            mend = "Restore the file to keep the stack. To be rid of the stack, restore the file and run:"
-            yield Finding("problem", (stack.id,), message, mend, command("destroy", [stack.id], "--remove"))
+            fix = "Restore the file to keep the stack. To be rid of the stack, restore the file and run:"
+            yield Finding("problem", (stack.id,), message, fix, command("destroy", [stack.id], "--remove"))
 
     def _of_no_project(self, backend: Backend, project: str, name: str, row: Listed) -> Iterator[Finding]:
         """A backend may serve other repositories too, so only a project that was once here counts."""
@@ -135,7 +135,7 @@ class _Search:
         return [git.ask(*question, *plain) if git else None for question in questions]
 
     def gap_in_history(self) -> str:
-        """The mend, if `_former_names` may lack some."""
+        """The fix, if `_former_names` may lack some."""
         git = self._pipeline.git
         if git is None or None in self._patches:
             return "Run doctor in a clone whose history git can read."

@@ -77,12 +77,12 @@ def _finding(survey: Survey, overlap: Overlap) -> Finding:
     names = some(f"{name_in(claim.urn)} in {step}" for step, claim in overlap.holders)
     step, claim = overlap.holders[-1]
     forget = by_hand(survey.pipeline.stacks[step], "state", "delete", claim.urn)
-    mend = "one owner. Take the rest out of their programs, and out of state before the next deploy:"
+    fix = "one owner. Take the rest out of their programs, and out of state before the next deploy:"
     if overlap.certain:
         message = f"{claim.type} {claim.id} is managed {len(overlap.holders)} times: as {names}."
-        return Finding("problem", steps, message, f"Keep {mend}", forget)
+        return Finding("problem", steps, message, f"Keep {fix}", forget)
     message = (
         f"{claim.type} {claim.id} is the id of {names}. The states don't say whether those are in one "
         "account and region."
     )
-    return Finding("unchecked", steps, message, f"If they are, keep {mend}", forget)
+    return Finding("unchecked", steps, message, f"If they are, keep {fix}", forget)

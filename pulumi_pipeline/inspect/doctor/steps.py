@@ -39,20 +39,14 @@ def check_cycles(survey: Survey) -> Check:
     for step, state in survey.states.items():
         edges += pipeline.found_edges(pipeline.stacks[step], state.references, "state")
     findings = [each for each in _cycles(edges, survey.steps) if survey.steps.intersection(each.steps)]
-    unknown = sorted(
-        {
-            end.consumer
-            for end in loose_ends
-            if end.kind == "unresolved" and end.consumer in survey.steps & survey.states.keys()
-            if not survey.states[end.consumer].references
-        }
-    )
+    unresolved = {end.consumer for end in loose_ends if end.kind == "unresolved"} & survey.steps
+    unknown = sorted(step for step in unresolved & survey.states.keys() if not survey.states[step].references)
     detail = f"Only a diff can show what these read: {some(unknown)}." if unknown else ""
     return conclude("cycles", [*findings, *unread(survey.unread(survey.compared))], detail)
 
 
 def _cycles(edges: list[Edge], selected: set[str]) -> Iterator[Finding]:
-    """Each is broken as its mend would break it, so that the next one shows."""
+    """Each is broken as its fix would break it, so that the next one shows."""
     steps = selected | {edge.consumer for edge in edges}
     for _ in range(_MOST_CYCLES):
         graph = Graph(edges)

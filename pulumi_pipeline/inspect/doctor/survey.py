@@ -47,11 +47,8 @@ class Survey:
         self.stacks = [stack for stack in pipeline.stacks.values() if stack.id in self.steps]
         self.is_whole_estate = selection.scope is None and (selection.is_empty or selection.all)
         scopes = {stack.scope for stack in self.stacks}
-        self.projects = [
-            project
-            for scope, project in pipeline.estate.projects.items()
-            if self.is_whole_estate or scope in scopes
-        ]
+        projects = pipeline.estate.projects.values()
+        self.projects = [project for project in projects if self.is_whole_estate or project.scope in scopes]
         named = {*steps, *named_steps(pipeline.index, Selection(stacks=selection.stacks))} if steps else ()
         self.compared = [stack for stack in pipeline.stacks.values() if stack.id in named]
 

@@ -58,5 +58,5 @@ def _missing_for(stacks: list[Stack]) -> Iterator[Finding]:
     tool = setting(stack, "PULUMI_PYTHON_CMD") if runtime == "python" else _TOOLCHAINS.get(runtime)
     # A relative path is from each project's folder.
     if tool and (os.path.isabs(tool) or os.sep not in tool) and not shutil.which(tool, path=path):
-        mend = "Correct PULUMI_PYTHON_CMD." if runtime == "python" else f"Install {tool}, and put it on PATH."
-        yield Finding("problem", steps, f"{tool}, which runs {scopes}, is not to be found.", mend)
+        fix = "Correct PULUMI_PYTHON_CMD." if runtime == "python" else f"Install {tool}, and put it on PATH."
+        yield Finding("problem", steps, f"{tool}, which runs {scopes}, is not to be found.", fix)

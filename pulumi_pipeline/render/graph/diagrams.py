@@ -4,21 +4,21 @@ import re
 from collections.abc import Iterable, Mapping
 
 from pulumi_pipeline.model.edges import Listing
-from pulumi_pipeline.render.graph.shape import Shape
+from pulumi_pipeline.render.graph.indexed import IndexedGraph
 
 # Quotes don't stop Mermaid from reading Markdown, HTML, icons, formulas, links or a `direction TB`.
 _MERMAID_SYNTAX = re.compile(r"[^\w ./,()-]|_|(?<=direction) |(?<=www)\.|^[ -]|(?<=\d)[.)](?= |$)")
 
 
 def dot(listing: Listing) -> str:
-    shape = Shape(listing)
+    graph = IndexedGraph(listing)
     lines = ["rankdir=LR", 'node [shape=box, style=rounded, fontname="Helvetica"]']
     lines.append('edge [color=gray40, fontname="Helvetica", fontsize=9]')
-    for step in shape.ids:
-        style = "" if step in shape.listed else ', style="rounded,dashed"'
+    for step in graph.ids:
+        style = "" if step in graph.listed else ', style="rounded,dashed"'
         lines.append(f"{_quoted(step)} [label={_dot_label(step)}{style}]")
-    for pair in shape.pairs:
-        label = _dot_label(", ".join(shape.origins(*pair)))
+    for pair in graph.pairs:
+        label = _dot_label(", ".join(graph.origins(*pair)))
         lines.append(f"{_quoted(pair[0])} -> {_quoted(pair[1])} [label={label}]")
     externals = _externals(listing)
     for name in dict.fromkeys(name for name, _ in externals):
@@ -28,9 +28,9 @@ def dot(listing: Listing) -> str:
 
 
 def mermaid(listing: Listing) -> str:
-    shape = Shape(listing)
-    labels = {step: step if step in shape.listed else f"{step} (not selected)" for step in shape.ids}
-    return flowchart(labels, [*shape.pairs, *_externals(listing)])
+    graph = IndexedGraph(listing)
+    labels = {step: step if step in graph.listed else f"{step} (not selected)" for step in graph.ids}
+    return flowchart(labels, [*graph.pairs, *_externals(listing)])
 
 
 def flowchart(labels: Mapping[str, str], edges: Iterable[tuple[str, str]]) -> str:

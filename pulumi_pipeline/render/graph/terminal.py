@@ -1,12 +1,12 @@
 """The graph as a tree of text: each step under the steps that it needs."""
 
-import textwrap
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from pulumi_pipeline.model.edges import Listing, LooseEnd
 from pulumi_pipeline.model.grouping import grouped
-from pulumi_pipeline.render.graph.shape import Shape
+from pulumi_pipeline.render.graph.indexed import IndexedGraph
+from pulumi_pipeline.render.lines import wrap
 
 _WIDTH = 80
 # A longer chain starts again at the margin, which leaves room for names.
@@ -14,24 +14,24 @@ _MAX_DEPTH = 8
 
 
 def tree(listing: Listing) -> list[str]:
-    shape = Shape(listing)
-    if not shape.ids:
+    graph = IndexedGraph(listing)
+    if not graph.ids:
         return ["No steps."]
-    return [*_branches(shape, listing.loose_ends), *_loose_ends(listing.loose_ends)]
+    return [*_branches(graph, listing.loose_ends), *_loose_ends(listing.loose_ends)]
 
 
-def _branches(shape: Shape, loose_ends: Sequence[LooseEnd]) -> Iterator[str]:
-    counts = Counter((end.consumer, end.kind) for end in loose_ends)
+def _branches(graph: IndexedGraph, loose_ends: Sequence[LooseEnd]) -> Iterator[str]:
+    counts: Counter[tuple[str, str]] = Counter((end.consumer, end.kind) for end in loose_ends)
     drawn: set[str] = set()
     # Level 0 has the steps that need nothing, and one step of each cycle that nothing leads into.
-    roots = [step for step in reversed(shape.ids) if shape.levels[step] == 0]
+    roots = [step for step in reversed(graph.ids) if graph.levels[step] == 0]
     while roots:
         waiting: list[tuple[str | None, str, str, str]] = [(None, roots.pop(), "", "")]
         while waiting:
             producer, step, lead, indent = waiting.pop()
-            notes = shape.origins(producer, step) if producer else []
-            consumers = shape.consumers[step]
-            if producer and shape.closes_cycle(producer, step):
+            notes = graph.origins(producer, step) if producer else []
+            consumers = graph.consumers[step]
+            if producer and graph.closes_cycle(producer, step):
                 notes.append("cycle")
                 consumers = []
             elif producer and step in drawn:
@@ -41,12 +41,9 @@ def _branches(shape: Shape, loose_ends: Sequence[LooseEnd]) -> Iterator[str]:
                 notes.append("continued")
             else:
                 drawn.add(step)
-                notes += [] if step in shape.listed else ["not selected"]
-                notes += [
-                    f"{counts[step, kind]} {kind}"
-                    for kind in ("external", "unresolved")
-                    if counts[step, kind]
-                ]
+                notes += [] if step in graph.listed else ["not selected"]
+                kinds = (kind for kind in ("external", "unresolved") if counts[step, kind])
+                notes += (f"{counts[step, kind]} {kind}" for kind in kinds)
                 if consumers and len(indent) >= _MAX_DEPTH * 3:
                     notes.append("continued below")
                     roots.append(step)
@@ -61,7 +58,7 @@ def _noted(line: str, notes: list[str], indent: str) -> list[str]:
     if not notes:
         return [line]
     text = f"({', '.join(notes)})"
-    return [f"{line}  {text}"] if len(line) + 2 + len(text) <= _WIDTH else [line, *_wrap(text, indent)]
+    return [f"{line}  {text}"] if len(line) + 2 + len(text) <= _WIDTH else [line, *wrap(text, _WIDTH, indent)]
 
 
 def _loose_ends(loose_ends: Sequence[LooseEnd]) -> Iterator[str]:
@@ -80,17 +77,5 @@ def _loose_ends(loose_ends: Sequence[LooseEnd]) -> Iterator[str]:
             yield from ("", title)
         for (name, file, readers), numbers in sorted(lines.items()):
             where = f"{file}:{', '.join(map(str, sorted(numbers)))}" if numbers else file
-            yield from _wrap(f"{name} at {where}" if name and where else name or where, "  ", "      ")
-            yield from _wrap(f"in {', '.join(readers)}", "    ", "       ")
-
-
-def _wrap(text: str, indent: str, hanging: str | None = None) -> list[str]:
-    # A name or path that is cut can't be searched for or clicked.
-    return textwrap.wrap(
-        text,
-        _WIDTH,
-        initial_indent=indent,
-        subsequent_indent=hanging or indent,
-        break_long_words=False,
-        break_on_hyphens=False,
-    )
+            yield from wrap(" at ".join(filter(None, (name, where))), _WIDTH, "  ", "      ")
+            yield from wrap(f"in {', '.join(readers)}", _WIDTH, "    ", "       ")

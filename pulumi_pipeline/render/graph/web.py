@@ -8,7 +8,7 @@ from typing import Any
 from pulumi_pipeline.model.edges import Listing
 from pulumi_pipeline.model.grouping import grouped
 from pulumi_pipeline.model.ids import scope_of, stack_of
-from pulumi_pipeline.render.graph.shape import Shape
+from pulumi_pipeline.render.graph.indexed import IndexedGraph
 
 
 def page(listing: Listing) -> str:
@@ -25,13 +25,13 @@ def _asset(name: str) -> str:
 
 def _data(listing: Listing) -> dict[str, Any]:
     """Steps refer to each other by position, so that no name is ever a key in JavaScript."""
-    shape = Shape(listing)
+    graph = IndexedGraph(listing)
     loose_ends = grouped(
         (end.consumer, {"kind": end.kind, "name": end.name, "where": end.where}) for end in listing.loose_ends
     )
     steps = []
-    for step in shape.ids:
-        listed = shape.listed.get(step)
+    for step in graph.ids:
+        listed = graph.listed.get(step)
         steps.append(
             {
                 "id": step,
@@ -41,17 +41,17 @@ def _data(listing: Listing) -> dict[str, Any]:
                 "project": listed and listed.project,
                 "task": listed and listed.task,
                 "why": listed.why if listed else (),
-                "level": shape.levels[step],
+                "level": graph.levels[step],
                 "looseEnds": loose_ends[step],
             }
         )
     edges = [
         {
-            "from": shape.position[producer],
-            "to": shape.position[consumer],
-            "cycle": shape.closes_cycle(producer, consumer),
+            "from": graph.position[producer],
+            "to": graph.position[consumer],
+            "cycle": graph.closes_cycle(producer, consumer),
             "reasons": [{"origin": edge.origin, "where": edge.where} for edge in reasons],
         }
-        for (producer, consumer), reasons in shape.pairs.items()
+        for (producer, consumer), reasons in graph.pairs.items()
     ]
     return {"steps": steps, "edges": edges, "warnings": listing.warnings}

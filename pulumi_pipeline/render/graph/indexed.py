@@ -5,7 +5,7 @@ from functools import cached_property
 from pulumi_pipeline.model.edges import Edge, Listing
 
 
-class Shape:
+class IndexedGraph:
     def __init__(self, listing: Listing) -> None:
         self.listed = {step.id: step for step in listing.steps}
         # Each (producer, consumer) once, with every reason for it.
