@@ -66,6 +66,11 @@ def is_interrupted() -> bool:
     return listening is not None and listening[0].requested and time.monotonic() >= listening[1]
 
 
+def is_forced() -> bool:
+    listening = _LISTENING.get()
+    return listening is not None and listening[0].forced
+
+
 def stop_if_interrupted() -> None:
     if is_interrupted():
         raise StepStopped("Interrupted.")

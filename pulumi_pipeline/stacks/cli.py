@@ -4,16 +4,17 @@ import os
 import re
 import shutil
 import subprocess
+import tempfile
 import threading
 import time
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from functools import cache
 from pathlib import Path
 from typing import IO
 
 from pulumi_pipeline.model.errors import PipelineError, StepFailed
-from pulumi_pipeline.model.interrupt import is_interrupted, stop_if_interrupted
+from pulumi_pipeline.model.interrupt import is_forced, is_interrupted, stop_if_interrupted
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.redaction import redact
 from pulumi_pipeline.repository.git import LOCAL_VARIABLES
@@ -32,6 +33,8 @@ QUESTION_SECONDS = 300
 
 _INSTALL = "Install it from https://www.pulumi.com/docs/install/ and put it on PATH."
 _SMALLEST_BINARY = 10_000_000
+# These lock a stack and write its state, so only a second Ctrl-C cuts one short. They print no secrets.
+_WRITING = ("stack init", "stack import", "stack rm", "state ", "refresh ")
 
 
 class NoSuchStack(StepFailed):
@@ -122,22 +125,31 @@ def ask(
 
 def _capture(command: list[str], cwd: Path, env: Mapping[str, str], given: bytes | None = None) -> bytes:
     stop_if_interrupted()
-    child = start(command, cwd, env, subprocess.PIPE, subprocess.PIPE if given else subprocess.DEVNULL)
-    if given:
-        # After its first timeout, `communicate` would write no more of an input that fills the pipe.
-        pipe, child.stdin = child.stdin, None
-        threading.Thread(target=_feed, args=(pipe, given), daemon=True).start()
-    deadline = time.monotonic() + QUESTION_SECONDS
-    with child:
-        while time.monotonic() < deadline and not is_interrupted():
-            try:
-                output, errors = child.communicate(timeout=0.1)
-            except subprocess.TimeoutExpired:
-                continue
-            if child.returncode:
-                raise StepFailed(errors.decode(errors="replace").strip() or f"exit status {child.returncode}")
-            return output
-        kill_tree(child)
+    writes = " ".join(command[1:3]).startswith(_WRITING)
+    must_stop = is_forced if writes else is_interrupted
+    # If we are killed, its next word into a pipe would end it with the stack locked.
+    with tempfile.TemporaryFile() if writes else nullcontext() as file:
+        stdin = subprocess.PIPE if given else subprocess.DEVNULL
+        child = start(command, cwd, env, file or subprocess.PIPE, stdin)
+        if given:
+            # After its first timeout, `communicate` would write no more of an input that fills the pipe.
+            pipe, child.stdin = child.stdin, None
+            threading.Thread(target=_feed, args=(pipe, given), daemon=True).start()
+        deadline = time.monotonic() + QUESTION_SECONDS
+        with child:
+            while time.monotonic() < deadline and not must_stop():
+                try:
+                    output, errors = child.communicate(timeout=0.1)
+                except subprocess.TimeoutExpired:
+                    continue
+                if file:
+                    file.seek(0)
+                    output = errors = file.read()
+                if child.returncode:
+                    said = errors.decode(errors="replace").strip()
+                    raise StepFailed(said or f"exit status {child.returncode}")
+                return output
+            kill_tree(child)
     raise StepFailed(f"The backend didn't answer `pulumi {' '.join(command[1:3])}` in {QUESTION_SECONDS}s.")
 
 

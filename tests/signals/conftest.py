@@ -1,0 +1,1 @@
+from tests.fronts.in_process import repo  # noqa: F401
