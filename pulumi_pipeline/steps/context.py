@@ -19,6 +19,7 @@ from pulumi_pipeline.model.redaction import redact
 from pulumi_pipeline.model.request import Request
 from pulumi_pipeline.pipeline.pipeline import Pipeline
 from pulumi_pipeline.pipeline.work_tree import WorkTree
+from pulumi_pipeline.repository.people import who_runs
 from pulumi_pipeline.stacks.operations import Workplace, scrub_log
 from pulumi_pipeline.stacks.process import Clock
 from pulumi_pipeline.stacks.run_folder import RunFolder
@@ -56,6 +57,10 @@ class RunContext:
         """The backends' stacks that are no steps here. They are consumers all the same."""
         search = BackendStacks(self.pipeline.estate, self.deployed.inventory, self.request.selection)
         return search.beside(self.within_reach(self.pipeline.stacks))
+
+    @cached_property
+    def deployer(self) -> str:
+        return who_runs(self.deployed.files.git)
 
     def readers(self) -> Readers:
         """Who reads whom in the deployed estate. Worked out again only once a stack has been changed."""

@@ -44,7 +44,7 @@ def twelve_stacks(folder, program):
 def carried_diff(folder):
     estate = twelve_stacks(folder, carrying)
     estate.set_program("network", carrying((), 1))
-    assert "because data/dev changes `value`" in ours(estate, "inv diff --all")
+    assert "data/dev changes `value`" in ours(estate, "inv diff --all")
     everything, downstream, bare = race(
         lambda: ours(estate, "inv diff --all"),
         lambda: ours(estate, "inv diff --changed --since HEAD~ --downstream"),

@@ -15,7 +15,6 @@ from pulumi_pipeline.model.report import ResourceChange
 from pulumi_pipeline.model.values import has_sealed, same, without_secrets
 from pulumi_pipeline.model.wording import some
 from pulumi_pipeline.repository.commits import subject
-from pulumi_pipeline.repository.people import who_runs
 from pulumi_pipeline.stacks.backend import backend_identity, is_cloud
 from pulumi_pipeline.stacks.inventory import side_by_side
 from pulumi_pipeline.stacks.locks import unfinished_advice
@@ -289,9 +288,8 @@ class StackRunner(Runner):
             return cutover_stamp(waiting)
         commit = self._context.deployed.files.commit_with(self._stack, files)
         stamp = files.stamp(commit, targeted=bool(self._pulumi.targets))
-        return " ".join(
-            filter(None, (subject(git), cutover_stamp(waiting), deployer_stamp(who_runs(git)), stamp))
-        )
+        deployer = deployer_stamp(self._context.deployer)
+        return " ".join(filter(None, (subject(git), cutover_stamp(waiting), deployer, stamp)))
 
     def _destroy(self, step: Step, plan: Plan) -> Result:
         pulumi = self._pulumi
