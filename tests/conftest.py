@@ -1,24 +1,36 @@
 import compileall
 import fcntl
+import gc
 import os
 import re
 import shutil
 import subprocess
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
+from tests.support.forks import fork_servers
 from tests.support.sandbox import Sandbox
 
 CHECKOUT = Path(__file__).parent.parent
 
 
-def pytest_sessionstart():
-    """An editable install has no bytecode, and the commands under test may write none."""
+def pytest_configure(config):
+    """Once a run, before the workers start."""
     if "PYTEST_XDIST_WORKER" not in os.environ:
+        # An editable install has no bytecode, and the commands under test may write none.
         compileall.compile_dir(CHECKOUT / "pulumi_pipeline", rx=re.compile("/demo/sample/"), quiet=True)
+        compileall.compile_dir(CHECKOUT / "tests/support", quiet=True)
+        config.add_cleanup((running := ExitStack()).close)
+        os.environ["FORK_SERVERS"] = running.enter_context(fork_servers())
+
+
+def pytest_collection_finish():
+    """Otherwise each full collection of garbage walks every module and test."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

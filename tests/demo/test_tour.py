@@ -14,6 +14,7 @@ import pytest
 from pulumi_pipeline.demo.estate import SAMPLE, create
 from pulumi_pipeline.demo.tour import Surprise, Tour
 from pulumi_pipeline.render.screen import Screen
+from tests.support.sandbox import shortcuts
 
 CHECKOUT = Path(__file__).parents[2]
 
@@ -37,8 +38,7 @@ def run(home, tmp_path):
         "PULUMI_BACKEND_URL": f"file://{home}/backend",
         "PULUMI_HOME": str(home / ".pulumi"),
         "PULUMI_PIPELINE_SCOPES_DIR": "elsewhere",
-        "PYTHONDONTWRITEBYTECODE": "1",
-        "PYTHONPATH": str(CHECKOUT / "tests/support/shortcuts"),
+        **shortcuts(),
     }
 
     def command(*words, typed="", **changes):

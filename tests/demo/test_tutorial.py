@@ -6,6 +6,8 @@ import subprocess
 import sysconfig
 from pathlib import Path
 
+from tests.support.sandbox import shortcuts
+
 CHECKOUT = Path(__file__).parents[2]
 PAGE = (CHECKOUT / "docs/tutorial.md").read_text()
 MARK = "=== next ===\n"
@@ -39,8 +41,7 @@ def test_the_commands_print_what_the_page_shows(tmp_path):
         "PATH": os.pathsep.join([sysconfig.get_path("scripts"), os.environ["PATH"]]),
         "PULUMI_HOME": str(tmp_path / ".pulumi"),
         "PULUMI_SKIP_UPDATE_CHECK": "true",
-        "PYTHONPATH": str(CHECKOUT / "tests/support/shortcuts"),
-        "PYTHONDONTWRITEBYTECODE": "1",
+        **shortcuts(),
     }
     steps = list(commands())
     script = "".join(f"{{ {command}\n}} 2>&1 || exit\necho {MARK}" for command, _ in steps)

@@ -144,7 +144,7 @@ def test_a_hung_preview_is_killed(prepared):
     estate.write("tasks.py", SHORT_GRACE)
     estate.set_program("network", "import time\ntime.sleep(3600)")
 
-    run = estate.inv("diff --all --step-timeout 2s")
+    run = estate.start("inv", "diff --all --step-timeout 2s").finish()
 
     assert (run.code, estate.processes) == (1, [])
     assert "Timed out after 2s" in run.steps["network/dev"]["error"]
@@ -172,7 +172,7 @@ def test_a_closed_stdout_does_not_stop_a_deploy(prepared):
     reading, writing = os.pipe()
     os.close(reading)
 
-    run = estate.inv("deploy --all", stdout=writing, stderr=subprocess.STDOUT)
+    run = estate.start("inv", "deploy --all", stdout=writing, stderr=subprocess.STDOUT).finish()
     os.close(writing)
 
     assert (run.code, estate.cloud["network/dev/main"]["size"]) == (0, 2)

@@ -17,7 +17,7 @@ from pulumi_pipeline.goldens.recorder import Recorder
 from pulumi_pipeline.goldens.stack_config import read_stack_config
 from tests.goldens import sdks
 from tests.support.cloud import Cloud
-from tests.support.sandbox import PLUGINS, SHORTCUTS
+from tests.support.sandbox import PLUGINS, shortcuts
 
 # `Thing` stands in for a provider SDK's generated class.
 PRELUDE = """\
@@ -125,5 +125,6 @@ def listener():
 
 
 @pytest.fixture(autouse=True)
-def shortcuts(monkeypatch):
-    monkeypatch.setenv("PYTHONPATH", str(SHORTCUTS), prepend=os.pathsep)
+def with_shortcuts(monkeypatch):
+    for name in ("PYTHONPATH", "GOGC"):
+        monkeypatch.setenv(name, shortcuts()[name])

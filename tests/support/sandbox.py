@@ -33,6 +33,16 @@ _NO_HOUSEKEEPING = "[maintenance]\nauto = false\n[receive]\nautogc = false\n"
 _numbers = count()
 
 
+def shortcuts():
+    """The variables that make Pulumi and its Pythons cheaper to start. Only under pytest are there forks."""
+    return {
+        "PYTHONPATH": f"{PROGRAMS}{os.pathsep}{SHORTCUTS}",
+        "PYTHONDONTWRITEBYTECODE": "1",
+        # Pulumi starts a third sooner when it collects garbage less often.
+        "GOGC": "800",
+    } | {name: value for name, value in os.environ.items() if name == "FORK_SERVERS"}
+
+
 class Run:
     """One command. `report` is the JSON report of an action, or else what `--json` printed."""
 
@@ -99,14 +109,11 @@ class Sandbox:
             "PULUMI_HOME": str(base / "home/.pulumi"),
             "XDG_CACHE_HOME": str(self.cache),
             "CLOUD": str(self.cloud.folder),
-            "PYTHONPATH": f"{PROGRAMS}{os.pathsep}{SHORTCUTS}",
-            "PYTHONDONTWRITEBYTECODE": "1",
             "PULUMI_BACKEND_URL": f"file://{self.backend}",
             "PULUMI_CONFIG_PASSPHRASE": _PHRASE,
             "PULUMI_SKIP_UPDATE_CHECK": "true",
-            # Pulumi starts a fifth sooner when it collects garbage less often.
-            "GOGC": "400",
             "GIT_CONFIG_NOSYSTEM": "1",
+            **shortcuts(),
             **vault_environment(),
         }
         self.service = None
@@ -223,7 +230,13 @@ class Sandbox:
         return [*words, "--report", str(report)], report
 
     def start(self, program, line, env=None, **popen):
-        """Start `inv` or `pulumi-pipeline`, and give a `Run` to `finish`. In `env`, None unsets."""
+        """Start `inv` or `pulumi-pipeline`, and give a `Run` to `finish`. In `env`, None unsets.
+
+        It uses no fork server, so its imports, its signals and its tree of processes are a user's.
+        """
+        return self._start(program, line, {"FORK_SERVERS": None, **(env or {})}, **popen)
+
+    def _start(self, program, line, env=None, **popen):
         words, report = self.with_report(line)
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         process = subprocess.Popen(
@@ -236,10 +249,10 @@ class Sandbox:
         return Run(process, report)
 
     def inv(self, line, **options):
-        return self.start("inv", line, **options).finish()
+        return self._start("inv", line, **options).finish()
 
     def cli(self, line, **options):
-        return self.start("pulumi-pipeline", line, **options).finish()
+        return self._start("pulumi-pipeline", line, **options).finish()
 
     def deploy(self, line="--all"):
         """A deploy that must succeed, with the salts that it adds pushed."""

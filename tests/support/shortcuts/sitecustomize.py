@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import sys
 
 gc.set_threshold(1_000_000)
@@ -24,7 +25,23 @@ class OnFirstUse:
         return spec
 
 
+def kind_of(words):
+    """Which fork server runs this. None takes other flags for Python."""
+    script = os.path.basename(words[0]) if words else ""
+    if script in ("pulumi-language-python-exec", "pulumi-resource-folder"):
+        return "program"
+    if words[:3] == ["-u", "-m", "pulumi.dynamic"]:
+        return "program"
+    if script == "run_python.py":
+        return "golden"
+    return script if script in ("pulumi-pipeline", "inv") else None
+
+
+kind = kind_of(sys.orig_argv[1:])
+if kind and os.environ.get("FORK_SERVERS"):
+    from forked import hand_over
+
+    hand_over(f"{os.environ['FORK_SERVERS']}/{kind}")
 # Only in programs and providers: the package's own commands import as they do for users.
-STARTERS = ("pulumi-language-python-exec", "pulumi.dynamic", "goldens/run_python.py")
-if any(word.endswith(STARTERS) for word in sys.orig_argv):
+if kind in ("program", "golden"):
     sys.meta_path.insert(0, OnFirstUse())
