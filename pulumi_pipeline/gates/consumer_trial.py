@@ -5,7 +5,6 @@ from uuid import uuid4
 
 from msgspec.structs import replace
 
-from pulumi_pipeline.estate.stack_file import read_stack_file
 from pulumi_pipeline.model.errors import StepFailed
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.plan import OutputPatch, Plan
@@ -30,7 +29,7 @@ def outputs_used(
     pipeline, place = context.pipeline, producer.runner.place
     clock, scratch = Clock(place.clock.limit, context.interrupt), place.scratch / f"without-{uuid4().hex}"
     place = replace(place, clock=clock, scratch=scratch, say=lambda text: None, heard=set())
-    previewer = Previewer(stack, place, context.deployed.inventory, read_stack_file(pipeline.estate, stack))
+    previewer = Previewer(context, stack, place)
 
     def plan_without(names: tuple[str, ...]) -> Plan | None:
         def patch(name: str) -> OutputPatch | None:

@@ -67,6 +67,6 @@ def create_scratch_stack(stack: Stack, secrets_provider: str | None, folder: Pat
     return ScratchStack(opened, config_file)
 
 
-def remove_stack(stack: Stack, folder: Path) -> None:
+def remove_stack(stack: Stack) -> None:
     """Remove an empty stack and keep its file. Pulumi refuses one that still has resources."""
     ask_in_double(stack, "stack", "rm", f"--stack={full_name(stack)}", "--yes")

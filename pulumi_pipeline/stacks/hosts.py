@@ -6,13 +6,21 @@ from pathlib import Path
 
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.stacks.backend import pulumi_home, setting
+from pulumi_pipeline.stacks.cli import find_pulumi
+
+
+def find_host(pulumi: str | None, runtime: str, path: str, *more: str) -> str | None:
+    """On PATH, else beside the CLI, else in the other folders."""
+    beside = [os.path.dirname(os.path.realpath(pulumi))] if pulumi else []
+    return shutil.which(f"pulumi-language-{runtime}", path=os.pathsep.join([path, *beside, *more]))
 
 
 def host_of(stack: Stack) -> str | None:
-    """It looks where Pulumi does: on PATH, beside the CLI, and among the installed plugins."""
+    """It looks where Pulumi does, so among the installed plugins too. It needs no CLI."""
     path = setting(stack, "PATH")
-    cli = shutil.which("pulumi", path=path)
-    beside = [os.path.dirname(os.path.realpath(cli))] if cli else []
     plugins = sorted(map(str, Path(pulumi_home(stack)).glob("plugins/language-*")), reverse=True)
-    folders = os.pathsep.join([path, *beside, *plugins])
-    return shutil.which(f"pulumi-language-{stack.project.runtime}", path=folders)
+    return find_host(shutil.which("pulumi", path=path), stack.project.runtime, path, *plugins)
+
+
+def host_for_relay(stack: Stack) -> str | None:
+    return find_host(find_pulumi(stack), stack.project.runtime, setting(stack, "PATH"))

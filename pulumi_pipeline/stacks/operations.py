@@ -23,12 +23,15 @@ from pulumi_pipeline.stacks.config_file import config_file_for
 from pulumi_pipeline.stacks.event_types import Step
 from pulumi_pipeline.stacks.events import Events
 from pulumi_pipeline.stacks.history import History
+from pulumi_pipeline.stacks.interpreter import program_environment
 from pulumi_pipeline.stacks.known_secrets import learn_config, learn_outputs, learn_state
 from pulumi_pipeline.stacks.names import full_name
 from pulumi_pipeline.stacks.not_installed import with_install_advice
 from pulumi_pipeline.stacks.process import Clock, Tail, supervise
 from pulumi_pipeline.stacks.retries import wait_to_retry
 from pulumi_pipeline.stacks.throttling import RATE_LIMIT, Throttled, throttled, tries
+
+Verb = Literal["preview", "up", "refresh", "destroy"]
 
 _PAGE = re.compile(r"^View Live: (https?://\S+)$", re.MULTILINE)
 # An error after the summary is the CLI's own, such as a state that couldn't be saved.
@@ -71,13 +74,15 @@ class Outcome(Struct, frozen=True):
 
 def operate(
     stack: Stack,
-    verb: Literal["preview", "up", "refresh", "destroy"],
+    verb: Verb,
     flags: Sequence[str],
-    env: Mapping[str, str],
     place: Workplace,
+    env: Mapping[str, str] | None = None,
     config_file: Path | None = None,
     hear: Callable[[Step], None] = lambda step: None,
 ) -> Outcome:
+    """`env` is a relay's. Without one, the program runs as bare Pulumi would run it."""
+    env = env or program_environment(stack)
     pulumi = find_pulumi(stack)
     check_login(stack)
     place.scratch.mkdir(parents=True, exist_ok=True)

@@ -1,28 +1,19 @@
 """Runs a copy's program through the relay, where nothing else wants the relay."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from pathlib import Path
+from collections.abc import Sequence
 
 from pulumi_pipeline.model.layout import Stack
-from pulumi_pipeline.stacks.cli import find_pulumi
-from pulumi_pipeline.stacks.interpreter import program_environment
+from pulumi_pipeline.stacks.hosts import host_for_relay
+from pulumi_pipeline.stacks.operations import Outcome, Verb, Workplace, operate
 
 
-@contextmanager
-def redirecting(stack: Stack, scratch: Path) -> Iterator[Mapping[str, str]]:
-    """The environment for one operation. Any stack but a copy gets its plain one."""
-    env = program_environment(stack)
-    if stack.sandbox is None:
-        yield env
-        return
-    from pulumi_pipeline.stacks.relay.monitor import Monitor
-    from pulumi_pipeline.stacks.relay.session import Relay, find_host
-
-    host = find_host(find_pulumi(stack), stack.project.runtime, env.get("PATH", ""))
+def operate_redirected(stack: Stack, verb: Verb, flags: Sequence[str], place: Workplace) -> Outcome:
+    """Any stack but a copy runs plainly. So does one with no host: `sandbox` has said what that means."""
+    host = host_for_relay(stack) if stack.sandbox else None
     if host is None:
-        yield env  # The `sandbox` gate has said what that means.
-        return
-    scratch.mkdir(parents=True, exist_ok=True)
-    with Relay(host, env, scratch, Monitor(), copy=stack.sandbox) as relay:
-        yield relay.env
+        return operate(stack, verb, flags, place)
+    from pulumi_pipeline.stacks.relay.monitor import Monitor
+    from pulumi_pipeline.stacks.relay.session import Relay
+
+    with Relay(stack, host, place.scratch, Monitor()) as relay:
+        return operate(stack, verb, flags, place, relay.env)

@@ -16,9 +16,9 @@ from pulumi_pipeline.goldens.comparison import compare
 from pulumi_pipeline.goldens.golden_file import render_golden
 from pulumi_pipeline.goldens.plan_text import plan_text
 from pulumi_pipeline.model.errors import PipelineError
+from pulumi_pipeline.stacks.hosts import find_host
 from pulumi_pipeline.stacks.language_host import SchemaLoader
 from pulumi_pipeline.stacks.relay.server import connect
-from pulumi_pipeline.stacks.relay.session import find_host
 from tests.goldens import sdks
 from tests.goldens.observed import state_of
 from tests.support.cloud import Cloud

@@ -18,22 +18,16 @@ from pathlib import Path
 
 from pulumi.runtime.proto import language_pb2
 
-from pulumi_pipeline.model.sandbox import Copy
+from pulumi_pipeline.model.layout import Stack
+from pulumi_pipeline.stacks.interpreter import program_environment
 from pulumi_pipeline.stacks.relay.monitor import SERVICE, Monitor
 from pulumi_pipeline.stacks.relay.proxy import Forward, Proxy
 from pulumi_pipeline.stacks.relay.redirect import redirected
 
-_HOST = "pulumi-language-"
 _NO_AMBIENT = "PULUMI_IGNORE_AMBIENT_PLUGINS"
 _PLUGIN = re.compile("pulumi-(analyzer|converter|language|resource|tool)-")
 # Pulumi takes these from beside itself, whatever it ignores.
 _BUNDLED = re.compile("pulumi-(language-|resource-pulumi-|analyzer-policy)")
-
-
-def find_host(pulumi: str, runtime: str, path: str) -> str | None:
-    """The real language host: on PATH, else beside the CLI."""
-    beside = os.path.dirname(os.path.realpath(pulumi))
-    return shutil.which(_HOST + runtime, path=os.pathsep.join([path, beside]))
 
 
 def _why_kept_out(env: Mapping[str, str]) -> str | None:
@@ -53,17 +47,13 @@ class Relay(ExitStack):
     """Listens on loopback until it is closed. Run Pulumi with `env`."""
 
     def __init__(
-        self,
-        host: str,
-        env: Mapping[str, str],
-        scratch: Path,
-        monitor: Monitor,
-        organization: str | None = None,
-        copy: Copy | None = None,
+        self, stack: Stack, host: str, scratch: Path, monitor: Monitor, organization: str | None = None
     ) -> None:
         super().__init__()
+        env = program_environment(stack)
+        scratch.mkdir(parents=True, exist_ok=True)
         self._monitor = monitor
-        self._copy = copy
+        self._copy = stack.sandbox
         # Whether the program really ran through us.
         self.engaged = False
         self._organization = organization

@@ -14,6 +14,7 @@ from pulumi_pipeline.model.plan import Plan
 from pulumi_pipeline.model.wording import some
 from pulumi_pipeline.stacks.cli import find_pulumi, version_of
 from pulumi_pipeline.stacks.event_types import name_in
+from pulumi_pipeline.stacks.hosts import host_for_relay
 from pulumi_pipeline.stacks.operations import Outcome, Workplace, operate
 from pulumi_pipeline.stacks.recording import Recording, Terms, out_of_sight, with_generated
 from pulumi_pipeline.stacks.state import export
@@ -46,24 +47,21 @@ def why_unbound(stack: Stack, plan: Plan, recording: Recording, *, exact: bool) 
     )
 
 
-def bound_up(
-    stack: Stack, flags: Sequence[str], env: Mapping[str, str], place: Workplace, terms: Terms
-) -> Outcome:
+def bound_up(stack: Stack, flags: Sequence[str], place: Workplace, terms: Terms) -> Outcome:
     from pulumi_pipeline.stacks.relay.binding import STOPPED, Binding
-    from pulumi_pipeline.stacks.relay.session import Relay, find_host
+    from pulumi_pipeline.stacks.relay.session import Relay
 
-    host = find_host(find_pulumi(stack), stack.project.runtime, env.get("PATH", ""))
+    host = host_for_relay(stack)
     if host is None:
         raise StepFailed(f"pulumi-language-{stack.project.runtime} has gone since the plan was made.")
     targeted = any(flag.startswith("--target=") for flag in flags)
     read_state = interruptible(partial(export, stack))
     binding = Binding(terms, read_state, targeted=targeted, is_copy=stack.sandbox is not None)
-    place.scratch.mkdir(parents=True, exist_ok=True)
-    if terms.strictness == "exact":
-        (file := place.scratch / "bound-plan.json").write_bytes(for_up(terms.plan, terms.recording))
-        flags = [*flags, f"--plan={file}"]
-    with Relay(host, env, place.scratch, binding, copy=stack.sandbox) as relay:
-        outcome = operate(stack, "up", flags, relay.env, place, hear=binding.hear)
+    with Relay(stack, host, place.scratch, binding) as relay:
+        if terms.strictness == "exact":
+            (file := place.scratch / "bound-plan.json").write_bytes(for_up(terms.plan, terms.recording))
+            flags = [*flags, f"--plan={file}"]
+        outcome = operate(stack, "up", flags, place, relay.env, hear=binding.hear)
     outcome = replace(outcome, plan=with_generated(outcome.plan, binding.registrations))
     if type(outcome.error) is not StepFailed:
         return outcome

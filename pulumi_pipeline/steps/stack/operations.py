@@ -1,13 +1,12 @@
 """What Pulumi is asked to do to one stack, beyond its previews."""
 
 import re
-from collections.abc import Sequence
-from typing import Literal
 
 from msgspec.structs import replace
 
 from pulumi_pipeline.model.errors import PipelineError, StepFailed, attempt
 from pulumi_pipeline.model.history import CUT_SHORT_MARK, UNSETTLED_MARK
+from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.plan import Plan
 from pulumi_pipeline.model.report import STACK_TYPE, Drift, ResourceChange
 from pulumi_pipeline.model.values import has_sealed
@@ -15,16 +14,16 @@ from pulumi_pipeline.model.wording import some
 from pulumi_pipeline.stacks.cli import NoSuchStack
 from pulumi_pipeline.stacks.config_file import config_file_for
 from pulumi_pipeline.stacks.copies import unprotect
-from pulumi_pipeline.stacks.creation import create_stack, remove_stack
+from pulumi_pipeline.stacks.creation import create_stack
 from pulumi_pipeline.stacks.events import is_default_provider, name_in
-from pulumi_pipeline.stacks.interpreter import program_environment
 from pulumi_pipeline.stacks.known_secrets import learn_config, learn_outputs
 from pulumi_pipeline.stacks.locks import check_unlocked, read_locks, unfinished_advice, unlock_advice
-from pulumi_pipeline.stacks.operations import Outcome, Workplace, operate
+from pulumi_pipeline.stacks.operations import Outcome, Verb, Workplace, operate
 from pulumi_pipeline.stacks.process import Clock
 from pulumi_pipeline.stacks.recording import Terms
-from pulumi_pipeline.stacks.redirecting import redirecting
+from pulumi_pipeline.stacks.redirecting import operate_redirected
 from pulumi_pipeline.stacks.state import Resource, export
+from pulumi_pipeline.steps.context import RunContext
 from pulumi_pipeline.steps.stack.bound_up import bound_up
 from pulumi_pipeline.steps.stack.previews import Previewer
 from pulumi_pipeline.steps.stack.targets import is_urn, urn_of
@@ -34,6 +33,14 @@ _MARK_SECONDS = 30
 
 
 class StackOperations(Previewer):
+    def __init__(self, context: RunContext, stack: Stack, place: Workplace) -> None:
+        super().__init__(context, stack, place)
+        request, reviewed = context.request, context.reviewed.get(stack.id)
+        self.targets, self._refresh = request.targets, request.refresh
+        self._keeps_seeds = request.approved is not None or (request.for_review and not request.mutates)
+        self._keeps_recording = self._keeps_seeds or request.action == "deploy"
+        self._names_of = reviewed.resources if reviewed else ()
+
     def check_unlocked(self) -> None:
         check_unlocked(self.stack, self._inventory.history(self.stack))
 
@@ -147,26 +154,17 @@ class StackOperations(Previewer):
         self._inventory.forget(self.stack)
         return before is not None and self.stack.file.read_bytes() != before
 
-    def remove(self) -> None:
-        remove_stack(self.stack, self.place.scratch / "removal")
-
-    def mutate(
-        self,
-        verb: Literal["up", "refresh", "destroy"],
-        message: str | None = None,
-        terms: Terms | None = None,
-    ) -> Outcome:
-        stack, env = self.stack, program_environment(self.stack)
+    def mutate(self, verb: Verb, message: str | None = None, terms: Terms | None = None) -> Outcome:
+        stack = self.stack
         if stack.sandbox:
             message = f"{message or ''} {stack.sandbox.record.stamp()}".lstrip()
         if stack.sandbox and verb == "destroy":
             unprotect(stack)
-        flags: Sequence[str] = [*self.flags, f"--message={message}"] if message else self.flags
+        flags = [*self.flags, f"--message={message}"] if message else self.flags
         if terms:
-            outcome = bound_up(stack, flags, env, self.place, terms)
+            outcome = bound_up(stack, flags, self.place, terms)
         else:
-            with redirecting(stack, self.place.scratch) as redirected:
-                outcome = operate(stack, verb, flags, redirected, self.place)
+            outcome = operate_redirected(stack, verb, flags, self.place)
         self._inventory.forget(stack)
         self.url = outcome.url
         if outcome.error:
@@ -189,9 +187,7 @@ class StackOperations(Previewer):
     def _mark(self, message: str, place: Workplace) -> None:
         """Only the stack's own record is refreshed, so this reads and changes no resource."""
         flags = [f"--target=urn:pulumi:*::*::{STACK_TYPE}::*", f"--message={message}"]
-        outcome = attempt(
-            lambda: operate(self.stack, "refresh", flags, program_environment(self.stack), place)
-        )
+        outcome = attempt(lambda: operate(self.stack, "refresh", flags, place))
         self._inventory.forget(self.stack)
         if error := outcome if isinstance(outcome, PipelineError) else outcome.error:
             place.say(

@@ -3,12 +3,11 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
-from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from pulumi_pipeline.estate.stack_file import secrets_provider
+from pulumi_pipeline.estate.stack_file import read_stack_file, secrets_provider
 from pulumi_pipeline.model.errors import PipelineError, StepFailed, attempt
 from pulumi_pipeline.model.generated_names import named_as
 from pulumi_pipeline.model.interrupt import interruptible
@@ -18,17 +17,18 @@ from pulumi_pipeline.model.report import Drift, ResourceChange
 from pulumi_pipeline.model.values import Values, has_sealed, unmask
 from pulumi_pipeline.stacks.backend import is_cloud
 from pulumi_pipeline.stacks.cache import recall, store
-from pulumi_pipeline.stacks.cli import NoSuchStack, check_backend_has, find_pulumi
+from pulumi_pipeline.stacks.cli import NoSuchStack, check_backend_has
 from pulumi_pipeline.stacks.creation import ScratchStack, create_scratch_stack
 from pulumi_pipeline.stacks.drift import set_ignored_apart
-from pulumi_pipeline.stacks.interpreter import program_environment
-from pulumi_pipeline.stacks.inventory import Inventory, cache_key
+from pulumi_pipeline.stacks.hosts import host_for_relay
+from pulumi_pipeline.stacks.inventory import cache_key
 from pulumi_pipeline.stacks.names import organization_of
 from pulumi_pipeline.stacks.operations import Outcome, Workplace, operate
 from pulumi_pipeline.stacks.recording import Recording, with_generated
-from pulumi_pipeline.stacks.redirecting import redirecting
+from pulumi_pipeline.stacks.redirecting import operate_redirected
 from pulumi_pipeline.stacks.state import export, read_outputs
 from pulumi_pipeline.stacks.update_plan import seeds_in
+from pulumi_pipeline.steps.context import RunContext
 
 Patches = Callable[[str], OutputPatch | None]
 
@@ -44,27 +44,9 @@ class Preview(Struct, frozen=True):
     recording: Recording | None = None
 
 
-class Keeping(Struct, frozen=True):
-    """What a stack's previews must keep for an `up`, in this run or after a review."""
-
-    recording: bool = False
-    seeds: bool = False
-    # The changes whose generated names it is to show.
-    names_of: tuple[ResourceChange, ...] = ()
-
-
 class Previewer:
-    def __init__(
-        self,
-        stack: Stack,
-        place: Workplace,
-        inventory: Inventory,
-        stack_file: Mapping[str, Any],
-        targets: Sequence[str] = (),
-        *,
-        refresh: bool = False,
-        keeping: Keeping | None = None,
-    ) -> None:
+    def __init__(self, context: RunContext, stack: Stack, place: Workplace) -> None:
+        stack_file = read_stack_file(context.pipeline.estate, stack)
         self.stack = stack
         self.secrets_provider = secrets_provider(stack_file)
         # A scratch backend can decrypt nothing of Pulumi Cloud's.
@@ -74,10 +56,13 @@ class Previewer:
         self.url: str | None = None
         self.absent = False
         self.place = place
-        self._inventory = inventory
-        self.targets = targets
-        self._refresh = refresh
-        self._keeping = keeping or Keeping()
+        self._inventory = context.deployed.inventory
+        self.targets: Sequence[str] = ()
+        self._refresh = False
+        # What its previews must keep for an `up`, in this run or after a review.
+        self._keeps_recording = self._keeps_seeds = False
+        # The changes whose generated names it is to show.
+        self._names_of: tuple[ResourceChange, ...] = ()
 
     @property
     def flags(self) -> list[str]:
@@ -107,15 +92,14 @@ class Previewer:
             check_backend_has(self.stack)
         except NoSuchStack as error:
             return Outcome(Plan(), {}, error)
-        with redirecting(self.stack, self.place.scratch) as env:
-            return self._noted(operate(self.stack, "preview", [*self.flags, *flags], env, self.place))
+        return self._noted(operate_redirected(self.stack, "preview", [*self.flags, *flags], self.place))
 
     def preview(self, patches: Patches | None = None, *, if_new: Patches | None = None) -> Preview:
         """Plan the stack, with its secret outputs compared. `if_new` serves only a stack that is absent."""
         had_secrets = not self.absent and self._had_secret_outputs()
         secrets = read_outputs(self.stack) if had_secrets else None
         if not self.absent:
-            if patches or had_secrets is not False or self._keeping.recording or self.stack.sandbox:
+            if patches or had_secrets is not False or self._keeps_recording or self.stack.sandbox:
                 preview = self.relayed(patches)
             else:
                 outcome = self.plain()
@@ -165,7 +149,7 @@ class Previewer:
         ):
             return Preview(Plan(), {}, missing)
         from pulumi_pipeline.stacks.relay.monitor import Monitor
-        from pulumi_pipeline.stacks.relay.session import Relay, find_host
+        from pulumi_pipeline.stacks.relay.session import Relay
 
         if self.in_scratch and self._scratch.problem:
             self.needs_service = True
@@ -173,7 +157,6 @@ class Previewer:
         stack, config_file = (
             (self._scratch.stack, self._scratch.config_file) if self.in_scratch else (self.stack, None)
         )
-        env = program_environment(stack)
         served: dict[str, OutputPatch] = {}
         # By their true names, and with the deployed outputs that only we gave them.
         asked: dict[str, Values] = {}
@@ -193,16 +176,15 @@ class Previewer:
             )
 
         runtime = stack.project.runtime
-        host = find_host(find_pulumi(stack), runtime, env.get("PATH", ""))
+        host = host_for_relay(stack)
         outcome, problem = None, f"the relay found no pulumi-language-{runtime}, on PATH or beside the CLI"
         if host:
             organization = organization_of(self.stack) if self.in_scratch else None
-            self.place.scratch.mkdir(parents=True, exist_ok=True)
             monitor, saved = Monitor(interruptible(answer), runtime), self.place.scratch / "plan.json"
             saved.unlink(missing_ok=True)
-            flags = [*self.flags, f"--save-plan={saved}"] if self._keeping.seeds else self.flags
-            with Relay(host, env, self.place.scratch, monitor, organization, stack.sandbox) as relay:
-                outcome = self._noted(operate(stack, "preview", flags, relay.env, self.place, config_file))
+            flags = [*self.flags, f"--save-plan={saved}"] if self._keeps_seeds else self.flags
+            with Relay(stack, host, self.place.scratch, monitor, organization) as relay:
+                outcome = self._noted(operate(stack, "preview", flags, self.place, relay.env, config_file))
             if relay.engaged:
                 update_plan = saved.read_bytes() if saved.exists() else None
                 recording = Recording(monitor.registrations, monitor.outputs or {}, update_plan)
@@ -214,15 +196,15 @@ class Previewer:
                 return Preview(plan, reads, error, served, recording=recording)
             problem = relay.kept_out or f"Pulumi didn't run the {runtime} program through the relay"
         if outcome is None or _may_be_the_relay(outcome.error, self.place):
-            outcome = self._noted(operate(stack, "preview", self.flags, env, self.place, config_file))
+            outcome = self._noted(operate(stack, "preview", self.flags, self.place, config_file=config_file))
         return Preview(outcome.plan, outcome.reads, outcome.error, relay_problem=problem)
 
     def _completed(self, plan: Plan, recording: Recording) -> tuple[Plan, Recording]:
         """With its secret outputs, and with the same generated names in each preview."""
         seeds = seeds_in(recording.update_plan) if recording.update_plan else {}
         plan = replace(plan, outputs=unmask(plan.outputs, recording.outputs))
-        plan, names = named_as(with_generated(plan, recording.registrations, seeds), self._keeping.names_of)
-        self._keeping = replace(self._keeping, names_of=(*self._keeping.names_of, *plan.resources))
+        plan, names = named_as(with_generated(plan, recording.registrations, seeds), self._names_of)
+        self._names_of += plan.resources
         return plan, replace(recording, names=names)
 
 

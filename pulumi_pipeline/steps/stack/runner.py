@@ -5,7 +5,6 @@ from contextlib import contextmanager, suppress
 
 from msgspec.structs import replace
 
-from pulumi_pipeline.estate.stack_file import read_stack_file
 from pulumi_pipeline.model.errors import PipelineError, StepFailed
 from pulumi_pipeline.model.history import Digests, cutover_stamp, deployer_stamp
 from pulumi_pipeline.model.ids import StepId
@@ -16,6 +15,7 @@ from pulumi_pipeline.model.values import has_sealed, same, without_secrets
 from pulumi_pipeline.model.wording import some
 from pulumi_pipeline.repository.commits import subject
 from pulumi_pipeline.stacks.backend import backend_identity, is_cloud
+from pulumi_pipeline.stacks.creation import remove_stack
 from pulumi_pipeline.stacks.inventory import side_by_side
 from pulumi_pipeline.stacks.locks import unfinished_advice
 from pulumi_pipeline.stacks.names import known_organization
@@ -32,7 +32,6 @@ from pulumi_pipeline.steps.stack.bound_up import why_unbound
 from pulumi_pipeline.steps.stack.forecast import Forecast, check_producers_deployed, differ, last_line
 from pulumi_pipeline.steps.stack.lost_creates import has_died, lost_creates_advice
 from pulumi_pipeline.steps.stack.operations import StackOperations
-from pulumi_pipeline.steps.stack.previews import Keeping
 from pulumi_pipeline.steps.stack.recorded_drift import with_recorded_drift
 from pulumi_pipeline.steps.stack.requirements import check_stack, with_policy_packs
 
@@ -67,16 +66,7 @@ class StackRunner(Runner):
         self._inventory = context.deployed.inventory
         self.place = context.new_workplace(stack.id)
         self.lane = stack.scope
-        content = read_stack_file(context.pipeline.estate, stack)
-        self._pulumi = self._operations(
-            stack,
-            self.place,
-            self._inventory,
-            content,
-            context.request.targets,
-            refresh=context.request.refresh,
-            keeping=_keeping(context, stack),
-        )
+        self._pulumi = self._operations(context, stack, self.place)
         self._forecast: Forecast | None = None
 
     def check_can_run(self, steps: Collection[str]) -> Iterable[str]:
@@ -306,12 +296,11 @@ class StackRunner(Runner):
         if not self._context.request.remove:
             return Result("applied", applied=applied)
         try:
-            pulumi.remove()
+            remove_stack(self._stack)
         except PipelineError as error:
             return failure(error, applied=applied)
-        if self._stack.sandbox:
-            return Result("applied", applied=applied)
-        return Result("applied", applied=applied, notes=(_removal_note(self._context, self._stack),))
+        notes = () if self._stack.sandbox else (_removal_note(self._context, self._stack),)
+        return Result("applied", applied=applied, notes=notes)
 
     def verify(self) -> Plan | PipelineError | None:
         with self._pending_if_cut_short(), self._context.phase(self._stack.id, "checking that it settled"):
@@ -362,12 +351,6 @@ def _removal_note(context: RunContext, stack: Stack) -> str:
     return (
         f"Removed from the backend. {todo[0].upper()}{todo[1:]}, or --pending will take it for a new stack."
     )
-
-
-def _keeping(context: RunContext, stack: Stack) -> Keeping:
-    request, reviewed = context.request, context.reviewed.get(stack.id)
-    seeds = request.approved is not None or (request.for_review and not request.mutates)
-    return Keeping(seeds or request.action == "deploy", seeds, reviewed.resources if reviewed else ())
 
 
 def _unplanned(plan: Plan, done: Plan) -> tuple[ResourceChange, ...]:
