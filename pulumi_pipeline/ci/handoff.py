@@ -13,7 +13,6 @@ from pulumi_pipeline.engine.select import Selector, learn_upstream
 from pulumi_pipeline.engine.validate import check_request, reviewed_steps
 from pulumi_pipeline.estate.cycles import check_no_cycle
 from pulumi_pipeline.estate.graph import Graph, Waits, in_order, reach
-from pulumi_pipeline.estate.source import read_source_edges
 from pulumi_pipeline.gates.approved import left_out
 from pulumi_pipeline.model.edges import Edge
 from pulumi_pipeline.model.errors import PipelineError, StepStopped
@@ -54,8 +53,8 @@ class _Survey:
         # Each step whose deletes wait, with each consumer that they wait for.
         self.cutovers: set[tuple[str, str]] = set()
         self.warnings = list(choice.notes)
-        for step in sorted(self._steps & pipeline.stacks.keys()):
-            self.warnings += check_stack(pipeline, request, pipeline.stacks[step], self._steps)
+        for stack in pipeline.stacks_among(sorted(self._steps)):
+            self.warnings += check_stack(pipeline, request, stack, self._steps)
         learn_upstream(self.graph, self._steps, self._find_edges)
         # Each stack whose state may not show what its program reads now, and why no plan does.
         self._unsure = dict.fromkeys(self._edited(), "not previewed")
@@ -67,7 +66,7 @@ class _Survey:
 
     def _edited(self) -> list[str]:
         deployed = self._deployed
-        stacks = [self.pipeline.stacks[step] for step in sorted(self._steps & self.pipeline.stacks.keys())]
+        stacks = self.pipeline.stacks_among(sorted(self._steps))
         changed = side_by_side(
             lambda stack: (
                 not deployed.inventory.summary(stack).resources or deployed.files.files_changed(stack)
@@ -127,9 +126,8 @@ class _Survey:
 
     def _order_in_source(self, steps: set[str]) -> list[tuple[str, str]]:
         """(earlier, later) pairs for the unsure stacks. Order holds through steps that aren't selected."""
-        pipeline, graph = self.pipeline, self.graph
-        unsure = [pipeline.stacks[step] for step in self._unsure]
-        edges = pipeline.keep(read_source_edges(pipeline.estate, unsure)[0])
+        graph = self.graph
+        edges, _ = self.pipeline.source_edges(self._unsure)
         learn_upstream(graph, {edge.producer for edge in edges}, self._find_edges)
         return [
             (earlier, edge.consumer)

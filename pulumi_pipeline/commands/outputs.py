@@ -62,8 +62,7 @@ def _bases(call: Call, pipeline: Pipeline) -> tuple[list[Stack], list[str]]:
     # A stack's declared prerequisites would only be in the way.
     narrowed = replace(selection, exclusive=selection.exclusive or not selection.upstream)
     choice = View(deployed, narrowed).choice
-    stacks = deployed.pipeline.stacks
-    return [stacks[step] for step in sorted(choice.why) if step in stacks], choice.notes
+    return deployed.pipeline.stacks_among(sorted(choice.why)), choice.notes
 
 
 def _print_all(call: Call, found: Outputs) -> None:

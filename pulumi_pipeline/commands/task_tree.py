@@ -116,7 +116,7 @@ class TaskTree:
         steps = self._discovered.index.steps if self._names and self._discovered else ()
         if not self._names or len(steps) <= _MOST_STEPS_LISTED:
             return ""
-        task = self._names.dotted(Node("stack", min(steps)))
+        task = self._names.of_step(min(steps))
         return printable(
             f"Each of {count(len(self._names.scopes), 'scope')} and {count(len(steps), 'step')} has tasks "
             f"too, like {task}.deploy. `inv list` names them, and `inv --list {task.rpartition('.')[0]}` "

@@ -44,10 +44,10 @@ class Deployed:
 
     def was_left_halfway(self, step: str, consumers: Iterable[str]) -> bool:
         """Whether an earlier run may have changed its outputs, and not got as far as these consumers."""
-        stacks = self.pipeline.stacks
-        last = self.inventory.history(stacks[step]).last_change() if step in stacks else None
+        stack = self.pipeline.stacks.get(step)
+        last = self.inventory.history(stack).last_change() if stack else None
         has_failed = last is not None and not last.succeeded
-        return has_failed or any(self.edges.behind(stacks[name]) for name in consumers if name in stacks)
+        return has_failed or any(map(self.edges.behind, self.pipeline.stacks_among(consumers)))
 
     def why_pending(self, stack: Stack) -> list[str]:
         """Empty for a stack that is up to date, or was destroyed on purpose."""

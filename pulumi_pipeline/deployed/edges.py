@@ -30,8 +30,7 @@ class DeployedEdges:
 
     def add_edges(self, graph: Graph, steps: Iterable[str]) -> None:
         """Add these steps' deployed edges to the graph. A state that can't be read is an error."""
-        stacks = [self._pipeline.stacks[step] for step in steps if step in self._pipeline.stacks]
-        stacks = [stack for stack in stacks if stack.id not in self._learnt]
+        stacks = self._pipeline.stacks_among(step for step in steps if step not in self._learnt)
         self._inventory.load(stacks)
         for stack in stacks:
             try:
@@ -62,7 +61,7 @@ class DeployedEdges:
         return found
 
     def readers_among(self, steps: Iterable[str]) -> dict[str, set[str]]:
-        stacks = [self._pipeline.stacks[step] for step in steps if step in self._pipeline.stacks]
+        stacks = self._pipeline.stacks_among(steps)
         return self.readers(stacks).by_producer if len(stacks) > 1 else {}
 
     def behind(self, consumer: Stack) -> list[str]:

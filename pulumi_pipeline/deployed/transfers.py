@@ -9,7 +9,7 @@ from pulumi_pipeline.estate.moves import Move
 from pulumi_pipeline.model.errors import StepFailed, did_you_mean
 from pulumi_pipeline.model.report import STACK_TYPE, ResourceChange
 from pulumi_pipeline.model.wording import some
-from pulumi_pipeline.stacks.event_types import name_in
+from pulumi_pipeline.stacks.event_types import name_in, short_name
 from pulumi_pipeline.stacks.state_file import Record, StateFile
 
 
@@ -34,12 +34,6 @@ class Transfer(Struct, frozen=True):
         return ResourceChange(
             "move", urn, self.type, self.name, id=self.id, options=after, options_before=before
         )
-
-
-def short_name(urn: str) -> str:
-    """`type::name`."""
-    _, _, types, name = urn.split("::", 3)
-    return f"{types.rpartition('$')[2]}::{name}"
 
 
 def transfers(move: Move, source: StateFile, target: StateFile | None) -> list[Transfer]:

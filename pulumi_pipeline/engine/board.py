@@ -48,9 +48,6 @@ class Board:
     def in_state(self, *states: State) -> list[Step]:
         return [step for step in self.steps.values() if step.state in states]
 
-    def active(self) -> list[Step]:
-        return [step for step in self.steps.values() if step.is_active]
-
     def waits(self) -> dict[str, set[str]]:
         """What each step waits for in the apply, by the edges alone."""
         waits = self.graph.waits(self.steps)

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 from pulumi_pipeline.estate.graph import in_order, reach, reverse
-from pulumi_pipeline.model.errors import PipelineError, StepStopped
+from pulumi_pipeline.model.errors import attempt
 from pulumi_pipeline.model.property_paths import child
 from pulumi_pipeline.model.redaction import SECRET
 from pulumi_pipeline.model.report import ResourceChange
@@ -59,7 +59,7 @@ def _has_the_name_of(new: ResourceChange, old: ResourceChange) -> bool:
 
 def _moving(step: Step, run: Snapshot, context: RunContext) -> dict[str, int]:
     """The steps downstream that still change, each with how many steps after this one it comes."""
-    waits = {name: set(earlier) for name, earlier in run.graph.waits(run.steps).items()}
+    waits = run.graph.waits(run.steps)
     # A consumer that drops its reference has no edge any more, and stands on the old resources till then.
     readers = context.deployed.edges.readers_among(run.steps)
     for producer in readers.keys() & waits.keys():
@@ -91,12 +91,8 @@ def _is_the_cause(
     left_behind = str([change.before for plan in plans for change in plan.resources])
     if any(change.old_copy or (change.id and change.id in left_behind) for change in doomed):
         return True
-    try:
-        return context.deployed.was_left_halfway(step.id, moving)
-    except StepStopped:
-        raise
-    except PipelineError:
-        return True  # Waiting does no harm.
+    # Where that can't be told, waiting does no harm.
+    return attempt(lambda: context.deployed.was_left_halfway(step.id, moving)) is not False
 
 
 def gaps(step: Step, run: Snapshot, context: RunContext) -> Iterator[str]:
@@ -130,12 +126,10 @@ def notes(steps: Collection[Step]) -> Iterator[str]:
     if waiting:
         moved = {name for step in waiting for name in (step.id, *step.deletes_after)}
         yield f"Cutover, phase 1 of 2: create and update {some((s.id for s in steps if s.id in moved), 10)}."
-        deletes = (f"{step.id} ({names_of(step)})" for step in reversed(waiting))
-        yield f"Cutover, phase 2 of 2: then delete from {some(deletes, 10)}."
+        yield f"Cutover, phase 2 of 2: then delete from {_deletes_of(reversed(waiting))}."
     if left := [step for step in steps if step.applied and step.applied.holds_deletes]:
-        standing = (f"{step.id} ({names_of(step)})" for step in left)
-        yield f"Still to be deleted: {some(standing, 10)}. These steps stay pending until then."
+        yield f"Still to be deleted: {_deletes_of(left)}. These steps stay pending until then."
 
 
-def names_of(step: Step) -> str:
-    return some(step.plan.waiting_deletes if step.plan else ())
+def _deletes_of(steps: Iterable[Step]) -> str:
+    return some((f"{step.id} ({some(step.plan.waiting_deletes if step.plan else ())})" for step in steps), 10)

@@ -1,7 +1,6 @@
 """The order in which steps are taken, beyond what their edges demand, and how many run at once."""
 
 import os
-from collections import defaultdict
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from itertools import pairwise
@@ -10,6 +9,7 @@ from pathlib import Path
 from pulumi_pipeline.estate.config import Config
 from pulumi_pipeline.estate.declared import goes_first
 from pulumi_pipeline.estate.graph import Waits, find_cycle, in_order, reverse
+from pulumi_pipeline.model.grouping import grouped
 from pulumi_pipeline.model.ids import scope_of
 
 MOST_PARALLEL_BY_DEFAULT = 12
@@ -46,13 +46,11 @@ def in_lanes(waits: Waits, stacks: Collection[str]) -> dict[str, set[str]]:
     """Chain each scope's stacks in name order, except where an edge says otherwise."""
     bits = {step: 1 << number for number, step in enumerate(waits)}
     above: dict[str, int] = {}
-    lanes = defaultdict(list)
     for step in in_order(waits):
         above[step] = 0
         for earlier in waits[step]:
             above[step] |= above[earlier] | bits[earlier]
-        if step in stacks:
-            lanes[scope_of(step)].append(step)
+    lanes = grouped((scope_of(step), step) for step in above if step in stacks)
     chains = (
         in_order({step: [other for other in lane if above[step] & bits[other]] for step in lane})
         for lane in lanes.values()

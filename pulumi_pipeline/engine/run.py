@@ -203,9 +203,8 @@ class _Run:
     def _may_apply(self) -> bool:
         board, listener = self._board, self._context.listener
         refusals = [f"the {gate.name} gate refused" for gate in board.gates if gate.verdict == "refused"]
-        if causes := refusals or [
-            _what_went_wrong(step) for step in board.active() if self._stops_the_run(step)
-        ]:
+        wrong = [_what_went_wrong(step) for step in board.steps.values() if self._stops_the_run(step)]
+        if causes := refusals or wrong:
             self._end_unstarted("skipped", f"Nothing was applied, since {causes[0]}.")
         if causes or not board.in_state("planned", "deferred"):
             return False

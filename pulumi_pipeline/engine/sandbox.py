@@ -19,7 +19,6 @@ from pulumi_pipeline.engine.validate import reviewed_steps
 from pulumi_pipeline.estate.config import Config
 from pulumi_pipeline.estate.graph import Graph
 from pulumi_pipeline.estate.sandboxes import Sandbox, as_copy, find_sandboxes, repository_of
-from pulumi_pipeline.estate.source import read_source_edges
 from pulumi_pipeline.estate.stack_file import read_stack_file
 from pulumi_pipeline.model.edges import Edge
 from pulumi_pipeline.model.errors import PipelineError, StepStopped
@@ -93,13 +92,14 @@ def _select(deployed: Deployed, request: Request, run: Run) -> Choice:
     pipeline = deployed.pipeline
 
     def find_edges(graph: Graph, steps: Iterable[str]) -> None:
-        stacks = [pipeline.stacks[step] for step in steps if step in pipeline.stacks]
-        graph.add(pipeline.keep(read_source_edges(pipeline.estate, stacks)[0]))
-        deployed.edges.add_edges(graph, (stack.id for stack in stacks))
+        steps = list(steps)
+        graph.add(pipeline.source_edges(steps)[0])
+        deployed.edges.add_edges(graph, steps)
 
     selector = Selector(deployed, request.selection, pipeline.new_graph(), find_edges)
     choice = selector.select(request.action, reviewed_steps(pipeline, request))
-    if request.selection.upstream and _has_unresolved_references(pipeline, choice.why):
+    loose_ends = pipeline.source_edges(choice.why)[1] if request.selection.upstream else []
+    if any(end.kind == "unresolved" for end in loose_ends):
         # Only a plan can tell what these read, and the members must be known before any is planned.
         planned = run(Request(action="diff", selection=request.selection, parallel=request.parallel))
         if planned.interrupted:
@@ -108,11 +108,6 @@ def _select(deployed: Deployed, request: Request, run: Run) -> Choice:
     if python := sorted(choice.why.keys() & pipeline.python.keys()):
         choice.notes.append(f"Left out, since a Python step would act on the base: {some(python)}.")
     return Choice({step: why for step, why in choice.why.items() if step not in python}, set(), choice.notes)
-
-
-def _has_unresolved_references(pipeline: Pipeline, steps: Iterable[str]) -> bool:
-    stacks = [pipeline.stacks[step] for step in steps if step in pipeline.stacks]
-    return any(end.kind == "unresolved" for end in read_source_edges(pipeline.estate, stacks)[1])
 
 
 def _new_record(pipeline: Pipeline, sandbox: Sandbox, seconds: float | None) -> Record:

@@ -108,7 +108,7 @@ class Selector:
 
     def _add_pending(self, named: list[str]) -> None:
         pipeline = self._pipeline
-        stacks = [pipeline.stacks[step] for step in named if step in pipeline.stacks]
+        stacks = pipeline.stacks_among(named)
         self._deployed.inventory.load(stacks)
         pending = set()
         for stack, reasons in zip(stacks, side_by_side(self._deployed.why_pending, stacks), strict=True):

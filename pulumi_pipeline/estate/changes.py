@@ -1,7 +1,6 @@
 """`--changed`: the paths that differ from a base, and the steps that they belong to."""
 
 import os
-from collections import defaultdict
 from collections.abc import Callable, Iterable
 
 from msgspec import Struct
@@ -9,6 +8,7 @@ from msgspec import Struct
 from pulumi_pipeline.estate.files import StepFiles
 from pulumi_pipeline.estate.selection import check_readable, passed_over
 from pulumi_pipeline.model.errors import PipelineError
+from pulumi_pipeline.model.grouping import grouped
 from pulumi_pipeline.repository.commits import is_shallow, merge_base, paths_between, resolve, uncommitted
 from pulumi_pipeline.repository.git import Git
 from pulumi_pipeline.repository.remote import ORIGIN, default_branch
@@ -58,16 +58,10 @@ def paths_since(git: Git, base: str) -> list[str]:
 def attribute(
     files: StepFiles, paths: Iterable[str], owners: Callable[[str], set[str]], *, ask_backend: bool = False
 ) -> Changes:
-    by_step = defaultdict(list)
-    unowned, gone = [], []
-    for path in paths:
-        steps = owners(path)
-        for step in steps:
-            by_step[step].append(path)
-        if not steps:
-            unowned.append(path)
-        if not os.path.lexists(files.estate.root / path):
-            gone.append(path)
+    owners_of = {path: owners(path) for path in paths}
+    by_step = grouped((step, path) for path, steps in owners_of.items() for step in steps)
+    unowned = [path for path, steps in owners_of.items() if not steps]
+    gone = [path for path in owners_of if not os.path.lexists(files.estate.root / path)]
     in_use = set(files.estate.scopes_in_use())
     without_steps = {scope for path in unowned for scope in files.programs_of(path)}
     check_readable(files.estate, without_steps & in_use)

@@ -9,10 +9,10 @@ from pulumi_pipeline.model.grouping import grouped
 from pulumi_pipeline.model.ids import scope_of, stack_of
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.plan import Plan
-from pulumi_pipeline.model.report import PROVIDER_TYPE_PREFIX, STACK_TYPE, ResourceChange
+from pulumi_pipeline.model.report import STACK_TYPE, ResourceChange
 from pulumi_pipeline.model.values import SHOWN_UNKNOWN, same
 from pulumi_pipeline.model.wording import quoted, some
-from pulumi_pipeline.stacks.event_types import name_in
+from pulumi_pipeline.stacks.event_types import is_provider, name_in
 
 # By runtime: the option for a former name, and for a former URN.
 _ALIASES = {
@@ -50,7 +50,7 @@ def _changes(plan: Plan, op: str) -> list[ResourceChange]:
         if change.op == op
         and not change.old_copy
         and change.type != STACK_TYPE
-        and not change.type.startswith(PROVIDER_TYPE_PREFIX)
+        and not is_provider(change.type)
     ]
 
 

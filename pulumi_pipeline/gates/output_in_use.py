@@ -19,7 +19,7 @@ from pulumi_pipeline.model.values import UNKNOWN, has_secret, texts_in
 from pulumi_pipeline.model.wording import command, some
 from pulumi_pipeline.stacks.backend import backend_identity
 from pulumi_pipeline.stacks.inventory import side_by_side
-from pulumi_pipeline.stacks.state import export, properties
+from pulumi_pipeline.stacks.state import properties, resources_of
 from pulumi_pipeline.steps.runner import Snapshot, Step
 from pulumi_pipeline.steps.stack.forecast import last_line
 from pulumi_pipeline.steps.stack.unknowns import with_placeholders
@@ -184,8 +184,7 @@ def _outputs_of_deleted(stack: Stack, plan: Plan) -> tuple[str, ...]:
     """The outputs that hold something of a resource which is deleted or replaced."""
     deleted = {change.urn for change in plan.resources if change.destructive}
     deleted |= {each.old_urn for each in plan.all_resources if each.urn in deleted and each.old_urn}
-    deployment = export(stack)
-    resources = [each for each in (deployment and deployment.resources) or () if each.urn in deleted]
+    resources = [each for each in resources_of(stack) if each.urn in deleted]
     texts = {text for each in resources for text in texts_in([each.id, properties(each.outputs)]) if text}
 
     def is_of_deleted(value: Any) -> bool:

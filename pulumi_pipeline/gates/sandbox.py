@@ -12,15 +12,15 @@ from pulumi_pipeline.model.errors import PipelineError, attempt
 from pulumi_pipeline.model.grouping import grouped
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.plan import Plan, PlannedResource
-from pulumi_pipeline.model.report import PROVIDER_TYPE_PREFIX
 from pulumi_pipeline.model.sandbox import Copy
 from pulumi_pipeline.model.values import Values, unmask
 from pulumi_pipeline.model.wording import some
 from pulumi_pipeline.stacks.claims import claims_in
+from pulumi_pipeline.stacks.event_types import is_provider, local_name
 from pulumi_pipeline.stacks.inventory import side_by_side
 from pulumi_pipeline.stacks.names import by_hand
-from pulumi_pipeline.stacks.recording import Recording, local_name
-from pulumi_pipeline.stacks.state import Deployment, export, properties
+from pulumi_pipeline.stacks.recording import Recording
+from pulumi_pipeline.stacks.state import Deployment, export, properties, resources_of
 from pulumi_pipeline.steps.context import RunContext
 
 
@@ -62,9 +62,7 @@ class Sandbox(Gate):
     def _collisions(self, step: str, plan: Plan, recording: Recording | None) -> Iterator[Objection]:
         changes = {change.urn: change for change in plan.resources}
         providers = {
-            each.name: _inputs(each, recording)
-            for each in plan.all_resources
-            if each.type.startswith(PROVIDER_TYPE_PREFIX)
+            each.name: _inputs(each, recording) for each in plan.all_resources if is_provider(each.type)
         }
         for resource in plan.all_resources:
             if resource.op not in ("create", "import", "replace", "update"):
@@ -120,12 +118,9 @@ def _base_of(stack: Stack) -> Stack:
 
 
 def _objects_of_base(stack: Stack) -> list[Held]:
-    deployment = export(_base_of(stack), reveal=True)
-    resources = (deployment and deployment.resources) or ()
+    resources = resources_of(_base_of(stack), reveal=True)
     providers = {
-        f"{each.urn}::{each.id}": properties(each.inputs)
-        for each in resources
-        if each.type.startswith(PROVIDER_TYPE_PREFIX)
+        f"{each.urn}::{each.id}": properties(each.inputs) for each in resources if is_provider(each.type)
     }
     return [
         Held(stack.id, each.type, each.id, properties(each.inputs), providers.get(each.provider, {}))

@@ -16,7 +16,7 @@ from pulumi_pipeline.goldens.urns import ROOT_TYPE, Urn, former_urns
 from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.values import Secret, has_secret, reveal, to_wire
-from pulumi_pipeline.stacks.events import REFERENCE_TYPE
+from pulumi_pipeline.stacks.event_types import REFERENCE_TYPE
 
 # Features that change how values travel, or that leave a program waiting for the engine.
 _UNSUPPORTED = ("OUTPUT_VALUES", "BYTE_STRING", "INVOKE_DEPENDS_ON", "INVOKE_PARENT")

@@ -7,7 +7,6 @@ from pulumi_pipeline.engine.ordering import with_promotion
 from pulumi_pipeline.engine.select import Choice, Selector, learn_upstream
 from pulumi_pipeline.estate.cycles import cycle_error
 from pulumi_pipeline.estate.graph import Graph, in_order
-from pulumi_pipeline.estate.source import read_source_edges
 from pulumi_pipeline.model.edges import ListedStep, Listing, LooseEnd
 from pulumi_pipeline.model.ids import scope_of, stack_of
 from pulumi_pipeline.model.request import Selection
@@ -28,16 +27,14 @@ class View:
 
     def _find_edges(self, graph: Graph, steps: Iterable[str]) -> None:
         pipeline = self._pipeline
-        stacks = [
-            pipeline.stacks[step] for step in steps if step in pipeline.stacks and step not in self._read
-        ]
-        self._read.update(stack.id for stack in stacks)
-        edges, loose_ends = read_source_edges(pipeline.estate, stacks)
-        graph.add(pipeline.keep(edges))
+        unread = [step for step in steps if step in pipeline.stacks and step not in self._read]
+        self._read.update(unread)
+        edges, loose_ends = pipeline.source_edges(unread)
+        graph.add(edges)
         self._loose_ends.update(loose_ends)
         if self._from_state:
-            self._deployed.edges.add_edges(graph, (stack.id for stack in stacks))
-            for stack in stacks:
+            self._deployed.edges.add_edges(graph, unread)
+            for stack in pipeline.stacks_among(unread):
                 for name in self._deployed.inventory.summary(stack).references:
                     if pipeline.references.resolve(stack, name) is None:
                         self._loose_ends.add(LooseEnd(stack.id, "external", name))

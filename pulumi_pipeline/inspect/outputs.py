@@ -14,7 +14,7 @@ from pulumi_pipeline.model.report import STACK_TYPE
 from pulumi_pipeline.model.values import Secret, from_wire, has_secret, reveal, shown
 from pulumi_pipeline.stacks.cli import Unready
 from pulumi_pipeline.stacks.inventory import side_by_side
-from pulumi_pipeline.stacks.state import export
+from pulumi_pipeline.stacks.state import resources_of
 
 
 class StackOutputs(Struct, frozen=True):
@@ -51,8 +51,7 @@ def deployed_outputs(stacks: Sequence[Stack], *, show_secrets: bool, notes: Sequ
 
 
 def _read(stack: Stack, show_secrets: bool) -> StackOutputs:
-    deployment = export(stack, reveal=show_secrets)
-    resources = (deployment and deployment.resources) or ()
+    resources = resources_of(stack, reveal=show_secrets)
     root = next((each for each in resources if each.type == STACK_TYPE), None)
     if root is None:
         return StackOutputs(stack.id, stack.scope, stack_of(stack.id))

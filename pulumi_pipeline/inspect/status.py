@@ -74,7 +74,7 @@ class Status(Struct, frozen=True, kw_only=True):
 
 def read_status(deployed: Deployed, steps: Sequence[str], notes: Sequence[str] = ()) -> Status:
     pipeline = deployed.pipeline
-    stacks = [pipeline.stacks[step] for step in steps if step in pipeline.stacks]
+    stacks = pipeline.stacks_among(steps)
     for stack in stacks:
         check_login(stack)
     if stacks:

@@ -24,7 +24,7 @@ from pulumi_pipeline.extensions.extensions import Extensions
 from pulumi_pipeline.extensions.outputs_file import OutputsFile
 from pulumi_pipeline.extensions.python_step import Definition, Step, StepAction, Value, definition_of
 from pulumi_pipeline.extensions.team_gate import TeamGate
-from pulumi_pipeline.model.edges import Edge, Origin
+from pulumi_pipeline.model.edges import Edge, LooseEnd, Origin
 from pulumi_pipeline.model.errors import PipelineError, did_you_mean
 from pulumi_pipeline.model.grouping import grouped
 from pulumi_pipeline.model.ids import check_pattern, matches_any
@@ -84,6 +84,9 @@ class Pipeline:
         ids = self.unnamed | {stack.id for stack in more if unnamed}
         return Pipeline(self.estate.with_stacks(more), self.extensions, ids) if more else self
 
+    def stacks_among(self, steps: Iterable[str]) -> list[Stack]:
+        return [self.stacks[step] for step in steps if step in self.stacks]
+
     def new_graph(self) -> Graph:
         return Graph(self.declared)
 
@@ -109,9 +112,14 @@ class Pipeline:
         """Those that the stacks among these steps have through their ESC environments."""
         from pulumi_pipeline.estate.source import environment_edges
 
-        return self.keep(
-            environment_edges(self.estate, [self.stacks[step] for step in steps if step in self.stacks])
-        )
+        return self.keep(environment_edges(self.estate, self.stacks_among(steps)))
+
+    def source_edges(self, steps: Iterable[str]) -> tuple[list[Edge], list[LooseEnd]]:
+        """Those that their programs and environments show, and the references that lead to no step."""
+        from pulumi_pipeline.estate.source import read_source_edges
+
+        edges, loose_ends = read_source_edges(self.estate, self.stacks_among(steps))
+        return self.keep(edges), loose_ends
 
     def owners(self, path: str) -> set[str]:
         """The steps that have this among their files. A Python step's is the one that defines it."""

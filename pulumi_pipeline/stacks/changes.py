@@ -26,6 +26,7 @@ from pulumi_pipeline.stacks.event_types import (
     Step,
     inputs_of,
     is_default_provider,
+    is_provider,
     name_in,
     outputs_of,
 )
@@ -194,7 +195,7 @@ def _with_options(change: ResourceChange, step: Step, wanted: Iterable[str]) -> 
 def _only_bumps_version(change: ResourceChange, step: Step) -> bool:
     if change.options:
         return False
-    if step.type.startswith(PROVIDER_TYPE_PREFIX):
+    if is_provider(step.type):
         return change.properties == ("version",)
     return not change.properties and bool(step.old and step.new and step.old.provider != step.new.provider)
 

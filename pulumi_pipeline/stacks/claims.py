@@ -5,13 +5,15 @@ import json
 import re
 import zlib
 from array import array
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
 import msgspec
 from msgspec import Raw, Struct
 
+from pulumi_pipeline.model.grouping import grouped
+from pulumi_pipeline.stacks.event_types import is_provider
 from pulumi_pipeline.stacks.state import Deployment, Resource
 
 # Providers themselves; packages whose ids name nothing outside the state; and patches, made to overlap.
@@ -67,15 +69,13 @@ class _Marks(Struct, rename="camel"):
 
 def claims_in(deployment: Deployment, env: Mapping[str, str]) -> Claims:
     """`env` is what `settings` gives the stack, which a provider may take its login from."""
-    resources = deployment.resources or ()
-    managed: dict[str, list[Resource]] = defaultdict(list)
-    for each in resources:
-        if each.custom and each.id and not each.external and not _NO_OBJECT.match(each.type):
-            managed[each.provider].append(each)
+    managed = grouped(
+        (each.provider, each)
+        for each in deployment.resources
+        if each.custom and each.id and not each.external and not _NO_OBJECT.match(each.type)
+    )
     providers = {
-        f"{each.urn}::{each.id}": each.inputs
-        for each in resources
-        if each.type.startswith("pulumi:providers:")
+        f"{each.urn}::{each.id}": each.inputs for each in deployment.resources if is_provider(each.type)
     }
     claims = []
     for provider, members in managed.items():

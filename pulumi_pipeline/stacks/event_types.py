@@ -86,5 +86,19 @@ def name_in(urn: str) -> str:
     return urn.split("::", 3)[-1]
 
 
+def local_name(urn: str) -> str:
+    """A URN without its stack and project."""
+    return urn.split("::", 2)[-1]
+
+
+def short_name(urn: str) -> str:
+    """`type::name`, without the types of its parents."""
+    return f"{local_name(urn).partition('::')[0].rpartition('$')[2]}::{name_in(urn)}"
+
+
+def is_provider(kind: str) -> bool:
+    return kind.startswith(PROVIDER_TYPE_PREFIX)
+
+
 def is_default_provider(kind: str, urn: str) -> bool:
-    return kind.startswith(PROVIDER_TYPE_PREFIX) and name_in(urn).partition("_")[0] == "default"
+    return is_provider(kind) and name_in(urn).partition("_")[0] == "default"

@@ -24,8 +24,6 @@ from pulumi_pipeline.stacks.event_types import (
 )
 from pulumi_pipeline.stacks.interrupted_program import WithoutInterrupts
 
-__all__ = ["REFERENCE_TYPE", "Events", "is_default_provider", "name_in"]
-
 _ABOUT_THE_RELAY = re.compile(r"(warning: )?using pulumi-language-\S+ from \$PATH at .*/relay-")
 # Pulumi trims its own frames from a program's traceback, but not from that of a SyntaxError.
 _LAUNCHER_FRAMES = re.compile(
@@ -56,10 +54,10 @@ class Events:
         self._has_refreshed = False
         self._only_read: set[str] = set()
         self._last_errors: dict[str, str] = {}
-        self._old_outputs: Values = {}
         self._outputs: Values = {}
         self._violations: set[Violation] = set()
         self._stderr = WithoutInterrupts()
+        self.old_outputs: Values = {}
         self.started = False
         # Whether the log is whole: an empty plan from a torn log must not pass for "no changes".
         self.complete = False
@@ -95,10 +93,6 @@ class Events:
                 self._print(self._stderr.rest())
 
     @property
-    def old_outputs(self) -> Values:
-        return self._old_outputs
-
-    @property
     def causes(self) -> list[str]:
         """Each error by itself. Some runtimes print the cause, and report only a bad exit."""
         is_terse = self.errors and all("\n" not in error and "exit" in error for error in self.errors)
@@ -111,7 +105,7 @@ class Events:
         )
         return Plan(
             self._changes.changes(),
-            self._old_outputs,
+            self.old_outputs,
             self._outputs,
             drift if self._has_refreshed else None,
             self._changes.resources(),
@@ -164,8 +158,8 @@ class Events:
         is_component = step.new is not None and not step.new.custom
         if step.type == STACK_TYPE:
             if step.op != "refresh":
-                self._old_outputs = outputs_of(step.old)
-                self._outputs = outputs_of(step.new) if done else self._old_outputs
+                self.old_outputs = outputs_of(step.old)
+                self._outputs = outputs_of(step.new) if done else self.old_outputs
         elif is_default_provider(step.type, step.urn):
             return  # Only newer releases report default providers, and none counts them.
         elif not (is_component or done):

@@ -1,7 +1,6 @@
 """What is deployed: states and histories, each read once, side by side, and only when asked for."""
 
 import threading
-from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
@@ -11,6 +10,7 @@ from typing import TypeVar
 from msgspec import Struct
 
 from pulumi_pipeline.model.errors import PipelineError, attempt
+from pulumi_pipeline.model.grouping import grouped
 from pulumi_pipeline.model.interrupt import interruptible
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.stacks.backend import backend_folder, backend_identity, is_cloud
@@ -45,9 +45,7 @@ def side_by_side(read: Callable[[T], R], items: Iterable[T]) -> list[R | Pipelin
 
 def by_backend(stacks: Iterable[Stack]) -> list[list[Stack]]:
     """Stacks grouped by the backend, and the credentials, that reach them."""
-    groups = defaultdict(list)
-    for stack in stacks:
-        groups[backend_identity(stack), tuple(sorted(stack.env.items()))].append(stack)
+    groups = grouped(((backend_identity(each), frozenset(each.env.items())), each) for each in stacks)
     return list(groups.values())
 
 

@@ -10,7 +10,6 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import yaml
 
@@ -20,7 +19,7 @@ from pulumi_pipeline.model.values import Values, has_secret, remember_secrets
 from pulumi_pipeline.stacks.backend import backend_identity, is_cloud
 from pulumi_pipeline.stacks.cli import ask
 from pulumi_pipeline.stacks.names import full_name
-from pulumi_pipeline.stacks.state import export, properties, read_outputs, was_revealed
+from pulumi_pipeline.stacks.state import properties, read_outputs, resources_of, was_revealed
 
 _SECURE = re.compile(rb"\bsecure[\"']?\s*:")
 _ENVIRONMENT = re.compile(rb'^environment\s*:|"environment"\s*:', re.MULTILINE)
@@ -45,13 +44,9 @@ def _read_config(stack: Stack, config_file: Path | None, content: bytes) -> None
     for entry in json.loads(answer).values():
         if entry.get("secret") and "objectValue" in entry:
             # One secret in it makes the whole object one, though the file shows the rest.
-            remember_secrets(entry["objectValue"], but=_as_written(content))
+            remember_secrets(entry["objectValue"], but=yaml.load(content, yaml.BaseLoader))
         elif entry.get("secret"):
             remember_secrets(entry.get("value"))
-
-
-def _as_written(content: bytes) -> Any:
-    return yaml.load(content, yaml.BaseLoader)
 
 
 def learn_outputs(stack: Stack, reads: Mapping[str, Values | None]) -> None:
@@ -64,8 +59,8 @@ def learn_outputs(stack: Stack, reads: Mapping[str, Values | None]) -> None:
 
 def learn_state(stack: Stack) -> None:
     """All in its own state, any of which a provider's error may quote."""
-    deployment = attempt(lambda: export(stack, reveal=True))
-    for resource in getattr(deployment, "resources", None) or ():
+    resources = attempt(lambda: resources_of(stack, reveal=True))
+    for resource in resources if isinstance(resources, list) else ():
         properties(resource.inputs)
         properties(resource.outputs)
 

@@ -22,7 +22,7 @@ from pulumi.runtime.proto.language_pb2_grpc import LanguageRuntimeStub
 from pulumi.runtime.proto.provider_pb2_grpc import ResourceProviderStub
 
 from pulumi_pipeline.model.errors import PipelineError
-from pulumi_pipeline.stacks.events import REFERENCE_TYPE
+from pulumi_pipeline.stacks.event_types import REFERENCE_TYPE
 from pulumi_pipeline.stacks.relay.server import Server, connect
 
 _TEXT, _ANY = {"type": "string"}, {"$ref": "pulumi.json#/Any"}

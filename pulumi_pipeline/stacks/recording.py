@@ -8,8 +8,9 @@ from msgspec.structs import replace
 
 from pulumi_pipeline.model.generated_names import Renames, generated_in, renamed
 from pulumi_pipeline.model.plan import Plan, PlannedResource
-from pulumi_pipeline.model.report import PROVIDER_TYPE_PREFIX, STACK_TYPE, ResourceChange
+from pulumi_pipeline.model.report import STACK_TYPE, ResourceChange
 from pulumi_pipeline.model.values import RESOURCE_SIGNATURE, SIGNATURE, Values, admits, reveal, shown
+from pulumi_pipeline.stacks.event_types import is_provider, local_name
 
 
 class Registration(Struct, frozen=True):
@@ -50,19 +51,10 @@ class Terms(Struct, frozen=True):
     holds_deletes: bool
 
 
-def local_name(urn: str) -> str:
-    """A URN without its stack and project."""
-    return urn.split("::", 2)[-1]
-
-
 def local_name_of(kind: str, name: str, parent: str) -> str:
-    """The same, for a resource that has no URN yet."""
+    """The `local_name` of a resource that has no URN yet."""
     above = parent.split("::")[2] if parent else STACK_TYPE
     return f"{kind}::{name}" if above == STACK_TYPE else f"{above}${kind}::{name}"
-
-
-def is_provider(kind: str) -> bool:
-    return kind.startswith(PROVIDER_TYPE_PREFIX)
 
 
 def staying(plan: Plan) -> dict[str, PlannedResource]:

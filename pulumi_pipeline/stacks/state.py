@@ -7,13 +7,13 @@ from typing import Any
 import msgspec
 from msgspec import Raw, Struct
 
-from pulumi_pipeline.model.errors import PipelineError, StepFailed, StepStopped
+from pulumi_pipeline.model.errors import PipelineError, StepFailed, attempt
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.report import STACK_TYPE
 from pulumi_pipeline.model.values import Secret, from_wire, has_secret, shown
 from pulumi_pipeline.stacks.backend import backend_identity, is_cloud
 from pulumi_pipeline.stacks.cli import NoSuchStack, ask, check_backend_has
-from pulumi_pipeline.stacks.events import REFERENCE_TYPE, name_in
+from pulumi_pipeline.stacks.event_types import REFERENCE_TYPE, name_in
 from pulumi_pipeline.stacks.names import full_name
 
 _EMPTY = Raw(b"{}")
@@ -59,19 +59,23 @@ class _SecretsProvider(Struct, frozen=True):
 class Deployment(Struct, frozen=True):
     manifest: _Manifest = _Manifest()
     secrets_providers: _SecretsProvider | None = None
-    resources: list[Resource] | None = None
+    _resources: list[Resource] | None = msgspec.field(default=None, name="resources")
     pending_operations: list[_PendingOperation] | None = None
 
     @property
+    def resources(self) -> list[Resource]:
+        return self._resources or []
+
+    @property
     def outputs(self) -> dict[str, Any]:
-        root = next((each for each in self.resources or () if each.type == STACK_TYPE), None)
+        root = next((each for each in self.resources if each.type == STACK_TYPE), None)
         return properties(root.outputs) if root else {}
 
     @property
     def references(self) -> dict[str, dict[str, Any] | None]:
         """Each stack that it reads, with its snapshot of that one's outputs: None if it is all sealed."""
         found = {}
-        for each in self.resources or ():
+        for each in self.resources:
             if each.type == REFERENCE_TYPE:
                 held = properties(each.outputs).get("outputs") or {}
                 found[each.id] = held.value if isinstance(held, Secret) else held
@@ -112,6 +116,11 @@ def export(stack: Stack, *, reveal: bool = False, name: str | None = None) -> De
         raise StepFailed(f"The state of {name or stack.id} isn't in a form that we know: {error}") from None
 
 
+def resources_of(stack: Stack, *, reveal: bool = False) -> list[Resource]:
+    """A stack that isn't in the backend has none."""
+    return (export(stack, reveal=reveal) or Deployment()).resources
+
+
 def _ask_for_export(stack: Stack, *flags: str) -> bytes:
     """A `file://` backend empties a state's `.attrs` file before it writes it, so a read beside an `up`,
     ours or a teammate's, can find it empty."""
@@ -126,11 +135,8 @@ def _ask_for_export(stack: Stack, *flags: str) -> bytes:
 
 def read_outputs(stack: Stack, name: str | None = None) -> dict[str, Any] | None:
     """Deployed outputs, with their secrets revealed where we hold the key, and sealed where we don't."""
-    try:
-        deployment = export(stack, reveal=True, name=name)
-    except StepStopped:
-        raise
-    except PipelineError:
+    deployment = attempt(lambda: export(stack, reveal=True, name=name))
+    if isinstance(deployment, PipelineError):
         deployment = export(stack, name=name)
     if deployment is None:
         return None
@@ -174,12 +180,12 @@ def summarize(deployment: Deployment | None) -> Summary:
         return Summary()
     return Summary(
         exists=True,
-        resources=len(deployment.resources or ()),
+        resources=len(deployment.resources),
         written=deployment.manifest.time,
         outputs=_fingerprints(deployment.outputs),
         references={name: held and _fingerprints(held) for name, held in deployment.references.items()},
         unfinished=deployment.unfinished,
-        project=next((each.urn.split("::")[1] for each in deployment.resources or ()), ""),
+        project=next((each.urn.split("::")[1] for each in deployment.resources), ""),
     )
 
 

@@ -6,7 +6,8 @@ from typing import Any
 from pulumi_pipeline.model.generated_names import renamed
 from pulumi_pipeline.model.plan import Plan
 from pulumi_pipeline.model.values import UNKNOWN, from_wire, has_sealed
-from pulumi_pipeline.stacks.recording import Recording, local_name
+from pulumi_pipeline.stacks.event_types import local_name
+from pulumi_pipeline.stacks.recording import Recording
 
 
 def seeds_in(saved: bytes) -> dict[str, str]:

@@ -3,7 +3,6 @@
 import subprocess
 from collections.abc import Mapping
 
-from pulumi_pipeline.estate.source import read_source_edges
 from pulumi_pipeline.model.errors import PipelineError, StepFailed
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.stacks.process import Tail, supervise
@@ -23,9 +22,8 @@ class CommandRunner(Runner):
 
     def plan(self, step: Step, run: Snapshot) -> Result:
         """Its source says what it reads, even if it has never been deployed."""
-        pipeline = self._context.pipeline
-        edges, _ = read_source_edges(pipeline.estate, [self._stack])
-        return Result("planned", edges=tuple(pipeline.keep(edges)))
+        edges, _ = self._context.pipeline.source_edges([step.id])
+        return Result("planned", edges=tuple(edges))
 
     def apply(self, step: Step, run: Snapshot) -> Result:
         env = selecting(self._stack, self.place.scratch / "home")

@@ -6,7 +6,8 @@ import pytest
 
 from pulumi_pipeline.model.report import Drift
 from pulumi_pipeline.stacks.drift import set_ignored_apart
-from pulumi_pipeline.stacks.events import REFERENCE_TYPE, Events
+from pulumi_pipeline.stacks.event_types import REFERENCE_TYPE
+from pulumi_pipeline.stacks.events import Events
 from tests.plans.support import SEALED, update
 from tests.plans.support import event_step as step
 from tests.plans.support import read_events as read

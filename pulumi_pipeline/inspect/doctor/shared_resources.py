@@ -10,7 +10,7 @@ from pulumi_pipeline.inspect.doctor.survey import Survey
 from pulumi_pipeline.model.grouping import grouped
 from pulumi_pipeline.model.wording import count, some
 from pulumi_pipeline.stacks.claims import Claim, Claims
-from pulumi_pipeline.stacks.events import name_in
+from pulumi_pipeline.stacks.event_types import name_in
 from pulumi_pipeline.stacks.names import by_hand
 
 Holder = tuple[str, Claim]

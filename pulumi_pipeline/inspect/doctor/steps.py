@@ -5,7 +5,6 @@ from itertools import pairwise
 
 from pulumi_pipeline.estate.cycles import cycle_error
 from pulumi_pipeline.estate.graph import Graph
-from pulumi_pipeline.estate.source import read_source_edges
 from pulumi_pipeline.inspect.doctor.findings import Check, Finding, conclude, unread
 from pulumi_pipeline.inspect.doctor.survey import Survey
 from pulumi_pipeline.model.edges import Edge
@@ -34,8 +33,8 @@ def check_twins(survey: Survey) -> Check:
 
 def check_cycles(survey: Survey) -> Check:
     pipeline = survey.pipeline
-    in_source, loose_ends = read_source_edges(pipeline.estate, survey.compared)
-    edges = [*pipeline.declared, *pipeline.keep(in_source)]
+    in_source, loose_ends = pipeline.source_edges(stack.id for stack in survey.compared)
+    edges = [*pipeline.declared, *in_source]
     for step, state in survey.states.items():
         edges += pipeline.found_edges(pipeline.stacks[step], state.references, "state")
     findings = [each for each in _cycles(edges, survey.steps) if survey.steps.intersection(each.steps)]

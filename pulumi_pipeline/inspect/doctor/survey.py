@@ -12,7 +12,7 @@ from pulumi_pipeline.pipeline.pipeline import Pipeline
 from pulumi_pipeline.stacks.backend import backend_identity, is_cloud
 from pulumi_pipeline.stacks.claims import Claims, claims_in
 from pulumi_pipeline.stacks.cli import find_pulumi
-from pulumi_pipeline.stacks.events import REFERENCE_TYPE
+from pulumi_pipeline.stacks.event_types import REFERENCE_TYPE
 from pulumi_pipeline.stacks.inventory import by_backend, side_by_side
 from pulumi_pipeline.stacks.listing import Listing, read_listing
 from pulumi_pipeline.stacks.names import list_backend
@@ -90,5 +90,5 @@ def _stand_ins(projects: list[Project], stacks: list[Stack]) -> list[Stack]:
 def _read(stack: Stack) -> State:
     find_pulumi(stack)
     deployment = export(stack) or Deployment()
-    references = tuple(each.id for each in deployment.resources or () if each.type == REFERENCE_TYPE)
+    references = tuple(each.id for each in deployment.resources if each.type == REFERENCE_TYPE)
     return State(deployment.unfinished, references, claims_in(deployment, stack.env))

@@ -16,14 +16,12 @@ from pulumi.runtime.proto import language_pb2, resource_pb2
 from pulumi_pipeline.model.errors import PipelineError, StepFailed
 from pulumi_pipeline.model.generated_names import renamed
 from pulumi_pipeline.model.values import has_secret
-from pulumi_pipeline.stacks.event_types import Step, name_in
+from pulumi_pipeline.stacks.event_types import Step, is_provider, local_name, name_in
 from pulumi_pipeline.stacks.process import POLL_SECONDS
 from pulumi_pipeline.stacks.recording import (
     Registration,
     Terms,
     differing,
-    is_provider,
-    local_name,
     local_name_of,
     out_of_sight,
     staying,
@@ -115,7 +113,7 @@ class Binding(Monitor):
             raise Rejected(error.message) from None
         return [
             each
-            for each in (state and state.resources) or ()
+            for each in (state or Deployment()).resources
             if each.custom and not each.external and not is_provider(each.type)
         ]
 

@@ -9,7 +9,7 @@ from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.model.plan import OutputPatch
 from pulumi_pipeline.model.report import STACK_TYPE
 from pulumi_pipeline.model.values import UNKNOWN, from_wire, has_secret, has_unknown, to_wire
-from pulumi_pipeline.stacks.events import REFERENCE_TYPE
+from pulumi_pipeline.stacks.event_types import REFERENCE_TYPE
 from pulumi_pipeline.stacks.recording import Registration, local_name_of
 from pulumi_pipeline.stacks.relay.proxy import Forward, Interceptor
 from pulumi_pipeline.stacks.relay.structs import from_struct

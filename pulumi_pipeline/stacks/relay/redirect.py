@@ -4,7 +4,7 @@ from pulumi.runtime.proto import resource_pb2
 
 from pulumi_pipeline.model.sandbox import Copy
 from pulumi_pipeline.model.values import UNKNOWN
-from pulumi_pipeline.stacks.events import REFERENCE_TYPE
+from pulumi_pipeline.stacks.event_types import REFERENCE_TYPE
 from pulumi_pipeline.stacks.relay.proxy import Forward, Interceptor
 
 

@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 
 from pulumi_pipeline.model.plan import Plan
-from pulumi_pipeline.model.report import ResourceChange
 from pulumi_pipeline.model.wording import some
 from pulumi_pipeline.stacks.retries import may_have_acted
 
@@ -20,7 +19,7 @@ def has_died(errors: Sequence[str]) -> bool:
 def lost_creates_advice(plan: Plan | None, errors: Sequence[str]) -> str:
     lost = [error for error in errors if has_died([error]) or may_have_acted([error])]
     doubtful = [
-        _describe(change)
+        f"{change.name} ({change.type})"
         for change in (plan.resources if plan else ())
         if change.op in ("create", "replace") and any(error.startswith(f"{change.name}: ") for error in lost)
     ]
@@ -30,7 +29,3 @@ def lost_creates_advice(plan: Plan | None, errors: Sequence[str]) -> str:
         f"No answer came to the create of {some(doubtful, 20)}. It may exist in the cloud, and Pulumi's "
         "state doesn't have it. Look for it there, and delete or import it, or a deploy makes a second."
     )
-
-
-def _describe(change: ResourceChange) -> str:
-    return f"{change.name} ({change.type})"

@@ -15,14 +15,14 @@ from pulumi_pipeline.stacks.cli import NoSuchStack
 from pulumi_pipeline.stacks.config_file import config_file_for
 from pulumi_pipeline.stacks.copies import unprotect
 from pulumi_pipeline.stacks.creation import create_stack
-from pulumi_pipeline.stacks.events import is_default_provider, name_in
+from pulumi_pipeline.stacks.event_types import is_default_provider, name_in
 from pulumi_pipeline.stacks.known_secrets import learn_config, learn_outputs
 from pulumi_pipeline.stacks.locks import check_unlocked, read_locks, unfinished_advice, unlock_advice
 from pulumi_pipeline.stacks.operations import Outcome, Verb, Workplace, operate
 from pulumi_pipeline.stacks.process import Clock
 from pulumi_pipeline.stacks.recording import Terms
 from pulumi_pipeline.stacks.redirecting import operate_redirected
-from pulumi_pipeline.stacks.state import Resource, export
+from pulumi_pipeline.stacks.state import Resource, export, resources_of
 from pulumi_pipeline.steps.context import RunContext
 from pulumi_pipeline.steps.stack.bound_up import bound_up
 from pulumi_pipeline.steps.stack.previews import Previewer
@@ -49,8 +49,7 @@ class StackOperations(Previewer):
         names = self.targets
         if all(map(is_urn, names)):
             return
-        deployment = export(self.stack)
-        urns = {each.urn for each in (deployment and deployment.resources) or ()}
+        urns = {each.urn for each in resources_of(self.stack)}
         self.targets, error = (), None
         if runs_program:
             with self.quietly():
@@ -70,9 +69,7 @@ class StackOperations(Previewer):
         self.place.scratch.mkdir(parents=True, exist_ok=True)
         learn_config(self.stack, config_file_for(self.stack, self.place.scratch))
         learn_outputs(self.stack, deployment.references)
-        doomed = [
-            each for each in deployment.resources or () if _is_counted(each) and self._is_targeted(each)
-        ]
+        doomed = [each for each in deployment.resources if _is_counted(each) and self._is_targeted(each)]
         protected = [name_in(each.urn) for each in doomed if each.protect]
         if protected and not self.stack.sandbox:
             raise StepFailed(
@@ -98,8 +95,7 @@ class StackOperations(Previewer):
     def preview_after_apply(self) -> Outcome:
         """Refreshed. Pulumi refuses a target that the apply has just taken out of the stack."""
         targets = self.targets
-        deployment = export(self.stack) if targets else None
-        left = {each.urn for each in (deployment and deployment.resources) or ()}
+        left = {each.urn for each in resources_of(self.stack)} if targets else set()
         self.targets = [urn for urn in targets if urn in left or "*" in urn]
         try:
             return self.plain("--refresh") if self.targets or not targets else Outcome(Plan(), {}, None)

@@ -26,7 +26,7 @@ from pulumi_pipeline.stacks.names import organization_of
 from pulumi_pipeline.stacks.operations import Outcome, Workplace, operate
 from pulumi_pipeline.stacks.recording import Recording, with_generated
 from pulumi_pipeline.stacks.redirecting import operate_redirected
-from pulumi_pipeline.stacks.state import export, read_outputs
+from pulumi_pipeline.stacks.state import read_outputs, resources_of
 from pulumi_pipeline.stacks.update_plan import seeds_in
 from pulumi_pipeline.steps.context import RunContext
 
@@ -118,8 +118,7 @@ class Previewer:
 
     def heeding_ignore_changes(self, drift: Drift) -> Drift:
         """Events don't say what a resource ignores, and its state does."""
-        deployment = export(self.stack) if drift.changed else None
-        resources = (deployment and deployment.resources) or ()
+        resources = resources_of(self.stack) if drift.changed else []
         return set_ignored_apart(drift, {each.urn: each.ignore_changes or () for each in resources})
 
     def revealed(self, deployed: Values, known: Values | None = None) -> Values:

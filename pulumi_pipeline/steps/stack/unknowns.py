@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from pulumi_pipeline.model.plan import OutputPatch, Plan
 from pulumi_pipeline.model.property_paths import ABSENT, child
-from pulumi_pipeline.model.report import PROVIDER_TYPE_PREFIX, ResourceChange
+from pulumi_pipeline.model.report import ResourceChange
 from pulumi_pipeline.model.values import (
     SHOWN_UNKNOWN,
     UNKNOWN,
@@ -23,6 +23,7 @@ from pulumi_pipeline.model.values import (
     reveal,
     same,
 )
+from pulumi_pipeline.stacks.event_types import is_provider
 
 _PLACEHOLDER = "not-known-until-applied"
 # For an output that has had no value. It may be a list, and a loop over a word would go letter by letter.
@@ -70,9 +71,7 @@ def doubt(plan: Plan, baseline: Plan | None) -> Plan:
     new = [change for change in plan.resources if (change.urn, change.op) not in certain]
     doubted = {(change.urn, change.op) for change in new if _may_be_so(change)}
     providers = {
-        change.name
-        for change in new
-        if change.type.startswith(PROVIDER_TYPE_PREFIX) and (change.urn, "replace") in doubted
+        change.name for change in new if is_provider(change.type) and (change.urn, "replace") in doubted
     }
     # Replacing a provider replaces all that it manages, whatever their own inputs.
     managed = {each.urn for each in plan.all_resources if each.options["provider"] in providers}
