@@ -28,6 +28,7 @@ from pulumi_pipeline.stacks.known_secrets import learn_config, learn_outputs, le
 from pulumi_pipeline.stacks.names import full_name
 from pulumi_pipeline.stacks.not_installed import with_install_advice
 from pulumi_pipeline.stacks.process import Clock, Tail, supervise
+from pulumi_pipeline.stacks.recording import Stop
 from pulumi_pipeline.stacks.retries import wait_to_retry
 from pulumi_pipeline.stacks.throttling import RATE_LIMIT, Throttled, throttled, tries
 
@@ -67,7 +68,7 @@ class Outcome(Struct, frozen=True):
     bailed: bool = False
     # For a bound `up`: whether its deletes were held back, and what it was stopped short of.
     held: bool = False
-    stopped_for: str | None = None
+    stopped_for: Stop | None = None
     # After an error: Pulumi left no lock and no pending operation.
     is_tidy: bool = False
 

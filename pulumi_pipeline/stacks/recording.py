@@ -12,6 +12,19 @@ from pulumi_pipeline.model.report import STACK_TYPE, ResourceChange
 from pulumi_pipeline.model.values import RESOURCE_SIGNATURE, SIGNATURE, Values, admits, reveal, shown
 from pulumi_pipeline.stacks.event_types import is_provider, local_name
 
+# Any other act is one of Pulumi's operations, and is said as it is.
+_ACTS = {
+    "change option": "change `{part}` of {resource}",
+    "set input": "set another value of {part} on {resource}",
+    "set output": "export another value of {part}",
+    "use changed state": "work on {resource}, whose state has changed",
+    "only read": "replace {resource} by one that it only reads",
+    "delete old copy": "delete an old copy of {resource}",
+    "delete replaced": "delete the old {resource}",
+    "create again": "create {resource} again",
+    "do less": "do less to {resource}",
+}
+
 
 class Registration(Struct, frozen=True):
     """A resource as the program asked for it, before its provider checked it."""
@@ -49,6 +62,19 @@ class Terms(Struct, frozen=True):
     recording: Recording
     strictness: Literal["none", "deletes", "exact"]
     holds_deletes: bool
+
+
+class Stop(Struct, frozen=True):
+    """What an `up` was about to do beyond its terms. As text, it follows "it was about to"."""
+
+    act: str
+    resource: str = ""
+    # The name of an option, an input or an output.
+    part: str = ""
+
+    def __str__(self) -> str:
+        words = _ACTS.get(self.act, "{act} {resource}")
+        return words.format(act=self.act, resource=self.resource, part=self.part)
 
 
 def local_name_of(kind: str, name: str, parent: str) -> str:

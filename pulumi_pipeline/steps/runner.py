@@ -18,7 +18,7 @@ from pulumi_pipeline.model.redaction import redact
 from pulumi_pipeline.model.report import Cause, GateResult, ResourceChange, StepReport
 from pulumi_pipeline.model.values import Values, has_sealed, same
 from pulumi_pipeline.stacks.operations import Workplace
-from pulumi_pipeline.stacks.recording import Recording
+from pulumi_pipeline.stacks.recording import Recording, Stop
 from pulumi_pipeline.steps.states import HAS_NO_MORE_TO_DO, STATES, UNPLANNED, State
 
 NO_VALUE: Any = object()
@@ -116,7 +116,7 @@ class Applied(Struct, frozen=True):
     # It was the second phase of a cutover, and left nothing new to check.
     only_deleted: bool = False
     # What each of its `up`s that would have gone beyond the plan was about to do.
-    stops: tuple[str, ...] = ()
+    stops: tuple[Stop, ...] = ()
     retries: int = 0
 
     @property

@@ -20,6 +20,7 @@ from pulumi_pipeline.stacks.event_types import Step, is_provider, local_name, na
 from pulumi_pipeline.stacks.process import POLL_SECONDS
 from pulumi_pipeline.stacks.recording import (
     Registration,
+    Stop,
     Terms,
     differing,
     local_name_of,
@@ -49,8 +50,7 @@ class Binding(Monitor):
         self._is_copy = is_copy
         self._steps: list[Step] = []
         self._staying = {} if self._loose else staying(terms.plan)
-        # What the `up` was about to do beyond its plan, in words that follow "it was about to".
-        self.stopped_for: str | None = None
+        self.stopped_for: Stop | None = None
         # Whether the program ended well, and Pulumi was kept from deleting.
         self.has_held = False
         # The import ids that it gave, by the resource's name.
@@ -100,7 +100,7 @@ class Binding(Monitor):
         """Newer SDKs say so themselves, and stay for the deletes."""
         return forward(sent) if self._may_delete else b""
 
-    def _stop(self, about_to: str) -> NoReturn:
+    def _stop(self, about_to: Stop) -> NoReturn:
         self.stopped_for = self.stopped_for or about_to
         raise Rejected(f"{STOPPED} {self.stopped_for}, which its plan didn't show.")
 
@@ -137,7 +137,7 @@ class Binding(Monitor):
         if not self._loose and (previewed := self._recording.registrations.get(key)):
             for name, value in registration.options.items():
                 if value != previewed.options[name] and (self._exact or name != "retainOnDelete"):
-                    self._stop(f"change `{name}` of {request.name}")
+                    self._stop(Stop("change option", request.name, name))
             if self._exact:
                 self._compare_secrets(request, key, previewed, registration)
         if self._guards and not request.importId:
@@ -154,7 +154,7 @@ class Binding(Monitor):
             free = {*update.properties, *request.ignoreChanges, *self._recording.volatile.get(key, ())}
             for name in differing(renamed(dict(previewed.inputs), self._recording.names), now.inputs):
                 if name not in free and has_secret([previewed.inputs.get(name), now.inputs.get(name)]):
-                    self._stop(f"set another value of {name} on {request.name}")
+                    self._stop(Stop("set input", request.name, name))
 
     def _import_id(self, key: str) -> str | None:
         planned = self._staying.get(key)
@@ -163,14 +163,14 @@ class Binding(Monitor):
         deployed = self._live.get(planned.old_urn or planned.urn)
         # With any other id Pulumi would import.
         if deployed is None or deployed.id != planned.id:
-            self._stop(f"work on {planned.name}, whose state has changed")
+            self._stop(Stop("use changed state", planned.name))
         found = self.guarded[planned.name] = deployed.import_id or deployed.id
         return found
 
     def _read(self, sent: bytes, forward: Forward) -> bytes:
         request = resource_pb2.ReadResourceRequest.FromString(sent)
         if local_name_of(request.type, request.name, request.parent) in self._staying:
-            self._stop(f"replace {request.name} by one that it only reads")
+            self._stop(Stop("only read", request.name))
         return super()._read(sent, forward)
 
     def exporting(self, request: Any, outputs: dict[str, Any]) -> None:
@@ -178,7 +178,7 @@ class Binding(Monitor):
         previewed = renamed(dict(self._recording.outputs), self._recording.names)
         for name in differing(previewed, outputs) if self._exact else ():
             if name in outputs and not has_secret(previewed.get(name)):
-                self._stop(f"export another value of {name}")
+                self._stop(Stop("set output", part=name))
         if self._holds_deletes:
             # Pulumi keeps old outputs until the deletes are done, and consumers must not go on using them.
             request.outputs.update(dict.fromkeys(set(self._plan.output_changes.removed) - outputs.keys()))
@@ -192,7 +192,7 @@ class Binding(Monitor):
             return False
         return not (self.stopped_for or self._holds_deletes)
 
-    def _unplanned_deletes(self) -> Iterator[str]:
+    def _unplanned_deletes(self) -> Iterator[Stop]:
         changes = self._plan.resources
         # The state may still hold what a refresh has found gone, and the plan creates or doesn't know.
         leaving = {
@@ -207,17 +207,17 @@ class Binding(Monitor):
                 continue
             if each.delete:
                 if not (self._targeted or {(each.urn, each.id), (kept.get(each.urn), each.id)} & doomed):
-                    yield f"delete an old copy of {name_in(each.urn)}"
+                    yield Stop("delete old copy", name_in(each.urn))
             elif each.urn not in leaving:
                 key = local_name(kept.get(each.urn, each.urn))
                 if key in self._recording.registrations and key not in self.registrations:
-                    yield f"delete {name_in(each.urn)}"
+                    yield Stop("delete", name_in(each.urn))
                 awaited.add(each.urn)
         yield from self._await_steps(
             awaited, leaving | {each.urn for each in changes if each.op == "replace"}
         )
 
-    def _await_steps(self, awaited: set[str], replaceable: set[str]) -> Iterator[str]:
+    def _await_steps(self, awaited: set[str], replaceable: set[str]) -> Iterator[Stop]:
         """Only the events tell of every resource. What they haven't shown to stay would be deleted."""
         deadline = time.monotonic() + _LONGEST_LAG
         while awaited and time.monotonic() < deadline:
@@ -225,6 +225,6 @@ class Binding(Monitor):
                 if step.old and step.op != "refresh" and step.old.urn in awaited:
                     awaited.remove(step.old.urn)
                     if step.op in ("replace", "create-replacement") and step.urn not in replaceable:
-                        yield f"delete the old {name_in(step.urn)}"
+                        yield Stop("delete replaced", name_in(step.urn))
             time.sleep(POLL_SECONDS if awaited else 0)
-        yield from (f"delete {name_in(urn)}" for urn in sorted(awaited))
+        yield from (Stop("delete", name_in(urn)) for urn in sorted(awaited))

@@ -16,7 +16,7 @@ from pulumi_pipeline.stacks.cli import find_pulumi, version_of
 from pulumi_pipeline.stacks.event_types import name_in
 from pulumi_pipeline.stacks.hosts import host_for_relay
 from pulumi_pipeline.stacks.operations import Outcome, Workplace, operate
-from pulumi_pipeline.stacks.recording import Recording, Terms, out_of_sight, with_generated
+from pulumi_pipeline.stacks.recording import Recording, Stop, Terms, out_of_sight, with_generated
 from pulumi_pipeline.stacks.state import export
 from pulumi_pipeline.stacks.update_plan import for_up
 
@@ -24,8 +24,8 @@ from pulumi_pipeline.stacks.update_plan import for_up
 _TRANSFORMS_IMPORT = (3, 199)
 # What Pulumi says where an import id has stopped it: of a replace, and of an object that a refresh dropped.
 _GUARDED = {
-    "previously-imported resources that still specify an ID may not be replaced": "replace {}",
-    "does not exist": "create {} again",
+    "previously-imported resources that still specify an ID may not be replaced": "replace",
+    "does not exist": "create again",
 }
 _VIOLATION = re.compile(r"resource (urn:.+?) violates plan: (\w+)(?: changed: [-+~=]{2}(\w+))?")
 _NOT_ALLOWED = re.compile(r"^(?:(.+?): )?(\S+) is not allowed by the plan")
@@ -90,21 +90,21 @@ def bound_up(stack: Stack, flags: Sequence[str], place: Workplace, terms: Terms)
     return replace(outcome, error=error, errors=(), stopped_for=stopped_for)
 
 
-def _stop_in(error: str, guarded: Mapping[str, str]) -> str | None:
+def _stop_in(error: str, guarded: Mapping[str, str]) -> Stop | None:
     """What Pulumi itself has kept the `up` from."""
     name, _, text = error.partition(": ")
-    for words, about_to in _GUARDED.items():
+    for words, act in _GUARDED.items():
         if name in guarded and text.removeprefix(f"resource '{guarded[name]}' ").startswith(words):
-            return about_to.format(name)
+            return Stop(act, name)
     if found := _VIOLATION.search(error):
-        return f"set another value of {found[3] or found[2]} on {name_in(found[1])}"
+        return Stop("set input", name_in(found[1]), found[3] or found[2])
     if found := _NOT_ALLOWED.search(error):
-        return f"{'replace' if 'replace' in found[2] else found[2]} {found[1] or 'a resource'}"
+        return Stop("replace" if "replace" in found[2] else found[2], found[1] or "a resource")
     return None
 
 
-def _left_undone(errors: Sequence[str]) -> str | None:
+def _left_undone(errors: Sequence[str]) -> Stop | None:
     """An update plan also fails an `up` in which a replace proved needless."""
     if not (errors and all(_NOT_DONE in error for error in errors)):
         return None
-    return f"do less to {some(sorted({error.partition(': ')[0] for error in errors}))}"
+    return Stop("do less", some(sorted({error.partition(": ")[0] for error in errors})))
