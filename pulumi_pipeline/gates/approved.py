@@ -4,8 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
-from pulumi_pipeline.gates.gate import Gate, Subject
-from pulumi_pipeline.gates.verdicts import Objection
+from pulumi_pipeline.gates.gate import Gate, Objection, Subject
 from pulumi_pipeline.model.grouping import grouped
 from pulumi_pipeline.model.property_paths import parse_path
 from pulumi_pipeline.model.redaction import SECRET

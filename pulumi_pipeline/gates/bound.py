@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable
 
-from pulumi_pipeline.gates.gate import Gate, Subject
-from pulumi_pipeline.gates.verdicts import Objection, cannot_check
+from pulumi_pipeline.gates.gate import Gate, Objection, Subject, cannot_check
 
 
 class Bound(Gate):

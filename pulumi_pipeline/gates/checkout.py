@@ -4,8 +4,7 @@ import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 
-from pulumi_pipeline.gates.gate import Gate, Subject
-from pulumi_pipeline.gates.verdicts import Objection, cannot_check, warning
+from pulumi_pipeline.gates.gate import Gate, Objection, Subject, cannot_check, warning
 from pulumi_pipeline.model.history import Digests
 from pulumi_pipeline.model.wording import count, some
 from pulumi_pipeline.repository.commits import (

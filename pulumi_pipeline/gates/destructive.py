@@ -4,8 +4,7 @@ from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
 from pulumi_pipeline.gates.approved import as_seen_by, excesses
-from pulumi_pipeline.gates.gate import Gate, Subject
-from pulumi_pipeline.gates.verdicts import Objection
+from pulumi_pipeline.gates.gate import Gate, Objection, Subject
 from pulumi_pipeline.model.report import ResourceChange
 from pulumi_pipeline.model.wording import command
 from pulumi_pipeline.steps.runner import Step

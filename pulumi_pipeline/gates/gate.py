@@ -5,7 +5,6 @@ from typing import Literal
 
 from msgspec import Struct
 
-from pulumi_pipeline.gates.verdicts import Objection
 from pulumi_pipeline.model.ids import matches_any
 from pulumi_pipeline.model.report import Action
 from pulumi_pipeline.steps.context import RunContext
@@ -25,6 +24,24 @@ class Subject(Struct, frozen=True):
     @property
     def step(self) -> Step:
         return self.steps[0]
+
+
+class Objection(Struct, frozen=True):
+    """Its reason says what was seen, why that is unsafe, and how to fix it."""
+
+    reason: str
+    refuses: bool = True
+    waivable: bool = True
+    # The step and what waits for it are left out, and the rest of the run goes on.
+    stops_step_alone: bool = False
+
+
+def warning(reason: str) -> Objection:
+    return Objection(reason, refuses=False)
+
+
+def cannot_check(reason: str, protected: bool) -> Objection:
+    return Objection(reason, refuses=protected)
 
 
 class Gate:

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable
 
-from pulumi_pipeline.gates.gate import Gate, Subject
-from pulumi_pipeline.gates.verdicts import Objection, warning
+from pulumi_pipeline.gates.gate import Gate, Objection, Subject, warning
 from pulumi_pipeline.model.background import in_background
 from pulumi_pipeline.model.errors import PipelineError, attempt
 from pulumi_pipeline.model.request import MUTATIONS

@@ -11,8 +11,7 @@ from pulumi_pipeline.estate.documents import read_document
 from pulumi_pipeline.estate.estate import Estate
 from pulumi_pipeline.estate.source.files import mapping
 from pulumi_pipeline.extensions.inputs import Published, check_scheme, local_digest, read_published
-from pulumi_pipeline.gates.gate import Gate, Subject
-from pulumi_pipeline.gates.verdicts import Objection, cannot_check
+from pulumi_pipeline.gates.gate import Gate, Objection, Subject, cannot_check
 from pulumi_pipeline.model.durations import format_duration, parse_duration
 from pulumi_pipeline.model.errors import PipelineError, attempt
 from pulumi_pipeline.model.ids import matches_any

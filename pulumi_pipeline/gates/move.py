@@ -3,9 +3,8 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from pulumi_pipeline.deployed.transfers import Transfer
-from pulumi_pipeline.gates.gate import Gate, Subject
+from pulumi_pipeline.gates.gate import Gate, Objection, Subject
 from pulumi_pipeline.gates.move_hints import hints
-from pulumi_pipeline.gates.verdicts import Objection
 from pulumi_pipeline.model.plan import Plan
 from pulumi_pipeline.model.wording import command, some
 from pulumi_pipeline.steps.runner import Snapshot

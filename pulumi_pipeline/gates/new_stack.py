@@ -5,8 +5,7 @@ import shlex
 
 from pulumi_pipeline.estate.discovery import project_names
 from pulumi_pipeline.estate.estate import Estate
-from pulumi_pipeline.gates.gate import Gate, Subject
-from pulumi_pipeline.gates.verdicts import Objection, warning
+from pulumi_pipeline.gates.gate import Gate, Objection, Subject, warning
 from pulumi_pipeline.model.errors import attempt
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.repository.commits import lines_ever_added, resolve

@@ -1,7 +1,6 @@
 """`no-changes`: under `--expect-no-changes`, the files and the deployed state agree."""
 
-from pulumi_pipeline.gates.gate import Gate, Subject
-from pulumi_pipeline.gates.verdicts import Objection, cannot_check
+from pulumi_pipeline.gates.gate import Gate, Objection, Subject, cannot_check
 from pulumi_pipeline.model.wording import command, some
 
 

@@ -3,8 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from pulumi_pipeline.gates.gate import Gate, Subject
-from pulumi_pipeline.gates.verdicts import Objection
+from pulumi_pipeline.gates.gate import Gate, Objection, Subject
 from pulumi_pipeline.model.request import MUTATIONS
 from pulumi_pipeline.repository.remote import origin_urls
 

@@ -9,9 +9,8 @@ from msgspec.structs import replace
 
 from pulumi_pipeline.deployed.out_of_sight import unseen_consumers
 from pulumi_pipeline.gates.consumer_trial import outputs_used
-from pulumi_pipeline.gates.gate import Gate, Subject
+from pulumi_pipeline.gates.gate import Gate, Objection, Subject, cannot_check, warning
 from pulumi_pipeline.gates.sandbox import sandboxes_reading
-from pulumi_pipeline.gates.verdicts import Objection, cannot_check, warning
 from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.plan import OutputPatch, Plan

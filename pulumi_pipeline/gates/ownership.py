@@ -1,8 +1,7 @@
 """`ownership`: mutate only the stacks that this repository has taken on."""
 
 from pulumi_pipeline.estate.config import CONFIG_FILE
-from pulumi_pipeline.gates.gate import Gate, Subject
-from pulumi_pipeline.gates.verdicts import Objection
+from pulumi_pipeline.gates.gate import Gate, Objection, Subject
 from pulumi_pipeline.model.ids import matches_any
 from pulumi_pipeline.model.request import MUTATIONS
 

@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from pulumi_pipeline.gates.gate import Gate, Subject
-from pulumi_pipeline.gates.verdicts import Objection, warning
+from pulumi_pipeline.gates.gate import Gate, Objection, Subject, warning
 from pulumi_pipeline.stacks.policies import awaits_new_stacks
 from pulumi_pipeline.steps.runner import Step
 

@@ -3,8 +3,7 @@
 from pulumi_pipeline.estate.backend_stacks import BackendStacks
 from pulumi_pipeline.estate.declared import goes_first
 from pulumi_pipeline.estate.graph import reach
-from pulumi_pipeline.gates.gate import Gate, Subject
-from pulumi_pipeline.gates.verdicts import Objection, cannot_check, warning
+from pulumi_pipeline.gates.gate import Gate, Objection, Subject, cannot_check, warning
 from pulumi_pipeline.model.errors import PipelineError, attempt
 from pulumi_pipeline.model.ids import stack_of
 from pulumi_pipeline.model.layout import Project, Stack

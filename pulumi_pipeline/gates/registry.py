@@ -1,6 +1,6 @@
-"""Every gate, listed once, and how they are asked."""
+"""Every gate, listed once, how they are asked, and how objections become a verdict."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 
 from msgspec.structs import replace
 
@@ -8,7 +8,7 @@ from pulumi_pipeline.gates.approved import Approved
 from pulumi_pipeline.gates.bound import Bound
 from pulumi_pipeline.gates.checkout import Checkout
 from pulumi_pipeline.gates.destructive import Destructive
-from pulumi_pipeline.gates.gate import Gate, Moment, Subject
+from pulumi_pipeline.gates.gate import Gate, Moment, Objection, Subject
 from pulumi_pipeline.gates.hold import Held
 from pulumi_pipeline.gates.inputs import Inputs
 from pulumi_pipeline.gates.move import Moves
@@ -23,8 +23,8 @@ from pulumi_pipeline.gates.rollback import Rollback
 from pulumi_pipeline.gates.sandbox import Sandbox
 from pulumi_pipeline.gates.settled import Settled
 from pulumi_pipeline.gates.team import Team
-from pulumi_pipeline.gates.verdicts import judge
-from pulumi_pipeline.model.report import GateResult
+from pulumi_pipeline.model.redaction import redact
+from pulumi_pipeline.model.report import GateResult, Verdict
 from pulumi_pipeline.steps.context import RunContext
 from pulumi_pipeline.steps.runner import Result, Snapshot, Step
 
@@ -84,3 +84,15 @@ class Gates:
                 objections, allow = list(found), self._allow if gate.waivable else ()
                 verdict = judge(gate.name, objections, allow, only_warn=gate.only_warns(subject))
                 yield verdict, any(objection.stops_step_alone for objection in objections)
+
+
+def judge(
+    name: str, objections: Iterable[Objection], allow: Collection[str] = (), *, only_warn: bool = False
+) -> GateResult:
+    found = sorted(objections, key=lambda objection: not objection.refuses)
+    refusals = [objection for objection in found if objection.refuses and not only_warn]
+    verdict: Verdict = "warned" if found else "passed"
+    if refusals:
+        waived = name in allow and all(objection.waivable for objection in refusals)
+        verdict = "waived" if waived else "refused"
+    return GateResult(name, verdict, tuple(redact(objection.reason) for objection in found))

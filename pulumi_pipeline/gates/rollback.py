@@ -9,8 +9,7 @@ from msgspec import Struct
 
 from pulumi_pipeline.deployed.deployed import Deployed
 from pulumi_pipeline.estate.changes import DEEPEN
-from pulumi_pipeline.gates.gate import Gate, Subject
-from pulumi_pipeline.gates.verdicts import Objection, cannot_check, warning
+from pulumi_pipeline.gates.gate import Gate, Objection, Subject, cannot_check, warning
 from pulumi_pipeline.model.errors import PipelineError, attempt
 from pulumi_pipeline.model.history import Digests, Update
 from pulumi_pipeline.model.layout import Stack

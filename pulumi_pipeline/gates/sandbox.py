@@ -6,8 +6,7 @@ from collections.abc import Collection, Iterable, Iterator
 from msgspec.structs import replace
 
 from pulumi_pipeline.gates.fixed_names import Held, shared_name
-from pulumi_pipeline.gates.gate import Gate, Subject
-from pulumi_pipeline.gates.verdicts import Objection, warning
+from pulumi_pipeline.gates.gate import Gate, Objection, Subject, warning
 from pulumi_pipeline.model.errors import PipelineError, attempt
 from pulumi_pipeline.model.grouping import grouped
 from pulumi_pipeline.model.layout import Stack

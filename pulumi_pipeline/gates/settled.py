@@ -4,8 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
-from pulumi_pipeline.gates.gate import Gate, Subject
-from pulumi_pipeline.gates.verdicts import Objection, cannot_check, warning
+from pulumi_pipeline.gates.gate import Gate, Objection, Subject, cannot_check, warning
 from pulumi_pipeline.model.errors import PipelineError, attempt
 from pulumi_pipeline.model.plan import Plan
 from pulumi_pipeline.model.report import Drift, ResourceChange

@@ -4,8 +4,7 @@ from collections.abc import Iterable, Iterator
 
 from pulumi_pipeline.extensions import team_gate
 from pulumi_pipeline.extensions.context import call_under_clock
-from pulumi_pipeline.gates.gate import Gate, Subject
-from pulumi_pipeline.gates.verdicts import Objection, cannot_check
+from pulumi_pipeline.gates.gate import Gate, Objection, Subject, cannot_check
 from pulumi_pipeline.model.errors import attempt
 from pulumi_pipeline.model.ids import StepId
 from pulumi_pipeline.model.plan import Plan

@@ -9,8 +9,8 @@ from pulumi_pipeline.deployed.deployed import Deployed
 from pulumi_pipeline.estate.estate import load_estate
 from pulumi_pipeline.extensions.extensions import Extensions
 from pulumi_pipeline.gates import rollback
+from pulumi_pipeline.gates.registry import judge
 from pulumi_pipeline.gates.rollback import LastUpdates
-from pulumi_pipeline.gates.verdicts import judge
 from pulumi_pipeline.model.history import Update
 from pulumi_pipeline.pipeline.pipeline import Pipeline
 from pulumi_pipeline.stacks.history import History

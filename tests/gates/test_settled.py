@@ -1,7 +1,7 @@
 import pytest
 
 from pulumi_pipeline.gates import settled
-from pulumi_pipeline.gates.verdicts import judge
+from pulumi_pipeline.gates.registry import judge
 from pulumi_pipeline.model.plan import Plan
 from tests.ci.support import change
 

@@ -1,7 +1,7 @@
 import pytest
 
-from pulumi_pipeline.gates.registry import NOT_WAIVABLE, WAIVABLE
-from pulumi_pipeline.gates.verdicts import Objection, cannot_check, judge, warning
+from pulumi_pipeline.gates.gate import Objection, cannot_check, warning
+from pulumi_pipeline.gates.registry import NOT_WAIVABLE, WAIVABLE, judge
 
 DEV = "deploy --step app/dev"
 
