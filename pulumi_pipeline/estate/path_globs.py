@@ -17,7 +17,8 @@ class PathGlobs:
             if ".." in line.split("/"):
                 raise PipelineError(f"{line!r} climbs out with `..`.", "Write it from the repository root.")
         try:
-            self._spec = GitIgnoreSpec.from_lines(lines)
+            # Unasked it takes Hyperscan, which fails in two threads at once, and on names not in UTF-8.
+            self._spec = GitIgnoreSpec.from_lines(lines, backend="simple")
         except (ValueError, re.error):
             raise PipelineError(
                 f"{', '.join(lines)!r} is not a valid path glob.", "Write it as in .gitignore, like lib/**."
