@@ -16,6 +16,8 @@ class ResourceEnded(Struct, frozen=True):
     outcome: str
     seconds: float
     error: str | None = None
+    # It is the copy that a replace does away with.
+    is_old_copy: bool = False
 
 
 class Listener:

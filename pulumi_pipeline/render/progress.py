@@ -88,7 +88,7 @@ class Progress(Listener):
             self._tell_error(step, resource.error)
             return
         # Where the old one goes first, a replace is only half done.
-        if not resource.outcome.endswith("the old"):
+        if not resource.is_old_copy:
             self._done[step] = self._done[step] | {resource.urn}
         fraction = self.fraction(step)
         self.note(step, f"{text} ({fraction})" if fraction else text)

@@ -39,7 +39,8 @@ class Activity:
         if error is not None:
             outcome = f"failed to {step.op.partition('-')[0]}"
         if outcome and (has_changed or error is not None):
-            self._ended(ResourceEnded(step.urn, name_in(step.urn), outcome, time.monotonic() - began, error))
+            seconds, is_old_copy = time.monotonic() - began, step.op == "delete-replaced"
+            self._ended(ResourceEnded(step.urn, name_in(step.urn), outcome, seconds, error, is_old_copy))
         self._show_oldest()
 
     def _show_oldest(self) -> None:

@@ -5,8 +5,8 @@ import shutil
 from pathlib import Path
 
 from pulumi_pipeline.model.layout import Stack
+from pulumi_pipeline.model.wording import natural
 from pulumi_pipeline.stacks.backend import pulumi_home, setting
-from pulumi_pipeline.stacks.cli import find_pulumi
 
 
 def find_host(pulumi: str | None, runtime: str, path: str, *more: str) -> str | None:
@@ -16,11 +16,7 @@ def find_host(pulumi: str | None, runtime: str, path: str, *more: str) -> str | 
 
 
 def host_of(stack: Stack) -> str | None:
-    """It looks where Pulumi does, so among the installed plugins too. It needs no CLI."""
+    """It looks where Pulumi does, so among the installed plugins too, newest first. It needs no CLI."""
     path = setting(stack, "PATH")
-    plugins = sorted(map(str, Path(pulumi_home(stack)).glob("plugins/language-*")), reverse=True)
+    plugins = sorted(map(str, Path(pulumi_home(stack)).glob("plugins/language-*")), key=natural, reverse=True)
     return find_host(shutil.which("pulumi", path=path), stack.project.runtime, path, *plugins)
-
-
-def host_for_relay(stack: Stack) -> str | None:
-    return find_host(find_pulumi(stack), stack.project.runtime, setting(stack, "PATH"))

@@ -108,7 +108,7 @@ def export(stack: Stack, *, reveal: bool = False, name: str | None = None) -> De
     try:
         check_backend_has(stack)
         flags = ["--show-secrets"] if reveal else []
-        answer = _ask_for_export(stack, f"--stack={name or full_name(stack)}", *flags)
+        answer = ask_for_export(stack, f"--stack={name or full_name(stack)}", *flags)
         return msgspec.json.decode(answer, type=_Export).deployment or Deployment()
     except NoSuchStack:
         return None
@@ -121,7 +121,7 @@ def resources_of(stack: Stack, *, reveal: bool = False) -> list[Resource]:
     return (export(stack, reveal=reveal) or Deployment()).resources
 
 
-def _ask_for_export(stack: Stack, *flags: str) -> bytes:
+def ask_for_export(stack: Stack, *flags: str) -> bytes:
     """A `file://` backend empties a state's `.attrs` file before it writes it, so a read beside an `up`,
     ours or a teammate's, can find it empty."""
     for _ in range(_REREADS):

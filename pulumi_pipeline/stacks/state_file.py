@@ -17,10 +17,11 @@ from pulumi_pipeline.model.errors import StepFailed
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.report import STACK_TYPE
 from pulumi_pipeline.stacks.backend import backend_url, is_cloud
-from pulumi_pipeline.stacks.cli import NoSuchStack, ask, check_backend_has
+from pulumi_pipeline.stacks.cli import NoSuchStack, check_backend_has
 from pulumi_pipeline.stacks.config_file import copy_stack_file
 from pulumi_pipeline.stacks.double import ask_in_double
 from pulumi_pipeline.stacks.names import full_name, organization_of
+from pulumi_pipeline.stacks.state import ask_for_export
 
 Record = dict[str, Any]
 
@@ -119,9 +120,7 @@ def read_state(stack: Stack, *, reveal: bool = False) -> StateFile:
     flags = ["--show-secrets"] if reveal else []
     try:
         check_backend_has(stack)
-        return StateFile(
-            stack, json.loads(ask(stack, "stack", "export", f"--stack={full_name(stack)}", *flags))
-        )
+        return StateFile(stack, json.loads(ask_for_export(stack, f"--stack={full_name(stack)}", *flags)))
     except NoSuchStack:
         return StateFile(stack, {})
     except ValueError as error:

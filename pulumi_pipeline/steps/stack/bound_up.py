@@ -14,7 +14,7 @@ from pulumi_pipeline.model.plan import Plan
 from pulumi_pipeline.model.wording import some
 from pulumi_pipeline.stacks.cli import find_pulumi, version_of
 from pulumi_pipeline.stacks.event_types import name_in
-from pulumi_pipeline.stacks.hosts import host_for_relay
+from pulumi_pipeline.stacks.hosts import host_of
 from pulumi_pipeline.stacks.operations import Outcome, Workplace, operate
 from pulumi_pipeline.stacks.recording import Recording, Stop, Terms, out_of_sight, with_generated
 from pulumi_pipeline.stacks.state import export
@@ -51,7 +51,7 @@ def bound_up(stack: Stack, flags: Sequence[str], place: Workplace, terms: Terms)
     from pulumi_pipeline.stacks.relay.binding import STOPPED, Binding
     from pulumi_pipeline.stacks.relay.session import Relay
 
-    host = host_for_relay(stack)
+    host = host_of(stack)
     if host is None:
         raise StepFailed(f"pulumi-language-{stack.project.runtime} has gone since the plan was made.")
     targeted = any(flag.startswith("--target=") for flag in flags)

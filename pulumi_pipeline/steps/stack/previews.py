@@ -20,7 +20,7 @@ from pulumi_pipeline.stacks.cache import recall, store
 from pulumi_pipeline.stacks.cli import NoSuchStack, check_backend_has
 from pulumi_pipeline.stacks.creation import ScratchStack, create_scratch_stack
 from pulumi_pipeline.stacks.drift import set_ignored_apart
-from pulumi_pipeline.stacks.hosts import host_for_relay
+from pulumi_pipeline.stacks.hosts import host_of
 from pulumi_pipeline.stacks.inventory import cache_key
 from pulumi_pipeline.stacks.names import organization_of
 from pulumi_pipeline.stacks.operations import Outcome, Workplace, operate
@@ -175,8 +175,8 @@ class Previewer:
             )
 
         runtime = stack.project.runtime
-        host = host_for_relay(stack)
-        outcome, problem = None, f"the relay found no pulumi-language-{runtime}, on PATH or beside the CLI"
+        host = host_of(stack)
+        outcome, problem = None, f"the relay found no pulumi-language-{runtime}"
         if host:
             organization = organization_of(self.stack) if self.in_scratch else None
             monitor, saved = Monitor(interruptible(answer), runtime), self.place.scratch / "plan.json"
