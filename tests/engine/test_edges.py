@@ -6,8 +6,8 @@ from tests.support.estates import two_levels
 
 
 def test_a_consumer_of_an_undeployed_stack_names_it(estate):
-    estate.add_scope("network", 'export("cidr", "10.0")')
-    estate.add_scope("apps", 'export("range", reads("network").require_output("cidr"))')
+    estate.add_scope("network", 'export("cidr", "10.0")', vault=True)
+    estate.add_scope("apps", 'export("range", reads("network").require_output("cidr"))', vault=True)
 
     run = estate.inv("apps.diff --stack dev")
 

@@ -99,7 +99,9 @@ def test_a_change_that_previews_as_nothing_is_still_applied(prepared):
 
 def test_settled_refuses_a_create_that_did_not_take_and_warns_of_a_perpetual_diff(estate):
     estate.add_scope(
-        "network", 'Thing("ghost", vanishes=True)\nThing("rule", label="A", kept_as={"label": "a"})'
+        "network",
+        'Thing("ghost", vanishes=True)\nThing("rule", label="A", kept_as={"label": "a"})',
+        vault=True,
     )
 
     run = estate.inv("network.dev.deploy")
@@ -136,7 +138,7 @@ def test_a_projects_own_backend_and_its_settings_are_used(estate):
     elsewhere = estate.base / "elsewhere"
     elsewhere.mkdir()
     program = 'import os\nexport("profile", os.environ["PROFILE"])'
-    estate.add_scope("network", program, backend={"url": f"file://{elsewhere}"})
+    estate.add_scope("network", program, vault=True, backend={"url": f"file://{elsewhere}"})
     estate.configure(settings={"*/*": {"env": {"PROFILE": "any"}}, "*/dev": {"env": {"PROFILE": "dev"}}})
 
     run = estate.inv("deploy --all", env={"PULUMI_BACKEND_URL": None})

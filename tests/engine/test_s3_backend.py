@@ -26,8 +26,8 @@ def on_s3(estate):
 
 
 def test_an_estate_deploys_in_order_and_is_then_up_to_date(estate, on_s3):
-    estate.add_scope("network", 'export("cidr", "10.0")')
-    estate.add_scope("apps", 'export("range", reads("network").require_output("cidr"))')
+    estate.add_scope("network", 'export("cidr", "10.0")', vault=True)
+    estate.add_scope("apps", 'export("range", reads("network").require_output("cidr"))', vault=True)
 
     run = estate.inv("deploy --all")
 

@@ -164,7 +164,7 @@ def test_a_users_file_that_opens_like_a_report_is_not_overlooked(estate):
 
 
 def test_a_thread_of_a_python_step_prints_no_secret(estate):
-    estate.add_scope("data", 'export("key", pulumi.Output.secret("planted-" + "in-a-thread"))')
+    estate.add_scope("data", 'export("key", pulumi.Output.secret("planted-" + "in-a-thread"))', vault=True)
     estate.set_tasks(
         "import threading\nfrom pulumi_pipeline import namespace, step\n\n"
         "@step('data', 'show', needs='data/dev')\ndef show(context):\n"

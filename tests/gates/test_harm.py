@@ -210,8 +210,8 @@ def test_a_consumer_that_only_a_reference_ties_is_set_aside_with_its_held_produc
 
 
 def test_a_consumer_does_not_fail_for_a_held_producer_that_was_never_deployed(estate):
-    estate.add_scope("network", 'export("cidr", "10.0")')
-    estate.add_scope("apps", 'export("range", reads("network").require_output("cidr"))')
+    estate.add_scope("network", 'export("cidr", "10.0")', vault=True)
+    estate.add_scope("apps", 'export("range", reads("network").require_output("cidr"))', vault=True)
     estate.clone("second").cli("network hold dev --why busy")
 
     run = estate.cli("deploy dev")

@@ -39,7 +39,7 @@ def test_every_option_reads_back():
     assert as_stored(stored) == stored
 
 
-@settings(max_examples=60, deadline=None, database=None)
+@settings(max_examples=60, deadline=None, derandomize=True, database=None)
 @given(st.dictionaries(st.text().filter(lambda key: key != "<<"), st.text()))
 def test_any_text_reads_back(inputs):
     stored = recording(Resource(urn=DB, inputs=inputs))

@@ -14,15 +14,20 @@ ENTRY = {"from": "network/{stack}", "to": "apps/{stack}", "resources": ["folder:
 MOVED = {"zone": "move", "record": "move"}
 
 
-def zone_in_network(estate):
+def zone_in_network(estate, secrets=None):
     estate.add_scope("network", VPC + ZONE.format(size=1) + 'export("zone", zone.uid)')
     estate.add_scope("apps", WEB.format(zone='reads("network").require_output("zone")'))
     estate.up("network/dev")
-    estate.pulumi("apps/dev", "stack", "init", "--no-select")
+    estate.create_stack("apps/dev", secrets)
     estate.pulumi("apps/dev", "config", "set", "--secret", "key", SECRET[::-1])
     # Default providers that differ, which `pulumi state move` would refuse.
     estate.pulumi("apps/dev", "config", "set", "folder:team", "web")
     estate.up("apps/dev")
+
+
+def apps_under_a_passphrase(estate):
+    """So that a secret moves from one kind of secrets provider to another."""
+    zone_in_network(estate, secrets="passphrase")
 
 
 def move_the_code(estate, size=1, **config):

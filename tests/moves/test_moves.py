@@ -4,7 +4,17 @@ from pathlib import Path
 
 import pytest
 
-from tests.moves.support import ENTRY, MOVED, VPC, WEB, ZONE, items, move_the_code, zone_in_network
+from tests.moves.support import (
+    ENTRY,
+    MOVED,
+    VPC,
+    WEB,
+    ZONE,
+    apps_under_a_passphrase,
+    items,
+    move_the_code,
+    zone_in_network,
+)
 from tests.support.estates import SECRET
 from tests.support.service import both_backends, service_only
 
@@ -14,8 +24,8 @@ def changes(run, step):
 
 
 @both_backends
-def test_a_reviewed_move_touches_no_object_and_is_made_once(prepared):
-    estate = prepared(zone_in_network)
+def test_a_reviewed_move_touches_no_object_and_is_made_once(prepared, on_service):
+    estate = prepared(zone_in_network if on_service else apps_under_a_passphrase)
     zone, before = items(estate, "network/dev"), estate.cloud.contents
     move_the_code(estate, protected_stacks=["*/*"])
     stored = estate.snapshot()

@@ -38,7 +38,7 @@ def take_notes(estate):
 
 
 def test_outputs_reach_steps_and_hooks_without_their_secrets(estate):
-    estate.add_scope("db", PROGRAM)
+    estate.add_scope("db", PROGRAM, vault=True)
     estate.set_tasks(PRELUDE + TASKS)
     assert "db/dev, which isn't deployed" in estate.cli("db deploy use -e").text
 

@@ -1,5 +1,6 @@
 """A real Python policy pack, as a team's own and as its organization's."""
 
+import shutil
 import subprocess
 import sys
 
@@ -41,9 +42,9 @@ def policy_sdk(tmp_path_factory):
 
 @pytest.fixture
 def estate(estate, policy_sdk):
-    estate.env["PYTHONPATH"] += f":{policy_sdk}"
     estate.write("policy/house/PulumiPolicy.yaml", "runtime: python\n")
     estate.write("policy/house/__main__.py", PACK)
+    shutil.copytree(policy_sdk / "pulumi_policy", estate.root / "policy/house/pulumi_policy")
     return estate
 
 

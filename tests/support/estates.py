@@ -29,7 +29,7 @@ LEVELS = ["network/dev", "data/dev", "apps/dev"]
 def add_three_levels(estate):
     """network <- data <- apps. No edge is declared, and name order is the wrong order."""
     for scope, program in (("network", NETWORK), ("data", DATA), ("apps", APPS)):
-        estate.add_scope(scope, program)
+        estate.add_scope(scope, program, vault=not estate.service)
 
 
 def three_levels(estate):

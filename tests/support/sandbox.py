@@ -272,11 +272,15 @@ class Sandbox:
         assert done.returncode == 0 or not check, done.stdout + done.stderr
         return done
 
+    def create_stack(self, step, secrets=None):
+        """Unless it exists."""
+        secrets = secrets or ("default" if self.service else SECRETS_PROVIDER)
+        self.pulumi(step, "stack", "init", "--no-select", f"--secrets-provider={secrets}", check=False)
+
     def up(self, *steps, secrets=None):
         """Deploy with bare Pulumi, which takes a third of the time, and push the new stacks' keys."""
-        secrets = secrets or ("default" if self.service else SECRETS_PROVIDER)
         for step in steps:
-            self.pulumi(step, "stack", "init", "--no-select", f"--secrets-provider={secrets}", check=False)
+            self.create_stack(step, secrets)
         if self.git("status", "--porcelain"):
             self.push("Add the keys")
         for step in steps:

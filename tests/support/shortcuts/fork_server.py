@@ -35,7 +35,7 @@ def import_ahead(kind):
         names += ["git", "pathspec", "platformdirs", "psutil", "rich.console"]
     if kind == "inv":
         names += ["invoke", "pulumi_pipeline.commands.task_tree"]
-    for name in names:
+    for name in (*names, "grpc._channel", "grpc._server"):
         import_module(name)
     assert kind == "inv" or "invoke" not in sys.modules
     gc.freeze()  # A collection in a fork would copy every page.

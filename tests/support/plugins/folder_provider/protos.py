@@ -11,6 +11,8 @@ from google.protobuf import json_format
 
 
 def generated(name):
+    if "pulumi" in sys.modules:  # As in a fork server.
+        return importlib.import_module(f"pulumi.runtime.proto.{name}_pb2")
     if "generated" not in sys.modules:
         (sdk,) = importlib.util.find_spec("pulumi").submodule_search_locations
         sys.modules["generated"] = package = ModuleType("generated")
