@@ -43,6 +43,12 @@ def start_deploy(estate, stalled, flags="--all"):
     return run
 
 
+def with_a_real_tree(estate):
+    """A forked program or provider would be the fork server's child."""
+    del estate.env["FORK_SERVERS"]
+    return estate
+
+
 def signals_sent(estate):
     return (estate.base / "signals").read_text().splitlines()
 
@@ -103,7 +109,7 @@ def test_ctrl_c_in_a_parallel_deploy(estate):
 
 
 def test_a_second_ctrl_c_kills_the_tree_and_says_what_is_left(prepared):
-    estate = prepared(one_stack)
+    estate = with_a_real_tree(prepared(one_stack))
     estate.write("tasks.py", TASKS + NOTING_SIGNALS)
     estate.set_program("network", 'Thing("main", size=1)\nThing("new")')
     run = start_deploy(estate, ["create network/dev/new"])
@@ -140,18 +146,18 @@ def test_a_hung_apply_times_out_and_is_left_to_finish(prepared):
 
 
 def test_a_hung_preview_is_killed(prepared):
-    estate = prepared(one_stack)
+    estate = with_a_real_tree(prepared(one_stack))
     estate.write("tasks.py", SHORT_GRACE)
     estate.set_program("network", "import time\ntime.sleep(3600)")
 
-    run = estate.start("inv", "diff --all --step-timeout 2s").finish()
+    run = estate.inv("diff --all --step-timeout 2s")
 
     assert (run.code, estate.processes) == (1, [])
     assert "Timed out after 2s" in run.steps["network/dev"]["error"]
 
 
 def test_being_killed_during_a_relayed_preview_leaves_no_process(prepared):
-    estate = prepared(two_levels)
+    estate = with_a_real_tree(prepared(two_levels))
     estate.write_program("network", 'export("cidr", "10.9")\nexport("spare", "x")')
     estate.set_program(
         "apps", 'reads("network").require_output("cidr").apply(lambda cidr: cidr == "10.9" and previewing())'

@@ -128,3 +128,8 @@ def listener():
 def with_shortcuts(monkeypatch):
     for name in ("PYTHONPATH", "GOGC"):
         monkeypatch.setenv(name, shortcuts()[name])
+
+
+def pytest_collection_modifyitems(items):
+    """One test fetches and compiles Go's SDK while the others run, so that no second worker waits for it."""
+    items.sort(key=lambda item: not item.name.endswith("[go]"))

@@ -17,7 +17,7 @@ _TOOLS = user_cache_path("pulumi-pipeline-tools")
 
 def _run(folder, *command):
     assert shutil.which(command[0]), f"These tests need {command[0]} on PATH; `inv test` fetches it."
-    done = subprocess.run(["nice", *command], cwd=folder, capture_output=True, text=True)
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
 
 

@@ -217,7 +217,8 @@ def test_a_stopped_move_loses_nothing_and_another_machine_finishes_it(prepared, 
     shim.write_text(script)
     shim.chmod(0o755)
 
-    stopped = estate.cli("deploy dev", env={"PATH": f"{shim.parent}:{estate.env['PATH']}"})
+    env = {"PATH": f"{shim.parent}:{estate.env['PATH']}"}
+    stopped = estate.start("pulumi-pipeline", "deploy dev", env).finish()
 
     assert stopped.code == (-signal.SIGKILL if stop == "KILL" else 130)
     assert [step for step in ("network/dev", "apps/dev") if "zone" in items(estate, step)] == holders

@@ -232,9 +232,9 @@ class Sandbox:
     def start(self, program, line, env=None, **popen):
         """Start `inv` or `pulumi-pipeline`, and give a `Run` to `finish`. In `env`, None unsets.
 
-        It uses no fork server, so its imports, its signals and its tree of processes are a user's.
+        The command is no fork, so its imports and signals are a user's. Unset FORK_SERVERS for its programs.
         """
-        return self._start(program, line, {"FORK_SERVERS": None, **(env or {})}, **popen)
+        return self._start(program, line, {"REAL_COMMANDS": "1", **(env or {})}, **popen)
 
     def _start(self, program, line, env=None, **popen):
         words, report = self.with_report(line)
@@ -274,6 +274,8 @@ class Sandbox:
 
     def create_stack(self, step, secrets=None):
         """Unless it exists."""
+        if not self.service and (self.backend / f".pulumi/stacks/{step}.json").exists():
+            return
         secrets = secrets or ("default" if self.service else SECRETS_PROVIDER)
         self.pulumi(step, "stack", "init", "--no-select", f"--secrets-provider={secrets}", check=False)
 

@@ -39,7 +39,7 @@ def kind_of(words):
         return "program"
     if script == "run_python.py":
         return "golden"
-    return script if script in ("pulumi-pipeline", "inv") else None
+    return script if script in ("pulumi-pipeline", "inv") and "REAL_COMMANDS" not in os.environ else None
 
 
 kind = kind_of(sys.orig_argv[1:])
