@@ -3,6 +3,7 @@
 import glob
 import json
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import reduce
 from typing import Any
@@ -76,7 +77,7 @@ def from_wire(value: Any, secret: Callable[[Any], Secret] = _revealed) -> Any:
         return secret(inner) if value.get("secret") else inner
     if value.get(SIGNATURE) != _SECRET_SIGNATURE:
         return {key: from_wire(item, secret) for key, item in value.items()}
-    if "plaintext" in value:
+    with suppress(KeyError, TypeError, ValueError):  # A program can put any value beside the signature.
         return secret(from_wire(json.loads(value["plaintext"]), secret))
     return secret(from_wire(value["value"], secret)) if "value" in value else Secret(sealed=True)
 

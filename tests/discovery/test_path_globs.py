@@ -24,3 +24,11 @@ def test_a_name_that_is_not_utf_8_matches():
 def test_a_broken_glob_is_named(glob):
     with pytest.raises(PipelineError, match="is not a valid path glob"):
         PathGlobs([glob])
+
+
+def test_a_row_of_stars_is_one_and_too_many_apart_are_refused():
+    globs = PathGlobs(["*" * 40 + ".py"])
+
+    assert (globs.match("lib/a.py"), globs.match("a" * 200)) == (True, False)
+    with pytest.raises(PipelineError, match="over 6 `\\*` in one name"):
+        PathGlobs(["*?" * 7])

@@ -2,6 +2,7 @@
 
 import json
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -90,3 +91,10 @@ def test_through_a_whole_run_that_prints_it_and_fails(estate):
     texts = [run.text + json.dumps(run.report) for run in runs] + [(estate.base / "plan.md").read_text()]
     assert PLANTED not in "".join(texts)
     assert PLANTED.encode() not in b"".join(files)
+
+
+@pytest.mark.parametrize("plaintext", [{"a": "hidden"}, "{hidden", None])
+def test_a_secret_that_is_not_well_formed_stays_sealed(plaintext):
+    wire = as_secret("", True) | {"plaintext": plaintext}
+
+    assert from_wire(wire).sealed
