@@ -9,6 +9,10 @@ import sys
 if sys.orig_argv[1:4] == ["-m", "pip", "list"]:
     os.write(1, b"[]\n")
     os._exit(0)
+# Pulumi fills a missing virtual environment unasked, which would fetch a test's made-up names from PyPI.
+if sys.orig_argv[1:3] == ["-m", "pip"]:
+    os.write(2, b"This stand-in only lists. Take tests/support/shortcuts off PYTHONPATH for the real pip.\n")
+    os._exit(1)
 
 gc.set_threshold(1_000_000)
 atexit.register(gc.freeze)
