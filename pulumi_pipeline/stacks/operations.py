@@ -2,13 +2,14 @@
 
 import os
 import re
+import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from pulumi_pipeline.model.errors import PipelineError, StepFailed, StepStopped
@@ -52,6 +53,8 @@ class Workplace(Struct, frozen=True):
     retried: list[str] = []
     # What the step's earlier operations printed.
     heard: set[str] = set()
+    # Set once its program has first got as far as a resource.
+    has_started: threading.Event = field(default_factory=threading.Event)
 
 
 class Outcome(Struct, frozen=True):
@@ -145,7 +148,11 @@ def _run(
             place.heard.add(text)
             place.say(text)
 
-    events = Events(say, working_on, preview=verb == "preview", hear=hear, ended=place.ended)
+    def begun(step: Step) -> None:
+        place.has_started.set()
+        hear(step)
+
+    events = Events(say, working_on, preview=verb == "preview", hear=begun, ended=place.ended)
     event_tail, log_tail = Tail(event_log), Tail(place.log)
 
     def poll() -> bool:

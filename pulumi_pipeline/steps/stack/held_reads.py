@@ -3,7 +3,9 @@
 It only saves time. A read that isn't held gets the deployed outputs, and is previewed again if they change.
 """
 
+import os
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -16,7 +18,7 @@ from pulumi_pipeline.steps.context import RunContext
 from pulumi_pipeline.steps.runner import Snapshot
 from pulumi_pipeline.steps.stack.previews import Patches
 
-_POLL_SECONDS = 0.02
+_POLL_SECONDS = 0.05
 
 
 class HeldReads:
@@ -35,8 +37,10 @@ class HeldReads:
     @contextmanager
     def patches(self) -> Iterator[Patches | None]:
         """None where they can't help, so that the preview needs no relay."""
+        if may_help := self._may_help():
+            self._let_producers_start()
         try:
-            yield self._answer if self._may_help() else None
+            yield self._answer if may_help else None
         finally:
             self._preview_ended.set()
             with self._one_read:  # A read that is still held has the clock paused.
@@ -50,6 +54,25 @@ class HeldReads:
             return True
         edited = context.deployed.files.recently_edited
         return step not in edited and not edited.isdisjoint(run.steps)
+
+    def _let_producers_start(self) -> None:
+        """Starting is a preview's work for the CPU. With too few cores, this one's is best done while its
+        producers wait for their providers, since it will have to wait for their plans anyway."""
+        step, clock = self._stack.id, self._place.clock
+
+        def is_too_early(run: Snapshot) -> bool:
+            if step not in run.at_work:  # The loop is still handing out orders.
+                return True
+            if len(run.at_work) <= (os.cpu_count() or 1) or self._is_edited(run, step):
+                return False
+            return any(
+                not run.steps[producer].runner.place.has_started.is_set() and self._is_coming(producer)
+                for producer in self._deployed_producers(step) & run.steps.keys()
+            )
+
+        with clock.ticking(False):
+            while not clock.should_stop and is_too_early(self._run.latest()):
+                time.sleep(_POLL_SECONDS)
 
     def _answer(self, name: str) -> OutputPatch | None:
         producer = self._context.pipeline.producer_of(self._stack, name)
