@@ -2,7 +2,10 @@
 
 import signal
 
+import pytest
+
 from tests.support.cloud import wait_until
+from tests.support.sandbox import TASKS
 
 NOTE_RUN = """
 import os
@@ -49,18 +52,20 @@ def test_a_change_carried_through_three_levels_previews_each_stack_once(prepared
         ]
 
 
-def test_an_interrupt_ends_the_wait(prepared):
+@pytest.mark.parametrize(("cores", "started"), [(3, ["apps", "data", "network"]), (2, ["network"])])
+def test_an_interrupt_ends_the_wait_for_a_plan_or_for_a_core(prepared, cores, started):
     estate = prepared(chain)
+    estate.write("tasks.py", f"{TASKS}\nimport os\nos.cpu_count = lambda: {cores}\n")
     estate.set_program("network", network("new"))
     estate.cloud.stall("read in a preview")
-    run = estate.start("pulumi-pipeline", "diff --all --parallel 3")
-    wait_until(lambda: len(runs(estate)) == 3, "every program to start")
+    run = estate.start("inv", "diff --all --parallel 3")
+    wait_until(lambda: runs(estate) == started, "the programs to start")
 
     run.process.send_signal(signal.SIGINT)
     estate.cloud.mend()
 
     assert run.finish().code == 130
-    assert run.statuses["apps/dev"] == "cancelled"
+    assert (run.statuses["apps/dev"], runs(estate)) == ("cancelled", started)
     assert estate.processes == []
 
 
