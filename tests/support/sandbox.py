@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import textwrap
+from functools import partial
 from itertools import count
 from pathlib import Path
 
@@ -15,6 +16,7 @@ import yaml
 
 from tests.support.cloud import Cloud
 from tests.support.service.server import TOKEN, service_of
+from tests.support.shortcuts.answers import ask_once
 from tests.support.vault import SECRETS_PROVIDER, vault_environment
 
 BIN = Path(sys.executable).parent
@@ -41,6 +43,11 @@ def shortcuts():
         # Pulumi starts a third sooner when it collects garbage less often.
         "GOGC": "800",
     } | {name: value for name, value in os.environ.items() if name == "FORK_SERVERS"}
+
+
+def _ended_well(done):
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done
 
 
 class Run:
@@ -265,12 +272,16 @@ class Sandbox:
     def pulumi(self, step, *arguments, check=True):
         """Bare Pulumi, on one step."""
         scope, _, stack = step.rpartition("/")
-        command = ["pulumi", *arguments, "--stack", stack, "--non-interactive"]
-        done = subprocess.run(
-            command, cwd=self.root / "deploy" / scope, env=self.env, capture_output=True, text=True
-        )
-        assert done.returncode == 0 or not check, done.stdout + done.stderr
-        return done
+        command = [shutil.which("pulumi", path=self.env["PATH"]), *arguments]
+        command += [f"--stack={stack}", "--non-interactive"]
+        folder = self.root / "deploy" / scope
+        run = partial(subprocess.run, command, cwd=folder, env=self.env, capture_output=True, text=True)
+        if check and arguments[:2] == ("stack", "export"):
+            answer = ask_once(
+                lambda: _ended_well(run()).stdout.encode(), command, folder, self.env, LookupError
+            )
+            return subprocess.CompletedProcess(command, 0, answer.decode(), "")
+        return _ended_well(run()) if check else run()
 
     def create_stack(self, step, secrets=None):
         """Unless it exists."""

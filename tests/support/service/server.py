@@ -14,6 +14,7 @@ from urllib.parse import parse_qsl
 
 from tests.support.service.api import Api
 from tests.support.service.records import ORGANIZATIONS, USER, Records, Refused, begin, end, running
+from tests.support.shortcuts.answers import WATCHED
 
 TOKEN = "for-tests"
 
@@ -71,7 +72,8 @@ class Service:
     """
 
     def __init__(self, folder, home):
-        self.calls = []
+        self._calls = []
+        self._watched = folder / WATCHED
         # The seconds that each call takes.
         self.delay = 0
         self._home = home
@@ -102,7 +104,7 @@ class Service:
         call = f"{request.method} {request.path}"
         time.sleep(self.delay)
         with self._lock:
-            self.calls.append(call)
+            self._calls.append(call)
             for refusal in self._refusals:
                 if refusal["times"] and fnmatchcase(call, refusal["call"]):
                     refusal["times"] -= 1
@@ -113,7 +115,14 @@ class Service:
 
     def throttle(self, times, call="*", status=429):
         """Refuses the next calls that match the glob."""
+        self._watched.touch()
         self._refusals.append({"times": times, "call": call, "status": status})
+
+    @property
+    def calls(self):
+        """Look once before the run that counts: from then on every question reaches the service."""
+        self._watched.touch()
+        return self._calls
 
     @property
     def stacks(self):
