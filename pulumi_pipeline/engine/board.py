@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from pulumi_pipeline.engine import cutover
 from pulumi_pipeline.engine.ordering import with_preferences, with_promotion
-from pulumi_pipeline.engine.sandbox_report import labelled
+from pulumi_pipeline.engine.sandbox import labelled
 from pulumi_pipeline.estate.graph import Graph, Waits, in_order, reverse
 from pulumi_pipeline.model.errors import ExitCode
 from pulumi_pipeline.model.masking import masked
@@ -111,5 +111,5 @@ def report_of(
         notes=tuple(map(redact, (*notes, *cutover.notes(steps)))),
     )
     if context.request.in_sandbox:
-        report = labelled(report, context.pipeline, context.request.sandbox)
+        report = replace(report, steps=tuple(labelled(step, context.pipeline) for step in report.steps))
     return replace(report, ok=report.exit_code == ExitCode.DONE)

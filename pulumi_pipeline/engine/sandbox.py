@@ -24,7 +24,7 @@ from pulumi_pipeline.model.edges import Edge
 from pulumi_pipeline.model.errors import PipelineError, StepStopped
 from pulumi_pipeline.model.ids import check_stack_name
 from pulumi_pipeline.model.layout import Stack
-from pulumi_pipeline.model.report import Report
+from pulumi_pipeline.model.report import Report, StepReport
 from pulumi_pipeline.model.request import Request, Selection
 from pulumi_pipeline.model.sandbox import Record
 from pulumi_pipeline.model.wording import command, some
@@ -63,6 +63,12 @@ def check_are_copies(pipeline: Pipeline, steps: Iterable[str]) -> None:
     for step in steps:
         if step not in pipeline.stacks or not pipeline.stacks[step].sandbox:
             raise PipelineError(f"Internal error: {step} is not in the sandbox.", "Please report it.")
+
+
+def labelled(step: StepReport, pipeline: Pipeline) -> StepReport:
+    """The report of a copy names its sandbox."""
+    copy = pipeline.stacks[step.id].sandbox
+    return replace(step, sandbox=copy.record.sandbox if copy else None)
 
 
 def _to_deploy(pipeline: Pipeline, request: Request, run: Run) -> InSandbox:
@@ -186,7 +192,7 @@ def _notes(
         and any(stack.sandbox.redirect(name) != name for name in inventory.summary(stack).references)
     ]
     if behind:
-        again = command("deploy", behind, "--sandbox", record.sandbox)
+        again = command("deploy", behind, sandbox=record.sandbox)
         yield f"Still reading the base of a stack that the sandbox has: {some(behind)}. Run: {again}"
 
 

@@ -43,9 +43,10 @@ class Destructive(Gate):
             return []
         seen = {change.urn for change in shown.plan.resources if change.destructive}
         changes = [change for change in step.plan.resources if change.urn not in seen]
+        diff = command("diff", [step.id], sandbox=self.request.sandbox)
         advice = (
             "The plan that this run began with couldn't show that, since its producers' outputs weren't "
-            f"known. Now they are. Look at: {command('diff', [step.id])}, and deploy again."
+            f"known. Now they are. Look at: {diff}, and deploy again."
         )
         return self._objections(changes, advice)
 

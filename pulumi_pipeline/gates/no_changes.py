@@ -18,9 +18,10 @@ class NoChanges(Gate):
             return [cannot_check(f"{step.id} couldn't be previewed, so it may have changes.", protected)]
         changes = [f"{change.op} {change.name}" for change in step.resources]
         changes += [f"output {name}" for name in step.outputs.names]
+        deploy = command("deploy", [step.id], sandbox=self.request.sandbox)
         reason = (
             f"No changes were expected, but {step.id} has: {some(changes)}. What is deployed isn't what the "
-            f"files say. Undo the change, or apply it: {command('deploy', [step.id])}"
+            f"files say. Undo the change, or apply it: {deploy}"
         )
         return [Objection(reason)] if changes else []
 

@@ -17,7 +17,7 @@ class Settled(Gate):
     moments = ("applied",)
 
     def check(self, subject: Subject) -> Iterable[Objection] | None:
-        step = subject.step
+        step, sandbox = subject.step, self.request.sandbox
         plan = None if step.applied and step.applied.only_deleted else step.runner.verify()
         done = step.applied.plan.resources if step.applied else ()
         if isinstance(plan, Plan) and step.plan and step.applied and step.applied.holds_deletes:
@@ -28,20 +28,25 @@ class Settled(Gate):
             plan = replace(plan, resources=tuple(left))
         if plan is None:
             return None
-        found = list(objections(step.id, plan, step.protected, done))
+        found = list(objections(step.id, plan, step.protected, done, sandbox))
         stack = self.pipeline.stacks.get(step.id)
         moved = attempt(lambda: self.context.deployed.edges.moved_producers(stack)) if found and stack else []
         if isinstance(moved, PipelineError) or not moved:
             return found
+        deploy = command("deploy", [step.id], sandbox=sandbox)
         reason = (
             f"{step.id} was applied, but the outputs of {some(moved)} have changed since it read them, so "
-            f"whether it settled can't be told. Deploy it again: {command('deploy', [step.id])}"
+            f"whether it settled can't be told. Deploy it again: {deploy}"
         )
         return [Objection(reason, refuses=any(each.refuses for each in found))]
 
 
 def objections(
-    step: str, plan: Plan | PipelineError, protected: bool, done: Iterable[ResourceChange] = ()
+    step: str,
+    plan: Plan | PipelineError,
+    protected: bool,
+    done: Iterable[ResourceChange] = (),
+    sandbox: str | None = None,
 ) -> Iterator[Objection]:
     if isinstance(plan, PipelineError):
         yield cannot_check(
@@ -56,7 +61,7 @@ def objections(
     if drifted:
         yield Objection(
             f"{step} has drifted: {some(map(_describe, drifted))}. This deploy didn't put that back. To "
-            f"repair it, run: {command('deploy', [step], '--refresh')}",
+            f"repair it, run: {command('deploy', [step], '--refresh', sandbox=sandbox)}",
             refuses=any(change.op != "update" for change in drifted),
         )
     if unsettled:

@@ -33,7 +33,12 @@ def natural(name: str) -> list[tuple[int, str]]:
     ]
 
 
-def command(verb: str, steps: Iterable[str], *flags: str) -> str:
-    """A command line for these steps, in the form that needs no `tasks.py`."""
+def command(verb: str, steps: Iterable[str], *flags: str, sandbox: str | None = None) -> str:
+    """A command line for these steps, in the form that needs no `tasks.py`.
+
+    A copy has its base's id, so advice about one must name its `sandbox`, or it would act on the base.
+    """
     selectors = [word for step in steps for word in ("--step", literal_pattern(step))]
-    return shlex.join(["pulumi-pipeline", verb, *selectors, *flags])
+    return shlex.join(
+        ["pulumi-pipeline", verb, *selectors, *flags, *(("--sandbox", sandbox) if sandbox else ())]
+    )

@@ -224,5 +224,5 @@ def check_producers_deployed(
     said = f"{last_line(preview.error)}\n" if preview.error else ""
     return StepFailed(
         f"{said}It reads {some(missing)}, which isn't deployed and isn't in this run.",
-        f"Add --upstream, or first run: {command('deploy', missing)}",
+        f"Add --upstream, or first run: {command('deploy', missing, sandbox=context.request.sandbox)}",
     )
