@@ -13,6 +13,7 @@ from pulumi_pipeline.gates.approved import beyond
 from pulumi_pipeline.gates.registry import Gates
 from pulumi_pipeline.model.errors import PipelineError, StepFailed
 from pulumi_pipeline.model.generated_names import renamed, renamed_changes, renames
+from pulumi_pipeline.model.listener import CHECKING
 from pulumi_pipeline.model.report import StepReport
 from pulumi_pipeline.model.wording import some
 from pulumi_pipeline.steps.context import RunContext
@@ -84,7 +85,7 @@ def check(order: Order) -> Result:
     step, run = order.step, order.run
     if step.optional and not (step.runner.has_action and _has_cause_to_run(step, run)):
         return Result("skipped", "The outputs that it reads didn't change.", planned=Planned())
-    with order.context.phase(step.id, "checking"):
+    with order.context.phase(step.id, CHECKING):
         if step.state == "unneeded":
             # Its producers did more than their plans showed, so no gate has seen it yet.
             return order.gates.ask(step, run, Result("stale"), "run", "admission", "apply")
@@ -103,7 +104,7 @@ def _has_cause_to_run(step: Step, run: Snapshot) -> bool:
 def apply(order: Order) -> Result:
     """Every gate and question is behind it. The last act is to see that its plan still stands."""
     step, context = order.step, order.context
-    with context.phase(step.id, "checking"):
+    with context.phase(step.id, CHECKING):
         if step.runner.has_moved(step, order.run):
             return Result("stale")
     context.interrupt.check()

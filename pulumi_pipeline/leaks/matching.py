@@ -27,7 +27,6 @@ _OVERLAP = 8192
 _REACH = 2048
 # A kubeconfig in a Secret holds its key in base64 twice over.
 _DEEPEST_BASE64 = 3
-_IN_BASE64 = ", in base64"
 
 
 class Match(NamedTuple):
@@ -106,7 +105,7 @@ class Matcher:
         for start, plain in encoded.base64_texts(text.content, openings):
             inner = self._hits(Text(plain, text.path), self._in_base64, depth - 1)
             for hit in self._distinct(inner):
-                summary = hit.rule.summary.removesuffix(_IN_BASE64) + _IN_BASE64
+                summary = f"{hit.rule.summary}, in base64" if depth == _DEEPEST_BASE64 else hit.rule.summary
                 rule = hit.rule._replace(summary=summary, fallback=False)
                 hits.append(
                     hit._replace(start=start + hit.start * 4 // 3, end=start + hit.end * 4 // 3, rule=rule)

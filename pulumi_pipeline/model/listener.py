@@ -8,6 +8,9 @@ from msgspec import Struct
 from pulumi_pipeline.model.report import GateResult, Report, StepReport
 from pulumi_pipeline.model.wording import count
 
+# The phase between any two others. It is too short to be worth a line of a log.
+CHECKING = "checking"
+
 
 class ResourceEnded(Struct, frozen=True):
     urn: str

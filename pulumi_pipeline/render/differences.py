@@ -13,7 +13,6 @@ from pulumi_pipeline.render.hunks import LONG_LINE, HunkLine, hunks
 from pulumi_pipeline.render.list_items import align, fingerprint, name_of, own_keys
 
 _LONGEST_INLINE = 60
-OPTION = "resource option"
 
 
 class Place(NamedTuple):
@@ -41,6 +40,8 @@ class Difference(NamedTuple):
     new: str = ""
     lines: tuple[HunkLine, ...] = ()
     remark: str = ""
+    # It is of a resource option, such as `protect`, and not of a property.
+    is_option: bool = False
 
     @property
     def shape(self) -> Path:
@@ -72,10 +73,11 @@ def differences_of(change: ResourceChange) -> list[Difference]:
 
 
 def _of_option(name: str, old: Any, new: Any) -> Difference:
+    added = Difference("+", Place((name,)), new=text_of(new), remark="resource option", is_option=True)
     if old is ABSENT:
-        return Difference("+", Place((name,)), new=text_of(new), remark=OPTION)
+        return added
     risk = "; it can now be deleted" if name in ("protect", "retainOnDelete") and not new else ""
-    return Difference("~", Place((name,)), text_of(old), text_of(new), remark=OPTION + risk)
+    return added._replace(sign="~", old=text_of(old), remark=added.remark + risk)
 
 
 def unexplained(name: str, value: Any) -> Difference:

@@ -3,38 +3,48 @@
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from itertools import chain
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from pulumi_pipeline.model.grouping import grouped
 from pulumi_pipeline.model.property_paths import ABSENT, child
 from pulumi_pipeline.model.report import STACK_TYPE, Report, ResourceChange, StepReport
 from pulumi_pipeline.model.wording import natural
-from pulumi_pipeline.render.differences import OPTION, Difference, Place, compare, differences_of, unexplained
+from pulumi_pipeline.render.differences import Difference, Place, compare, differences_of, unexplained
 from pulumi_pipeline.render.likeness import edit_of, without_own_name
-from pulumi_pipeline.render.phrases import BY_REFRESH, remarks_on
+from pulumi_pipeline.render.phrases import remarks_on
 
-# What each group is: an operation, a kind of drift, or a change of an output. The gravest first.
-_SEVERITY = {
-    "deleted outside Pulumi": 0,
-    "gone already": 0,
-    "changed outside Pulumi": 1,
-    "delete": 2,
-    "replace": 3,
-    "removed output": 4,
-    "forget": 5,
-    "move": 5,
-    "update": 7,
-    "import": 7,
-    "create": 7,
-    "changed output": 8,
-    "added output": 8,
-    "ignored": 9,
+
+class Kind(NamedTuple):
+    """What a group is, and how it is headed."""
+
+    about: Literal["plan", "drift", "output"]
+    severity: int
+    sign: str
+    word: str
+    remark: str = ""
+
+
+# The gravest first. Two are in capitals, so that they stand out without colour too.
+KINDS = {
+    "drift delete": Kind("drift", 0, "-", "deleted outside Pulumi "),
+    "refresh delete": Kind("drift", 0, "-", "gone already ", "only dropped from state"),
+    "drift update": Kind("drift", 1, "~", "changed outside Pulumi "),
+    "delete": Kind("plan", 2, "-", "DELETE"),
+    "replace": Kind("plan", 3, "!", "REPLACE"),
+    "removed output": Kind("output", 4, "-", "output"),
+    "forget": Kind("plan", 5, "-", "forget"),
+    "move": Kind("plan", 5, ">", "move"),
+    "update": Kind("plan", 7, "~", "update"),
+    "import": Kind("plan", 7, "=", "import"),
+    "create": Kind("plan", 7, "+", "create"),
+    "changed output": Kind("output", 8, "~", "output"),
+    "added output": Kind("output", 8, "+", "output"),
+    "ignored": Kind("drift", 9, " ", "ignored", "changed under ignoreChanges, so not drift"),
 }
 _OPTIONS_SEVERITY = 6
-_REMARKS = {"gone already": "only dropped from state", "ignored": "changed under ignoreChanges, so not drift"}
 # Their values are all that the resource has, and not what changes in it.
 WHOLE = ("create", "import", "added output")
-LEAVING = ("delete", "forget", "move", "gone already", "deleted outside Pulumi")
+LEAVING = ("delete", "forget", "move", "refresh delete", "drift delete")
 # A property with this many values is one in which resources differ anyway, such as a name.
 _VARIED = 10
 # A change to this many resources is routine.
@@ -65,16 +75,12 @@ class Group(NamedTuple):
         return list(dict.fromkeys(member.step for member in self.members))
 
     @property
-    def is_drift(self) -> bool:
-        return self.kind in ("ignored", *BY_REFRESH.values(), "deleted outside Pulumi")
-
-    @property
     def destroys(self) -> bool:
-        return self.kind in ("delete", "replace", "deleted outside Pulumi")
+        return self.kind in ("delete", "replace", "drift delete")
 
     @property
     def is_grave(self) -> bool:
-        return _SEVERITY[self.kind] < _SEVERITY["update"]
+        return KINDS[self.kind].severity < KINDS["update"].severity
 
 
 class _Entry(NamedTuple):
@@ -191,15 +197,15 @@ def _ranked(
         sorted(counts, key=lambda each: (each not in odd, repeats[each.shape, edit_of(each)] >= _COMMON))
     )
     group = Group(first.kind, first.remark, differences, members, odd, first.varied)
-    changes_option = first.kind == "update" and any(each.remark.startswith(OPTION) for each in differences)
+    changes_option = first.kind == "update" and any(each.is_option for each in differences)
     rarest = min(counts.values(), default=len(entries))
     # One resource in each stack of a program is still one resource.
     stacks = len({entry.member.step for entry in entries}) / len({entry.scope for entry in entries})
     rank = (
-        _OPTIONS_SEVERITY if changes_option else _SEVERITY[first.kind],
+        _OPTIONS_SEVERITY if changes_option else KINDS[first.kind].severity,
         rarest >= _COMMON * stacks,
         not odd,
-        list(_SEVERITY).index(first.kind),
+        list(KINDS).index(first.kind),
         min((usage.count_of_path(first, each) for each in counts), default=len(entries)),
         rarest,
         step_order[members[0].step],
@@ -209,18 +215,18 @@ def _ranked(
 
 
 def _entries(step: StepReport, action: str, detail: bool, show_providers: bool) -> Iterator[_Entry]:
-    kinds = BY_REFRESH if action == "refresh" else {}
+    kinds = {"delete": "refresh delete", "update": "drift update"} if action == "refresh" else {}
     changes = [(kinds.get(each.op, each.op), each) for each in step.resources]
     if step.drift:
-        changes += (("deleted outside Pulumi", each) for each in step.drift.deleted)
-        changes += (("changed outside Pulumi", each) for each in step.drift.changed)
+        changes += (("drift delete", each) for each in step.drift.deleted)
+        changes += (("drift update", each) for each in step.drift.changed)
         changes += (("ignored", each) for each in step.drift.ignored)
     unplanned = {(change.urn, change.op) for change in step.unplanned}
     types = printed_types(change for _, change in changes)
     for kind, change in changes:
         if change.type == STACK_TYPE or (change.version_only and not show_providers):
             continue
-        remarks = [_REMARKS.get(kind) or remarks_on(change)]
+        remarks = [KINDS[kind].remark or remarks_on(change)]
         if (change.urn, kind) in unplanned:
             remarks.append("beyond its plan")
         found = differences_of(change) if detail or kind not in LEAVING else ()

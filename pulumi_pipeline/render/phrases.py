@@ -16,7 +16,7 @@ OPERATIONS: tuple[Operation, ...] = ("delete", "replace", "forget", "move", "upd
 # These are never left out of a plan.
 GRAVE = OPERATIONS[:2]
 # What a refresh has found, by the operation that it makes on the state.
-BY_REFRESH = {"delete": "gone already", "update": "changed outside Pulumi"}
+_BY_REFRESH = {"delete": "gone already", "update": "changed outside Pulumi"}
 # A report may come from another job's file, so nothing else is made a link.
 _ADDRESS = re.compile(r"https?://[A-Za-z0-9._:/%~-]+")
 
@@ -30,11 +30,11 @@ def gravest_first(changes: Iterable[ResourceChange]) -> list[ResourceChange]:
 def tally(changes: Iterable[ResourceChange], action: str = "") -> list[tuple[Operation, str]]:
     """Phrases such as "2 deletes" and "1 possible update", each with its operation."""
     counts = Counter((change.op, change.possible) for change in changes if change.type != STACK_TYPE)
-    if action == "refresh" and all(op in BY_REFRESH for op, _ in counts):
+    if action == "refresh" and all(op in _BY_REFRESH for op, _ in counts):
         # It changes only the state, so nothing here is grave.
         return [
             ("update", f"{number:,} {words}")
-            for op, words in BY_REFRESH.items()
+            for op, words in _BY_REFRESH.items()
             for (each, _), number in counts.items()
             if each == op
         ]

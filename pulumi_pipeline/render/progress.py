@@ -12,7 +12,7 @@ from contextlib import suppress
 
 from pulumi_pipeline.model.durations import format_duration
 from pulumi_pipeline.model.interrupt import is_interrupted
-from pulumi_pipeline.model.listener import Listener, ResourceEnded, question_about
+from pulumi_pipeline.model.listener import CHECKING, Listener, ResourceEnded, question_about
 from pulumi_pipeline.model.redaction import redact
 from pulumi_pipeline.model.report import STACK_TYPE, GateResult, Report, StepReport
 from pulumi_pipeline.render.lines import Line, Part, paragraph, parts, plain
@@ -52,7 +52,7 @@ class Progress(Listener):
             return
         self.at_work[step] = phase, elapsed
         self._last_shown[step] = time.monotonic()
-        if phase != "checking" and self._last_phase.get(step) != phase:
+        if phase != CHECKING and self._last_phase.get(step) != phase:
             self._last_phase[step] = phase
             self.note(step, phase)
 

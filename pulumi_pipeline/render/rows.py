@@ -11,26 +11,9 @@ from pulumi_pipeline.model.property_paths import path_text
 from pulumi_pipeline.model.report import Report
 from pulumi_pipeline.model.wording import count, some
 from pulumi_pipeline.render.differences import Difference
-from pulumi_pipeline.render.groups import Group
+from pulumi_pipeline.render.groups import KINDS, Group
 from pulumi_pipeline.render.lines import plain
 
-_HEADINGS = {
-    "create": ("+", "create"),
-    "import": ("=", "import"),
-    "update": ("~", "update"),
-    # In capitals, so that they stand out without colour too.
-    "replace": ("!", "REPLACE"),
-    "delete": ("-", "DELETE"),
-    "forget": ("-", "forget"),
-    "move": (">", "move"),
-    "deleted outside Pulumi": ("-", "deleted outside Pulumi "),
-    "changed outside Pulumi": ("~", "changed outside Pulumi "),
-    "gone already": ("-", "gone already "),
-    "ignored": (" ", "ignored"),
-    "removed output": ("-", "output"),
-    "changed output": ("~", "output"),
-    "added output": ("+", "output"),
-}
 MOST_NAMES = 8
 _MOST_STEPS = 20
 _LEAST_ROOM = 20
@@ -48,7 +31,7 @@ class Row(NamedTuple):
 
 def rows_of(group: Group, width: int | None, *, detail: bool, values: bool = True) -> list[Row]:
     """`width` counts from a heading's sign."""
-    rows = list(_output(group, width, values) if group.kind.endswith("output") else ())
+    rows = list(_output(group, width, values) if KINDS[group.kind].about == "output" else ())
     if not rows:
         rows = [*_heading(group, width, detail), *_names(group, detail)]
         if values:
@@ -68,9 +51,9 @@ def _is_alike_in_each_step(group: Group) -> bool:
 
 
 def _heading(group: Group, width: int | None, detail: bool) -> Iterator[Row]:
-    sign, word = _HEADINGS[group.kind]
+    about, _, sign, word, _ = KINDS[group.kind]
     named = _distinct(group)
-    noun = "output" if group.kind.endswith("output") else "resource"
+    noun = "output" if about == "output" else "resource"
     number = len(named if _is_alike_in_each_step(group) else group.members)
     what = named[0][0] if len(named) == 1 else count(number, noun)
     types = Counter(member.type for member in group.members)
@@ -86,9 +69,9 @@ def _heading(group: Group, width: int | None, detail: bool) -> Iterator[Row]:
 def _output(group: Group, width: int | None, values: bool) -> Iterator[Row]:
     """An output with one short value takes one row."""
     if values and len(group.differences) == 1 and not group.differences[0].lines:
-        sign, word = _HEADINGS[group.kind]
+        kind = KINDS[group.kind]
         row = _leaf(group.differences[0], 0, path_text(group.differences[0].place.path), group.remark)
-        row = row._replace(sign=sign, text=f"{word:7} {row.text}")
+        row = row._replace(sign=kind.sign, text=f"{kind.word:7} {row.text}")
         if _fits(row, width):
             yield row
 
@@ -197,6 +180,6 @@ def where(group: Group, report: Report) -> str:
     if len(steps) > 1:
         each = "each of " if _is_alike_in_each_step(group) else ""
         place = f"In {each}{count(len(steps), 'step')}: {named}"
-    if report.action == "drift" and not group.is_drift:
+    if report.action == "drift" and KINDS[group.kind].about != "drift":
         return f"{place}, code not yet applied"
     return place if len(report.steps) > 1 else ""

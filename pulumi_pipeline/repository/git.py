@@ -45,9 +45,14 @@ _ENVIRONMENT = {
 
 
 class GitError(PipelineError):
-    def __init__(self, message: str, hint: str = "", status: int | None = None) -> None:
-        super().__init__(message, hint)
-        self.status = status
+    # None unless git ran to its end.
+    status: int | None = None
+
+
+class GitFailed(GitError):
+    def __init__(self, verb: str, said: str, status: int | None) -> None:
+        super().__init__(f"git {verb} failed: {said}".strip())
+        self.verb, self.said, self.status = verb, said, status
 
 
 def find_root(start: Path) -> Path | None:
@@ -131,8 +136,7 @@ def _output_of(
                 raise GitError(f"git {verb} got no answer in {timeout:g}s.") from None
             raise
     if process.returncode:
-        cause = redact(errors.decode(errors="replace").strip())
-        raise GitError(f"git {verb} failed: {cause}", status=process.returncode)
+        raise GitFailed(verb, redact(errors.decode(errors="replace").strip()), process.returncode)
     return output
 
 

@@ -12,7 +12,7 @@ from msgspec import Meta, Struct
 
 from pulumi_pipeline.model.durations import format_duration
 from pulumi_pipeline.model.errors import PipelineError
-from pulumi_pipeline.repository.git import NETWORK_TIMEOUT, Git, GitError
+from pulumi_pipeline.repository.git import NETWORK_TIMEOUT, Git, GitError, GitFailed
 from pulumi_pipeline.repository.remote import (
     ORIGIN,
     OUR_REFS,
@@ -137,8 +137,8 @@ def _tips(refs: RemoteRefs, names: Iterable[str]) -> dict[str, str]:
 def _push(git: Git, old: Mapping[str, str], new: Mapping[str, str]) -> None:
     try:
         _push_with_leases(git, old, new, "--atomic")
-    except GitError as error:
-        if "does not support --atomic" not in error.message:
+    except GitFailed as error:
+        if "does not support --atomic" not in error.said:
             raise
         _push_or_undo(git, old, new)
 

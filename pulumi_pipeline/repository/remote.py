@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from msgspec import Struct
 
-from pulumi_pipeline.repository.git import NETWORK_TIMEOUT, Git, GitError
+from pulumi_pipeline.repository.git import NETWORK_TIMEOUT, Git, GitError, GitFailed
 
 ORIGIN = "origin"
 OUR_REFS = "refs/pulumi-pipeline/"
@@ -14,7 +14,7 @@ _FETCH = ("-c", "gc.auto=0", "-c", "maintenance.auto=false", "-c", "core.hooksPa
 _QUIETLY = ("--quiet", "--no-tags", "--no-write-fetch-head", "--recurse-submodules=no")
 _ADDRESS = re.compile(r"""\b[a-z][a-z0-9+]{1,10}://[^\s'"]+|\b[\w.-]{1,64}@[\w.-]{1,255}:[^\s'"]+""")
 # What ssh and git may print before the cause.
-_PREAMBLE = re.compile(r"(?<=failed: )(?:(?:[Ww]arning: |\*\* |To |error: atomic push failed).*\n)+")
+_PREAMBLE = re.compile(r"^(?:(?:[Ww]arning: |\*\* |To |error: atomic push failed).*\n)+")
 
 
 class RemoteRefs(Struct, frozen=True):
@@ -50,10 +50,10 @@ def talk(git: Git, remote: str, *arguments: str, timeout: float = NETWORK_TIMEOU
     """Run a command that calls the remote. A failure is cut to the line that gives its cause."""
     try:
         return git.run(*arguments, timeout=timeout)
-    except GitError as error:
-        message = _ADDRESS.sub(remote, error.message).replace(remote_url(git, remote) or remote, remote)
-        cause = _PREAMBLE.sub("", message, count=1).splitlines()[0]
-        raise GitError(" ".join(cause.split()), status=error.status) from None
+    except GitFailed as error:
+        said = _ADDRESS.sub(remote, error.said).replace(remote_url(git, remote) or remote, remote)
+        cause = "".join(_PREAMBLE.sub("", said).splitlines()[:1])
+        raise GitFailed(error.verb, " ".join(cause.split()), error.status) from None
 
 
 def list_remote(git: Git, remote: str = ORIGIN, timeout: float = NETWORK_TIMEOUT) -> RemoteRefs:
