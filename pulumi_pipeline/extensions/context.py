@@ -7,6 +7,7 @@ import shlex
 import sys
 import time
 import traceback
+from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import wait
 from contextvars import ContextVar
@@ -75,26 +76,10 @@ class StepContext:
         """Run a command, with no shell, from the repository root. The step fails if it does."""
         words = _words(command)
         inherited = {name: value for name, value in os.environ.items() if name not in LOCAL_VARIABLES}
-        tail = process.Tail(self._place.log)
-        last_lines: list[str] = []
-
-        def show(last: bool = False) -> bool:
-            for line in tail.lines(last=last):
-                last_lines[:] = [*last_lines[-9:], line.decode(errors="replace").rstrip("\r\n")]
-                self._place.say(last_lines[-1])
-            return True
-
-        status = process.supervise(
-            words,
-            cwd=self.root / cwd,
-            env=inherited | self._estate.config.settings_for(self.step).env | dict(env or {}),
-            output=self._place.log,
-            clock=self._place.clock,
-            mutates=self.action != "diff",
-            poll=show,
-            as_terminal=True,
+        env = inherited | self._estate.config.settings_for(self.step).env | dict(env or {})
+        status, last_lines = run_aloud(
+            words, self.root / cwd, env, self._place, mutates=self.action != "diff"
         )
-        show(last=True)
         self._place.clock.check()
         if status:
             raise StepFailed("\n".join([f"{words[0]} exited with status {status}.", *last_lines]))
@@ -118,6 +103,34 @@ class StepContext:
         whole, newline, self._unfinished_line = (self._unfinished_line + text).rpartition("\n")
         if newline:
             self.log(whole)
+
+
+def run_aloud(
+    command: Sequence[str], cwd: Path, env: Mapping[str, str], place: Workplace, *, mutates: bool
+) -> tuple[int, Sequence[str]]:
+    """Run a user's command, and say each line under the step's name. Gives its status and its last lines."""
+    tail, last_lines = process.Tail(place.log), deque[str](maxlen=10)
+
+    def show(*, last: bool = False) -> bool:
+        for line in tail.lines(last=last):
+            last_lines.append(line.decode(errors="replace").rstrip("\r\n"))
+            place.say(last_lines[-1])
+        return True
+
+    try:
+        status = process.supervise(
+            command,
+            cwd=cwd,
+            env=env,
+            output=place.log,
+            clock=place.clock,
+            mutates=mutates,
+            poll=show,
+            as_terminal=True,
+        )
+    finally:
+        show(last=True)
+    return status, last_lines
 
 
 def _words(command: str | Sequence[str]) -> list[str]:

@@ -3,9 +3,11 @@
 import subprocess
 from collections.abc import Mapping
 
+from msgspec.structs import replace
+
+from pulumi_pipeline.extensions.context import run_aloud
 from pulumi_pipeline.model.errors import PipelineError, StepFailed
 from pulumi_pipeline.model.layout import Stack
-from pulumi_pipeline.stacks.process import Tail, supervise
 from pulumi_pipeline.stacks.selected import selecting
 from pulumi_pipeline.steps.context import RunContext
 from pulumi_pipeline.steps.runner import Applied, Result, Runner, Snapshot, Step, failure
@@ -48,25 +50,6 @@ class CommandRunner(Runner):
 
     def _run_attributed(self, env: Mapping[str, str]) -> int:
         # Not the step's log, which is kept: the command may print secrets that we don't know.
-        output = self.place.scratch / "output"
-        tail = Tail(output)
-
-        def pass_on(*, last: bool = False) -> bool:
-            for line in tail.lines(last=last):
-                self.place.say(line.decode(errors="replace").removesuffix("\n"))
-            return True
-
+        place = replace(self.place, log=self.place.scratch / "output")
         with self._context.phase(self._stack.id, "running"):
-            try:
-                return supervise(
-                    self._command,
-                    cwd=self._stack.project.directory,
-                    env=env,
-                    output=output,
-                    clock=self.place.clock,
-                    mutates=True,
-                    poll=pass_on,
-                    as_terminal=True,
-                )
-            finally:
-                pass_on(last=True)
+            return run_aloud(self._command, self._stack.project.directory, env, place, mutates=True)[0]
