@@ -1,5 +1,6 @@
 """What a gate is: it says when it is asked, gathers its own facts, and gives objections."""
 
+import threading
 from collections.abc import Iterable
 from typing import Literal
 
@@ -51,12 +52,16 @@ class Gate:
     actions: tuple[Action, ...]
     moments: tuple[Moment, ...]
     waivable = True
+    # It is asked of no other kind of step.
+    only_stacks = False
 
     def __init__(self, context: RunContext) -> None:
         self.context = context
         self.pipeline = context.pipeline
         self.config = context.pipeline.config
         self.request = context.request
+        # For facts that are gathered once, or one step at a time.
+        self.lock = threading.Lock()
 
     def check(self, subject: Subject) -> Iterable[Objection] | None:
         """No objection is a pass. None gives no verdict, and leaves any earlier one as it is."""

@@ -1,6 +1,5 @@
 """`inputs`: deploy only with the published, recent copy of each external input, and no config missing."""
 
-import threading
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from functools import cache
@@ -37,7 +36,6 @@ class Inputs(Gate):
         for declared in self.config.inputs:
             check_scheme(declared, resolvers)
         self._published = cache(lambda declared: attempt(lambda: read_published(root, declared, resolvers)))
-        self._one_reader = threading.Lock()
 
     def check(self, subject: Subject) -> Iterable[Objection] | None:
         step, owned = subject.step, self.config.owned_stacks
@@ -47,7 +45,7 @@ class Inputs(Gate):
         ):
             return None
         inputs = [each for each in self.config.inputs if matches_any(each.stacks, step.id)]
-        with self._one_reader:
+        with self.lock:
             read = {each: self._published(each) for each in inputs}
         root, now = self.pipeline.estate.root, datetime.now(UTC)
         found = (

@@ -43,10 +43,11 @@ class OutputInUse(Gate):
     name = "output-in-use"
     actions = ("diff", "deploy", "destroy")
     moments = ("plan",)
+    only_stacks = True
 
     def check(self, subject: Subject) -> Iterable[Objection] | None:
         step, plan = subject.step, subject.step.plan
-        if plan is None or step.id not in self.pipeline.stacks:
+        if plan is None:
             return None
         destroys = self.request.action == "destroy" and plan.resources and not self.request.targets
         loss, run = self._loss(step, plan), subject.run

@@ -12,6 +12,7 @@ class Policy(Gate):
     actions = ("diff", "deploy")
     moments = ("plan",)
     waivable = False
+    only_stacks = True
 
     def check(self, subject: Subject) -> Iterable[Objection] | None:
         step = subject.step
@@ -19,7 +20,7 @@ class Policy(Gate):
             return None
         found = list(self._objections(step))
         is_on = found or self.name in step.gates or self.config.settings_for(step.id).policy_packs
-        return found if is_on and step.id in self.pipeline.stacks else None
+        return found if is_on else None
 
     def only_warns(self, subject: Subject) -> bool:
         """Pulumi's own preview fails too, and nothing could get the change deployed."""

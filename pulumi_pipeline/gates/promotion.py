@@ -14,10 +14,11 @@ class Promotion(Gate):
     name = "promotion"
     actions = ("deploy",)
     moments = ("plan", "apply")
+    only_stacks = True
 
     def check(self, subject: Subject) -> list[Objection] | None:
         step, run, stacks = subject.step, subject.run, self.pipeline.stacks
-        first = goes_first(self.config, step.id) if step.id in stacks else None
+        first = goes_first(self.config, step.id)
         if first is None:
             return None
         # An edge outranks promotion's order.

@@ -55,7 +55,7 @@ NOT_WAIVABLE = tuple(gate.name for gate in GATES if not gate.waivable)
 
 class Gates:
     def __init__(self, context: RunContext) -> None:
-        self._allow = context.request.allow
+        self._allow, self._stacks = context.request.allow, context.pipeline.stacks
         gates = [gate for gate in GATES if not (context.request.in_sandbox and gate in _NOT_FOR_COPIES)]
         self._gates = [gate(context) for gate in gates if context.request.action in gate.actions]
         if context.request.action in Team.actions:
@@ -80,6 +80,8 @@ class Gates:
     def _verdicts(self, subject: Subject) -> Iterator[tuple[GateResult, bool]]:
         """Each with whether a refusal would stop this step alone."""
         for gate in self._gates:
+            if gate.only_stacks and subject.step.id not in self._stacks:
+                continue
             if subject.moment in gate.moments and (found := gate.check(subject)) is not None:
                 objections, allow = list(found), self._allow if gate.waivable else ()
                 verdict = judge(gate.name, objections, allow, only_warn=gate.only_warns(subject))

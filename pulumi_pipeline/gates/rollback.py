@@ -1,7 +1,6 @@
 """`rollback`: don't undo an update that this checkout has never seen."""
 
 import re
-import threading
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
@@ -38,18 +37,17 @@ class Rollback(Gate):
     name = "rollback"
     actions = ("deploy",)
     moments = ("plan",)
+    only_stacks = True
 
     def __init__(self, context: RunContext) -> None:
         super().__init__(context)
         self._last_updates = LastUpdates(context.deployed)
-        # The search shares its trees, and may fetch.
-        self._one_search = threading.Lock()
 
     def check(self, subject: Subject) -> Iterable[Objection] | None:
-        step, stack = subject.step, self.pipeline.stacks.get(subject.step.id)
-        if stack is None or step.planned.new_stack_in:
+        step, stack = subject.step, self.pipeline.stacks[subject.step.id]
+        if step.planned.new_stack_in:
             return None
-        with self._one_search:
+        with self.lock:  # The search shares its trees, and may fetch.
             unseen = attempt(lambda: self._last_updates.unseen(stack))
         if isinstance(unseen, PipelineError):
             return [cannot_check(f"The last update of {step.id} can't be checked: {unseen}", step.protected)]

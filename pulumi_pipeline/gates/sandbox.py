@@ -1,7 +1,7 @@
 """`sandbox`: a copy never harms its base."""
 
-import threading
 from collections.abc import Collection, Iterable, Iterator
+from functools import cached_property
 
 from msgspec.structs import replace
 
@@ -27,18 +27,14 @@ class Sandbox(Gate):
     name = "sandbox"
     actions = ("diff", "deploy", "destroy")
     moments = ("admission", "plan")
-
-    def __init__(self, context: RunContext) -> None:
-        super().__init__(context)
-        self._one_reader = threading.Lock()
-        self._held: dict[str, list[Held]] | None = None
+    only_stacks = True
 
     def only_warns(self, subject: Subject) -> bool:
         return super().only_warns(subject) and not subject.step.protected
 
     def check(self, subject: Subject) -> Iterable[Objection] | None:
-        step, stack = subject.step, self.pipeline.stacks.get(subject.step.id)
-        if stack is None or stack.sandbox is None:
+        step, stack = subject.step, self.pipeline.stacks[subject.step.id]
+        if stack.sandbox is None:
             return None
         if self.request.action == "destroy":
             return _shared_with_base(stack, None) if subject.moment == "admission" else None
@@ -66,7 +62,8 @@ class Sandbox(Gate):
         for resource in plan.all_resources:
             if resource.op not in ("create", "import", "replace", "update"):
                 continue
-            change, alike = changes.get(resource.urn), self._objects_of_bases().get(resource.type, [])
+            with self.lock:
+                change, alike = changes.get(resource.urn), self._objects_of_bases[resource.type]
             what = f"{step} would {resource.op} {resource.name} ({resource.type})"
             if imported := change and change.options.get("import"):
                 owner = next((f", which {held.step} holds" for held in alike if held.id == imported), "")
@@ -90,19 +87,18 @@ class Sandbox(Gate):
                     )
                     break
 
+    @cached_property
     def _objects_of_bases(self) -> dict[str, list[Held]]:
         """By type. The bases of all the copies count, since a branch may move a resource between projects."""
-        with self._one_reader:
-            if self._held is None:
-                held: list[Held] = []
-                copies = [stack for stack in self.pipeline.stacks.values() if stack.sandbox]
-                for stack, found in zip(copies, side_by_side(_objects_of_base, copies), strict=True):
-                    if isinstance(found, PipelineError):
-                        problem = f"What the base {stack.id} holds can't be read: {found.message}"
-                        raise PipelineError(problem, found.hint)
-                    held += found
-                self._held = grouped((each.type, each) for each in held)
-            return self._held
+        held: list[Held] = []
+        copies = [stack for stack in self.pipeline.stacks.values() if stack.sandbox]
+        for stack, found in zip(copies, side_by_side(_objects_of_base, copies), strict=True):
+            if isinstance(found, PipelineError):
+                raise PipelineError(
+                    f"What the base {stack.id} holds can't be read: {found.message}", found.hint
+                )
+            held += found
+        return grouped((each.type, each) for each in held)
 
 
 def _inputs(resource: PlannedResource, recording: Recording | None) -> Values:
