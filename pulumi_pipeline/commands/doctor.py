@@ -1,7 +1,5 @@
 """`doctor`: what is wrong with the tools, backends and states, and the commands that fix it."""
 
-import sys
-
 from pulumi_pipeline.commands.call import Call
 from pulumi_pipeline.commands.report_files import print_view
 from pulumi_pipeline.commands.requests import selection_of
@@ -9,7 +7,6 @@ from pulumi_pipeline.inspect.doctor import examine
 from pulumi_pipeline.model.errors import ExitCode
 from pulumi_pipeline.model.interrupt import Interrupt
 from pulumi_pipeline.render.doctor import doctor_lines
-from pulumi_pipeline.render.screen import Screen
 
 
 def run(call: Call) -> ExitCode:
@@ -17,6 +14,5 @@ def run(call: Call) -> ExitCode:
     with Interrupt().listening() as interrupt:
         diagnosis = examine(pipeline, selection_of(call))
         interrupt.check()
-    print_view(call.options, diagnosis, lambda width: doctor_lines(diagnosis, width))
-    Screen(sys.stderr).warn(diagnosis.notes)
+    print_view(call.options, diagnosis, lambda width: doctor_lines(diagnosis, width), diagnosis.notes)
     return ExitCode.DONE if diagnosis.ok else ExitCode.FAILED

@@ -1,6 +1,5 @@
 """`list`: the steps that a run would take, in order."""
 
-import sys
 from functools import partial
 
 from pulumi_pipeline.commands.call import Call
@@ -14,14 +13,13 @@ from pulumi_pipeline.model.errors import ExitCode
 from pulumi_pipeline.model.ids import scope_of
 from pulumi_pipeline.pipeline.pipeline import Pipeline
 from pulumi_pipeline.render.listing import listing_lines
-from pulumi_pipeline.render.screen import Screen
 
 
 def run(call: Call) -> ExitCode:
     pipeline = call.load()
     listing = listing_of(call, pipeline)
-    print_view(call.options, listing, partial(listing_lines, listing, tasks=pipeline.extensions.has_tasks))
-    Screen(sys.stderr).warn(listing.warnings)
+    lines = partial(listing_lines, listing, tasks=pipeline.extensions.has_tasks)
+    print_view(call.options, listing, lines, listing.warnings)
     return ExitCode.DONE
 
 

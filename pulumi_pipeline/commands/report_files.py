@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from pulumi_pipeline.commands.options import Options
 from pulumi_pipeline.estate.documents import parse_json, read_bytes
 from pulumi_pipeline.extensions.outputs_file import write_atomically
-from pulumi_pipeline.model.errors import NotWritten, PipelineError, attempt
+from pulumi_pipeline.model.errors import NotWritten, PipelineError, attempt, explaining
 from pulumi_pipeline.model.report import REPORT_SCHEMA, Report
 from pulumi_pipeline.model.wording import some
 from pulumi_pipeline.render.lines import Line
@@ -40,13 +40,16 @@ def print_json(value: object) -> None:
         raise NotWritten(f"The JSON can't be written to stdout: {screen.error}.", "Check where it is sent.")
 
 
-def print_view(options: Options, value: object, lines: Callable[[int | None], Iterable[Line]]) -> None:
+def print_view(
+    options: Options, value: object, lines: Callable[[int | None], Iterable[Line]], warnings: Iterable[str]
+) -> None:
     """What a verb has found: as JSON, or as the lines that are made for stdout's width."""
     if options.json:
         print_json(value)
     else:
         screen = Screen(sys.stdout)
         screen.show(lines(screen.width))
+    Screen(sys.stderr).warn(warnings)
 
 
 def read_report(name: str) -> Report:
@@ -99,12 +102,8 @@ def check_report_names(names: Iterable[str]) -> None:
 
 
 def write_file(name: str, text: str) -> None:
-    try:
+    with explaining(f"{name} can't be written", "Check the folder and the disk.", NotWritten):
         write_atomically(Path(name), text)
-    except OSError as error:
-        raise NotWritten(
-            f"{name} can't be written: {error.strerror}.", "Check the folder and the disk."
-        ) from None
 
 
 def write_reports(report: Report, names: Iterable[str], *, to_stdout: bool) -> list[PipelineError]:

@@ -1,7 +1,5 @@
 """`status`: where each step stands."""
 
-import sys
-
 from pulumi_pipeline.commands.call import Call
 from pulumi_pipeline.commands.report_files import print_view
 from pulumi_pipeline.commands.requests import selection_of
@@ -10,7 +8,6 @@ from pulumi_pipeline.inspect.listing import View
 from pulumi_pipeline.inspect.status import read_status, with_sandboxes
 from pulumi_pipeline.model.errors import ExitCode
 from pulumi_pipeline.model.interrupt import Interrupt
-from pulumi_pipeline.render.screen import Screen
 from pulumi_pipeline.render.status import status_lines
 
 
@@ -24,6 +21,5 @@ def run(call: Call) -> ExitCode:
         if not call.options.step:
             status = with_sandboxes(status, deployed.pipeline.estate)
         interrupt.check()
-    print_view(call.options, status, lambda width: status_lines(status, width))
-    Screen(sys.stderr).warn(status.notes)
+    print_view(call.options, status, lambda width: status_lines(status, width), status.notes)
     return ExitCode.DONE if status.ok else ExitCode.FAILED

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from pulumi_pipeline.model.errors import PipelineError
+from pulumi_pipeline.model.errors import PipelineError, explaining
 
 SAMPLE = Path(__file__).with_name("sample")
 
@@ -51,11 +51,9 @@ def create(folder: Path) -> DemoEstate:
     if shutil.which("git") is None:
         raise PipelineError("The git command is not on PATH.", "Install git.")
     estate = DemoEstate(folder / "estate", _variables(folder), folder / "cloud")
-    try:
+    with explaining(f"Couldn't make {folder}", "Name another folder."):
         for each in (estate.cloud, folder / "backend", folder / "pulumi-home"):
             each.mkdir(parents=True)
-    except OSError as error:
-        raise PipelineError(f"Couldn't make {folder}: {error.strerror}.", "Name another folder.") from None
     _copy_sample(estate.root)
     estate.git("init", "--quiet", "--bare", "--initial-branch=main", str(folder / "origin.git"))
     estate.git("init", "--quiet", "--initial-branch=main")

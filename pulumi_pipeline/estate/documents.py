@@ -9,7 +9,7 @@ from typing import Any
 import yaml
 from msgspec import Struct
 
-from pulumi_pipeline.model.errors import PipelineError
+from pulumi_pipeline.model.errors import PipelineError, explaining
 
 MAX_BYTES = 8 * 1024 * 1024
 MAX_DEPTH = 100
@@ -42,15 +42,10 @@ class Document(Struct, frozen=True):
 
 
 def read_bytes(path: Path, label: str, limit: int = MAX_BYTES) -> bytes:
-    try:
-        with open(path, "rb") as file:
-            # Asking for the limit at once would allocate it for every small file.
-            content = file.read(_SMALL)
-            content += file.read(limit + 1 - _SMALL) if len(content) == _SMALL else b""
-    except OSError as error:
-        raise PipelineError(
-            f"{label} can't be read: {error.strerror}.", "Check its path and permissions."
-        ) from None
+    with explaining(f"{label} can't be read", "Check its path and permissions."), open(path, "rb") as file:
+        # Asking for the limit at once would allocate it for every small file.
+        content = file.read(_SMALL)
+        content += file.read(limit + 1 - _SMALL) if len(content) == _SMALL else b""
     if len(content) > limit:
         raise PipelineError(f"{label} is larger than the limit of {limit >> 20} MB.", "Make it smaller.")
     return content
@@ -139,13 +134,19 @@ def parse_json(content: bytes, label: str) -> Any:
         raise PipelineError(f"{label}: not valid JSON: {error}.", "Fix it, or write it again.") from None
     except RecursionError:
         raise _too_deep(label) from None
+    if not nests_within(value, MAX_DEPTH + 1):
+        raise _too_deep(label)
+    return value
+
+
+def nests_within(value: Any, levels: int) -> bool:
     level = [value] if isinstance(value, _NESTING) else []
-    for _ in range(MAX_DEPTH + 1):
+    for _ in range(levels):
         children = (item.values() if isinstance(item, dict) else item for item in level)
         level = [child for group in children for child in group if isinstance(child, _NESTING)]
         if not level:
-            return value
-    raise _too_deep(label)
+            return True
+    return False
 
 
 def _not_text(label: str) -> PipelineError:

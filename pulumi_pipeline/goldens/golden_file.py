@@ -12,7 +12,7 @@ from pulumi_pipeline.estate.documents import Document, KeyPath, parse_document, 
 from pulumi_pipeline.extensions.outputs_file import write_atomically
 from pulumi_pipeline.goldens.records import Recording, Resource
 from pulumi_pipeline.goldens.urns import Urn, is_urn
-from pulumi_pipeline.model.errors import PipelineError, did_you_mean
+from pulumi_pipeline.model.errors import PipelineError, did_you_mean, explaining
 
 VERSION = 1
 SUFFIX = ".golden.yaml"
@@ -74,12 +74,8 @@ def render_golden(recording: Recording) -> str:
 
 
 def write_golden(path: Path, recording: Recording, label: str = "") -> None:
-    try:
+    with explaining(f"{label or path} can't be written", "Check its folder."):
         write_atomically(path, render_golden(recording))
-    except OSError as error:
-        raise PipelineError(
-            f"{label or path} can't be written: {error.strerror}.", "Check its folder."
-        ) from None
 
 
 def read_golden(path: Path, label: str) -> Recording:

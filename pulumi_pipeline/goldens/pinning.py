@@ -10,7 +10,7 @@ from pulumi_pipeline.goldens.comparison import Comparison, compare
 from pulumi_pipeline.goldens.golden_file import as_stored, read_golden, write_golden
 from pulumi_pipeline.goldens.plan_text import plan_text
 from pulumi_pipeline.goldens.records import Recording
-from pulumi_pipeline.model.errors import PipelineError
+from pulumi_pipeline.model.errors import PipelineError, explaining
 
 
 @dataclass(frozen=True)
@@ -44,12 +44,8 @@ class Golden:
         """For a golden whose stack is gone."""
         comparison = compare(read_golden(self.path, self.label).resources, ())
         self._accept(comparison, f"{self.label} pins a stack that is no longer in the estate.")
-        try:
+        with explaining(f"{self.label} can't be deleted", "Check its folder."):
             self.path.unlink(missing_ok=True)
-        except OSError as error:
-            raise PipelineError(
-                f"{self.label} can't be deleted: {error.strerror}.", "Check its folder."
-            ) from None
         return f"Deleted {self.label}.\n{plan_text(comparison, self.runtime)}".strip()
 
     def _accept(self, comparison: Comparison, headline: str) -> None:

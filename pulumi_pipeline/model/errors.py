@@ -1,6 +1,7 @@
 """Errors that a person can fix, and the exit codes."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from enum import IntEnum
 from typing import TypeVar
 
@@ -47,6 +48,15 @@ def attempt(read: Callable[[], T]) -> T | PipelineError:
         raise
     except PipelineError as error:
         return error
+
+
+@contextmanager
+def explaining(problem: str, hint: str, kind: type[PipelineError] = PipelineError) -> Iterator[None]:
+    """Turn an `OSError` into the problem, with the system's reason after it."""
+    try:
+        yield
+    except OSError as error:
+        raise kind(f"{problem}: {error.strerror}.", hint) from None
 
 
 def did_you_mean(word: str, known: Iterable[str], cutoff: float = 0.5) -> str:

@@ -8,6 +8,8 @@ from typing import Any
 
 import yaml
 
+from pulumi_pipeline.estate.documents import nests_within
+
 _LONGEST = 2_000_000
 _DEEPEST = 60
 _COMMENT = re.compile(r"(?:^|\s)(#.*)")
@@ -36,7 +38,7 @@ def as_data(text: str) -> Any:
             return None
     except (ValueError, yaml.YAMLError, RecursionError):
         return None
-    return data if isinstance(data, dict | list) and _is_shallow(data, _DEEPEST) else None
+    return data if isinstance(data, dict | list) and nests_within(data, _DEEPEST) else None
 
 
 def is_json(text: str) -> bool:
@@ -75,10 +77,3 @@ def _node(event: Any, events: Iterator[Any]) -> Any:
     if isinstance(event, yaml.SequenceStartEvent):
         return items
     return _map(zip(items[::2], items[1::2], strict=True))
-
-
-def _is_shallow(value: Any, levels: int) -> bool:
-    if not isinstance(value, dict | list):
-        return True
-    items = value.values() if isinstance(value, dict) else value
-    return levels > 0 and all(_is_shallow(item, levels - 1) for item in items)
