@@ -103,26 +103,29 @@ class Finding(NamedTuple):
 
 def findings(report: Report) -> list[Finding]:
     """Refusals, then waivers, then warnings. What several steps share is said once."""
-    grouped: dict[tuple[Verdict, str], dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
+    grouped: dict[tuple[Verdict, str], dict[tuple[bool, str], list[str]]] = defaultdict(
+        lambda: defaultdict(list)
+    )
     for step, gate in report.all_gates():
         for reason in gate.reasons:
-            shared = reason.removeprefix(step.id) if step and reason.startswith(f"{step.id} ") else reason
-            steps = grouped[gate.verdict, gate.name][shared]
-            if step and (shared != reason or step.id not in reason):
+            shared = reason.removeprefix(f"{step.id} ") if step else reason
+            is_subject = shared != reason
+            steps = grouped[gate.verdict, gate.name][is_subject, shared]
+            if step and (is_subject or step.id not in reason):
                 steps.append(step.id)
     return [
-        Finding(verdict, name, [_attributed(reason, steps) for reason, steps in reasons.items()])
+        Finding(verdict, name, [_attributed(steps, *said) for said, steps in reasons.items()])
         for wanted in ("refused", "waived", "warned")
         for (verdict, name), reasons in grouped.items()
         if verdict == wanted
     ]
 
 
-def _attributed(reason: str, steps: list[str]) -> str:
-    """A reason that starts with a space had its step's id there."""
+def _attributed(steps: list[str], is_subject: bool, reason: str) -> str:
+    """With `is_subject`, the reason is what followed each step's id."""
     names = some(steps, 20)
-    if reason.startswith(" "):
-        return f"{'Each of ' * (len(steps) > 1)}{names}{reason}"
+    if is_subject:
+        return f"{'Each of ' if len(steps) > 1 else ''}{names} {reason}"
     return f"{names}: {reason}" if steps else reason
 
 
