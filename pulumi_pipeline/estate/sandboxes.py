@@ -33,24 +33,9 @@ class Sandbox(Struct, frozen=True):
     name: str
     # Each has its base's id.
     copies: tuple[Stack, ...] = ()
-
-    @property
-    def records(self) -> list[Record]:
-        """The newest first."""
-        records = (stack.sandbox.record for stack in self.copies if stack.sandbox)
-        return sorted(records, key=lambda record: record.updated or _LONG_AGO, reverse=True)
-
-    @property
-    def who(self) -> str:
-        return next((record.who for record in self.records if record.who), "")
-
-    @property
-    def created(self) -> datetime | None:
-        return min((record.created for record in self.records if record.created), default=None)
-
-    @property
-    def until(self) -> datetime | None:
-        return next((record.until for record in self.records if record.until), None)
+    who: str = ""
+    created: datetime | None = None
+    until: datetime | None = None
 
     @property
     def expired(self) -> bool:
@@ -75,7 +60,16 @@ def find_sandboxes(estate: Estate, name: str | None = None, beside: Iterable[Sta
         record = stack.sandbox.record
         if (record.created and record.repository == repository) or _is_owned(estate, stack):
             by_name[record.sandbox].setdefault(stack.id, stack)
-    return [Sandbox(each, tuple(by_name[each].values())) for each in sorted(by_name)]
+    return [_sandbox_of(each, tuple(by_name[each].values())) for each in sorted(by_name)]
+
+
+def _sandbox_of(name: str, copies: tuple[Stack, ...]) -> Sandbox:
+    records = [stack.sandbox.record for stack in copies if stack.sandbox]
+    newest_first = sorted(records, key=lambda record: record.updated or _LONG_AGO, reverse=True)
+    who = next((record.who for record in newest_first if record.who), "")
+    created = min((record.created for record in records if record.created), default=None)
+    until = next((record.until for record in newest_first if record.until), None)
+    return Sandbox(name, copies, who, created, until)
 
 
 def copies_in(

@@ -80,6 +80,17 @@ def current_person(git: Git) -> Person:
     return Person(name, email, in_ci())
 
 
+def who_runs(git: Git) -> str:
+    """For the record. In CI, whoever set the job off."""
+    actors = (
+        os.environ.get(name) for name in ("GITHUB_TRIGGERING_ACTOR", "GITHUB_ACTOR", "GITLAB_USER_LOGIN")
+    )
+    if actor := next(filter(None, actors), None):
+        return f"{actor} through CI"
+    person = current_person(git)
+    return "CI" if person.ci else person.name
+
+
 def read_holds(
     git: Git, refs: RemoteRefs, steps: Iterable[str], timeout: float = NETWORK_TIMEOUT
 ) -> dict[str, Hold]:

@@ -19,7 +19,7 @@ from pulumi_pipeline.model.redaction import redact
 from pulumi_pipeline.model.request import Request
 from pulumi_pipeline.pipeline.pipeline import Pipeline
 from pulumi_pipeline.pipeline.work_tree import WorkTree
-from pulumi_pipeline.repository.people import who_runs
+from pulumi_pipeline.repository.holds import who_runs
 from pulumi_pipeline.stacks.operations import Workplace, scrub_log
 from pulumi_pipeline.stacks.process import Clock
 from pulumi_pipeline.stacks.run_folder import RunFolder
