@@ -62,12 +62,6 @@ def find_root(start: Path) -> Path | None:
 
 
 class Git:
-    """Commands go through GitPython. Only bulk reads, `start` and `fields`, are plain pipes.
-
-    Importing GitPython takes as long as scanning a thousand files, and discovery and the canary's scan of
-    the work tree need nothing else.
-    """
-
     def __init__(self, root: Path) -> None:
         if shutil.which("git") is None:
             raise GitError("git is not installed, or not on PATH.", "Install git 2.31 or newer.")
@@ -84,6 +78,7 @@ class Git:
             stdin=subprocess.PIPE if stdin else subprocess.DEVNULL,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
+            # With no terminal of its own, ssh can't prompt either.
             start_new_session=True,
         )
 
@@ -93,20 +88,7 @@ class Git:
         return [field for field in os.fsdecode(output).split("\0") if field]
 
     def read(self, *arguments: str, stdin: bytes | None = None, timeout: float | None = None) -> bytes:
-        import git
-
-        handle = git.Git(self.root).execute(
-            ["git", *arguments],
-            as_process=True,
-            istream=subprocess.DEVNULL if stdin is None else subprocess.PIPE,
-            env=_ENVIRONMENT,
-            # With no terminal of its own, ssh can't prompt either.
-            start_new_session=True,
-        )
-        # GitPython's handle would end the process when it is collected.
-        process, handle.proc = handle.proc, None
-        assert process is not None
-        return _output_of(process, arguments, stdin, timeout)
+        return _output_of(self.start(*arguments, stdin=stdin is not None), arguments, stdin, timeout)
 
     def run(self, *arguments: str, stdin: bytes | None = None, timeout: float | None = None) -> str:
         return os.fsdecode(self.read(*arguments, stdin=stdin, timeout=timeout)).rstrip("\n")

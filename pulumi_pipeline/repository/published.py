@@ -110,8 +110,7 @@ def _head_and_merge_file(git: Git) -> tuple[str, str]:
 
 
 def _lines(git: Git, *arguments: str) -> list[str]:
-    """Through a plain pipe, which saves a commit hook the import of GitPython."""
-    return git.fields(*arguments)[0].rstrip("\n").split("\n")
+    return git.run(*arguments).split("\n")
 
 
 def _header_and_message(objects: ObjectReader, object_id: str) -> tuple[bytes, bytes]:
