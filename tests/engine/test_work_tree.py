@@ -1,0 +1,43 @@
+"""Untracked files that come during a run: whose they are, and what it costs to tell."""
+
+from tests.support.estates import two_levels
+
+TASKS = """
+from pulumi_pipeline import command_step, namespace
+
+ns = namespace(steps=[command_step("build", name, "touch {made}") for name in {names}])
+"""
+WRITES_AS_IT_APPLIES = """
+export("cidr", "10.0")
+export("spare", "x")
+if not pulumi.runtime.is_dry_run():
+    open("../apps/stray.py", "w").close()
+"""
+
+
+def test_a_steps_file_is_deployed_and_one_that_comes_at_another_time_is_refused(prepared):
+    estate = prepared(two_levels)
+    estate.set_tasks(TASKS.format(made="deploy/apps/built.txt", names=["dev"]))
+    estate.configure(needs={"apps/dev": ["build/dev"], "network/dev": ["build/dev"]})
+
+    built = estate.cli("deploy --step build/dev --step apps/dev")
+
+    assert built.statuses == {"build/dev": "ok", "apps/dev": "ok"}
+    assert "taken for its work: deploy/apps/built.txt." in built.reasons("checkout")
+
+    estate.set_program("network", WRITES_AS_IT_APPLIES)
+    stray = estate.cli("deploy --all")
+
+    assert (stray.statuses["apps/dev"], stray.refused_by) == ("refused", {"checkout"})
+    assert "deploy/apps/stray.py" in stray.reasons("checkout")
+
+
+def test_more_steps_ask_git_about_the_whole_work_tree_no_more_often(estate):
+    def statuses(names):
+        estate.set_tasks(TASKS.format(made="../touched", names=names))
+        trace = estate.base / f"trace-{len(names)}"
+        assert estate.cli("deploy --all --parallel 1", env={"GIT_TRACE": str(trace)}).code == 0
+        return sum(" status " in line and line.endswith(" --") for line in trace.read_text().splitlines())
+
+    estate.write("deploy/.keep", "")
+    assert 0 < statuses(["a"]) == statuses(["a", "b", "c", "d"])
