@@ -1,6 +1,6 @@
 """What one command knows of the backend and the history, and whether a stack is pending."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from pulumi_pipeline.deployed.applied_files import AppliedFiles
 from pulumi_pipeline.deployed.edges import DeployedEdges
@@ -37,6 +37,15 @@ class Deployed:
     @classmethod
     def for_selection(cls, pipeline: Pipeline, selection: Selection) -> "Deployed":
         return cls.for_request(pipeline, Request(action="diff", selection=selection))
+
+    def edges_behind_edits(self, steps: Collection[str]) -> list[tuple[str, str]]:
+        """Only a hint: the deployed producers and consumers among these steps, where git suggests that an
+        edit to some may reach others."""
+        edited = self.files.recently_edited if self.pipeline.git else set()
+        if edited.isdisjoint(steps) or edited.issuperset(steps):
+            return []
+        readers = self.edges.readers_among(steps)
+        return [(producer, consumer) for producer in steps for consumer in readers.get(producer, ())]
 
     def was_destroyed(self, stack: Stack) -> bool:
         last = self.inventory.history(stack).last_change()

@@ -4,13 +4,13 @@ One loop hands orders to workers and records their results on the board. Each ph
 with another table of what to do for a step in each state.
 """
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import closing
 
 from pulumi_pipeline.engine import cutover, orders
 from pulumi_pipeline.engine.board import Board
-from pulumi_pipeline.engine.ordering import default_parallel, in_lanes, longest_chain_first
+from pulumi_pipeline.engine.ordering import default_parallel, in_lanes, longest_chain_first, with_preferences
 from pulumi_pipeline.engine.orders import Order, Work, carry_out
 from pulumi_pipeline.engine.queue import Queue
 from pulumi_pipeline.engine.sandbox import check_are_copies, entered
@@ -152,7 +152,7 @@ class _Run:
                 if gate.verdict == "refused":
                     self._context.listener.refused_early(gate)
         self._work(_ADMITTING, self._all_at_once())
-        self._work(_PLANNING, self._all_at_once(), self._after_planning)
+        self._work(_PLANNING, self._all_at_once(self._likely_edges()), self._after_planning)
         self._context.interrupt.check()
         if not self._stopped_by:
             if self._request.action == "deploy":
@@ -291,9 +291,16 @@ class _Run:
         has_begun = step.applied is not None and step.state != "awaiting"
         return self._context.interrupt.requested or (self._stopped_by is not None and not has_begun)
 
-    def _all_at_once(self) -> Queue:
+    def _all_at_once(self, earlier_and_later: Iterable[tuple[str, str]] = ()) -> Queue:
         board = self._board
-        return Queue(dict.fromkeys(board.steps, ()), self._priority(board.graph.waits(board.steps)))
+        waits = with_preferences(board.graph.waits(board.steps), earlier_and_later)
+        return Queue(dict.fromkeys(board.steps, ()), self._priority(waits))
+
+    def _likely_edges(self) -> list[tuple[str, str]]:
+        """A diff learns its edges from its previews. But a consumer that gets a worker before its producer
+        would be previewed twice, if the producer's outputs change."""
+        is_crowded = self._request.action == "diff" and 1 < self._parallel < len(self._board.steps)
+        return self._context.deployed.edges_behind_edits(self._board.steps) if is_crowded else []
 
     def _lanes(self) -> dict[str, str]:
         steps = () if self._parallel_is_set else self._board.steps.values()

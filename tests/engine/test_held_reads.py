@@ -44,8 +44,9 @@ def test_a_change_carried_through_three_levels_previews_each_stack_once(prepared
     assert held.steps["apps/dev"]["outputs"]["values"] == {"value": "new"}
     assert "because data/dev changes `value`" in held.stdout
 
-    # The consumers, first by name, have both workers.
+    # The consumers are first by name, and would have both workers.
     crowded = estate.cli("diff --all --parallel 2")
+    assert runs(estate) == sorted(2 * ["apps", "data", "network"])
     for field in ("status", "outputs", "because", "needs"):
         assert [step[field] for step in crowded.steps.values()] == [
             step[field] for step in held.steps.values()
