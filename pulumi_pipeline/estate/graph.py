@@ -1,11 +1,12 @@
 """Order and reach in a graph of step ids. It knows nothing of what a step is."""
 
 import heapq
-from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from graphlib import CycleError, TopologicalSorter
+from operator import attrgetter
 
 from pulumi_pipeline.model.edges import Edge, Origin
+from pulumi_pipeline.model.grouping import grouped
 
 # Each step, and the steps that must end before it.
 Waits = Mapping[str, Collection[str]]
@@ -13,29 +14,31 @@ Waits = Mapping[str, Collection[str]]
 
 class Graph:
     def __init__(self, edges: Iterable[Edge] = ()) -> None:
-        self._into: dict[str, set[Edge]] = defaultdict(set)
-        self._out_of: dict[str, set[Edge]] = defaultdict(set)
+        self._into: dict[str, frozenset[Edge]] = {}
+        self._out_of: dict[str, frozenset[Edge]] = {}
         self._copy: Graph | None = None
         self.add(edges)
 
     def frozen(self) -> "Graph":
-        """A copy for other threads to read. It is made again only after a change."""
-        self._copy = self._copy or Graph(edge for edges in self._into.values() for edge in edges)
+        """A copy for other threads to read. It is made again only after a change, and shares its sets."""
+        if self._copy is None:
+            self._copy = Graph()
+            self._copy._into, self._copy._out_of = dict(self._into), dict(self._out_of)
         return self._copy
 
     def add(self, edges: Iterable[Edge]) -> None:
-        for edge in edges:
-            if edge.consumer != edge.producer:
-                self._copy = None
-                self._into[edge.consumer].add(edge)
-                self._out_of[edge.producer].add(edge)
+        self._change([edge for edge in edges if edge.consumer != edge.producer], frozenset.union)
 
     def drop(self, consumer: str, origin: Origin) -> None:
-        for edge in self.edges_into(consumer):
-            if edge.origin == origin:
+        self._change(
+            [edge for edge in self.edges_into(consumer) if edge.origin == origin], frozenset.difference
+        )
+
+    def _change(self, edges: list[Edge], merge: Callable[..., frozenset[Edge]]) -> None:
+        for index, end in ((self._into, attrgetter("consumer")), (self._out_of, attrgetter("producer"))):
+            for step, its_edges in grouped((end(edge), edge) for edge in edges).items():
                 self._copy = None
-                self._into[consumer].discard(edge)
-                self._out_of[edge.producer].discard(edge)
+                index[step] = merge(index.get(step, frozenset()), its_edges)
 
     def edges_into(self, consumer: str) -> list[Edge]:
         return sorted(self._into.get(consumer, ()))

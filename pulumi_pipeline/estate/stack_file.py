@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 from pulumi_pipeline.estate.documents import MAX_VALUES, parse_document, read_bytes
@@ -11,7 +12,9 @@ from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.stacks.config_file import KEY_FIELDS
 
 
+@lru_cache(maxsize=64)
 def parse_stack_file(content: bytes, label: str) -> dict[str, Any]:
+    """Callers share the result, since a deploy reads each file several times."""
     # To Pulumi a config key's own value is always text. Inside a structure, "false" isn't false.
     value = parse_document(content, label, quotes_below=2, most=MAX_VALUES).value
     if value is not None and not isinstance(value, dict):

@@ -42,13 +42,17 @@ def backend_identity(stack: Stack) -> str:
 
 def backend_folder(stack: Stack) -> Path | None:
     """The folder of a `file://` backend."""
-    url = backend_url(stack)
+    return _folder_at(backend_url(stack), stack.project.directory)
+
+
+@cache
+def _folder_at(url: str, directory: Path) -> Path | None:
     if not url.startswith("file://"):
         return None
     location = url.removeprefix("file://").partition("?")[0]
     if location.startswith("~"):
         location = f"{_home()}/{location[2:]}"
-    return Path(os.path.normpath(stack.project.directory / location))
+    return Path(os.path.normpath(directory / location))
 
 
 def is_cloud(stack: Stack) -> bool:

@@ -36,11 +36,14 @@ def recall(key: str, kind: type[T]) -> T | None:
 
 
 def store(key: str, value: object) -> None:
-    entry = _entry(key)
+    entry, content = _entry(key), msgspec.json.encode(value)
+    with suppress(OSError):
+        if entry.read_bytes() == content:
+            return
     with suppress(OSError):
         entry.parent.mkdir(exist_ok=True)
         with tempfile.NamedTemporaryFile(dir=entry.parent, delete=False) as file:
-            file.write(msgspec.json.encode(value))
+            file.write(content)
         os.replace(file.name, entry)
 
 

@@ -41,8 +41,20 @@ def _python_of(project: Project, env: Mapping[str, str]) -> str | None:
 
 
 def _on_path(env: Mapping[str, str]) -> str | None:
-    names = [chosen] if (chosen := env.get("PULUMI_PYTHON_CMD")) else ["python3", "python"]
-    return next(filter(None, (shutil.which(name, path=env.get("PATH", "")) for name in names)), None)
+    return _which(env.get("PULUMI_PYTHON_CMD"), env.get("PATH", ""))
+
+
+@cache
+def _which(chosen: str | None, path: str) -> str | None:
+    names = [chosen] if chosen else ["python3", "python"]
+    return next(filter(None, (shutil.which(name, path=path) for name in names)), None)
+
+
+@cache
+def _state_if_ours(python: str) -> str | None:
+    is_beside_ours = os.path.dirname(python) == os.path.dirname(sys.executable)
+    is_ours = is_beside_ours and os.path.realpath(python) == os.path.realpath(sys.executable)
+    return sdk_probe.sdk_state() if is_ours else None
 
 
 @cache
@@ -50,9 +62,8 @@ def _sdk_state(python: str | None, folder: Path) -> str:
     """Asked in the project's folder, since a version manager's shim goes by that."""
     if python is None:
         return "absent"
-    is_beside_ours = os.path.dirname(python) == os.path.dirname(sys.executable)
-    if is_beside_ours and os.path.realpath(python) == os.path.realpath(sys.executable):
-        return sdk_probe.sdk_state()
+    if state := _state_if_ours(python):
+        return state
     try:
         done = subprocess.run(
             [python, "-B", sdk_probe.__file__],

@@ -7,10 +7,12 @@ import subprocess
 import time
 import weakref
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import wait
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
+from pulumi_pipeline.model.background import in_background
 from pulumi_pipeline.model.durations import format_duration
 from pulumi_pipeline.model.errors import StepFailed, StepStopped
 from pulumi_pipeline.model.interrupt import Interrupt
@@ -116,8 +118,9 @@ def supervise(
         with suppress(OSError):
             fcntl.flock(file, fcntl.LOCK_SH)
         child = start(command, cwd, env, file)
-    started, asked = time.monotonic(), None
-    while not _ends_soon(child):
+    # Popen's own wait with a timeout sleeps in turns, and so sees the end late.
+    started, asked, ended = time.monotonic(), None, in_background(child.wait)
+    while not wait([ended], POLL_SECONDS).done:
         ready = poll() or not mutates or time.monotonic() - started > _LONGEST_START
         if clock.interrupt.forced:
             kill_tree(child)
@@ -144,14 +147,6 @@ def supervise(
     if asked is not None and child.returncode:
         raise clock.stopped("It stopped when asked.")
     return child.returncode
-
-
-def _ends_soon(child: "subprocess.Popen[bytes]") -> bool:
-    try:
-        child.wait(POLL_SECONDS)
-    except subprocess.TimeoutExpired:
-        return False
-    return True
 
 
 def kill_tree(child: "subprocess.Popen[bytes]") -> None:
