@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Sequence
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
 
 from pulumi_pipeline.estate.changes import paths_since
 from pulumi_pipeline.estate.files import Tree
@@ -29,6 +29,7 @@ class AppliedFiles:
         # As the work tree was read: HEAD, and when each uncommitted file was last written.
         self._head: str | None = None
         self._written: dict[str, tuple[int, int] | None] = {}
+        self._subject_of = cache(lambda commit: commits.subject(self.git, commit))
         self.tree_at = lru_cache(maxsize=8)(lambda commit: Tree(pipeline.files, self.git, commit))
 
     @property
@@ -88,11 +89,12 @@ class AppliedFiles:
         return ignored or applied.config == committed.config
 
     def commit_with(self, stack: Stack, applied: Digests) -> str | None:
-        """HEAD, if it has these files of the work tree, but for inputs and what steps generate.
+        """HEAD as the work tree was last read, if it has these files but for inputs and what steps generate.
 
         Only now can that be told: `watch`, the layout and those files may all change.
         """
-        head, now = commits.resolve(self.git, "HEAD"), self.work_tree()
+        with self._lock:
+            now, head = self.work_tree(), self._head
         if head is None or applied != self.digests(stack):
             return None
         committed = self.tree_at(head)
@@ -100,6 +102,10 @@ class AppliedFiles:
         edited = [path for path in paths if now.blobs.get(path) != committed.blobs.get(path)]
         is_same = all(map(self._pipeline.is_ours, edited))
         return head if is_same and self._is_same_config(stack, applied, committed.digests(stack)) else None
+
+    def subject(self) -> str:
+        """Of HEAD as the work tree was last read."""
+        return self._subject_of(self._head or "HEAD")
 
     def applied_digests(self, stack: Stack, update: Update) -> Digests | None:
         """For an update made with bare Pulumi, those of its commit. None where that proves nothing."""

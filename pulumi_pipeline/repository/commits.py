@@ -33,8 +33,8 @@ def merge_base(git: Git, one: str, other: str) -> str | None:
     return git.ask("merge-base", "--end-of-options", one, other)
 
 
-def subject(git: Git) -> str:
-    return git.ask("log", "-1", "--no-show-signature", "--encoding=UTF-8", "--format=%s") or ""
+def subject(git: Git, commit: str = "HEAD") -> str:
+    return git.ask("log", "-1", "--no-show-signature", "--encoding=UTF-8", "--format=%s", commit, "--") or ""
 
 
 def paths_between(git: Git, old: str, new: str | None = None) -> list[str]:

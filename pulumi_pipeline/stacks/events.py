@@ -35,6 +35,18 @@ _BARE_FAILURES = ("preview failed", "update failed")
 _DECODER = msgspec.json.Decoder(Event)
 
 
+class Error(str):
+    """Pulumi's `words`, after the name of the `resource` that they are about, if there is one."""
+
+    resource: str
+    words: str
+
+    def __new__(cls, words: str, resource: str = "") -> "Error":
+        error = super().__new__(cls, f"{resource}: {words}" if resource else words)
+        error.words, error.resource = words, resource
+        return error
+
+
 class Events:
     def __init__(
         self,
@@ -62,7 +74,7 @@ class Events:
         # Whether the log is whole: an empty plan from a torn log must not pass for "no changes".
         self.complete = False
         self.unreadable = False
-        self.errors: list[str] = []
+        self.errors: list[Error] = []
         self.stderr: list[str] = []
         # Each stack that was read, by the name that the program gave, with the outputs that it had.
         self.reads: dict[str, Values] = {}
@@ -93,10 +105,13 @@ class Events:
                 self._print(self._stderr.rest())
 
     @property
-    def causes(self) -> list[str]:
+    def causes(self) -> list[Error]:
         """Each error by itself. Some runtimes print the cause, and report only a bad exit."""
         is_terse = self.errors and all("\n" not in error and "exit" in error for error in self.errors)
-        return ["\n".join([*self.errors, *self.stderr[-20:]])] if is_terse else self.errors
+        if not is_terse:
+            return self.errors
+        first, *others = self.errors
+        return [Error("\n".join([first.words, *others, *self.stderr[-20:]]), first.resource)]
 
     def plan(self) -> Plan:
         drifted = [change for urn, change in sorted(self._refreshed.items()) if urn not in self._only_read]
@@ -130,17 +145,17 @@ class Events:
         self._violations.add(violation)
         if not self._preview:
             # It may rest on a value that no preview knew.
-            (self.errors.append if violation.mandatory else self._say)(str(violation))
+            (self.errors.append if violation.mandatory else self._say)(Error(str(violation)))
 
     def _diagnostic(self, event: Diagnostic) -> None:
         text = event.message.rstrip("\n")
         if event.severity == "debug" or event.ephemeral or not text or _ABOUT_THE_RELAY.match(text):
             return
-        if event.urn and f"::{STACK_TYPE}::" not in event.urn:
-            text = f"{name_in(event.urn)}: {text}"
+        words, name = text, name_in(event.urn) if event.urn and f"::{STACK_TYPE}::" not in event.urn else ""
+        text = str(Error(words, name))
         if event.severity == "error":
             if text not in _BARE_FAILURES:
-                self.errors.append(_LAUNCHER_FRAMES.sub("", text, count=1))
+                self.errors.append(Error(_LAUNCHER_FRAMES.sub("", words, count=1), name))
                 # A plan's violation quotes values, secret ones too.
                 self._last_errors[event.urn] = "" if "violates plan" in text else text
         elif event.severity == "info#err":

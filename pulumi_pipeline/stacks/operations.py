@@ -22,7 +22,7 @@ from pulumi_pipeline.stacks.backend import is_cloud
 from pulumi_pipeline.stacks.cli import check_login, explain, find_pulumi
 from pulumi_pipeline.stacks.config_file import config_file_for
 from pulumi_pipeline.stacks.event_types import Step
-from pulumi_pipeline.stacks.events import Events
+from pulumi_pipeline.stacks.events import Error, Events
 from pulumi_pipeline.stacks.history import History
 from pulumi_pipeline.stacks.interpreter import program_environment
 from pulumi_pipeline.stacks.known_secrets import learn_config, learn_outputs, learn_state
@@ -30,6 +30,7 @@ from pulumi_pipeline.stacks.names import full_name
 from pulumi_pipeline.stacks.not_installed import with_install_advice
 from pulumi_pipeline.stacks.process import Clock, Tail, supervise
 from pulumi_pipeline.stacks.recording import Stop
+from pulumi_pipeline.stacks.required_plugins import RequiredPlugins
 from pulumi_pipeline.stacks.retries import wait_to_retry
 from pulumi_pipeline.stacks.throttling import RATE_LIMIT, Throttled, throttled, tries
 
@@ -49,6 +50,7 @@ class Workplace(Struct, frozen=True):
     say: Callable[[str], None]
     working_on: Callable[[str], None]
     ended: Callable[[ResourceEnded], None] = lambda resource: None
+    plugins: RequiredPlugins = field(default_factory=RequiredPlugins)
     # The error of each preview that was tried again.
     retried: list[str] = []
     # What the step's earlier operations printed.
@@ -66,7 +68,7 @@ class Outcome(Struct, frozen=True):
     # Its page in Pulumi Cloud.
     url: str | None = None
     # Pulumi's errors, each by itself.
-    errors: tuple[str, ...] = ()
+    errors: tuple[Error, ...] = ()
     # Pulumi failed in good order with no error to report, as when it is told that the program bailed.
     bailed: bool = False
     # For a bound `up`: whether its deletes were held back, and what it was stopped short of.

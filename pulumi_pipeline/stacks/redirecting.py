@@ -1,4 +1,4 @@
-"""Runs a copy's program through the relay, where nothing else wants the relay."""
+"""Runs an operation whose program the relay need neither record nor bind."""
 
 from collections.abc import Sequence
 
@@ -8,12 +8,14 @@ from pulumi_pipeline.stacks.operations import Outcome, Verb, Workplace, operate
 
 
 def operate_redirected(stack: Stack, verb: Verb, flags: Sequence[str], place: Workplace) -> Outcome:
-    """Any stack but a copy runs plainly. So does one with no host: `sandbox` has said what that means."""
-    host = host_of(stack) if stack.sandbox else None
+    """The relay redirects a copy's references, and spares a second search for plugins. Any other stack runs
+    plainly. So does a copy with no host: `sandbox` has said what that means."""
+    is_spared = verb == "preview" and place.plugins.are_known(stack)
+    host = host_of(stack) if stack.sandbox or is_spared else None
     if host is None:
         return operate(stack, verb, flags, place)
     from pulumi_pipeline.stacks.relay.monitor import Monitor
     from pulumi_pipeline.stacks.relay.session import Relay
 
-    with Relay(stack, host, place.scratch, Monitor()) as relay:
+    with Relay(stack, host, place, Monitor()) as relay:
         return operate(stack, verb, flags, place, relay.env)

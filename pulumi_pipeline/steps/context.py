@@ -22,6 +22,7 @@ from pulumi_pipeline.pipeline.work_tree import WorkTree
 from pulumi_pipeline.repository.holds import who_runs
 from pulumi_pipeline.stacks.operations import Workplace, scrub_log
 from pulumi_pipeline.stacks.process import Clock
+from pulumi_pipeline.stacks.required_plugins import RequiredPlugins
 from pulumi_pipeline.stacks.run_folder import RunFolder
 
 DEFAULT_TIMEOUT = "30m"
@@ -43,6 +44,7 @@ class RunContext:
         self._readers: tuple[int, Readers] | None = None
         self._began = time.monotonic()
         self._folder = RunFolder()
+        self._plugins = RequiredPlugins()
         self._places: dict[str, Workplace] = {}
 
     def now(self) -> float:
@@ -83,6 +85,7 @@ class RunContext:
             lambda text: self.listener.say(step, redact(text)),
             lambda resource: self.listener.working_on(step, resource),
             lambda resource: self.listener.resource_ended(step, resource),
+            self._plugins,
         )
         return self._places[step]
 

@@ -14,16 +14,20 @@ import tempfile
 import threading
 from collections.abc import Mapping
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 
 from pulumi.runtime.proto import language_pb2
 
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.stacks.interpreter import program_environment
+from pulumi_pipeline.stacks.operations import Workplace
 from pulumi_pipeline.stacks.relay.monitor import SERVICE, Monitor
-from pulumi_pipeline.stacks.relay.proxy import Forward, Proxy
+from pulumi_pipeline.stacks.relay.proxy import Forward, Interceptor, Proxy
 from pulumi_pipeline.stacks.relay.redirect import redirected
+from pulumi_pipeline.stacks.required_plugins import METHODS, RUNTIMES
 
+_HOST = "/pulumirpc.LanguageRuntime"
 _NO_AMBIENT = "PULUMI_IGNORE_AMBIENT_PLUGINS"
 _PLUGIN = re.compile("pulumi-(analyzer|converter|language|resource|tool)-")
 # Pulumi takes these from beside itself, whatever it ignores.
@@ -47,11 +51,14 @@ class Relay(ExitStack):
     """Listens on loopback until it is closed. Run Pulumi with `env`."""
 
     def __init__(
-        self, stack: Stack, host: str, scratch: Path, monitor: Monitor, organization: str | None = None
+        self, stack: Stack, host: str, place: Workplace, monitor: Monitor, organization: str | None = None
     ) -> None:
         super().__init__()
         env = program_environment(stack)
-        scratch.mkdir(parents=True, exist_ok=True)
+        place.scratch.mkdir(parents=True, exist_ok=True)
+        self._interceptors: dict[str, Interceptor] = {f"{_HOST}/Run": self._run}
+        for method in METHODS if stack.project.runtime in RUNTIMES else ():
+            self._interceptors[f"{_HOST}/{method}"] = partial(place.plugins.answer, stack, method)
         self._monitor = monitor
         self._copy = stack.sandbox
         # Whether the program really ran through us.
@@ -59,7 +66,7 @@ class Relay(ExitStack):
         self._organization = organization
         self._door = self.enter_context(socket.create_server(("127.0.0.1", 0)))
         self.callback(self._shut_door)
-        folder = self.enter_context(tempfile.TemporaryDirectory(prefix="relay-", dir=scratch))
+        folder = self.enter_context(tempfile.TemporaryDirectory(prefix="relay-", dir=place.scratch))
         script = str(Path(__file__).with_name("stand_in.py"))
         command = shlex.join([sys.executable, "-I", "-S", script, str(self._door.getsockname()[1]), host])
         stand_in = Path(folder, os.path.basename(host))
@@ -85,9 +92,7 @@ class Relay(ExitStack):
                 return
             with connection, suppress(OSError, ValueError):
                 connection.settimeout(5)
-                proxy = Proxy(
-                    f"127.0.0.1:{int(connection.recv(16))}", {"/pulumirpc.LanguageRuntime/Run": self._run}
-                )
+                proxy = Proxy(f"127.0.0.1:{int(connection.recv(16))}", self._interceptors)
                 self.callback(proxy.close)
                 connection.sendall(b"%d\n" % proxy.port)
 

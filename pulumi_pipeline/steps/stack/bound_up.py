@@ -14,6 +14,7 @@ from pulumi_pipeline.model.plan import Plan
 from pulumi_pipeline.model.wording import some
 from pulumi_pipeline.stacks.cli import find_pulumi, version_of
 from pulumi_pipeline.stacks.event_types import name_in
+from pulumi_pipeline.stacks.events import Error
 from pulumi_pipeline.stacks.hosts import host_of
 from pulumi_pipeline.stacks.operations import Outcome, Workplace, operate
 from pulumi_pipeline.stacks.recording import Recording, Stop, Terms, out_of_sight, with_generated
@@ -28,7 +29,7 @@ _GUARDED = {
     "does not exist": "create again",
 }
 _VIOLATION = re.compile(r"resource (urn:.+?) violates plan: (\w+)(?: changed: [-+~=]{2}(\w+))?")
-_NOT_ALLOWED = re.compile(r"^(?:(.+?): )?(\S+) is not allowed by the plan")
+_NOT_ALLOWED = re.compile(r"^(?:.+?: )?(\S+) is not allowed by the plan")
 # Pulumi prints the values that differ, secret ones too.
 _VALUES = re.compile(rb"(violates plan: properties changed): .*")
 _NOT_DONE = "expected resource operations for"
@@ -57,7 +58,7 @@ def bound_up(stack: Stack, flags: Sequence[str], place: Workplace, terms: Terms)
     targeted = any(flag.startswith("--target=") for flag in flags)
     read_state = interruptible(partial(export, stack))
     binding = Binding(terms, read_state, targeted=targeted, is_copy=stack.sandbox is not None)
-    with Relay(stack, host, place.scratch, binding) as relay:
+    with Relay(stack, host, place, binding) as relay:
         if terms.strictness == "exact":
             (file := place.scratch / "bound-plan.json").write_bytes(for_up(terms.plan, terms.recording))
             flags = [*flags, f"--plan={file}"]
@@ -80,9 +81,10 @@ def bound_up(stack: Stack, flags: Sequence[str], place: Workplace, terms: Terms)
     if stopped_for is None:
         return replace(outcome, error=binding.error or outcome.error)
     # A stop doesn't excuse a provider's own failure in the same `up`.
-    begun = tuple(f"{name}: " for name in binding.begun)
     failures = tuple(
-        each for each, stop in stops.items() if each.startswith(begun) and not stop and STOPPED not in each
+        each
+        for each, stop in stops.items()
+        if each.resource in binding.begun and not stop and STOPPED not in each
     )
     if failures and not _left_undone(failures):
         return replace(outcome, error=StepFailed("\n".join(failures)), errors=failures)
@@ -90,21 +92,21 @@ def bound_up(stack: Stack, flags: Sequence[str], place: Workplace, terms: Terms)
     return replace(outcome, error=error, errors=(), stopped_for=stopped_for)
 
 
-def _stop_in(error: str, guarded: Mapping[str, str]) -> Stop | None:
+def _stop_in(error: Error, guarded: Mapping[str, str]) -> Stop | None:
     """What Pulumi itself has kept the `up` from."""
-    name, _, text = error.partition(": ")
+    name = error.resource
     for words, act in _GUARDED.items():
-        if name in guarded and text.removeprefix(f"resource '{guarded[name]}' ").startswith(words):
+        if name in guarded and error.words.removeprefix(f"resource '{guarded[name]}' ").startswith(words):
             return Stop(act, name)
     if found := _VIOLATION.search(error):
         return Stop("set input", name_in(found[1]), found[3] or found[2])
-    if found := _NOT_ALLOWED.search(error):
-        return Stop("replace" if "replace" in found[2] else found[2], found[1] or "a resource")
+    if found := _NOT_ALLOWED.search(error.words):
+        return Stop("replace" if "replace" in found[1] else found[1], name or "a resource")
     return None
 
 
-def _left_undone(errors: Sequence[str]) -> Stop | None:
+def _left_undone(errors: Sequence[Error]) -> Stop | None:
     """An update plan also fails an `up` in which a replace proved needless."""
     if not (errors and all(_NOT_DONE in error for error in errors)):
         return None
-    return Stop("do less", some(sorted({error.partition(": ")[0] for error in errors})))
+    return Stop("do less", some(sorted({error.resource or "a resource" for error in errors})))

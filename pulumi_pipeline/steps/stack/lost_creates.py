@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from pulumi_pipeline.model.plan import Plan
 from pulumi_pipeline.model.wording import some
+from pulumi_pipeline.stacks.events import Error
 from pulumi_pipeline.stacks.retries import may_have_acted
 
 # How Pulumi tells of a plugin that went away in the middle of a call.
@@ -16,12 +17,12 @@ def has_died(errors: Sequence[str]) -> bool:
     return any(map(_DIED.search, errors))
 
 
-def lost_creates_advice(plan: Plan | None, errors: Sequence[str]) -> str:
-    lost = [error for error in errors if has_died([error]) or may_have_acted([error])]
+def lost_creates_advice(plan: Plan | None, errors: Sequence[Error]) -> str:
+    lost = {error.resource for error in errors if has_died([error]) or may_have_acted([error])}
     doubtful = [
         f"{change.name} ({change.type})"
         for change in (plan.resources if plan else ())
-        if change.op in ("create", "replace") and any(error.startswith(f"{change.name}: ") for error in lost)
+        if change.op in ("create", "replace") and change.name in lost
     ]
     if not doubtful:
         return ""

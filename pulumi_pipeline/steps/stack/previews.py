@@ -182,7 +182,7 @@ class Previewer:
             monitor, saved = Monitor(interruptible(answer), runtime), self.place.scratch / "plan.json"
             saved.unlink(missing_ok=True)
             flags = [*self.flags, f"--save-plan={saved}"] if self._keeps_seeds else self.flags
-            with Relay(stack, host, self.place.scratch, monitor, organization) as relay:
+            with Relay(stack, host, self.place, monitor, organization) as relay:
                 outcome = self._noted(operate(stack, "preview", flags, self.place, relay.env, config_file))
             if relay.engaged:
                 update_plan = saved.read_bytes() if saved.exists() else None

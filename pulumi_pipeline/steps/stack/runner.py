@@ -13,7 +13,6 @@ from pulumi_pipeline.model.plan import Plan
 from pulumi_pipeline.model.report import ResourceChange
 from pulumi_pipeline.model.values import has_sealed, same, without_secrets
 from pulumi_pipeline.model.wording import some
-from pulumi_pipeline.repository.commits import subject
 from pulumi_pipeline.stacks.backend import backend_identity, is_cloud
 from pulumi_pipeline.stacks.creation import remove_stack
 from pulumi_pipeline.stacks.inventory import side_by_side
@@ -177,6 +176,7 @@ class StackRunner(Runner):
     def replan(self, step: Step, run: Snapshot) -> Result:
         pulumi, pipeline, earlier = self._pulumi, self._context.pipeline, step.planned
         with self._context.phase(step.id, "previewing again"):
+            self.place.plugins.forget(self._stack)
             basis = self._read_basis(run, afresh=True)
             if self._action != "deploy":
                 return self._plan_from_state(basis)
@@ -261,7 +261,7 @@ class StackRunner(Runner):
             return Result("stale", applied=replace(applied, stops=(about_to,)), notes=(note,))
         attempt, errors = step.report().attempts, outcome.errors or (outcome.error.message,)
         # A create with no answer may have made an object, and another attempt would make a second.
-        lost = lost_creates_advice(step.plan, errors)
+        lost = lost_creates_advice(step.plan, outcome.errors)
         may_pass = is_passing(errors, self._stack.retries) and not (lost or has_died(errors))
         if may_pass and outcome.is_tidy and type(outcome.error) in (StepFailed, Throttled):
             with self._context.phase(step.id, "waiting to try again"):
@@ -273,13 +273,12 @@ class StackRunner(Runner):
 
     def _message(self, files: Digests | None, waiting: Sequence[str]) -> str:
         """For the stack's history: the commit's subject, and the stamp of the files that are applied."""
-        git = self._context.pipeline.git
-        if git is None or files is None:
+        if files is None:
             return cutover_stamp(waiting)
-        commit = self._context.deployed.files.commit_with(self._stack, files)
-        stamp = files.stamp(commit, targeted=bool(self._pulumi.targets))
+        applied = self._context.deployed.files
+        stamp = files.stamp(applied.commit_with(self._stack, files), targeted=bool(self._pulumi.targets))
         deployer = deployer_stamp(self._context.deployer)
-        return " ".join(filter(None, (subject(git), cutover_stamp(waiting), deployer, stamp)))
+        return " ".join(filter(None, (applied.subject(), cutover_stamp(waiting), deployer, stamp)))
 
     def _destroy(self, step: Step, plan: Plan) -> Result:
         pulumi = self._pulumi
