@@ -3,22 +3,17 @@
 import os
 import sys
 from collections.abc import Callable, Iterator
-from concurrent.futures import wait
 from contextlib import ExitStack, closing, contextmanager, nullcontext, redirect_stdout, suppress
-from pathlib import Path
 
 from msgspec.structs import replace
 
 from pulumi_pipeline.commands.call import Call
+from pulumi_pipeline.commands.on_finish import call_on_finish, report_of_error
 from pulumi_pipeline.commands.report_files import check_report_names, write_reports
 from pulumi_pipeline.commands.requests import request_of
 from pulumi_pipeline.commands.resume import has_stopped_halfway, resume_advice
 from pulumi_pipeline.engine.run import run as run_engine
-from pulumi_pipeline.extensions.context import check_it_ran, describe
-from pulumi_pipeline.extensions.prints import routing_prints
-from pulumi_pipeline.model.background import in_background
-from pulumi_pipeline.model.errors import ExitCode, PipelineError, StepStopped
-from pulumi_pipeline.model.redaction import redact
+from pulumi_pipeline.model.errors import ExitCode, PipelineError
 from pulumi_pipeline.model.report import Report
 from pulumi_pipeline.model.request import Request
 from pulumi_pipeline.pipeline.pipeline import Pipeline
@@ -37,7 +32,6 @@ from pulumi_pipeline.render.screen import Screen
 
 # What GitHub takes from one step of a job.
 _SUMMARY_BYTES = 1024 * 1024
-_HOOK_SECONDS = 60
 
 
 def run(call: Call) -> ExitCode:
@@ -69,31 +63,12 @@ def perform(
             annotate(screen, report)
         return publish(call, report)
     except BaseException as error:
-        report = report or _report_of_error(request, error)
+        report = report or report_of_error(request, error)
         raise
     finally:
         if pipeline and report and pipeline.extensions.on_finish:
             with stdout_set_aside() if options.json else nullcontext():
-                _call_on_finish(pipeline.extensions.on_finish, report, pipeline.estate.root)
-
-
-def _report_of_error(request: Request, error: BaseException) -> Report:
-    """For a run that ended before it had a report."""
-    interrupted = isinstance(error, KeyboardInterrupt | StepStopped)
-    said = str(error) if isinstance(error, PipelineError) else f"{type(error).__name__}: {error}"
-    notes = () if interrupted else (redact(said),)
-    return Report(action=request.action, ok=False, dry=request.dry, interrupted=interrupted, notes=notes)
-
-
-def _call_on_finish(hook: Callable[[Report], object], report: Report, root: Path) -> None:
-    """The run is over, so a hook that fails or hangs is only warned of."""
-    with routing_prints():
-        called = in_background(lambda: check_it_ran(hook(report)))
-        wait([called], _HOOK_SECONDS)
-    error = called.exception() if called.done() else PipelineError(f"it didn't return in {_HOOK_SECONDS}s")
-    if error is not None:
-        problem = error.message if isinstance(error, PipelineError) else describe(error, root)
-        Screen(sys.stderr).warn([redact(f"The on_finish hook failed: {problem}")])
+                call_on_finish(pipeline.extensions.on_finish, report, pipeline.estate.root)
 
 
 def publish(call: Call, report: Report) -> ExitCode:
