@@ -19,6 +19,15 @@ from tests.support.sandbox import shortcuts
 CHECKOUT = Path(__file__).parents[2]
 
 
+@pytest.fixture(autouse=True)
+def with_shortcuts(monkeypatch):
+    """A Python with any other `PYTHON*` variable would be no fork."""
+    for name in [name for name in os.environ if name.startswith("PYTHON")]:
+        monkeypatch.delenv(name)
+    for name, value in shortcuts().items():
+        monkeypatch.setenv(name, value)
+
+
 @pytest.fixture
 def home(tmp_path):
     folder = tmp_path / "home"
@@ -38,7 +47,6 @@ def run(home, tmp_path):
         "PULUMI_BACKEND_URL": f"file://{home}/backend",
         "PULUMI_HOME": str(home / ".pulumi"),
         "PULUMI_PIPELINE_SCOPES_DIR": "elsewhere",
-        **shortcuts(),
     }
 
     def command(*words, typed="", **changes):

@@ -18,6 +18,7 @@ from pulumi_pipeline.goldens.stack_config import read_stack_config
 from tests.goldens import sdks
 from tests.support.cloud import Cloud
 from tests.support.sandbox import PLUGINS, shortcuts
+from tests.support.vault import vault_environment
 
 # `Thing` stands in for a provider SDK's generated class.
 PRELUDE = """\
@@ -93,7 +94,7 @@ def repo(tmp_path, monkeypatch) -> GoldenRepo:
 
 
 @pytest.fixture
-def cli(repo, tmp_path):
+def cli(repo, tmp_path, with_shortcuts):
     assert shutil.which("pulumi"), "This test needs the Pulumi CLI on PATH."
     (tmp_path / "backend").mkdir()
     env = {name: value for name, value in os.environ.items() if not name.startswith("PULUMI_")} | {
@@ -104,6 +105,8 @@ def cli(repo, tmp_path):
         "PULUMI_PYTHON_CMD": sys.executable,
         "PATH": f"{PLUGINS}{os.pathsep}{os.environ['PATH']}",
         "CLOUD": str(Cloud(tmp_path / "cloud").folder),
+        **shortcuts(),
+        **vault_environment(),
     }
 
     def run(scope, command):
@@ -126,6 +129,9 @@ def listener():
 
 @pytest.fixture(autouse=True)
 def with_shortcuts(monkeypatch):
+    """A Python with any other `PYTHON*` variable would be no fork."""
+    for name in [name for name in os.environ if name.startswith("PYTHON")]:
+        monkeypatch.delenv(name)
     for name in ("PYTHONPATH", "GOGC"):
         monkeypatch.setenv(name, shortcuts()[name])
 

@@ -7,6 +7,7 @@ from pulumi_pipeline.goldens.comparison import compare
 from pulumi_pipeline.goldens.golden_file import as_stored
 from pulumi_pipeline.goldens.layouts import state_moves
 from tests.goldens.observed import state_of
+from tests.support.vault import SECRETS_PROVIDER
 
 SHARED = """
 import json, os
@@ -71,8 +72,8 @@ def test_goldens_agree_with_pulumi(repo, cli):
     repo.add_scope("other")
     repo.add_scope("app", SHARED + FIRST)
     first = repo.record("app/dev", stack_outputs={"*": {}})
-    cli("other", "pulumi stack init dev")
-    cli("app", "pulumi stack init dev")
+    for scope in ("other", "app"):
+        cli(scope, f"pulumi stack init dev --secrets-provider={SECRETS_PROVIDER}")
     cli("app", "pulumi up -s dev --yes --skip-preview")
 
     state = state_of(cli, "app")

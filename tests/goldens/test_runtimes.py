@@ -23,6 +23,7 @@ from tests.goldens import sdks
 from tests.goldens.observed import state_of
 from tests.support.cloud import Cloud
 from tests.support.sandbox import PLUGINS
+from tests.support.vault import SECRETS_PROVIDER
 
 CONFIG = "config: {spec: {size: 1.50, tiers: [a, b]}, word: open sesame}"
 ANSWERS = {"config": {"ami": True, "word": Secret("open sesame")}, "stack_outputs": {"*": {"zone": "a"}}}
@@ -49,7 +50,10 @@ def hosted(repo, tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path / "bin"), prepend=os.pathsep)
 
 
-def test_one_program_gives_one_golden_in_each_language_with_the_urns_of_a_deploy(repo, cli, hosted):
+def test_one_program_gives_one_golden_in_each_language_with_the_urns_of_a_deploy(
+    repo, cli, hosted, monkeypatch
+):
+    monkeypatch.setenv("PULUMI_NODEJS_TRANSPILE_ONLY", "true")  # The next test checks this program's types.
     repo.add_scope("network", 'pulumi.export("zone", "a")')
     recordings = {}
     for runtime in ("python", "nodejs", "go"):
@@ -65,27 +69,25 @@ def test_one_program_gives_one_golden_in_each_language_with_the_urns_of_a_deploy
         assert recording.outputs == {"image": "x86_64"}
     assert "password: '[secret]'" in golden
     for scope in ("network", "python/app"):
-        cli(scope, "pulumi stack init dev")
+        cli(scope, f"pulumi stack init dev --secrets-provider={SECRETS_PROVIDER}")
         cli(scope, "pulumi up -s dev --yes --skip-preview")
     assert {each.urn for each in recordings["go"].resources} == set(state_of(cli, "python/app"))
 
 
 @pytest.mark.parametrize("runtime", MOVES)
-def test_the_advised_alias_can_be_pasted_into_the_program(repo, runtime, monkeypatch):
-    name, old, new = MOVES[runtime]
-    file = repo.add_program("app", runtime, config=CONFIG) / name
-    source = file.read_text()
+def test_the_advised_alias_can_be_pasted_into_the_program(repo, runtime):
+    def record(language, moved_with=None):
+        name, old, new = MOVES[language]
+        file = repo.add_program(f"{language}/app", language, config=CONFIG) / name
+        if moved_with is not None:
+            file.write_text(file.read_text().replace(old, new % moved_with))
+        return repo.record(f"{language}/app/dev", **ANSWERS).resources
 
-    def record(checks_types=False):
-        monkeypatch.setenv("PULUMI_NODEJS_TRANSPILE_ONLY", json.dumps(not checks_types))
-        return repo.record("app/dev", **ANSWERS).resources
+    # Each language records the same, and Python is the quickest.
+    before, moved = record("python"), record("python", moved_with="")
+    [advice] = re.findall("to keep it: (.*)", plan_text(compare(before, moved), runtime))
 
-    before = record()
-    file.write_text(source.replace(old, new % ""))
-    [advice] = re.findall("to keep it: (.*)", plan_text(compare(before, record()), runtime))
-    file.write_text(source.replace(old, new % advice))
-
-    after = compare(before, record(checks_types=True))
+    after = compare(before, record(runtime, moved_with=advice))
     assert [(pair.old.name, pair.new.name) for pair in after.aliased] == [("logs", "logs2")]
     assert not (after.replaced or after.added or after.removed)
 
@@ -110,7 +112,8 @@ def test_node_options_and_references_across_languages(repo):
 
 
 def test_a_typescript_error_shows_its_line_under_the_project_s_tsconfig(repo):
-    files = {"index.ts": "const size: number = null;", "strict.json": '{"compilerOptions": {"strict": true}}'}
+    strict = {"compilerOptions": {"strict": True, "types": [], "lib": ["es5"]}}
+    files = {"index.ts": "const size: number = null;", "strict.json": json.dumps(strict)}
     repo.add_program("app", "nodejs", files, options="{tsconfig: strict.json}")
 
     with pytest.raises(PipelineError, match=r"index\.ts\(1,7\): error TS2322") as failure:
@@ -191,9 +194,9 @@ def test_a_host_is_given_the_schema_of_the_newest_installed_provider(tmp_path, m
             schema(package="absent")
 
 
-def test_a_line_that_used_to_skip_a_runtime_passes_until_that_has_a_golden(repo):
+def test_a_line_that_used_to_skip_a_runtime_passes_until_that_has_a_golden(repo, hosted):
     repo.add_scope("old")
-    repo.add_program("web", "nodejs", {"index.js": ONE_QUEUE}, options="{typescript: false}")
+    repo.add_scope("web", runtime="hosted")
     repo.add_scope("tool", runtime="go")  # It wouldn't build.
     repo.write("test_all.py", TESTS + "test_web = golden_tests('web/*')")
     repo.write("goldens/old/dev.golden.yaml", "{version: 1, project: old, stack: dev, resources: []}")
