@@ -127,6 +127,7 @@ def test_from_a_fresh_clone_to_the_destroy(estate):
     clone.set_program("network", NETWORK.format(at=1))
     assert clone.deploy("--step network/dev --downstream").statuses == BOTH
     assert clone.cloud["apps/dev/web"]["allow"] == "10.1"
+    assert not (clone.root / "deploy/apps/Pulumi.dev.yaml").exists()
 
     assert clone.inv("destroy --all --yes").statuses == BOTH
     assert (clone.cloud.objects, clone.cloud.deletes_in_use) == (set(), [])

@@ -63,15 +63,17 @@ def test_it_counts_as_a_consumer(box):
     assert dropped.refused_by == {"output-in-use"}
     assert "apps/dev still uses `cidr`" in dropped.reasons("output-in-use")
 
+    left_behind = box.cli("destroy --all --yes")
+    assert list(left_behind.steps) == ["dns/dev", "network/dev"]
+    assert "apps/dev is deployed and needs network/dev" in left_behind.reasons("output-in-use")
+
+
+def test_downstream_carries_a_change_to_it_and_destroys_it(box):
     box.set_program("network", NETWORK.format(cidr="10.1"))
     carried = box.deploy("--step network/dev --downstream")
     assert carried.statuses == {"network/dev": "ok", "apps/dev": "ok", "dns/dev": "skipped"}
     assert box.cloud["apps/dev/web"]["allow"] == "10.1"
     assert not (box.root / "deploy/apps/Pulumi.dev.yaml").exists()
-
-    left_behind = box.cli("destroy --all --yes")
-    assert list(left_behind.steps) == ["dns/dev", "network/dev"]
-    assert "apps/dev is deployed and needs network/dev" in left_behind.reasons("output-in-use")
 
     destroyed = box.cli("destroy --all --downstream --yes")
     assert list(destroyed.steps) == ["dns/dev", "apps/dev", "network/dev"]
@@ -104,8 +106,8 @@ def test_one_that_was_deployed_with_config_is_not_deployed_without_it(estate):
 
 
 def test_promotion_asks_for_a_first_stack_that_has_no_file(estate):
-    estate.add_scope("apps", "", stacks=["staging", "prod"])
-    estate.pulumi("apps/staging", "stack", "init", "--no-select")
+    estate.add_scope("apps", "", stacks=["staging", "prod"], vault=True)
+    estate.create_stack("apps/staging")
     estate.git("rm", "-qf", "deploy/apps/Pulumi.staging.yaml")
     estate.configure(promotion={"prod": "staging"})
 
@@ -118,7 +120,7 @@ def test_promotion_asks_for_a_first_stack_that_has_no_file(estate):
 def test_one_is_not_taken_for_a_copied_project_of_the_same_name(estate):
     estate.add_scope("apps", "")
     estate.add_scope("copy", "", stacks=[], name="apps")
-    estate.pulumi("apps/dev", "stack", "init", "--no-select")
+    estate.create_stack("apps/dev")
     estate.git("rm", "-qf", "deploy/apps/Pulumi.dev.yaml")
     estate.push()
 

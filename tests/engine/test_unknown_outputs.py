@@ -16,10 +16,11 @@ export("subnets", vpc.revision.apply(lambda revision: [f"subnet-{{revision}}"]))
 """
 APPS = """
 network = reads("network")
-managed = pulumi.ResourceOptions(provider=Provider("there", region=network.require_output("region")))
+region = network.require_output("region")
+managed = pulumi.ResourceOptions(provider=Provider("there", region=region))
 web = Item("web", managed, name="web")
 Item("record", name="record", points_to=web.uid)
-Item("router", name="router", subnets=network.require_output("subnets"))
+Item("router", name="router", subnets=network.require_output("subnets"), near=region)
 """
 
 
@@ -44,8 +45,13 @@ def test_a_new_output_changes_nothing(box):
     assert planned(box, NETWORK.format(size=1, region='"north"') + 'export("cache", Item("cache").uid)') == {}
 
 
-def test_a_list_changes_only_what_takes_it(box):
-    assert planned(box, NETWORK.format(size=2, region='"north"')) == {"router": ("update", True)}
+def test_a_list_changes_only_what_takes_it_and_no_known_output_beside_it(box):
+    box.set_program("network", NETWORK.format(size=2, region='"north"'))
+
+    [router] = box.cli("diff --all").steps["apps/dev"]["resources"]
+
+    assert (router["name"], router["op"], router["possible"]) == ("router", "update", True)
+    assert (router["properties"], router["values"]) == (["subnets"], {"subnets": "[unknown]"})
 
 
 @pytest.mark.parametrize(
@@ -87,15 +93,3 @@ def test_planned_outputs_arrive_where_pulumi_ignores_plugins_on_the_path(box):
     folders = (each for each in os.get_exec_path(box.env) if each != str(PLUGINS))
     run = box.cli("diff --all", env={"PATH": os.pathsep.join(folders)})
     assert run.operations("apps/dev")["web"] == "replace"
-
-
-def test_a_known_output_is_not_shown_as_changing_beside_an_unknown_one(box):
-    box.set_program(
-        "apps", APPS.replace('name="router",', 'name="router", near=network.require_output("region"),')
-    )
-    box.up("apps/dev")
-    box.set_program("network", NETWORK.format(size=2, region='"north"'))
-
-    [router] = box.cli("diff --all").steps["apps/dev"]["resources"]
-
-    assert (router["properties"], router["values"]) == (["subnets"], {"subnets": "[unknown]"})

@@ -10,10 +10,14 @@ export("login", pulumi.Output.secret("db://root:{SECRET}@host"))
 """
 
 
-@both_backends
-def test_outputs_as_a_table_as_json_and_bare(estate):
+def with_outputs(estate):
     estate.add_scope("network", NETWORK, stacks=("dev", "prod"))
     estate.up("network/dev")
+
+
+@both_backends
+def test_outputs_as_a_table_with_secrets_only_when_asked(prepared):
+    estate = prepared(with_outputs)
 
     table = estate.inv("outputs")
     assert table.stdout.splitlines() == [
@@ -23,6 +27,12 @@ def test_outputs_as_a_table_as_json_and_bare(estate):
         '  zones  ["a", 2]',
         "network/prod: not deployed",
     ]
+    assert SECRET in estate.cli("outputs dev --show-secrets").stdout
+
+
+def test_outputs_as_json_and_bare(prepared):
+    estate = prepared(with_outputs)
+
     row = estate.cli("outputs dev --json").steps["network/dev"]
     assert row["outputs"] == {"cidr": "10.0", "login": "[secret]", "zones": ["a", 2]}
     assert estate.inv("network.dev.outputs --name cidr").stdout == "10.0\n"
@@ -31,7 +41,6 @@ def test_outputs_as_a_table_as_json_and_bare(estate):
     assert (masked.code, masked.stdout) == (2, "")
     assert "--show-secrets" in masked.stderr
     assert estate.cli("outputs dev --name login --show-secrets").stdout == f"db://root:{SECRET}@host\n"
-    assert SECRET in estate.cli("outputs dev --show-secrets").stdout
     assert "Did you mean cidr?" in estate.cli("outputs dev --name cdir").stderr
 
 
