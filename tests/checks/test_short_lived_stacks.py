@@ -1,7 +1,10 @@
+from tests.support.vault import SECRETS_PROVIDER
+
+
 def test_a_personal_stack_is_deployed_and_removed_and_keeps_its_file(estate):
     estate.write(".gitignore", "Pulumi.dev-*.yaml\n")
     estate.add_scope("app")
-    file = estate.write("deploy/app/Pulumi.dev-first.yaml", "config: {}\n")
+    file = estate.write("deploy/app/Pulumi.dev-first.yaml", f"secretsprovider: {SECRETS_PROVIDER}\n")
     state = estate.backend / ".pulumi/stacks/app/dev-first.json"
 
     run = estate.inv("app.dev-first.deploy")

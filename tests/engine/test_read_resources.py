@@ -2,9 +2,10 @@
 
 
 def test_it_is_an_import_or_a_create_and_never_a_replace(estate):
-    estate.add_scope("owner", 'Item("kept", name="kept", size=1)\nItem("other", name="other")')
+    estate.cloud.add("kept", size=1)
+    estate.cloud.add("other")
     estate.add_scope("apps", 'Item.get("adopted", "kept")\nItem.get("own", "other")')
-    estate.up("owner/dev", "apps/dev")
+    estate.up("apps/dev")
     adopted = 'Item("adopted", pulumi.ResourceOptions(import_="kept"), name="kept", size=1)'
     estate.write_program("apps", f'{adopted}\nItem("own", name="own")')
     estate.configure(protected_stacks=["apps/*"])

@@ -25,10 +25,10 @@ def test_a_failure_on_dev_never_reaches_prod_and_pending_takes_it_up(estate):
     assert estate.cli(offered).statuses == {"network/dev": "ok", "network/prod": "ok"}
 
 
-def test_a_producer_survives_its_consumers_failed_destroy(estate):
-    estate.add_scope("network")
+def test_a_producer_survives_its_consumers_failed_destroy(prepared):
+    estate = prepared(one_stack)
     estate.add_scope("apps", 'reads("network")\nThing("main")')
-    estate.up("network/dev", "apps/dev")
+    estate.up("apps/dev")
     estate.cloud.fail("delete apps/dev/main")
 
     run = estate.inv("destroy --stack dev --yes")
@@ -43,7 +43,7 @@ def test_a_producer_survives_its_consumers_failed_destroy(estate):
 
 def test_destroying_an_absent_or_empty_stack_succeeds(estate):
     estate.add_scope("network", stacks=["absent", "empty"])
-    estate.pulumi("network/empty", "stack", "init")
+    estate.create_stack("network/empty")
 
     assert estate.inv("destroy --all").code == 2
     run = estate.inv("destroy --all --yes")
@@ -148,9 +148,9 @@ def test_a_projects_own_backend_and_its_settings_are_used(estate):
 
 
 def test_a_diff_goes_on_past_a_failing_step_and_leaves_no_bytecode(estate):
-    estate.add_scope("broken", 'import helper\nraise ValueError("a slip in the program")')
+    estate.add_scope("broken", 'import helper\nraise ValueError("a slip in the program")', vault=True)
     estate.write("deploy/broken/helper.py", "")
-    estate.add_scope("sound", 'Group("main")')
+    estate.add_scope("sound", 'Group("main")', vault=True)
     before = estate.snapshot()
 
     run = estate.inv("diff --all --parallel 1", env={"PYTHONDONTWRITEBYTECODE": None})

@@ -10,6 +10,7 @@ from pulumi_pipeline.model.plan import Plan
 from pulumi_pipeline.model.redaction import redact
 from pulumi_pipeline.model.values import from_wire, shown, without_secrets
 from pulumi_pipeline.stacks.state import _fingerprints
+from tests.support.vault import SECRETS_PROVIDER
 
 PLANTED = "-".join(["planted", "for", "the", "test"])
 SIGNATURE = {"4dabf18193072939515e22adb298388d": "1b47061264138c4ac30d75fd1eb44270"}
@@ -73,8 +74,8 @@ def test_through_a_whole_run_that_prints_it_and_fails(estate):
     """
     estate.add_scope("network", program)
     estate.add_scope("apps", 'import os\nraise ValueError(pulumi.Config().require("token"))')
-    for step in ("network/dev", "apps/dev"):
-        estate.pulumi(step, "stack", "init")
+    for step, secrets in (("network/dev", SECRETS_PROVIDER), ("apps/dev", "passphrase")):
+        estate.create_stack(step, secrets)
         estate.pulumi(step, "config", "set", "--secret", "token", PLANTED)
     estate.push()
 

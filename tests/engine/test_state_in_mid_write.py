@@ -3,10 +3,11 @@
 import shlex
 import shutil
 
+from tests.support.estates import two_levels
 
-def test_a_state_that_is_caught_in_mid_write_is_read_again(estate, tmp_path):
-    estate.add_scope("network", 'export("cidr", "10.1")', vault=True)
-    estate.deploy("dev")
+
+def test_a_state_that_is_caught_in_mid_write_is_read_again(prepared, tmp_path):
+    estate = prepared(two_levels)
     [attributes] = estate.root.parent.rglob("stacks/network/dev.json.attrs")
     whole = shutil.copy(attributes, tmp_path / "whole.attrs")
     # The real CLI, after whose first export the write ends.
@@ -22,4 +23,4 @@ def test_a_state_that_is_caught_in_mid_write_is_read_again(estate, tmp_path):
 
     run = estate.cli("network outputs dev --name cidr")
 
-    assert (run.code, run.stdout) == (0, "10.1\n")
+    assert (run.code, run.stdout) == (0, "10.0\n")

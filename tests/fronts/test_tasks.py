@@ -109,7 +109,7 @@ def test_dry_and_a_bare_collection_apply_nothing(repo, line):
 
 
 def test_dry_previews_a_real_stack_from_a_subfolder_and_creates_nothing(estate):
-    estate.add_scope("network", 'Group("vpc")', stacks=["infra.QA"])
+    estate.add_scope("network", 'Group("vpc")', stacks=["infra.QA"], vault=True)
     before = estate.snapshot()
 
     run = estate.inv("--dry network.infra-QA.deploy", cwd=estate.root / "deploy")

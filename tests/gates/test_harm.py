@@ -49,7 +49,7 @@ def test_a_hotfix_from_a_linked_worktree_is_not_undone_from_main(prepared):
 
 def test_a_report_in_the_tree_and_a_new_watch_do_not_make_a_deploy_a_hotfix(estate):
     estate.write("lib/shared.py", "")
-    estate.add_scope("network", 'Group("main")')
+    estate.add_scope("network", 'Group("main")', vault=True)
     estate.write("plan.md", "<!-- pulumi-pipeline report -->")
     estate.deploy()
     estate.configure(watch={"*/*": ["lib/**"]})

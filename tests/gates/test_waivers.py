@@ -107,7 +107,7 @@ def test_destroying_a_protected_python_step_takes_the_waiver(estate, steps):
 
 def test_a_reviewed_plan_satisfies_new_stack_only_in_the_backend_that_it_named(estate):
     estate.configure(protected_stacks=["*/prod"])
-    estate.add_scope("network", 'Group("main")', stacks=["prod"])
+    estate.add_scope("network", 'Group("main")', stacks=["prod"], vault=True)
     other = estate.base / "other-backend"
     other.mkdir()
     estate.cli("diff prod --report plan.json")

@@ -43,7 +43,7 @@ def test_a_push_shows_its_plan_and_is_blocked_only_by_a_failed_preview(estate, i
 
 
 def test_a_program_has_the_users_python_and_git_also_in_a_linked_worktree(estate, install_hook, push):
-    estate.add_scope("network")
+    estate.add_scope("network", vault=True)
     # With no tasks.py, the hook's own Python runs the engine.
     estate.git("rm", "-q", "tasks.py")
     install_hook(estate)
