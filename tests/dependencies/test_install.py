@@ -79,10 +79,11 @@ def test_a_failure_is_told_once_and_stops_only_its_workspace(workspace):
     assert "ERR_PNPM_FETCH_404 left-pad" in run.steps["js/api/dev"]["error"]
 
 
-def write_wheel(folder, name, source=""):
+def write_wheel(folder, name, files):
     folder.mkdir(exist_ok=True)
     with zipfile.ZipFile(folder / f"{name}-1-py3-none-any.whl", "w") as wheel:
-        wheel.writestr(f"{name}.py", source)
+        for path, text in files.items():
+            wheel.writestr(path, text)
         wheel.writestr(f"{name}-1.dist-info/METADATA", f"Metadata-Version: 2.1\nName: {name}\nVersion: 1\n")
         wheel.writestr(f"{name}-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
         wheel.writestr(f"{name}-1.dist-info/RECORD", "")
@@ -108,11 +109,11 @@ def test_from_a_fresh_clone_to_the_destroy(estate):
     estate.git("clean", "-fq")
     estate.push()
     # Real pip, with a folder for an index. Pulumi upgrades two more packages in each new environment.
-    for name in ("ranges", "wheel", "setuptools"):
-        write_wheel(estate.base / "wheels", name, 'RANGES = ["10.0", "10.1"]')
+    ranges = {"ranges.py": 'RANGES = ["10.0", "10.1"]', "pulumi_sdk.pth": sysconfig.get_path("purelib")}
+    for name, files in {"ranges": ranges, "wheel": {}, "setuptools": {}}.items():
+        write_wheel(estate.base / "wheels", name, files)
     clone = estate.clone("newcomer")
     pip = {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(estate.base / "wheels"), "PYTHONPATH": None}
-    clone.env["PYTHONPATH"] += f"{os.pathsep}{sysconfig.get_path('purelib')}"
 
     assert clone.cli("init").code == 0
     clone.push()
