@@ -5,7 +5,7 @@ import shutil
 import subprocess
 
 from tests.support.estates import SECRET
-from tests.support.service import both_backends, service_only
+from tests.support.service import service_only
 
 NETWORK = """
 vpc = Item("vpc")
@@ -51,7 +51,6 @@ def states(estate):
     return [estate.pulumi(step, "stack", "export").stdout for step in BOTH]
 
 
-@both_backends
 def test_two_sandboxes_live_beside_their_base_and_leave_nothing_behind(prepared):
     estate = prepared(base)
     cloud = estate.cloud
@@ -67,6 +66,7 @@ def test_two_sandboxes_live_beside_their_base_and_leave_nothing_behind(prepared)
     whole = estate.inv("deploy --stack dev --changed --downstream --sandbox pr-1 --until 3d")
     assert (whole.statuses, whole.gates_that("warned")) == (BOTH, set())
     assert whole.steps["apps/dev"]["sandbox"] == "pr-1"
+    assert "On the copies in the sandbox pr-1." in whole.stdout
     web = cloud["apps/dev-sbx-pr-1/web"]
     assert web["uses"] == web["also"] == cloud["network/dev-sbx-pr-1/vpc"]["uid"]
     assert (web["size"], web["password"]) == ("2", SECRET)
@@ -99,7 +99,6 @@ def test_two_sandboxes_live_beside_their_base_and_leave_nothing_behind(prepared)
     assert job.git("status", "--porcelain") == ""
 
 
-@both_backends
 def test_a_deploy_that_failed_halfway_is_destroyed_after_its_branch_is_gone(prepared):
     estate = prepared(base)
     cloud, objects = estate.cloud, estate.cloud.objects
@@ -125,18 +124,21 @@ def test_a_deploy_that_failed_halfway_is_destroyed_after_its_branch_is_gone(prep
 
 
 @service_only
-def test_a_sandbox_grows_and_never_stands_in_the_way_of_its_base(prepared):
+def test_a_sandbox_grows_and_expires_and_never_stands_in_the_way_of_its_base(prepared):
     estate = prepared(base)
     cloud = estate.cloud
+    before, objects = states(estate), cloud.objects
     estate.set_tasks(
         "from pulumi_pipeline import namespace, step\n"
         "migrate = step('db', 'dev')(lambda context: open('migrated', 'w').close())\n"
         "ns = namespace(steps=[migrate], on_outputs=lambda step, outputs: open('hooked', 'w').close())\n"
     )
     estate.clone("teammate").cli("hold --step apps/dev --why busy")
-    assert estate.cli("deploy --step apps/dev --step db/dev --sandbox mine --until 3d").statuses == {
-        "apps/dev": "ok"
-    }
+    first = estate.cli("deploy --step apps/dev --step db/dev --sandbox mine --until 3d")
+    assert (first.statuses, SECRET in first.text) == ({"apps/dev": "ok"}, False)
+    web = cloud["apps/dev-sbx-mine/web"]
+    assert web["uses"] == web["also"] == cloud["network/dev/vpc"]["uid"]
+    assert (web["size"], web["password"]) == ("2", SECRET)
     assert estate.git("status", "--porcelain") == ""
 
     gone = estate.cli("destroy --step network/dev --downstream --dry")
@@ -146,8 +148,20 @@ def test_a_sandbox_grows_and_never_stands_in_the_way_of_its_base(prepared):
     grown = estate.cli("network deploy dev --sandbox mine")
     assert "Still reading the base of a stack that the sandbox has: apps/dev" in grown.text
     assert "expires at" in grown.text
-    assert estate.cli("apps deploy dev --sandbox mine").operations("apps/dev") == {"web": "update"}
-    assert cloud["apps/dev-sbx-mine/web"]["uses"] == cloud["network/dev-sbx-mine/vpc"]["uid"]
+    again = estate.cli("apps deploy dev --sandbox mine --until 1ms")
+    assert again.operations("apps/dev") == {"web": "update"}
+    web = cloud["apps/dev-sbx-mine/web"]
+    assert web["uses"] == web["also"] == cloud["network/dev-sbx-mine/vpc"]["uid"]
+
+    job = estate.clone("job")
+    [listed] = job.cli("status --json").report["sandboxes"]
+    assert (listed["name"], listed["steps"], listed["expired"]) == ("mine", ["apps/dev", "network/dev"], True)
+    doctor = job.cli("doctor")
+    assert (doctor.code, "sbx" in doctor.text) == (0, False)
+
+    assert job.cli("destroy --expired --yes").statuses == {f"{step}-sbx-mine": "ok" for step in BOTH}
+    assert (cloud.objects, cloud.deletes_in_use) == (objects, [])
+    assert (stacks(estate), states(estate)) == (set(BOTH), before)
 
 
 @service_only
@@ -179,25 +193,43 @@ def test_an_object_that_a_copy_took_over_is_not_destroyed_with_it(estate):
     refused = estate.cli("destroy --sandbox pr-5 --yes")
 
     assert refused.refused_by == {"sandbox"}
+    estate.service.throttle(99, "GET /api/stacks/acme/network/dev/export", status=403)
+    blind = estate.cli("destroy --sandbox pr-5 --yes")
+    assert (blind.refused_by, len(estate.cloud.objects)) == ({"sandbox"}, 1)
+    assert "shares an object with its base can't be told" in blind.reasons("sandbox")
+
     advice = shlex.split(refused.reasons("sandbox").rpartition("state: ")[2])
     subprocess.run([*advice, "--yes"], cwd=estate.root, env=estate.env, check=True)
     assert estate.cli("destroy --sandbox pr-5 --yes").code == 0
     assert (len(estate.cloud.objects), stacks(estate)) == (1, {"network/dev"})
 
 
-@service_only
-def test_a_copy_counts_for_nothing_and_a_reference_that_misses_the_relay_is_named(estate):
-    estate.add_scope("network", 'export("stack", pulumi.get_stack())')
-    estate.add_scope(
-        "apps", 'export("read", reads("network", "dev").require_output("stack"))', ("dev", "prod")
-    )
-    estate.configure(promotion={"prod": "dev"})
+def a_copy_ahead_of_its_base(estate):
+    """Only the copy has run the program that needs the ESC environment. Nothing starts a provider."""
+    estate.service.set_environment("acme/shared/dev", {"size": "large"})
+    estate.add_scope("network", 'export("size", "none")')
+    estate.write("deploy/network/Pulumi.dev.yaml", "environment: [shared/dev]\n")
     estate.up("network/dev")
-    first = estate.cli("deploy dev --sandbox pr-6")
-    assert first.steps["apps/dev"]["outputs"]["values"] == {"read": "dev-sbx-pr-6"}
-    assert "On the copies in the sandbox pr-6." in first.stdout
-    assert set(estate.cli("list dev --pending --json").steps) == {"apps/dev"}
-    assert estate.cli("apps deploy prod").refused_by == {"promotion"}
+    estate.set_program("network", 'export("size", pulumi.Config().require("size"))')
+    estate.deploy("dev --sandbox pr-6")
+
+
+@service_only
+def test_a_copy_counts_for_nothing(prepared):
+    estate = prepared(a_copy_ahead_of_its_base)
+    estate.write("deploy/network/Pulumi.prod.yaml", "config: {network:size: small}\n")
+    estate.configure(promotion={"prod": "dev"})
+
+    assert set(estate.cli("list dev --pending --json").steps) == {"network/dev"}
+    assert estate.cli("deploy prod").refused_by == {"promotion"}
+
+
+@service_only
+def test_a_reference_that_misses_the_relay_is_named(prepared):
+    estate = prepared(a_copy_ahead_of_its_base)
+    estate.add_scope("apps", 'export("read", reads("network", "dev").require_output("size"))', vault=True)
+    first = estate.cli("apps deploy dev --sandbox pr-6")
+    assert first.steps["apps/dev"]["outputs"]["values"] == {"read": "large"}
 
     # With another plugin on PATH, this keeps the relay out.
     run = estate.cli("apps diff dev --sandbox pr-6", env={"PULUMI_IGNORE_AMBIENT_PLUGINS": "true"})
@@ -206,40 +238,40 @@ def test_a_copy_counts_for_nothing_and_a_reference_that_misses_the_relay_is_name
 
 
 @service_only
-def test_a_copy_has_its_bases_environment_and_a_read_through_one_is_named(estate):
-    estate.service.set_environment("acme/shared/dev", {"size": "large"})
-    estate.add_scope("network", 'export("size", pulumi.Config().require("size"))')
-    estate.write("deploy/network/Pulumi.dev.yaml", "environment: [shared/dev]\n")
+def test_a_copy_has_its_bases_environment_and_a_read_through_one_is_named(prepared):
+    estate = prepared(a_copy_ahead_of_its_base)
     estate.add_scope("apps", "")
     opened = '{"fn::open::pulumi-stacks": {stacks: {network: {stack: network/dev}}}}'
     estate.write("deploy/apps/Pulumi.dev.yaml", f"environment: {{values: {{stacks: {opened}}}}}\n")
 
-    run = estate.cli("network deploy dev --sandbox pr-7")
-
-    assert run.steps["network/dev"]["outputs"]["values"] == {"size": "large"}
+    assert estate.cli("network outputs dev --sandbox pr-6 --name size").stdout == "large\n"
     assert "apps/dev reads network/dev through an ESC environment. That can't be redirected" in " ".join(
-        estate.cli("apps diff dev --sandbox pr-7").report["notes"]
+        estate.cli("apps diff dev --sandbox pr-6").report["notes"]
     )
 
 
 @service_only
-def test_an_import_that_no_preview_shows_is_stopped(estate):
+def test_an_import_that_no_preview_shows_is_stopped_and_its_copy_outlives_the_branch(estate):
     late = 'Item("vpc", pulumi.ResourceOptions(import_="main"), name="main")'
     estate.add_scope("network", 'Item("vpc", name="main")')
-    estate.add_scope("apps", f'Item("first").uid.apply(lambda _: {late})')
     estate.up("network/dev")
+    estate.git("checkout", "-q", "-b", "feature")
+    estate.add_scope("apps", f'Item("first").uid.apply(lambda _: {late})')
     objects = estate.cloud.objects
 
     run = estate.cli("apps deploy dev --sandbox pr-8")
 
     assert (run.code, "about to import vpc" in run.steps["apps/dev"]["error"]) == (1, True)
-    assert estate.cli("destroy --sandbox pr-8 --yes").code == 0
-    assert estate.cloud.objects == objects
+    shutil.rmtree(estate.cache)
+    job = estate.clone("job")
+    assert not (job.root / "deploy/apps").exists()
+    assert job.cli("destroy --sandbox pr-8 --yes").statuses == {"apps/dev": "ok"}
+    assert (estate.cloud.objects, stacks(estate)) == (objects, {"network/dev"})
 
 
 @service_only
 def test_a_real_stack_with_a_copys_name_is_left_alone(estate):
-    estate.add_scope("network", 'Item("vpc")', stacks=("dev", "dev-sbx-b"))
+    estate.add_scope("network", 'Group("vpc")', stacks=("dev", "dev-sbx-b"), vault=True)
     taken = estate.cli("deploy dev --sandbox b")
     assert (taken.code, "another stack already" in " ".join(taken.stderr.split())) == (2, True)
 
@@ -249,15 +281,3 @@ def test_a_real_stack_with_a_copys_name_is_left_alone(estate):
     assert estate.cli("deploy dev-sbx-a --allow checkout").code == 0
 
     assert job.cli("destroy --expired --yes").report["notes"] == ["No sandbox has expired."]
-
-
-@service_only
-def test_a_copy_is_not_destroyed_while_its_base_cannot_be_read(estate):
-    estate.add_scope("network", 'Thing("topic", fixed_id="orders")')
-    estate.up("network/dev")
-    estate.cli("deploy dev --sandbox pr-9 --allow sandbox")
-    estate.service.throttle(99, "GET /api/stacks/acme/network/dev/export", status=403)
-
-    run = estate.cli("destroy --sandbox pr-9 --yes")
-
-    assert (run.refused_by, len(estate.cloud.objects)) == ({"sandbox"}, 1)
