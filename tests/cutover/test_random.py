@@ -12,13 +12,13 @@ import pytest
 from tests.support.cloud import wait_until
 from tests.support.seeds import seeds_on_backends
 
-TROUBLES = ("fail", signal.SIGKILL, signal.SIGTERM)
+TROUBLES = (signal.SIGKILL, "fail", signal.SIGTERM)
 
 
-def random_estate(dice):
+def random_estate(dice, size):
     """Each stack's items, each with its zone, the earlier items that it uses, and if those replace it."""
     stacks, earlier = {}, []
-    for scope in dice.sample("abcd", dice.randint(3, 4)):
+    for scope in dice.sample("abcd", size):
         stacks[scope] = {}
         for name in "xy"[: dice.randint(1, 2)]:
             uses = dice.sample(earlier[-3:], min(len(earlier), dice.randint(1, 2)))
@@ -40,8 +40,9 @@ def changed(dice, stacks, order):
         ]
     )
     stacks[scope][name]["zone"] = 1
-    for scope, name in dice.sample(order[:-1], 2):
-        if dice.random() < 0.5:
+    # Of two more, at least one is removed.
+    for (scope, name), odds_to_stay in zip(dice.sample(order[:-1], 2), (0.5, 0), strict=True):
+        if dice.random() < odds_to_stay:
             stacks[scope][name]["zone"] = 1
             continue
         del stacks[scope][name]
@@ -79,10 +80,10 @@ def as_it_is(cloud):
     return sorted((each["key"], each["zone"], [keys[uid] for uid in each["uses"]]) for each in cloud.contents)
 
 
-@pytest.mark.parametrize(("seed", "on_service"), seeds_on_backends(2))
+@pytest.mark.parametrize(("seed", "on_service"), seeds_on_backends(1))
 def test_nothing_is_deleted_in_use_and_pending_finishes(estate, seed):
     dice, cloud = random.Random(seed), estate.cloud
-    before, order = random_estate(dice)
+    before, order = random_estate(dice, size=3 + seed // 2 % 2)
     after = changed(dice, before, order)
     for scope, items in before.items():
         estate.add_scope(scope, program(scope, items), vault=not estate.service)

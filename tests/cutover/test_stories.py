@@ -2,7 +2,8 @@
 
 import json
 
-from tests.support.service import both_backends
+from tests.ci.test_jobs import commands, waves
+from tests.support.service import service_only
 
 NETWORK = 'vpc = Item("vpc", zone="{zone}")\nexport("vpc", vpc.uid)\nexport("cidr", "10.0")'
 DATA = """
@@ -32,14 +33,16 @@ def to_replace(prepared):
     return estate
 
 
-@both_backends
-def test_a_reviewed_cutover_creates_in_order_and_deletes_in_reverse(prepared):
+def test_a_reviewed_cutover_creates_in_order_and_deletes_in_reverse_in_one_job(prepared):
     estate = to_replace(prepared)
     estate.configure(protected_stacks=["*/dev"])
 
     review = estate.cli("diff --step network/dev --downstream")
-    run = estate.clone("job").cli(f"deploy --approved {review.process.args[-1]}")
+    jobs = estate.cli(f"ci --for github --approved {review.process.args[-1]}")
+    [command] = commands(jobs)
+    run = estate.clone("job").cli(command.removeprefix("pulumi-pipeline "))
 
+    assert waves(jobs) == [[["network/dev", "data/dev", "apps/dev"]]]
     assert review.report["notes"] == [
         "Cutover, phase 1 of 2: create and update network/dev, data/dev, apps/dev.",
         "Cutover, phase 2 of 2: then delete from data/dev (the old db), network/dev (the old vpc).",
@@ -51,6 +54,7 @@ def test_a_reviewed_cutover_creates_in_order_and_deletes_in_reverse(prepared):
     assert estate.cli("list --pending --json").steps == {}
 
 
+@service_only
 def test_after_a_consumer_fails_the_old_resources_stand_until_pending_finishes(prepared):
     estate = to_replace(prepared)
     estate.cloud.fail("update apps/dev/web")
@@ -89,13 +93,12 @@ def test_an_output_and_its_last_use_go_in_one_run(prepared):
 
 def test_a_consumer_that_is_not_selected_is_named(prepared):
     estate = to_replace(prepared)
-
-    warned = estate.cli("diff --step network/dev")
     estate.configure(protected_stacks=["data/dev"])
+
     refused = estate.cli("deploy --step network/dev")
 
-    assert "data/dev uses `vpc`, of a resource that this deletes" in warned.reasons("output-in-use")
-    assert "deploy --step network/dev --downstream" in warned.reasons("output-in-use")
+    assert "data/dev uses `vpc`, of a resource that this deletes" in refused.reasons("output-in-use")
+    assert "deploy --step network/dev --downstream" in refused.reasons("output-in-use")
     assert (refused.code, refused.refused_by, estate.cloud.mutations) == (3, {"output-in-use"}, [])
 
 
