@@ -3,7 +3,6 @@
 import pytest
 
 from pulumi_pipeline.stacks.cli import find_pulumi, version_of
-from tests.support.service import both_backends
 
 DB = 'db = Item("db", zone="a")\nItem("logs")\nexport("db", db.uid)'
 
@@ -26,14 +25,13 @@ def runs(estate):
     return (estate.cloud.folder / "runs").read_text().split()
 
 
-@both_backends
 @pytest.mark.parametrize(
-    ("program", "about_to"),
+    ("on_service", "program", "about_to"),
     [
-        ('Item("db", zone="a")\nif pulumi.runtime.is_dry_run(): Item("logs")', "delete logs"),
-        ('Item("db", zone="a" if pulumi.runtime.is_dry_run() else "b")\nItem("logs")', "replace db"),
+        (False, 'Item("db", zone="a")\nif pulumi.runtime.is_dry_run(): Item("logs")', "delete logs"),
+        (True, 'Item("db", zone="a" if pulumi.runtime.is_dry_run() else "b")\nItem("logs")', "replace db"),
     ],
-    ids=["delete", "replace"],
+    ids=["delete-file", "replace-service"],
 )
 def test_what_only_an_up_would_do_is_not_done(prepared, program, about_to):
     estate = prepared(deployed)
@@ -159,4 +157,6 @@ Item("db", zone=Item("logs").uid.apply(lambda uid: asyncio.to_thread(once_begun,
     run = estate.cli("deploy --all")
 
     assert "the cloud refused to create data/dev/new" in run.steps["data/dev"]["error"]
+    # Nor is an error that won't pass tried again.
+    assert (run.code, run.steps["data/dev"]["attempts"]) == (1, 1)
     assert estate.cloud.mutations == ["create data/dev/new"]

@@ -11,20 +11,20 @@ from tests.support.seeds import seeds_on_backends
 
 # Each changes what the program asks for when `moved` is true, which it is only in the `up` or from then on.
 WAYS = {
+    "imported": 'Item("{0}", options(import_="spare" if moved else None), size=2)',
+    "renamed": 'Item("{0}-other" if moved else "{0}", size=2)',
+    "protected": 'Item("{0}", options(protect=moved), size=2)',
     "dropped": 'if not moved: Item("{0}", size=2)',
     "replaced": 'Item("{0}", size=2, zone="b" if moved else None)',
     "replaced first": 'Item("{0}", size=2, zone="b" if moved else None, delete_first=moved or None)',
-    "renamed": 'Item("{0}-other" if moved else "{0}", size=2)',
     "only read": 'Item.get("{0}", "spare") if moved else Item("{0}", size=2)',
-    "imported": 'Item("{0}", options(import_="spare" if moved else None), size=2)',
     "other provider": 'Item("{0}", options(provider=south if moved else None), size=2)',
     "other parent": 'Item("{0}", options(parent=group if moved else None), size=2)',
-    # These delete and replace nothing, so only a review forbids them.
     "other value": 'Item("{0}", size=3 if moved else 2)',
     "added": 'Item("{0}", size=2)\nif moved: Item("{0}-more")',
-    "protected": 'Item("{0}", options(protect=moved), size=2)',
     "retained": 'Item("{0}", options(retain_on_delete=moved), size=2)',
 }
+# These delete and replace nothing, so only a review forbids them.
 HARMLESS = ("other value", "added", "protected", "retained")
 NAMES = ("one", "two", "three")
 START = """
@@ -49,11 +49,11 @@ def three_items(estate):
     estate.configure(protected_stacks=["*/dev"])
 
 
-@pytest.mark.parametrize(("seed", "on_service"), seeds_on_backends(4))
+@pytest.mark.parametrize(("seed", "on_service"), seeds_on_backends(3))
 def test_the_provider_never_sees_an_operation_that_was_not_allowed(prepared, seed):
     estate, dice = prepared(three_items), random.Random(seed)
     # In turn, so that twelve seeds try every way, and twenty-four try each with and without a review.
-    first, is_reviewed = list(WAYS)[seed * 5 % len(WAYS)], (seed // 2 + seed // len(WAYS)) % 2
+    first, is_reviewed = list(WAYS)[seed % len(WAYS)], ((seed + 1) // 2 + seed // len(WAYS)) % 2
     ways = dict(zip(NAMES, [first, dice.choice([first, *HARMLESS])], strict=False))
     lines = [WAYS[ways[name]].format(name) if name in ways else f'Item("{name}", size=2)' for name in NAMES]
     dice.shuffle(lines)

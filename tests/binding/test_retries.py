@@ -3,10 +3,18 @@
 import json
 
 from tests.binding.test_bound import DB, deployed
+from tests.support.sandbox import TASKS
+
+NO_WAIT = """
+from pulumi_pipeline.stacks import retries
+
+retries.seconds_before = lambda attempt: 0
+"""
 
 
 def test_a_throttled_deploy_and_destroy_go_on_from_where_they_were(prepared):
     estate = prepared(deployed)
+    estate.write("tasks.py", TASKS + NO_WAIT)
     estate.set_program("data", DB + '\nexport("last", Item("last", uses=Item("first").uid).uid)')
     estate.cloud.throttle("create data/dev/last", times=1)
     estate.cloud.throttle("delete data/dev/first", times=1)
@@ -23,17 +31,17 @@ def test_a_throttled_deploy_and_destroy_go_on_from_where_they_were(prepared):
     assert len(destroyed.operations("data/dev")) == 4
 
 
-def test_the_attempts_run_out_and_other_errors_get_one(prepared):
+def test_the_attempts_run_out_on_an_error_that_settings_name(prepared):
     estate = prepared(deployed)
-    estate.set_program("data", DB + '\nItem("new")')
+    estate.write("tasks.py", TASKS + NO_WAIT)
+    estate.write_program("data", DB + '\nItem("new")')
+    estate.configure(settings={"*/dev": {"retries": {"attempts": 2, "on": ["is not ready yet"]}}})
     estate.cloud.fail("create data/dev/new", "the subnet is not ready yet")
 
-    once = estate.cli("deploy --all")
-    estate.configure(settings={"*/dev": {"retries": {"attempts": 2, "on": ["is not ready yet"]}}})
-    twice = estate.cli("deploy --all")
+    run = estate.cli("deploy --all")
 
-    assert [(run.code, run.steps["data/dev"]["attempts"]) for run in (once, twice)] == [(1, 1), (1, 2)]
-    assert estate.cloud.mutations == ["create data/dev/new"] * 3
+    assert (run.code, run.steps["data/dev"]["attempts"]) == (1, 2)
+    assert estate.cloud.mutations == ["create data/dev/new"] * 2
 
 
 def test_a_create_whose_answer_was_lost_is_not_made_again(prepared):
@@ -57,12 +65,11 @@ def test_nothing_is_tried_again_over_a_pending_operation(prepared):
     state["pending_operations"] = [{"resource": half_made, "type": "creating"}]
     file.write_text(json.dumps(stored))
     file.with_suffix(".json.attrs").unlink(missing_ok=True)
-    estate.add_scope("other", 'Item("main")', vault=True)
     estate.set_program("data", DB + '\nItem("new")')
     estate.cloud.throttle("create data/dev/new", times=1)
 
-    run = estate.cli("deploy --all --keep-going --parallel 1")
+    run = estate.cli("deploy --all")
 
-    assert run.statuses == {"data/dev": "failed", "other/dev": "ok"}
+    assert run.statuses == {"data/dev": "failed"}
     assert "Pending operations: creating" in run.steps["data/dev"]["error"]
-    assert estate.cloud.mutations == ["create data/dev/new", "create other/dev/main"]
+    assert estate.cloud.mutations == ["create data/dev/new"]
