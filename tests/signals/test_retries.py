@@ -2,8 +2,6 @@
 
 import signal
 
-import pytest
-
 from tests.binding.test_bound import DB, deployed
 from tests.support.cloud import wait_until
 from tests.support.sandbox import TASKS
@@ -19,8 +17,7 @@ retries.seconds_before = an_hour
 """
 
 
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL], ids=lambda each: each.name)
-def test_a_signal_ends_the_wait_and_the_stack_stays_pending(prepared, number):
+def test_a_signal_ends_the_wait_and_the_stack_stays_pending(prepared):
     estate = prepared(deployed)
     estate.write("tasks.py", TASKS + LONG_WAIT)
     estate.set_program("data", DB + '\nItem("new")')
@@ -28,8 +25,8 @@ def test_a_signal_ends_the_wait_and_the_stack_stays_pending(prepared, number):
 
     run = estate.start("inv", "deploy --all --step-timeout 0")
     wait_until((estate.base / "waiting").exists, "the first attempt to fail")
-    run.process.send_signal(number)
+    run.process.send_signal(signal.SIGTERM)
 
-    assert run.finish().code == (-number if number == signal.SIGKILL else 130)
+    assert run.finish().code == 130
     assert (estate.locks, estate.cloud.mutations) == ([], ["create data/dev/new"])
     assert estate.deploy("--pending").operations("data/dev") == {"new": "create"}

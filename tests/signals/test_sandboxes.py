@@ -25,11 +25,6 @@ def a_base(estate):
     estate.add_scope("network", 'Item("vpc", pulumi.ResourceOptions(protect=True))', vault=True)
 
 
-def a_sandbox(estate):
-    a_base(estate)
-    estate.deploy("dev --sandbox pr")
-
-
 def check_stopped(estate, run, number):
     assert run.finish().code == (-number if number == signal.SIGKILL else 130)
     wait_until(lambda: not estate.processes, "every process to end")
@@ -55,9 +50,14 @@ def stop_at_call(estate, line, call, number):
     check_stopped(estate, run, number)
 
 
+def elsewhere(estate, name):
+    """Another machine, which knows only what the backend holds."""
+    shutil.rmtree(estate.cache, ignore_errors=True)
+    return estate.clone(name)
+
+
 def check_is_destroyed_from_elsewhere(estate):
-    shutil.rmtree(estate.cache)
-    assert estate.clone("job").cli(DESTROY).code == 0
+    assert elsewhere(estate, "job").cli(DESTROY).code == 0
     assert (estate.cloud.objects, stacks(estate)) == (set(), set())
 
 
@@ -74,22 +74,19 @@ def test_a_signal_as_a_copy_is_created(prepared, command, number):
     check_is_destroyed_from_elsewhere(estate)
 
 
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL], ids=lambda each: each.name)
-def test_a_signal_as_its_objects_are_made_and_deleted(prepared, number):
+@pytest.mark.parametrize(
+    ("at_calls", "at_commands"),
+    [(signal.SIGTERM, signal.SIGINT), (signal.SIGKILL, signal.SIGKILL)],
+    ids=["asked", "killed"],
+)
+def test_a_signal_as_a_copy_is_filled_unprotected_emptied_and_removed(prepared, at_calls, at_commands):
+    """Each destroy finds what the one before it left, and gets one phase further."""
     estate = prepared(a_base)
 
-    stop_at_call(estate, DEPLOY, "create network/dev-sbx-pr/vpc", number)
+    stop_at_call(estate, DEPLOY, "create network/dev-sbx-pr/vpc", at_calls)
     assert estate.cloud.objects == {"network/dev-sbx-pr/vpc"}
-    stop_at_call(estate, DESTROY, "delete network/dev-sbx-pr/vpc", number)
-
-    check_is_destroyed_from_elsewhere(estate)
-
-
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL], ids=lambda each: each.name)
-@pytest.mark.parametrize("command", ["state unprotect", "stack rm"])
-def test_a_signal_as_a_copy_is_unprotected_and_removed(prepared, command, number):
-    estate = prepared(a_sandbox)
-
-    stop_at_command(estate, DESTROY, command, number)
+    stop_at_command(estate, DESTROY, "state unprotect", at_commands)
+    stop_at_call(elsewhere(estate, "second"), DESTROY, "delete network/dev-sbx-pr/vpc", at_calls)
+    stop_at_command(elsewhere(estate, "third"), DESTROY, "stack rm", at_commands)
 
     check_is_destroyed_from_elsewhere(estate)
