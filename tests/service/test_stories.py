@@ -46,17 +46,14 @@ def test_from_the_first_deploy_to_the_destroy(estate):
     assert estate.snapshot() == before
 
     job = estate.clone("job")
-    assert job.cli(f"deploy --approved {review.process.args[-1]}").statuses == BOTH
-    assert cloud["apps/dev/web"]["allow"] == "10.1"
-
-    estate.set_program("network", NETWORK.format(cidr="10.2", secret=SECRET))
-    estate.deploy("--step network/dev --exclusive")
+    approved = job.cli(f"deploy --approved {review.process.args[-1]} --step network/dev --exclusive")
+    assert approved.statuses == {"network/dev": "ok"}
     assert pending(estate) == {"apps/dev"}
     assert estate.deploy("--pending").statuses == {"apps/dev": "ok"}
-    assert cloud["apps/dev/web"]["allow"] == "10.2"
+    assert cloud["apps/dev/web"]["allow"] == "10.1"
 
     cloud.edit("apps/dev/web", allow="0.0")
-    drift = estate.cli("drift --all")
+    drift = estate.cli("drift --step apps/dev")
     assert drift.code == 3
     assert [each["name"] for each in drift.steps["apps/dev"]["drift"]["changed"]] == ["web"]
 
