@@ -34,7 +34,7 @@ def runner(estate, name):
 
 def test_edges_come_from_a_plan_and_then_from_state(estate):
     estate.add_scope("network", 'export("vpc", "one")')
-    estate.add_scope("app", 'export("in", reads("network").require_output("vpc"))')
+    estate.add_scope("app", 'export("in", reads("network").require_output("vpc"))', vault=True)
     in_order = [[["network/dev"]], [["app/dev"]]]
 
     blind = estate.inv("ci --for github --all --no-preview")
@@ -46,7 +46,7 @@ def test_edges_come_from_a_plan_and_then_from_state(estate):
     assert waves(planned) == in_order and planned.report["warnings"] == []
     assert estate.git("status", "--porcelain") == ""
 
-    # Each runner's salt is lost with it.
+    # Each runner's salt or key is lost with it.
     for number, command in enumerate(commands(planned)):
         assert shell(runner(estate, f"runner-{number}"), command).returncode == 0
     deployed = estate.inv("ci --for github --all")
