@@ -47,8 +47,9 @@ def go_module() -> Path:
     with _locked(folder.name):
         shutil.copytree(PROGRAMS / "go", folder, dirs_exist_ok=True)
         if not (folder / "go.sum").exists():
+            # With no `go` line, Go fetches the go.mod of every version of every dependency: thousands.
             (folder / "go.mod").write_text(
-                f"module app\n\nrequire github.com/pulumi/pulumi/sdk/v3 {GO_SDK}\n"
+                f"module app\n\ngo 1.21\n\nrequire github.com/pulumi/pulumi/sdk/v3 {GO_SDK}\n"
             )
             _run(folder, "go", "mod", "tidy")
         # Under the lock, so that two workers don't both compile it.
