@@ -225,6 +225,16 @@ def test_a_copy_counts_for_nothing(prepared):
 
 
 @service_only
+def test_a_gates_advice_is_for_the_copy(prepared):
+    estate = prepared(a_copy_ahead_of_its_base)
+    estate.set_program("network", 'export("size", "small")')
+
+    run = estate.cli("diff dev --sandbox pr-6 --expect-no-changes")
+
+    assert run.reasons("no-changes").endswith("pulumi-pipeline deploy --step network/dev --sandbox pr-6")
+
+
+@service_only
 def test_a_reference_that_misses_the_relay_is_named(prepared):
     estate = prepared(a_copy_ahead_of_its_base)
     estate.add_scope("apps", 'export("read", reads("network", "dev").require_output("size"))', vault=True)
