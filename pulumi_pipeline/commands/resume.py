@@ -32,8 +32,8 @@ def resume_advice(call: Call, python_steps: Collection[str], report: Report) -> 
     # History doesn't show what is left of these.
     is_unrecorded = verb != "deploy" or options.refresh
     if options.sandbox and verb == "deploy" and are_few and not options.target:
-        flags = ["--exclusive", *kept, "--sandbox", options.sandbox]
-        yield f"To continue: {command(verb, (step.id for step in left), *flags)}"
+        rest = command(verb, (step.id for step in left), "--exclusive", *kept, sandbox=options.sandbox)
+        yield f"To continue: {rest}"
         return
     if options.target or options.sandbox or options.expired or (is_unrecorded and not are_few):
         yield "To continue, run the same command again."

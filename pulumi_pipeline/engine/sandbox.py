@@ -113,7 +113,9 @@ def _select(deployed: Deployed, request: Request, run: Run) -> Choice:
         choice.add((step.id for step in planned.steps), lambda step: "read by a plan")
     if python := sorted(choice.why.keys() & pipeline.python.keys()):
         choice.notes.append(f"Left out, since a Python step would act on the base: {some(python)}.")
-    return Choice({step: why for step, why in choice.why.items() if step not in python}, set(), choice.notes)
+    # Such advice is about a real stack, and would read as being about a copy.
+    notes = [note for note in choice.notes if note not in choice.orphans]
+    return Choice({step: why for step, why in choice.why.items() if step not in python}, set(), notes)
 
 
 def _new_record(pipeline: Pipeline, sandbox: Sandbox, seconds: float | None) -> Record:

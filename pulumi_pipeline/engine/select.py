@@ -25,6 +25,8 @@ class Choice(Struct):
     # Consumers that only `--downstream` brought in: they run only if a producer gives them cause.
     conditional: set[str] = set()
     notes: list[str] = []
+    # Those of the notes that say how to destroy a stack whose files were deleted.
+    orphans: list[str] = []
 
     def add(self, steps: Iterable[str], reason: Callable[[str], str]) -> None:
         for step in set(steps) - self.why.keys():
@@ -99,7 +101,8 @@ class Selector:
         self._choice.why = {
             step: [f"changed: {some(files, 3)}"] for step, files in changes.by_step.items() if step in named
         }
-        self._choice.notes += changes.warnings
+        self._choice.notes += [*changes.warnings, *changes.orphans]
+        self._choice.orphans = changes.orphans
         if changes.unowned and not self._choice.why:
             self._choice.notes.append(
                 f"Changed, but part of no step: {some(changes.unowned, 10)}. If a program reads one, `watch` "

@@ -20,6 +20,8 @@ class Changes(Struct, frozen=True):
     by_step: dict[str, list[str]]
     unowned: list[str]
     warnings: list[str]
+    # What the deleted files leave deployed, and how to destroy it.
+    orphans: list[str] = []
 
 
 def find_base(git: Git, since: str | None, tip: str = "HEAD") -> tuple[str, str]:
@@ -66,8 +68,9 @@ def attribute(
     without_steps = {scope for path in unowned for scope in files.programs_of(path)}
     check_readable(files.estate, without_steps & in_use)
     warnings = passed_over(files.estate, sorted(without_steps & in_use))
+    orphans: list[str] = []
     if gone:
         from pulumi_pipeline.estate.orphans import orphan_warnings
 
-        warnings += orphan_warnings(files, gone, ask_backend=ask_backend)
-    return Changes(dict(by_step), unowned, warnings)
+        orphans += orphan_warnings(files, gone, ask_backend=ask_backend)
+    return Changes(dict(by_step), unowned, warnings, orphans)

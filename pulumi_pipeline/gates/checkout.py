@@ -64,7 +64,7 @@ class Checkout(Gate):
 
     def _objections(self, subject: Subject, uncommitted: Sequence[Uncommitted]) -> Iterator[Objection]:
         protected = [step.id for step in subject.steps if step.protected]
-        appeared = self.context.work_tree.appeared(uncommitted)
+        appeared = self.context.work_tree.appeared & {entry.path for entry in uncommitted if entry.untracked}
         yield from tree_objections([entry for entry in uncommitted if entry.path not in appeared])
         if appeared:
             yield warning(

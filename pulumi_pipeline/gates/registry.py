@@ -77,12 +77,16 @@ class Gates:
     def notes(self) -> list[str]:
         return [note for gate in self._gates for note in gate.notes()]
 
-    def _verdicts(self, subject: Subject) -> Iterator[tuple[GateResult, bool]]:
+    def _verdicts(self, about: Subject) -> Iterator[tuple[GateResult, bool]]:
         """Each with whether a refusal would stop this step alone."""
+        of_stacks = replace(about, steps=tuple(step for step in about.steps if step.id in self._stacks))
         for gate in self._gates:
-            if gate.only_stacks and subject.step.id not in self._stacks:
-                continue
-            if subject.moment in gate.moments and (found := gate.check(subject)) is not None:
+            subject = of_stacks if gate.only_stacks else about
+            if (
+                subject.steps
+                and subject.moment in gate.moments
+                and (found := gate.check(subject)) is not None
+            ):
                 objections, allow = list(found), self._allow if gate.waivable else ()
                 verdict = judge(gate.name, objections, allow, only_warn=gate.only_warns(subject))
                 yield verdict, any(objection.stops_step_alone for objection in objections)

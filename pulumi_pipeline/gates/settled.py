@@ -65,10 +65,11 @@ def objections(
             refuses=any(change.op != "update" for change in drifted),
         )
     if unsettled:
+        look = command("diff", [step], "--refresh", sandbox=sandbox) if sandbox else command("drift", [step])
         yield Objection(
             f"{step} was applied, yet a refreshed preview wants to {some(unsettled)}. The cloud doesn't hold "
             "what was asked for, or the program differs on each run, so the next deploy would do that "
-            f"unasked. Look into it with: {command('drift', [step])}"
+            f"unasked. Look into it with: {look}"
         )
     for change in certain:
         if change.op == "update":

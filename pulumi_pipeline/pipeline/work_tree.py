@@ -1,7 +1,6 @@
 """The uncommitted files that `checkout` cares about."""
 
 import os
-import time
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -12,9 +11,6 @@ from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.model.request import Request
 from pulumi_pipeline.pipeline.pipeline import Pipeline
 from pulumi_pipeline.repository.commits import Uncommitted, content_at, uncommitted
-
-# The kernel dates files by a clock that it moves on only at each tick.
-_FILE_CLOCK_LAG_NS = 20_000_000
 
 
 def is_open_as(file: Path, descriptors: Iterable[int]) -> bool:
@@ -44,9 +40,8 @@ class WorkTree:
         self._pipeline = pipeline
         self._outputs = request.output_descriptors
         self._written: dict[str, tuple[int, int] | None] = {}
-        # What was uncommitted before the first hook or Python step, and when each of those ran.
-        self._before: set[Uncommitted] | None = None
-        self._calls: list[range] = []
+        # Untracked files that came while a hook or Python step ran, as from a command that it started.
+        self.appeared: set[str] = set()
         # The stack files that gained a salt or key as their stacks were created.
         self.gained_keys: set[str] = set()
         self._overlooked = {pipeline.estate.relative(file.resolve()) for file in request.report_files}
@@ -57,26 +52,19 @@ class WorkTree:
         return [entry for entry in (uncommitted(git) if git else ()) if not self._is_overlooked(entry)]
 
     @contextmanager
-    def noting_writes(self, written: Collection[str]) -> Iterator[None]:
-        """Around a hook or a Python step. `written` gains the paths that it is known to have written."""
-        if self._before is None:
-            self._before = set(self.uncommitted())
-        began = time.time_ns() - _FILE_CLOCK_LAG_NS
+    def noting_writes(self, written: Collection[str], *, may_write_more: bool) -> Iterator[None]:
+        """Around a hook or a Python step. `written` gains the paths that it is known to have written.
+
+        Only git can tell the rest. A file's times can't: a chmod changes them, and a moved folder keeps them.
+        """
+        before = set(self.uncommitted()) if may_write_more else None
         try:
             yield
         finally:
             files = [Path(path).resolve() for path in list(written)]
             self._written.update({self._pipeline.estate.relative(file): last_written(file) for file in files})
-            self._calls.append(range(began, time.time_ns() + 1))
-
-    def appeared(self, entries: Iterable[Uncommitted]) -> set[str]:
-        """The untracked files that came while a hook or Python step ran, as from a command that it started.
-
-        Their times tell, since asking git around each call would cost more the larger the repository is.
-        """
-        new = (entry.path for entry in entries if entry.untracked and entry not in (self._before or ()))
-        times = {path: last_written(self._pipeline.estate.root / path) for path in new}
-        return {path for path, at in times.items() if at and any(at[0] in call for call in self._calls)}
+            if before is not None:
+                self.appeared.update(each.path for each in set(self.uncommitted()) - before if each.untracked)
 
     def is_the_runs_own(self, path: str) -> bool:
         """A file that the run wrote counts only until someone else writes to it."""

@@ -33,7 +33,7 @@ def merge_base(git: Git, one: str, other: str) -> str | None:
     return git.ask("merge-base", "--end-of-options", one, other)
 
 
-def subject(git: Git, commit: str = "HEAD") -> str:
+def subject(git: Git, commit: str) -> str:
     return git.ask("log", "-1", "--no-show-signature", "--encoding=UTF-8", "--format=%s", commit, "--") or ""
 
 

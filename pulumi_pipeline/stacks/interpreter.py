@@ -41,13 +41,8 @@ def _python_of(project: Project, env: Mapping[str, str]) -> str | None:
 
 
 def _on_path(env: Mapping[str, str]) -> str | None:
-    return _which(env.get("PULUMI_PYTHON_CMD"), env.get("PATH", ""))
-
-
-@cache
-def _which(chosen: str | None, path: str) -> str | None:
-    names = [chosen] if chosen else ["python3", "python"]
-    return next(filter(None, (shutil.which(name, path=path) for name in names)), None)
+    names = [chosen] if (chosen := env.get("PULUMI_PYTHON_CMD")) else ["python3", "python"]
+    return next(filter(None, (shutil.which(name, path=env.get("PATH", "")) for name in names)), None)
 
 
 @cache

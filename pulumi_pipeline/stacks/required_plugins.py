@@ -5,7 +5,6 @@ Pulumi asks in every operation. To answer, the host runs `pip list` or `go list`
 
 import threading
 from collections.abc import Callable
-from pathlib import Path
 
 from pulumi_pipeline.model.layout import Stack
 
@@ -16,21 +15,28 @@ METHODS = ("GetRequiredPlugins", "GetRequiredPackages")
 
 class RequiredPlugins:
     def __init__(self) -> None:
-        self._answers: dict[Path, dict[object, bytes]] = {}
-        self._one_asker: dict[Path, threading.Lock] = {}
+        self._answers: dict[object, dict[tuple[str, bytes], bytes]] = {}
+        self._one_asker: dict[object, threading.Lock] = {}
 
     def answer(self, stack: Stack, method: str, sent: bytes, ask_host: Callable[[bytes], bytes]) -> bytes:
-        """The project's other stacks wait for the first one's answer. An error is not kept."""
-        folder, key = stack.project.directory, (method, sent, frozenset(stack.env.items()))
-        with self._one_asker.setdefault(folder, threading.Lock()):
-            answers = self._answers.setdefault(folder, {})
-            if key not in answers:
-                answers[key] = ask_host(sent)
-            return answers[key]
+        """Stacks that would get the same answer wait for the first one's. An error is not kept."""
+        with self._one_asker.setdefault(_asked_in(stack), threading.Lock()):
+            answers = self._answers.setdefault(_asked_in(stack), {})
+            if (method, sent) in answers:
+                return answers[method, sent]
+            answer = ask_host(sent)
+            # Go's host answers with no plugins when `go list` fails.
+            if answer or stack.project.runtime != "go":
+                answers[method, sent] = answer
+            return answer
 
     def are_known(self, stack: Stack) -> bool:
-        return bool(self._answers.get(stack.project.directory))
+        return bool(self._answers.get(_asked_in(stack)))
 
     def forget(self, stack: Stack) -> None:
         """Whatever made its plan stale may have installed something."""
-        self._answers.pop(stack.project.directory, None)
+        self._answers.pop(_asked_in(stack), None)
+
+
+def _asked_in(stack: Stack) -> object:
+    return stack.project.directory, frozenset(stack.env.items())

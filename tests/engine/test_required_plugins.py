@@ -1,6 +1,10 @@
 """A language host searches a project's packages for plugins once in a run, not in every operation."""
 
 import sys
+from pathlib import Path
+from types import SimpleNamespace
+
+from pulumi_pipeline.stacks.required_plugins import RequiredPlugins
 
 
 def counting_searches(estate):
@@ -24,3 +28,15 @@ def test_a_projects_stacks_share_one_search_until_a_plan_is_stale(estate):
     )
     estate.configure(needs={"network/dev": ["install/dev"]})
     assert (estate.cli("deploy dev").code, searches()) == (0, 3)
+
+
+def test_an_answer_serves_only_the_same_environment_and_gos_empty_one_serves_nobody():
+    project = SimpleNamespace(directory=Path("network"), runtime="go")
+    dev, qa = (SimpleNamespace(project=project, env={"GOFLAGS": f"-tags={tag}"}) for tag in ("dev", "qa"))
+    plugins, hosts = RequiredPlugins(), iter([b"", b"aws", b"gcp"])
+
+    def answer(stack):
+        return plugins.answer(stack, "GetRequiredPlugins", b"", lambda sent: next(hosts))
+
+    assert [answer(dev), answer(dev), answer(dev)] == [b"", b"aws", b"aws"]
+    assert (plugins.are_known(qa), answer(qa)) == (False, b"gcp")

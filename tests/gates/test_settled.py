@@ -19,3 +19,13 @@ def test_what_only_follows_from_a_perpetual_diff_does_not_refuse(changes, verdic
 
     assert gate.verdict == verdict
     assert any("replace b" in reason for reason in gate.reasons)
+
+
+@pytest.mark.parametrize(
+    ("sandbox", "advice"),
+    [(None, "drift --step network/dev"), ("pr-1", "diff --step network/dev --refresh --sandbox pr-1")],
+)
+def test_the_advice_looks_at_the_stack_that_was_applied(sandbox, advice):
+    [found] = settled.objections("network/dev", Plan((change("replace", "b"),)), False, sandbox=sandbox)
+
+    assert found.reason.endswith(f"pulumi-pipeline {advice}")

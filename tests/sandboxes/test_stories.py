@@ -234,6 +234,15 @@ def test_a_gates_advice_is_for_the_copy(prepared):
     assert run.reasons("no-changes").endswith("pulumi-pipeline deploy --step network/dev --sandbox pr-6")
 
 
+def test_no_real_stack_is_offered_for_destroying(estate):
+    estate.add_scope("network", stacks=("dev", "prod"))
+    estate.git("rm", "-q", "deploy/network/Pulumi.prod.yaml")
+
+    assert "destroy --step network/prod" in " ".join(estate.cli("diff --since HEAD").report["notes"])
+    in_sandbox = estate.cli("diff --since HEAD --sandbox pr-7")
+    assert (in_sandbox.code, "destroy" in in_sandbox.text) == (0, False)
+
+
 @service_only
 def test_a_reference_that_misses_the_relay_is_named(prepared):
     estate = prepared(a_copy_ahead_of_its_base)

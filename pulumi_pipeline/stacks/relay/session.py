@@ -1,7 +1,8 @@
 """Puts the relay in the way of one preview or `up`.
 
 Pulumi takes its language host from PATH. Our stand-in there has Pulumi talk to the real host through a
-proxy, which changes one thing: the address of the resource monitor, to that of a second proxy.
+proxy. That changes the address of the resource monitor to that of a second proxy, and repeats the host's
+list of plugins.
 """
 
 import os

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import TypeVar
 
 from pulumi_pipeline.extensions.context import StepContext, call_under_clock, written_files
+from pulumi_pipeline.extensions.outputs_file import OutputsFile
 from pulumi_pipeline.model.errors import StepFailed
 from pulumi_pipeline.model.report import Action
 from pulumi_pipeline.stacks.operations import Workplace
@@ -19,17 +20,21 @@ def step_context(context: RunContext, step: str, place: Workplace, action: Actio
     return StepContext(step, action, context.pipeline.estate, place, confirm)
 
 
-def call_changing(context: RunContext, called: StepContext, function: Callable[[], T]) -> T:
+def call_changing(
+    context: RunContext, called: StepContext, function: Callable[[], T], *, is_ours: bool = False
+) -> T:
     """For code that may write to the work tree, which must not stop the run's later steps."""
-    with context.work_tree.noting_writes(written_files(called)):
+    with context.work_tree.noting_writes(written_files(called), may_write_more=not is_ours):
         return call_under_clock(called, function)
 
 
 def call_hook(
     context: RunContext, step: str, place: Workplace, name: str, hook: Callable[[], object]
 ) -> None:
+    is_ours = isinstance(getattr(context.pipeline.extensions, name), OutputsFile)
+    called = step_context(context, step, place, context.request.action)
     with context.one_hook_at_a_time, context.phase(step, f"calling {name}"):
         try:
-            call_changing(context, step_context(context, step, place, context.request.action), hook)
+            call_changing(context, called, hook, is_ours=is_ours)
         except StepFailed as error:
             raise type(error)(f"The {name} hook failed: {error.message}", error.hint) from None

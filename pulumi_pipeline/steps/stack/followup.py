@@ -30,7 +30,7 @@ def _expiry(context: RunContext, run: Snapshot) -> Iterator[str]:
     if copy and copy.record.until:
         yield f"The sandbox {copy.record.sandbox} expires at {clock_time(copy.record.until)}."
     elif copy:
-        destroy = command("destroy", (), "--sandbox", copy.record.sandbox)
+        destroy = command("destroy", (), sandbox=copy.record.sandbox)
         yield f"With no --until, the sandbox stays until you run: {destroy}"
 
 

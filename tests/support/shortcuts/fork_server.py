@@ -32,7 +32,7 @@ def import_ahead(kind):
         package = import_module("pulumi_pipeline")
         found = (module.name for module in pkgutil.walk_packages(package.__path__, "pulumi_pipeline."))
         names = [name for name in found if not name.partition(".")[2].startswith(_NOT_AHEAD)]
-        names += ["git", "pathspec", "platformdirs", "psutil", "rich.console"]
+        names += ["pathspec", "platformdirs", "psutil", "rich.console"]
     if kind == "inv":
         names += ["invoke", "pulumi_pipeline.commands.task_tree"]
     for name in (*names, "grpc._channel", "grpc._server"):
