@@ -39,6 +39,8 @@ class RunContext:
         self.interrupt = interrupt
         self.work_tree = WorkTree(pipeline, request)
         self.reviewed = {step.id: step for step in request.approved.steps} if request.approved else {}
+        # The stacks that it has made in their backends.
+        self.created: set[str] = set()
         self.one_hook_at_a_time = threading.Lock()
         self._one_reader = threading.Lock()
         self._readers: tuple[int, Readers] | None = None

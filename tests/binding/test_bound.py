@@ -46,6 +46,17 @@ def test_what_only_an_up_would_do_is_not_done(prepared, program, about_to):
     assert "import" not in run.text
 
 
+def test_a_name_with_a_colon_is_told_from_pulumis_words(estate):
+    estate.add_scope("data", 'Item("db: main", zone="a")')
+    estate.up("data/dev")
+    estate.set_program("data", 'Item("db: main", zone="a" if pulumi.runtime.is_dry_run() else "b")')
+    estate.configure(protected_stacks=["*/dev"])
+
+    run = estate.cli("deploy --all")
+
+    assert (run.code, "about to replace db: main" in run.reasons("bound")) == (3, True)
+
+
 def test_waiving_bound_lets_such_a_program_through(prepared):
     estate = prepared(deployed)
     estate.set_program("data", 'Item("db", zone="a")\nif pulumi.runtime.is_dry_run(): Item("logs")')

@@ -15,6 +15,8 @@ _MOST_STEPS_NAMED = 8
 
 def follow_up(context: RunContext, run: Snapshot) -> Iterator[str]:
     """It never raises: the run has changed things, and must give its report."""
+    if unused := sorted(context.created - {step.id for step in run.steps.values() if step.applied}):
+        yield f"Created in the backend, but not deployed: {some(unused)}."
     for notes in (_files_to_commit(context), _consumers_behind(context, run), _expiry(context, run)):
         try:
             yield from notes

@@ -214,6 +214,7 @@ class StackRunner(Runner):
                 self._context.work_tree.gained_keys.add(
                     self._context.pipeline.estate.relative(self._stack.file)
                 )
+            self._context.created.add(self._stack.id)
 
     @_located
     def apply(self, step: Step, run: Snapshot) -> Result:
