@@ -41,9 +41,10 @@ class Board:
     def snapshot(self) -> Snapshot:
         return Snapshot(dict(self.steps), self.graph.frozen(), self._at_work, lambda: self._published)
 
-    def publish(self, at_work: Iterable[str]) -> None:
+    def publish(self, at_work: Iterable[str]) -> Snapshot:
         self._at_work = frozenset(at_work)
         self._published = self.snapshot()
+        return self._published
 
     def in_state(self, *states: State) -> list[Step]:
         return [step for step in self.steps.values() if step.state in states]

@@ -251,20 +251,25 @@ class _Run:
         """The loop. A step keeps its worker from one order to the next, until it ends or has to wait."""
         board = self._board
         running: dict[Future[Result], Step] = {}
+        # They start together, since a snapshot is a copy of the whole board.
+        starting: list[Step] = []
 
         def hand_out(step: Step, has_moved_on: bool = True) -> None:
             if step.state in phase and has_moved_on and not self._is_called_off(step):
-                order = Order(step, board.snapshot(), self._gates, self._context)
-                running[pool.submit(interruptible(carry_out), phase[step.state], order)] = step
+                starting.append(step)
             else:
                 queue.end(step.id)
 
         with ThreadPoolExecutor(self._parallel) as pool:
             try:
                 while True:
-                    while len(running) < self._parallel and (name := queue.take()):
+                    while len(running) + len(starting) < self._parallel and (name := queue.take()):
                         hand_out(board.steps[name])
-                    board.publish(step.id for step in running.values())
+                    snapshot = board.publish(step.id for step in (*running.values(), *starting))
+                    for step in starting:
+                        order = Order(step, snapshot, self._gates, self._context)
+                        running[pool.submit(interruptible(carry_out), phase[step.state], order)] = step
+                    starting.clear()
                     if not running:
                         return
                     self._context.listener.still_running(queue.waiting() if phase is _APPLYING else {})

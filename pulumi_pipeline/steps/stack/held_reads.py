@@ -61,8 +61,6 @@ class HeldReads:
         step, clock = self._stack.id, self._place.clock
 
         def is_too_early(run: Snapshot) -> bool:
-            if step not in run.at_work:  # The loop is still handing out orders.
-                return True
             if len(run.at_work) <= (os.cpu_count() or 1) or self._is_edited(run, step):
                 return False
             return any(
