@@ -232,10 +232,10 @@ def test_no_setting_changes_what_history_is_said_to_hold(estate, in_process):
     merge = estate.git("commit-tree", *parents, "-m", "Merge", estate.git("write-tree").strip()).strip()
     for setting in ("diff.ignoreSubmodules=all", "log.diffMerges=combined", "log.follow=true"):
         estate.git("config", *setting.split("="))
-    subject = commits.subject(git)
+    subject = commits.subject(git, "HEAD")
     estate.git("config", "i18n.logOutputEncoding", "UTF-16")
 
-    assert commits.subject(git) == subject
+    assert commits.subject(git, "HEAD") == subject
     assert commits.paths_between(git, "HEAD", merge) == ["lib", "new.txt", "old.txt"]
     for path in ("lib", "new.txt"):
         assert commits.history_had(git, merge, path, commits.blobs_at(git, merge)[path])
