@@ -77,8 +77,14 @@ class StepContext:
         words = _words(command)
         inherited = {name: value for name, value in os.environ.items() if name not in LOCAL_VARIABLES}
         env = inherited | self._estate.config.settings_for(self.step).env | dict(env or {})
-        status, last_lines = run_aloud(
-            words, self.root / cwd, env, self._place, mutates=self.action != "diff"
+        place, last_lines = self._place, deque[str](maxlen=10)
+
+        def say(line: str) -> None:
+            last_lines.append(line)
+            place.say(line)
+
+        status = process.run_by_line(
+            words, self.root / cwd, env, place.log, place.clock, say, mutates=self.action != "diff"
         )
         self._place.clock.check()
         if status:
@@ -103,34 +109,6 @@ class StepContext:
         whole, newline, self._unfinished_line = (self._unfinished_line + text).rpartition("\n")
         if newline:
             self.log(whole)
-
-
-def run_aloud(
-    command: Sequence[str], cwd: Path, env: Mapping[str, str], place: Workplace, *, mutates: bool
-) -> tuple[int, Sequence[str]]:
-    """Run a user's command, and say each line under the step's name. Gives its status and its last lines."""
-    tail, last_lines = process.Tail(place.log), deque[str](maxlen=10)
-
-    def show(*, last: bool = False) -> bool:
-        for line in tail.lines(last=last):
-            last_lines.append(line.decode(errors="replace").rstrip("\r\n"))
-            place.say(last_lines[-1])
-        return True
-
-    try:
-        status = process.supervise(
-            command,
-            cwd=cwd,
-            env=env,
-            output=place.log,
-            clock=place.clock,
-            mutates=mutates,
-            poll=show,
-            as_terminal=True,
-        )
-    finally:
-        show(last=True)
-    return status, last_lines
 
 
 def _words(command: str | Sequence[str]) -> list[str]:

@@ -13,7 +13,7 @@ from pulumi_pipeline.model.redaction import redact
 from pulumi_pipeline.stacks.cli import find_pulumi
 from pulumi_pipeline.stacks.interpreter import program_environment
 from pulumi_pipeline.stacks.operations import Workplace
-from pulumi_pipeline.stacks.process import Tail, supervise
+from pulumi_pipeline.stacks.process import run_by_line
 
 _LINES_OF_A_FAILURE = 20
 # Releases of npm each write the lock file their own way, and `checkout` would then refuse the deploy.
@@ -50,26 +50,16 @@ def _environment(stack: Stack) -> dict[str, str]:
 
 def _run(command: Sequence[str], folder: Path, env: Mapping[str, str], place: Workplace) -> None:
     name = f"{Path(command[0]).name} {command[1]}"
-    tail, last = Tail(place.log), deque[str](maxlen=_LINES_OF_A_FAILURE)
+    last = deque[str](maxlen=_LINES_OF_A_FAILURE)
 
-    def poll(*, ended: bool = False) -> bool:
-        lines = (redact(line.decode(errors="replace").rstrip()) for line in tail.lines(last=ended))
-        last.extend(filter(None, lines))
-        place.working_on(f"{name}: {last[-1].strip()}" if last else name)
-        return True
+    def hear(line: str) -> None:
+        if line.strip():
+            last.append(redact(line.rstrip()))
+            place.working_on(f"{name}: {last[-1].strip()}")
 
+    place.working_on(name)
     try:
-        status = supervise(
-            command,
-            cwd=folder,
-            env=env,
-            output=place.log,
-            clock=place.clock,
-            mutates=False,
-            poll=poll,
-            as_terminal=True,
-        )
-        poll(ended=True)
+        status = run_by_line(command, folder, env, place.log, place.clock, hear, mutates=False)
     finally:
         place.working_on("")
     if status:

@@ -149,6 +149,39 @@ def supervise(
     return child.returncode
 
 
+def run_by_line(
+    command: Sequence[str],
+    cwd: Path,
+    env: Mapping[str, str],
+    output: Path,
+    clock: Clock,
+    hear: Callable[[str], None],
+    *,
+    mutates: bool,
+) -> int:
+    """Supervise a command other than Pulumi's own operations, and pass on each line that it prints."""
+    tail = Tail(output)
+
+    def poll(*, last: bool = False) -> bool:
+        for line in tail.lines(last=last):
+            hear(line.decode(errors="replace").rstrip("\r\n"))
+        return True
+
+    try:
+        return supervise(
+            command,
+            cwd=cwd,
+            env=env,
+            output=output,
+            clock=clock,
+            mutates=mutates,
+            poll=poll,
+            as_terminal=True,
+        )
+    finally:
+        poll(last=True)
+
+
 def kill_tree(child: "subprocess.Popen[bytes]") -> None:
     """Plugins have process groups of their own and outlive Pulumi, but they stay in its session."""
     import psutil

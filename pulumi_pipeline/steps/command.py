@@ -3,11 +3,9 @@
 import subprocess
 from collections.abc import Mapping
 
-from msgspec.structs import replace
-
-from pulumi_pipeline.extensions.context import run_aloud
 from pulumi_pipeline.model.errors import PipelineError, StepFailed
 from pulumi_pipeline.model.layout import Stack
+from pulumi_pipeline.stacks.process import run_by_line
 from pulumi_pipeline.stacks.selected import selecting
 from pulumi_pipeline.steps.context import RunContext
 from pulumi_pipeline.steps.runner import Applied, Result, Runner, Snapshot, Step, failure
@@ -50,6 +48,7 @@ class CommandRunner(Runner):
 
     def _run_attributed(self, env: Mapping[str, str]) -> int:
         # Not the step's log, which is kept: the command may print secrets that we don't know.
-        place = replace(self.place, log=self.place.scratch / "output")
+        place, folder = self.place, self._stack.project.directory
+        output = place.scratch / "output"
         with self._context.phase(self._stack.id, "running"):
-            return run_aloud(self._command, self._stack.project.directory, env, place, mutates=True)[0]
+            return run_by_line(self._command, folder, env, output, place.clock, place.say, mutates=True)

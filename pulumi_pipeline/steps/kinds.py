@@ -1,4 +1,4 @@
-"""Which runner a step gets. Once a step is in a run, nothing else tells the kinds apart."""
+"""Which runner a step gets. The engine's loop knows only their protocol."""
 
 from pulumi_pipeline.steps.command import CommandRunner
 from pulumi_pipeline.steps.context import RunContext
