@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from pulumi_pipeline.commands.namespace import namespace
+    from pulumi_pipeline.commands.invoke.namespace import namespace
     from pulumi_pipeline.extensions.context import StepContext
     from pulumi_pipeline.extensions.inputs import Published
     from pulumi_pipeline.extensions.kinds import command_step, confirm_step, file_step
@@ -36,7 +36,7 @@ __all__ = [
 
 # Each name is imported when first used: a commit hook or a pytest run needs none of them.
 _HOMES = {
-    "commands.namespace": ("namespace",),
+    "commands.invoke.namespace": ("namespace",),
     "model.ids": ("StepId",),
     "model.report": ("Report",),
     "extensions.context": ("StepContext",),
@@ -52,7 +52,7 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         for module, names in _HOMES.items():
             if name in names:
-                from pulumi_pipeline.model.bytecode import caching_bytecode
+                from pulumi_pipeline.system.bytecode import caching_bytecode
 
                 with caching_bytecode():
                     return getattr(import_module(f"{__name__}.{module}"), name)

@@ -69,7 +69,7 @@ def published_hooks(shared):
 def blank(tmp_path_factory):
     """The estate that tests copy. Its cache holds the version, so that none starts Pulumi to ask."""
     box = Sandbox.create(tmp_path_factory.mktemp("blank"))
-    ask = "from pulumi_pipeline.stacks.cli import find_pulumi; find_pulumi()"
+    ask = "from pulumi_pipeline.pulumi_cli.cli import find_pulumi; find_pulumi()"
     subprocess.run([sys.executable, "-c", ask], env=box.env, check=True)
     box.cache.mkdir(exist_ok=True)
     return box

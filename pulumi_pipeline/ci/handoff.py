@@ -9,10 +9,8 @@ from pulumi_pipeline.ci.units import Grouping, group
 from pulumi_pipeline.deployed.deployed import Deployed
 from pulumi_pipeline.engine.ordering import in_lanes, with_preferences, with_promotion
 from pulumi_pipeline.engine.run import run
-from pulumi_pipeline.engine.select import Selector, learn_upstream
+from pulumi_pipeline.engine.selector import Selector, learn_upstream
 from pulumi_pipeline.engine.validate import check_request, reviewed_steps
-from pulumi_pipeline.estate.cycles import check_no_cycle
-from pulumi_pipeline.estate.graph import Graph, Waits, in_order, reach
 from pulumi_pipeline.gates.approved import left_out
 from pulumi_pipeline.model.edges import Edge
 from pulumi_pipeline.model.errors import PipelineError, StepStopped
@@ -22,9 +20,11 @@ from pulumi_pipeline.model.listener import Listener
 from pulumi_pipeline.model.report import Report, StepReport
 from pulumi_pipeline.model.request import Request, Selection
 from pulumi_pipeline.model.wording import some
-from pulumi_pipeline.pipeline.pipeline import Pipeline
-from pulumi_pipeline.stacks.inventory import side_by_side
 from pulumi_pipeline.steps.stack.requirements import check_stack
+from pulumi_pipeline.system.parallel import parallel_map
+from pulumi_pipeline.workspace.graph.cycles import check_no_cycle
+from pulumi_pipeline.workspace.graph.order import Graph, Waits, in_order, reach
+from pulumi_pipeline.workspace.pipeline import Pipeline
 
 
 def hand_off(pipeline: Pipeline, request: Request, listener: Listener, *, preview: bool) -> Grouping:
@@ -67,7 +67,7 @@ class _Survey:
     def _edited(self) -> list[str]:
         deployed = self._deployed
         stacks = self.pipeline.stacks_among(sorted(self._steps))
-        changed = side_by_side(
+        changed = parallel_map(
             lambda stack: (
                 not deployed.inventory.summary(stack).resources or deployed.files.files_changed(stack)
             ),

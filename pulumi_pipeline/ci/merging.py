@@ -5,11 +5,11 @@ from typing import get_args
 
 from msgspec.structs import replace
 
-from pulumi_pipeline.estate.graph import in_order
 from pulumi_pipeline.model.errors import ExitCode, PipelineError
 from pulumi_pipeline.model.ids import scope_of, stack_of
 from pulumi_pipeline.model.report import GateResult, Report, StepReport, Verdict
 from pulumi_pipeline.model.wording import some
+from pulumi_pipeline.workspace.graph.order import in_order
 
 _GRAVEST_LAST = ("skipped", "ok", "deferred", "cancelled", "refused", "failed")
 _NO_REPORT = "Its job left no report: it didn't start, or it was cut short."

@@ -8,8 +8,8 @@ from operator import or_
 from msgspec import Struct
 from msgspec.structs import replace
 
-from pulumi_pipeline.estate.graph import Waits, in_order, reach
 from pulumi_pipeline.model.grouping import grouped
+from pulumi_pipeline.workspace.graph.order import Waits, in_order, reach
 
 # How long a chain of steps one job may take, from the finest packing to the coarsest.
 _CHAINS = (1, 2, 4, 8, 16, 64, 1 << 30)

@@ -6,13 +6,13 @@ from collections.abc import Collection, Iterable
 from msgspec import Struct
 
 from pulumi_pipeline.ci.packing import Unit, contracted
-from pulumi_pipeline.estate.graph import Graph, Waits, find_cycle, in_order, reach
-from pulumi_pipeline.estate.moves import moves
 from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.model.grouping import grouped
 from pulumi_pipeline.model.ids import stack_of
 from pulumi_pipeline.model.wording import command, some
-from pulumi_pipeline.pipeline.pipeline import Pipeline
+from pulumi_pipeline.moves.entries import moves
+from pulumi_pipeline.workspace.graph.order import Graph, Waits, find_cycle, in_order, reach
+from pulumi_pipeline.workspace.pipeline import Pipeline
 
 # A producer and a consumer.
 Tie = tuple[str, str]

@@ -34,7 +34,7 @@ def guarded(run: Callable[[], int]) -> int:
 
 
 def _tell(message: str) -> None:
-    from pulumi_pipeline.render.screen import Screen
+    from pulumi_pipeline.render.terminal.screen import Screen
 
     # Whole, since a secret may span lines.
     Screen(sys.stderr).explain(redact(message))

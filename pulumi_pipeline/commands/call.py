@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from pulumi_pipeline.commands.options import Options
 
 if TYPE_CHECKING:
-    from pulumi_pipeline.pipeline.pipeline import Pipeline
+    from pulumi_pipeline.workspace.pipeline import Pipeline
 
 
 class Call(NamedTuple):

@@ -10,12 +10,12 @@ from typing import TYPE_CHECKING, NoReturn
 from pulumi_pipeline.commands.boundary import guarded
 from pulumi_pipeline.commands.call import Call
 from pulumi_pipeline.commands.options import SCOPES_DIR, Option, Options
-from pulumi_pipeline.commands.verbs import RESERVED_NAMES, VERBS, Verb, carry_out
+from pulumi_pipeline.commands.registry import RESERVED_NAMES, VERBS, Verb, carry_out
 from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.repository.git import find_root
 
 if TYPE_CHECKING:
-    from pulumi_pipeline.pipeline.pipeline import Pipeline
+    from pulumi_pipeline.workspace.pipeline import Pipeline
 
 _PROGRAM = "pulumi-pipeline"
 _SPELLINGS = {name: name for name in VERBS} | {"ls": "list"}
@@ -68,8 +68,8 @@ def _parse(arguments: list[str]) -> Call:
     options = Options(**given | {"scopes_dir": given["scopes_dir"] or leading.scopes_dir})
 
     def load() -> "Pipeline":
-        from pulumi_pipeline.commands.tasks_file import load_pipeline
-        from pulumi_pipeline.estate.config_file import check_config_is_at_root
+        from pulumi_pipeline.commands.invoke.tasks_file import load_pipeline
+        from pulumi_pipeline.workspace.config.file import check_config_is_at_root
 
         check_config_is_at_root(root, start.resolve())
         return load_pipeline(root, options.scopes_dir)

@@ -7,12 +7,12 @@ from pathlib import Path
 
 from pulumi_pipeline.extensions.context import check_it_ran, describe
 from pulumi_pipeline.extensions.prints import routing_prints
-from pulumi_pipeline.model.background import in_background
 from pulumi_pipeline.model.errors import PipelineError, StepStopped
 from pulumi_pipeline.model.redaction import redact
 from pulumi_pipeline.model.report import Report
 from pulumi_pipeline.model.request import Request
-from pulumi_pipeline.render.screen import Screen
+from pulumi_pipeline.render.terminal.screen import Screen
+from pulumi_pipeline.system.background import in_background
 
 HOOK_SECONDS = 60
 

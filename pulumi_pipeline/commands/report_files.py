@@ -13,13 +13,13 @@ import msgspec
 from msgspec.structs import replace
 
 from pulumi_pipeline.commands.options import Options
-from pulumi_pipeline.estate.documents import parse_json, read_bytes
 from pulumi_pipeline.extensions.outputs_file import write_atomically
 from pulumi_pipeline.model.errors import NotWritten, PipelineError, attempt, explaining
 from pulumi_pipeline.model.report import REPORT_SCHEMA, Report
 from pulumi_pipeline.model.wording import some
 from pulumi_pipeline.render.lines import Line
-from pulumi_pipeline.render.screen import Screen
+from pulumi_pipeline.render.terminal.screen import Screen
+from pulumi_pipeline.workspace.config.documents import parse_json, read_bytes
 
 MAX_REPORT_BYTES = 256 * 1024 * 1024
 
@@ -116,6 +116,6 @@ def write_reports(report: Report, names: Iterable[str], *, to_stdout: bool) -> l
 def _text_for(name: str, report: Report) -> str:
     if name.endswith(".json"):
         return as_json(report)
-    from pulumi_pipeline.render.markdown import markdown
+    from pulumi_pipeline.render.markdown.comment import markdown
 
     return markdown(report)

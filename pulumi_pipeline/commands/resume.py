@@ -5,7 +5,7 @@ from itertools import chain
 
 from pulumi_pipeline.commands import options as o
 from pulumi_pipeline.commands.call import Call
-from pulumi_pipeline.commands.verbs import WAIVING
+from pulumi_pipeline.commands.registry import WAIVING
 from pulumi_pipeline.model.ids import literal_pattern
 from pulumi_pipeline.model.report import Report, StepReport
 from pulumi_pipeline.model.wording import command

@@ -3,11 +3,11 @@
 import shlex
 from collections.abc import Collection, Sequence
 
+from pulumi_pipeline.commands.invoke.task_names import Node, TaskNames
 from pulumi_pipeline.commands.options import Option
-from pulumi_pipeline.commands.task_names import Node, TaskNames
-from pulumi_pipeline.commands.verbs import OTHER_TOOLS_VERBS, VERBS
-from pulumi_pipeline.estate.declared import StepIndex
+from pulumi_pipeline.commands.registry import OTHER_TOOLS_VERBS, VERBS
 from pulumi_pipeline.model.errors import PipelineError, did_you_mean
+from pulumi_pipeline.workspace.config.declared import StepIndex
 
 # Pulumi's and Terraform's. They are suggestions, never taken.
 _OTHER_TOOLS_FLAGS = {

@@ -8,8 +8,8 @@ from pathlib import Path
 from pulumi_pipeline.demo.estate import create
 from pulumi_pipeline.demo.tour import Surprise, Tour
 from pulumi_pipeline.model.errors import ExitCode, PipelineError
-from pulumi_pipeline.render.screen import Screen
-from pulumi_pipeline.stacks.cli import find_pulumi
+from pulumi_pipeline.pulumi_cli.cli import find_pulumi
+from pulumi_pipeline.render.terminal.screen import Screen
 
 
 def main() -> ExitCode:

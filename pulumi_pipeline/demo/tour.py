@@ -10,7 +10,7 @@ from typing import Any
 from pulumi_pipeline.demo.estate import DemoEstate, write_shell
 from pulumi_pipeline.model.errors import ExitCode, PipelineError
 from pulumi_pipeline.render.lines import table
-from pulumi_pipeline.render.screen import Screen
+from pulumi_pipeline.render.terminal.screen import Screen
 
 _NETWORK = "deploy/network/__main__.py"
 _OLD_LINE, _NEW_LINE = 'DATA_ZONE = "east"', 'DATA_ZONE = "west"'

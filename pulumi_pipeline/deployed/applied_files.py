@@ -5,16 +5,16 @@ import threading
 from collections.abc import Sequence
 from functools import cache, cached_property, lru_cache
 
-from pulumi_pipeline.estate.changes import paths_since
-from pulumi_pipeline.estate.files import Tree
 from pulumi_pipeline.model.errors import PipelineError, attempt
 from pulumi_pipeline.model.history import Digests, Update
 from pulumi_pipeline.model.layout import Stack
-from pulumi_pipeline.pipeline.pipeline import Pipeline
-from pulumi_pipeline.pipeline.work_tree import is_open_as, last_written, never_committed
+from pulumi_pipeline.pulumi_cli.state.inventory import Inventory
 from pulumi_pipeline.repository import commits
 from pulumi_pipeline.repository.git import Git
-from pulumi_pipeline.stacks.inventory import Inventory
+from pulumi_pipeline.workspace.changes.attribution import paths_since
+from pulumi_pipeline.workspace.changes.files import Tree
+from pulumi_pipeline.workspace.pipeline import Pipeline
+from pulumi_pipeline.workspace.work_tree import is_open_as, last_written, never_committed
 
 
 class AppliedFiles:
@@ -62,9 +62,9 @@ class AppliedFiles:
 
     def digests(self, stack: Stack, *, afresh: bool = False) -> Digests:
         """Of the step's files in the work tree."""
-        has_moved = afresh and self._has_moved(stack)
+        is_stale = afresh and self._has_moved(stack)
         with self._lock:
-            if has_moved:
+            if is_stale:
                 self._work_tree = None
             return self.work_tree().digests(stack)
 

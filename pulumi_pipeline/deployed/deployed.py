@@ -7,9 +7,9 @@ from pulumi_pipeline.deployed.edges import DeployedEdges
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.request import Request, Selection
 from pulumi_pipeline.model.wording import some
-from pulumi_pipeline.pipeline.backend_steps import with_named, with_unnamed
-from pulumi_pipeline.pipeline.pipeline import Pipeline
-from pulumi_pipeline.stacks.inventory import Inventory
+from pulumi_pipeline.pulumi_cli.state.inventory import Inventory
+from pulumi_pipeline.workspace.backend_steps import with_named, with_unnamed
+from pulumi_pipeline.workspace.pipeline import Pipeline
 
 
 class Deployed:

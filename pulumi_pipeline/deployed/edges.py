@@ -5,13 +5,13 @@ from collections.abc import Collection, Iterable
 from functools import partial
 from typing import NamedTuple
 
-from pulumi_pipeline.estate.graph import Graph
 from pulumi_pipeline.model.errors import PipelineError, StepFailed, attempt
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.values import same
-from pulumi_pipeline.pipeline.pipeline import Pipeline
-from pulumi_pipeline.stacks.inventory import Inventory
-from pulumi_pipeline.stacks.state import export, summarize
+from pulumi_pipeline.pulumi_cli.state.export import export, summarize
+from pulumi_pipeline.pulumi_cli.state.inventory import Inventory
+from pulumi_pipeline.workspace.graph.order import Graph
+from pulumi_pipeline.workspace.pipeline import Pipeline
 
 
 class Readers(NamedTuple):

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Iterator
 
-from pulumi_pipeline.estate.source import read_source_edges
-from pulumi_pipeline.estate.stack_file import read_stack_file
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.wording import command, some
-from pulumi_pipeline.pipeline.pipeline import Pipeline
-from pulumi_pipeline.stacks.backend import is_cloud
-from pulumi_pipeline.stacks.inventory import Inventory
+from pulumi_pipeline.pulumi_cli.backend import is_cloud
+from pulumi_pipeline.pulumi_cli.state.inventory import Inventory
+from pulumi_pipeline.workspace.discovery.stack_file import read_stack_file
+from pulumi_pipeline.workspace.pipeline import Pipeline
+from pulumi_pipeline.workspace.source import read_source_edges
 
 _MOST_STEPS_NAMED = 8
 

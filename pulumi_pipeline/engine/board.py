@@ -4,24 +4,24 @@ from collections.abc import Collection, Iterable
 
 from msgspec.structs import replace
 
-from pulumi_pipeline.engine import cutover
+from pulumi_pipeline.cutover import phases as cutover
 from pulumi_pipeline.engine.ordering import with_preferences, with_promotion
-from pulumi_pipeline.engine.sandbox import labelled
-from pulumi_pipeline.estate.graph import Graph, Waits, in_order, reverse
 from pulumi_pipeline.model.errors import ExitCode
 from pulumi_pipeline.model.masking import masked
 from pulumi_pipeline.model.redaction import redact
 from pulumi_pipeline.model.report import GateResult, Report
 from pulumi_pipeline.repository.commits import resolve
+from pulumi_pipeline.sandboxes.entry import labelled
 from pulumi_pipeline.steps.context import RunContext
-from pulumi_pipeline.steps.runner import Result, Snapshot, Step
+from pulumi_pipeline.steps.runner import Result, Snapshot, StepRun
 from pulumi_pipeline.steps.states import STATES, State
+from pulumi_pipeline.workspace.graph.order import Graph, Waits, in_order, reverse
 
 
 class Board:
     def __init__(self, context: RunContext) -> None:
         self._context = context
-        self.steps: dict[str, Step] = {}
+        self.steps: dict[str, StepRun] = {}
         self.graph = context.pipeline.new_graph()
         self.gates: tuple[GateResult, ...] = ()
         self.notes: list[str] = []
@@ -46,7 +46,7 @@ class Board:
         self._published = self.snapshot()
         return self._published
 
-    def in_state(self, *states: State) -> list[Step]:
+    def in_state(self, *states: State) -> list[StepRun]:
         return [step for step in self.steps.values() if step.state in states]
 
     def waits(self) -> dict[str, set[str]]:
@@ -94,7 +94,7 @@ class Board:
 
 def report_of(
     context: RunContext,
-    steps: Collection[Step],
+    steps: Collection[StepRun],
     graph: Graph,
     gates: tuple[GateResult, ...] = (),
     notes: Iterable[str] = (),

@@ -6,11 +6,11 @@ from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 
-from pulumi_pipeline.estate.config import Config
-from pulumi_pipeline.estate.declared import goes_first
-from pulumi_pipeline.estate.graph import Waits, find_cycle, in_order, reverse
 from pulumi_pipeline.model.grouping import grouped
 from pulumi_pipeline.model.ids import scope_of
+from pulumi_pipeline.workspace.config.declared import goes_first
+from pulumi_pipeline.workspace.config.keys import Config
+from pulumi_pipeline.workspace.graph.order import Waits, find_cycle, in_order, reverse
 
 MOST_PARALLEL_BY_DEFAULT = 12
 _MEMORY_PER_STEP = 1 << 30

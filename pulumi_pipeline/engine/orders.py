@@ -7,7 +7,7 @@ from contextlib import suppress
 from msgspec import Struct
 from msgspec.structs import replace
 
-from pulumi_pipeline.engine import cutover
+from pulumi_pipeline.cutover import phases as cutover
 from pulumi_pipeline.engine.board import report_of
 from pulumi_pipeline.gates.approved import beyond
 from pulumi_pipeline.gates.registry import Gates
@@ -17,13 +17,13 @@ from pulumi_pipeline.model.listener import CHECKING
 from pulumi_pipeline.model.report import StepReport
 from pulumi_pipeline.model.wording import some
 from pulumi_pipeline.steps.context import RunContext
-from pulumi_pipeline.steps.runner import Planned, Result, Snapshot, Step, failure
+from pulumi_pipeline.steps.runner import Planned, Result, Snapshot, StepRun, failure
 
 _MOST_REPLANS = 5
 
 
 class Order(Struct, frozen=True):
-    step: Step
+    step: StepRun
     run: Snapshot
     gates: Gates
     context: RunContext
@@ -92,7 +92,7 @@ def check(order: Order) -> Result:
         return order.gates.ask(step, run, Result("ready" if step.state == "planned" else "stale"), "apply")
 
 
-def _has_cause_to_run(step: Step, run: Snapshot) -> bool:
+def _has_cause_to_run(step: StepRun, run: Snapshot) -> bool:
     declared = run.graph.declared_producers(step.id)
     return any(
         each.id in declared or each.applied.plan.output_changes.names
@@ -105,7 +105,7 @@ def apply(order: Order) -> Result:
     """Every gate and question is behind it. The last act is to see that its plan still stands."""
     step, context = order.step, order.context
     with context.phase(step.id, CHECKING):
-        if step.runner.has_moved(step, order.run):
+        if step.runner.is_stale(step, order.run):
             return Result("stale")
     context.interrupt.check()
     started = context.now()
@@ -135,7 +135,7 @@ def replan(order: Order) -> Result:
     return result
 
 
-def _as_it_turned_out(step: Step, run: Snapshot) -> StepReport:
+def _as_it_turned_out(step: StepRun, run: Snapshot) -> StepReport:
     """Its earlier plan, with the generated names that resources really got."""
     names: dict[str, str] = {}
     for each in (step, *run.producers(step.id)):

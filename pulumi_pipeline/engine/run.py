@@ -8,35 +8,36 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import closing
 
-from pulumi_pipeline.engine import cutover, orders
+from pulumi_pipeline.cutover import phases as cutover
+from pulumi_pipeline.engine import orders
 from pulumi_pipeline.engine.board import Board
 from pulumi_pipeline.engine.ordering import default_parallel, in_lanes, longest_chain_first, with_preferences
 from pulumi_pipeline.engine.orders import Order, Work, carry_out
-from pulumi_pipeline.engine.queue import Queue
-from pulumi_pipeline.engine.sandbox import check_are_copies, entered
-from pulumi_pipeline.engine.select import Choice, Selector, learn_upstream
+from pulumi_pipeline.engine.ready_queue import Queue
+from pulumi_pipeline.engine.selector import Choice, Selector, learn_upstream
 from pulumi_pipeline.engine.validate import check_request, check_targets, reviewed_steps
-from pulumi_pipeline.estate.cycles import check_no_cycle
-from pulumi_pipeline.estate.graph import Waits, reach
-from pulumi_pipeline.estate.selection import is_within
 from pulumi_pipeline.extensions.context import check_it_ran
 from pulumi_pipeline.extensions.prints import routing_prints
 from pulumi_pipeline.gates.approved import left_out
 from pulumi_pipeline.gates.registry import Gates
 from pulumi_pipeline.model.errors import PipelineError, StepStopped
 from pulumi_pipeline.model.ids import StepId
-from pulumi_pipeline.model.interrupt import Interrupt, interruptible
 from pulumi_pipeline.model.listener import Listener
 from pulumi_pipeline.model.masking import masked
 from pulumi_pipeline.model.report import Report
 from pulumi_pipeline.model.request import MUTATIONS, Request
-from pulumi_pipeline.pipeline.pipeline import Pipeline
-from pulumi_pipeline.stacks.cli import Unready
+from pulumi_pipeline.pulumi_cli.cli import Unready
+from pulumi_pipeline.sandboxes.entry import check_are_copies, entered
 from pulumi_pipeline.steps import kinds
 from pulumi_pipeline.steps.context import RunContext
-from pulumi_pipeline.steps.runner import Result, Runner, Step, failure
+from pulumi_pipeline.steps.runner import Result, Runner, StepRun, failure
 from pulumi_pipeline.steps.stack.followup import follow_up
 from pulumi_pipeline.steps.states import STATES, UNAPPLIED, UNPLANNED, WENT_WRONG, State
+from pulumi_pipeline.system.interrupt import Interrupt, interruptible
+from pulumi_pipeline.workspace.graph.cycles import check_no_cycle
+from pulumi_pipeline.workspace.graph.order import Waits, reach
+from pulumi_pipeline.workspace.graph.selection import is_within
+from pulumi_pipeline.workspace.pipeline import Pipeline
 
 Phase = Mapping[State, Work]
 
@@ -82,7 +83,7 @@ class _Run:
         self._parallel_is_set = bool(request.parallel or context.pipeline.config.parallel)
         self._parallel = request.parallel or context.pipeline.config.parallel or default_parallel()
         # The first step that went wrong. Nothing new starts after it.
-        self._stopped_by: Step | None = None
+        self._stopped_by: StepRun | None = None
         self._told_of_interrupt = False
 
     def carry_out(self, choice: Choice | None) -> Report:
@@ -119,7 +120,7 @@ class _Run:
         for name in sorted(names):
             state: State = "optional" if name in optional else "new"
             runner = self._runner_for(context, name)
-            board.steps[name] = Step(
+            board.steps[name] = StepRun(
                 name, runner, state, name in optional, context.pipeline.is_protected(name)
             )
         for name in sorted(names):
@@ -161,7 +162,7 @@ class _Run:
         self._stopped_by = None
         board.block_what_waits()
 
-    def _after_planning(self, queue: Queue, step: Step, result: Result) -> None:
+    def _after_planning(self, queue: Queue, step: StepRun, result: Result) -> None:
         board, selection = self._board, self._request.selection
         if isinstance(result.error, Unready):
             raise result.error
@@ -182,11 +183,11 @@ class _Run:
         if step.state == "failed" and self._stops_the_run(step) and not self._is_behind_a_hold(step):
             self._stopped_by = step
 
-    def _stops_the_run(self, step: Step) -> bool:
+    def _stops_the_run(self, step: StepRun) -> bool:
         is_passed_over = step.state == "failed" and self._request.keep_going and not step.is_refused
         return self._request.mutates and step.state in WENT_WRONG and not is_passed_over
 
-    def _is_behind_a_hold(self, step: Step) -> bool:
+    def _is_behind_a_hold(self, step: StepRun) -> bool:
         """Such a step will be blocked, so its failure doesn't end the run."""
         earlier = reach([step.id], self._board.waits().__getitem__)
         return any(self._board.steps[name].state == "held" for name in earlier)
@@ -228,7 +229,7 @@ class _Run:
         if self._request.action == "deploy":
             board.notes += follow_up(self._context, board.snapshot())
 
-    def _after_applying(self, queue: Queue, step: Step, result: Result) -> None:
+    def _after_applying(self, queue: Queue, step: StepRun, result: Result) -> None:
         board = self._board
         if result.waits_for:
             try:
@@ -246,16 +247,16 @@ class _Run:
             self._context.listener.step_ended(masked(step.report(board.graph.producers(step.id))))
 
     def _work(
-        self, phase: Phase, queue: Queue, then: Callable[[Queue, Step, Result], None] = lambda *_: None
+        self, phase: Phase, queue: Queue, then: Callable[[Queue, StepRun, Result], None] = lambda *_: None
     ) -> None:
         """The loop. A step keeps its worker from one order to the next, until it ends or has to wait."""
         board = self._board
-        running: dict[Future[Result], Step] = {}
+        running: dict[Future[Result], StepRun] = {}
         # They start together, since a snapshot is a copy of the whole board.
-        starting: list[Step] = []
+        starting: list[StepRun] = []
 
-        def hand_out(step: Step, has_moved_on: bool = True) -> None:
-            if step.state in phase and has_moved_on and not self._is_called_off(step):
+        def hand_out(step: StepRun, has_advanced: bool = True) -> None:
+            if step.state in phase and has_advanced and not self._is_called_off(step):
                 starting.append(step)
             else:
                 queue.end(step.id)
@@ -282,14 +283,14 @@ class _Run:
                             queue.put(before.id, result.waits_for)
                         then(queue, board.steps[before.id], result)
                         if result.waits_for is None:
-                            hand_out(board.steps[before.id], has_moved_on=result.state != before.state)
+                            hand_out(board.steps[before.id], has_advanced=result.state != before.state)
             except PipelineError:
                 # The run is over, so don't sit out the other previews.
                 for step in running.values():
                     step.runner.place.clock.expire()
                 raise
 
-    def _is_called_off(self, step: Step) -> bool:
+    def _is_called_off(self, step: StepRun) -> bool:
         """A step that has been applied is always checked. One that has begun ends, but for an interrupt."""
         if step.state in ("applied", "verified"):
             return False
@@ -329,5 +330,5 @@ class _Run:
         self._board.end_all(UNAPPLIED if self._request.mutates else UNPLANNED, Result(state, reason))
 
 
-def _what_went_wrong(step: Step) -> str:
+def _what_went_wrong(step: StepRun) -> str:
     return f"{step.id} failed" if step.state == "failed" else f"{step.id} was {STATES[step.state].status}"

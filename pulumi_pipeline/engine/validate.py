@@ -8,7 +8,7 @@ from pulumi_pipeline.model.errors import PipelineError, did_you_mean
 from pulumi_pipeline.model.request import Request, Selection
 from pulumi_pipeline.model.sandbox import check_sandbox_name
 from pulumi_pipeline.model.wording import count, some
-from pulumi_pipeline.pipeline.pipeline import Pipeline
+from pulumi_pipeline.workspace.pipeline import Pipeline
 
 _LONGEST_SANDBOX_SECONDS = 3650 * 86400
 

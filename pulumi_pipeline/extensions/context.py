@@ -15,16 +15,16 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from pulumi_pipeline.estate.estate import Estate
-from pulumi_pipeline.model.background import in_background
 from pulumi_pipeline.model.errors import PipelineError, StepFailed, did_you_mean
 from pulumi_pipeline.model.ids import StepId
 from pulumi_pipeline.model.redaction import redact
 from pulumi_pipeline.model.report import Action, Operation, ResourceChange
+from pulumi_pipeline.pulumi_cli.handle import automation_stack
+from pulumi_pipeline.pulumi_cli.operations.operate import StepEnvironment
 from pulumi_pipeline.repository.git import LOCAL_VARIABLES
-from pulumi_pipeline.stacks import process
-from pulumi_pipeline.stacks.handle import automation_stack
-from pulumi_pipeline.stacks.operations import Workplace
+from pulumi_pipeline.system import process
+from pulumi_pipeline.system.background import in_background
+from pulumi_pipeline.workspace.discovery.estate import Estate
 
 if TYPE_CHECKING:
     from pulumi.automation import Stack
@@ -42,7 +42,12 @@ class StepContext:
     """The first argument of a Python step. The engine makes it."""
 
     def __init__(
-        self, step: str, action: Action, estate: Estate, place: Workplace, confirm: Callable[[str], bool]
+        self,
+        step: str,
+        action: Action,
+        estate: Estate,
+        place: StepEnvironment,
+        confirm: Callable[[str], bool],
     ) -> None:
         self.step = StepId(step)
         self.action = action

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from pulumi_pipeline.estate.config import CONFIG_FILE, Input
-from pulumi_pipeline.estate.documents import parse_json, read_bytes
-from pulumi_pipeline.model.background import in_background
 from pulumi_pipeline.model.errors import PipelineError
-from pulumi_pipeline.model.interrupt import stop_if_interrupted
+from pulumi_pipeline.system.background import in_background
+from pulumi_pipeline.system.interrupt import stop_if_interrupted
+from pulumi_pipeline.workspace.config.documents import parse_json, read_bytes
+from pulumi_pipeline.workspace.config.keys import CONFIG_FILE, Input
 
 RESOLVER_TIMEOUT = 60.0
 

@@ -7,12 +7,12 @@ import uuid
 from collections.abc import Callable
 from pathlib import Path
 
-from pulumi_pipeline.estate.config import CONFIG_FILE
-from pulumi_pipeline.estate.discovery import PROJECT_FILES, STACK_FILE
 from pulumi_pipeline.extensions.context import active_context
 from pulumi_pipeline.extensions.python_step import Outputs
 from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.model.ids import StepId, scope_of, stack_of
+from pulumi_pipeline.workspace.config.keys import CONFIG_FILE
+from pulumi_pipeline.workspace.discovery.projects import PROJECT_FILES, STACK_FILE
 
 # Such as an id with a leading zero, or the short hash 1234e56.
 _READS_AS_ANOTHER_TYPE = re.compile(

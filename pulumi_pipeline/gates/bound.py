@@ -12,7 +12,7 @@ class Bound(Gate):
 
     def check(self, subject: Subject) -> Iterable[Objection] | None:
         step = subject.step
-        if step.applied and step.applied.outruns_plans:
+        if step.applied and step.applied.keeps_exceeding_plan:
             is_reviewed = self.request.approved is not None
             way_out = "" if is_reviewed else " To let it do whatever it does, pass: --allow bound"
             reason = (

@@ -50,7 +50,7 @@ class Checkout(Gate):
         return self._objections(subject, edits)
 
     def only_warns(self, subject: Subject) -> bool:
-        return super().only_warns(subject) or all(map(self.is_sandbox, subject.steps))
+        return super().only_warns(subject) or all(map(self.is_personal, subject.steps))
 
     def _head_has_moved_for(self, step: str) -> bool:
         """A commit on top, as a hook may make, counts only if it has someone else's edit to this step."""

@@ -7,7 +7,7 @@ from pulumi_pipeline.gates.approved import as_seen_by, excesses
 from pulumi_pipeline.gates.gate import Gate, Objection, Subject
 from pulumi_pipeline.model.report import ResourceChange
 from pulumi_pipeline.model.wording import command
-from pulumi_pipeline.steps.runner import Step
+from pulumi_pipeline.steps.runner import StepRun
 
 
 class Destructive(Gate):
@@ -34,7 +34,7 @@ class Destructive(Gate):
         )
         return self._objections(changes, advice)
 
-    def _unforeseen(self, step: Step) -> list[Objection]:
+    def _unforeseen(self, step: StepRun) -> list[Objection]:
         """What a plan made against unknown outputs didn't show even as possible, with nobody to ask."""
         shown, can_ask = step.shown, self.context.listener.attended and not self.request.yes
         if can_ask or not (shown and shown.plan and step.plan):

@@ -9,7 +9,7 @@ from msgspec import Struct
 from pulumi_pipeline.model.ids import matches_any
 from pulumi_pipeline.model.report import Action
 from pulumi_pipeline.steps.context import RunContext
-from pulumi_pipeline.steps.runner import Snapshot, Step
+from pulumi_pipeline.steps.runner import Snapshot, StepRun
 
 # Of the run as a whole; before a step is planned; of each plan that it gets; before its apply; after it.
 Moment = Literal["run", "admission", "plan", "apply", "applied"]
@@ -19,11 +19,11 @@ class Subject(Struct, frozen=True):
     """What a gate is asked about: one step, or at the moment "run" all that would be acted on."""
 
     moment: Moment
-    steps: tuple[Step, ...]
+    steps: tuple[StepRun, ...]
     run: Snapshot
 
     @property
-    def step(self) -> Step:
+    def step(self) -> StepRun:
         return self.steps[0]
 
 
@@ -74,5 +74,5 @@ class Gate:
         """What it has to say of the run, once all plans are judged."""
         return ()
 
-    def is_sandbox(self, step: Step) -> bool:
+    def is_personal(self, step: StepRun) -> bool:
         return matches_any(self.config.sandbox_stacks, step.id) and not step.protected

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 
 from pulumi_pipeline.gates.gate import Gate, Objection, Subject, warning
-from pulumi_pipeline.model.background import in_background
 from pulumi_pipeline.model.errors import PipelineError, attempt
 from pulumi_pipeline.model.request import MUTATIONS
 from pulumi_pipeline.model.wording import command
@@ -11,6 +10,7 @@ from pulumi_pipeline.repository.git import NETWORK_TIMEOUT
 from pulumi_pipeline.repository.holding import holds_on
 from pulumi_pipeline.repository.holds import Hold, Person, current_person
 from pulumi_pipeline.steps.context import RunContext
+from pulumi_pipeline.system.background import in_background
 
 # A diff only mentions holds, so it doesn't wait long for them.
 _MENTION_TIMEOUT = 5.0

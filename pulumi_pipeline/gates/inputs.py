@@ -5,10 +5,6 @@ from datetime import UTC, datetime
 from functools import cache
 from itertools import chain
 
-from pulumi_pipeline.estate.config import Input
-from pulumi_pipeline.estate.documents import read_document
-from pulumi_pipeline.estate.estate import Estate
-from pulumi_pipeline.estate.source.files import mapping
 from pulumi_pipeline.extensions.inputs import Published, check_scheme, local_digest, read_published
 from pulumi_pipeline.gates.gate import Gate, Objection, Subject, cannot_check
 from pulumi_pipeline.model.durations import format_duration, parse_duration
@@ -16,11 +12,15 @@ from pulumi_pipeline.model.errors import PipelineError, attempt
 from pulumi_pipeline.model.ids import matches_any
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.wording import some
-from pulumi_pipeline.stacks.backend import is_cloud
-from pulumi_pipeline.stacks.config_file import service_keeps_config
-from pulumi_pipeline.stacks.inventory import Inventory
-from pulumi_pipeline.stacks.names import by_hand
+from pulumi_pipeline.pulumi_cli.backend import is_cloud
+from pulumi_pipeline.pulumi_cli.config_file import service_keeps_config
+from pulumi_pipeline.pulumi_cli.names import by_hand
+from pulumi_pipeline.pulumi_cli.state.inventory import Inventory
 from pulumi_pipeline.steps.context import RunContext
+from pulumi_pipeline.workspace.config.documents import read_document
+from pulumi_pipeline.workspace.config.keys import Input
+from pulumi_pipeline.workspace.discovery.estate import Estate
+from pulumi_pipeline.workspace.source.files import mapping
 
 _CLOCK_SKEW_SECONDS = 300
 

@@ -3,14 +3,14 @@
 import os
 import shlex
 
-from pulumi_pipeline.estate.discovery import project_names
-from pulumi_pipeline.estate.estate import Estate
 from pulumi_pipeline.gates.gate import Gate, Objection, Subject, warning
 from pulumi_pipeline.model.errors import attempt
 from pulumi_pipeline.model.layout import Stack
+from pulumi_pipeline.pulumi_cli.listing import Listed, read_listing
 from pulumi_pipeline.repository.commits import lines_ever_added, resolve
 from pulumi_pipeline.repository.git import Git
-from pulumi_pipeline.stacks.listing import Listed, read_listing
+from pulumi_pipeline.workspace.discovery.estate import Estate
+from pulumi_pipeline.workspace.discovery.projects import project_names
 
 
 class NewStack(Gate):

@@ -1,9 +1,9 @@
 """`ownership`: mutate only the stacks that this repository has taken on."""
 
-from pulumi_pipeline.estate.config import CONFIG_FILE
 from pulumi_pipeline.gates.gate import Gate, Objection, Subject
 from pulumi_pipeline.model.ids import matches_any
 from pulumi_pipeline.model.request import MUTATIONS
+from pulumi_pipeline.workspace.config.keys import CONFIG_FILE
 
 
 class Ownership(Gate):

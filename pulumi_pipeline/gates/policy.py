@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Iterator
 
 from pulumi_pipeline.gates.gate import Gate, Objection, Subject, warning
-from pulumi_pipeline.stacks.policies import awaits_new_stacks
-from pulumi_pipeline.steps.runner import Step
+from pulumi_pipeline.pulumi_cli.policies import awaits_new_stacks
+from pulumi_pipeline.steps.runner import StepRun
 
 
 class Policy(Gate):
@@ -26,7 +26,7 @@ class Policy(Gate):
         """Pulumi's own preview fails too, and nothing could get the change deployed."""
         return False
 
-    def _objections(self, step: Step) -> Iterator[Objection]:
+    def _objections(self, step: StepRun) -> Iterator[Objection]:
         violations = step.plan.violations if step.plan else ()
         yield from (Objection(str(each), refuses=each.mandatory) for each in violations)
         if any(each.mandatory for each in violations):

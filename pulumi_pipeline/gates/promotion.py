@@ -1,13 +1,13 @@
 """`promotion`: apply only a program that the stack before this one has applied."""
 
-from pulumi_pipeline.estate.backend_stacks import BackendStacks
-from pulumi_pipeline.estate.declared import goes_first
-from pulumi_pipeline.estate.graph import reach
 from pulumi_pipeline.gates.gate import Gate, Objection, Subject, cannot_check, warning
 from pulumi_pipeline.model.errors import PipelineError, attempt
 from pulumi_pipeline.model.ids import stack_of
 from pulumi_pipeline.model.layout import Project, Stack
 from pulumi_pipeline.model.wording import command
+from pulumi_pipeline.workspace.config.declared import goes_first
+from pulumi_pipeline.workspace.discovery.backend_stacks import BackendStacks
+from pulumi_pipeline.workspace.graph.order import reach
 
 
 class Promotion(Gate):

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Iterator
 
 from msgspec.structs import replace
 
+from pulumi_pipeline.cutover.gate import OutputInUse
 from pulumi_pipeline.gates.approved import Approved
 from pulumi_pipeline.gates.bound import Bound
 from pulumi_pipeline.gates.checkout import Checkout
@@ -11,22 +12,21 @@ from pulumi_pipeline.gates.destructive import Destructive
 from pulumi_pipeline.gates.gate import Gate, Moment, Objection, Subject
 from pulumi_pipeline.gates.hold import Held
 from pulumi_pipeline.gates.inputs import Inputs
-from pulumi_pipeline.gates.move import Moves
 from pulumi_pipeline.gates.new_stack import NewStack
 from pulumi_pipeline.gates.no_changes import NoChanges
 from pulumi_pipeline.gates.origin import Origin
-from pulumi_pipeline.gates.output_in_use import OutputInUse
 from pulumi_pipeline.gates.ownership import Ownership
 from pulumi_pipeline.gates.policy import Policy
 from pulumi_pipeline.gates.promotion import Promotion
 from pulumi_pipeline.gates.rollback import Rollback
-from pulumi_pipeline.gates.sandbox import Sandbox
 from pulumi_pipeline.gates.settled import Settled
 from pulumi_pipeline.gates.team import Team
 from pulumi_pipeline.model.redaction import redact
 from pulumi_pipeline.model.report import GateResult, Verdict
+from pulumi_pipeline.moves.gate import Moves
+from pulumi_pipeline.sandboxes.gate import Sandbox
 from pulumi_pipeline.steps.context import RunContext
-from pulumi_pipeline.steps.runner import Result, Snapshot, Step
+from pulumi_pipeline.steps.runner import Result, Snapshot, StepRun
 
 GATES: tuple[type[Gate], ...] = (
     Origin,
@@ -65,7 +65,7 @@ class Gates:
         steps = tuple(step for step in run.steps.values() if step.is_active)
         return tuple(verdict for verdict, _ in self._verdicts(Subject("run", steps, run))) if steps else ()
 
-    def ask(self, step: Step, run: Snapshot, result: Result, *moments: Moment) -> Result:
+    def ask(self, step: StepRun, run: Snapshot, result: Result, *moments: Moment) -> Result:
         """The result with the gates' verdicts. If one refuses, so does the result, unless it has failed."""
         found = [each for moment in moments for each in self._verdicts(Subject(moment, (step,), run))]
         result = replace(result, gates=tuple(verdict for verdict, _ in found))

@@ -7,7 +7,6 @@ from contextlib import suppress
 from msgspec import Struct
 
 from pulumi_pipeline.deployed.deployed import Deployed
-from pulumi_pipeline.estate.changes import DEEPEN
 from pulumi_pipeline.gates.gate import Gate, Objection, Subject, cannot_check, warning
 from pulumi_pipeline.model.errors import PipelineError, attempt
 from pulumi_pipeline.model.history import Digests, Update
@@ -16,6 +15,7 @@ from pulumi_pipeline.repository import commits
 from pulumi_pipeline.repository.git import GitError
 from pulumi_pipeline.repository.remote import ORIGIN, fetch, list_remote, remote_url
 from pulumi_pipeline.steps.context import RunContext
+from pulumi_pipeline.workspace.changes.attribution import DEEPEN
 
 _MOST_COMMITS_SEARCHED = 200
 _MOST_PATHS_SEARCHED = 1000
@@ -54,7 +54,7 @@ class Rollback(Gate):
         return objections(step.id, unseen, step.protected)
 
     def only_warns(self, subject: Subject) -> bool:
-        return super().only_warns(subject) or self.is_sandbox(subject.step)
+        return super().only_warns(subject) or self.is_personal(subject.step)
 
 
 def objections(step: str, unseen: Unseen | None, protected: bool) -> Iterator[Objection]:

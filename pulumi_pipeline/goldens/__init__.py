@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from pulumi_pipeline.goldens.answers import Answers, Request
     from pulumi_pipeline.goldens.checks import Goldens
-    from pulumi_pipeline.goldens.local_aws import LocalAws
+    from pulumi_pipeline.goldens.mocks.local_aws import LocalAws
     from pulumi_pipeline.goldens.records import Recording, Resource
     from pulumi_pipeline.goldens.suite import golden_tests
     from pulumi_pipeline.model.values import Secret
 
 __all__ = ["Answers", "Goldens", "LocalAws", "Recording", "Request", "Resource", "Secret", "golden_tests"]
 
-_MODULES = ("answers", "records", "suite", "local_aws", "checks")
+_MODULES = ("answers", "records", "suite", "mocks.local_aws", "checks")
 
 if not TYPE_CHECKING:  # A type checker that saw this would accept any misspelled name.
 

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 
-from pulumi_pipeline.estate.estate import Estate
 from pulumi_pipeline.goldens.answers import Answers, checked_answers
 from pulumi_pipeline.goldens.golden_file import read_golden
 from pulumi_pipeline.goldens.layouts import state_moves
@@ -17,6 +16,7 @@ from pulumi_pipeline.goldens.reporting import failing_plainly, golden_of, note
 from pulumi_pipeline.goldens.selection import as_list, estate_of, select
 from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.model.layout import Stack
+from pulumi_pipeline.workspace.discovery.estate import Estate
 
 
 class Goldens:

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import msgspec
 import yaml
 
-from pulumi_pipeline.estate.documents import Document, KeyPath, parse_document, read_bytes
 from pulumi_pipeline.extensions.outputs_file import write_atomically
 from pulumi_pipeline.goldens.records import Recording, Resource
 from pulumi_pipeline.goldens.urns import Urn, is_urn
 from pulumi_pipeline.model.errors import PipelineError, did_you_mean, explaining
+from pulumi_pipeline.workspace.config.documents import Document, KeyPath, parse_document, read_bytes
 
 VERSION = 1
 SUFFIX = ".golden.yaml"

@@ -7,7 +7,7 @@ from pulumi_pipeline.goldens.records import Resource
 from pulumi_pipeline.goldens.urns import Urn
 from pulumi_pipeline.model.redaction import printable
 from pulumi_pipeline.model.wording import quoted
-from pulumi_pipeline.render.hunks import LONG_LINE, hunks
+from pulumi_pipeline.render.plan.hunks import LONG_LINE, hunks
 
 _WIDEST_VALUE = 300
 # By runtime: the option with a former URN, the option with an alias's fields, a former name, and no parent.

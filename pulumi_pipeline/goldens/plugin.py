@@ -9,7 +9,7 @@ from pulumi_pipeline.goldens.names import AWS_ENDPOINT, DROP_FLAG, NOTE_PROPERTY
 
 if TYPE_CHECKING:
     from pulumi_pipeline.goldens.checks import Goldens
-    from pulumi_pipeline.goldens.local_aws import LocalAws
+    from pulumi_pipeline.goldens.mocks.local_aws import LocalAws
 
 _GROUP = ("pulumi-goldens", "Pulumi resource goldens")
 
@@ -69,7 +69,7 @@ def goldens(request: pytest.FixtureRequest) -> "Goldens":
 
 @pytest.fixture(scope="session")
 def _local_aws_server() -> "Iterator[LocalAws]":
-    from pulumi_pipeline.goldens.local_aws import serve
+    from pulumi_pipeline.goldens.mocks.local_aws import serve
 
     with serve() as server:
         yield server
@@ -78,7 +78,7 @@ def _local_aws_server() -> "Iterator[LocalAws]":
 @pytest.fixture
 def local_aws(_local_aws_server: "LocalAws", pytestconfig: pytest.Config) -> "Iterator[LocalAws]":
     """An empty AWS on loopback, which boto3 reaches in the Pulumi programs that this test runs."""
-    from pulumi_pipeline.goldens.local_aws import empty
+    from pulumi_pipeline.goldens.mocks.local_aws import empty
 
     empty(_local_aws_server)
     pytestconfig.stash[AWS_ENDPOINT] = _local_aws_server.endpoint_url

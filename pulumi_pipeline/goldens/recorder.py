@@ -6,20 +6,20 @@ from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
-from pulumi_pipeline.estate.estate import Estate
-from pulumi_pipeline.estate.references import References
 from pulumi_pipeline.goldens.answers import Answers, Request, find_answer
-from pulumi_pipeline.goldens.cloud import MockCloud
-from pulumi_pipeline.goldens.launcher import Launcher
-from pulumi_pipeline.goldens.mask import Mask
-from pulumi_pipeline.goldens.monitor import Monitor
+from pulumi_pipeline.goldens.mocks.cloud import MockCloud
+from pulumi_pipeline.goldens.mocks.mask import Mask
+from pulumi_pipeline.goldens.mocks.monitor import Monitor
+from pulumi_pipeline.goldens.mocks.server import MockServer
+from pulumi_pipeline.goldens.program.launcher import Launcher
+from pulumi_pipeline.goldens.program.runtimes import why_not_runnable
+from pulumi_pipeline.goldens.program.stack_config import StackConfig, read_stack_config
 from pulumi_pipeline.goldens.records import Recording
-from pulumi_pipeline.goldens.runtimes import why_not_runnable
-from pulumi_pipeline.goldens.server import MockServer
-from pulumi_pipeline.goldens.stack_config import StackConfig, read_stack_config
 from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.values import Secret
+from pulumi_pipeline.workspace.discovery.estate import Estate
+from pulumi_pipeline.workspace.graph.references import References
 
 _SHOWN_LINES = 60
 _NOT_INSTALLED = (

@@ -4,11 +4,11 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
-from pulumi_pipeline.estate.config import CONFIG_FILE
-from pulumi_pipeline.estate.estate import Estate, load_estate
 from pulumi_pipeline.model.errors import PipelineError, did_you_mean
 from pulumi_pipeline.model.ids import check_pattern, matches, matches_any
 from pulumi_pipeline.repository.git import find_root
+from pulumi_pipeline.workspace.config.keys import CONFIG_FILE
+from pulumi_pipeline.workspace.discovery.estate import Estate, load_estate
 
 
 def estate_of(test_file: Path, pytest_root: Path) -> Estate:

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING
 
 import pytest
 
-from pulumi_pipeline.estate.estate import Estate
 from pulumi_pipeline.goldens.answers import Answers, checked_answers
 from pulumi_pipeline.goldens.golden_file import SUFFIX
 from pulumi_pipeline.goldens.names import AWS_ENDPOINT, SUITE_ATTRIBUTE
+from pulumi_pipeline.goldens.program.runtimes import why_not_runnable
 from pulumi_pipeline.goldens.reporting import failing_plainly, golden_of, note
-from pulumi_pipeline.goldens.runtimes import why_not_runnable
 from pulumi_pipeline.goldens.selection import as_list, estate_of, select
 from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.model.ids import check_pattern, matches_any
+from pulumi_pipeline.workspace.discovery.estate import Estate
 
 if TYPE_CHECKING:
     from pulumi_pipeline.goldens.recorder import Recorder

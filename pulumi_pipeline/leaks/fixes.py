@@ -6,7 +6,7 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from itertools import takewhile
 
-from pulumi_pipeline.leaks.pulumi_config import PROJECT_FILE, STACK_FILE, config_entries
+from pulumi_pipeline.leaks.detectors.pulumi_config import PROJECT_FILE, STACK_FILE, config_entries
 from pulumi_pipeline.leaks.randomness import looks_random
 from pulumi_pipeline.leaks.text import compiled
 

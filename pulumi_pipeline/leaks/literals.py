@@ -1,6 +1,7 @@
 """The rules for secrets with no shape of their own, which only their place gives away."""
 
-from pulumi_pipeline.leaks import assignments, kubernetes, placeholders
+from pulumi_pipeline.leaks import placeholders
+from pulumi_pipeline.leaks.detectors import assignments, kubernetes
 from pulumi_pipeline.leaks.rule import Rule
 from pulumi_pipeline.leaks.text import Text
 

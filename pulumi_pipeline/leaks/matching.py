@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import NamedTuple
 
-from pulumi_pipeline.leaks import encoded
+from pulumi_pipeline.leaks.detectors import encoded
+from pulumi_pipeline.leaks.detectors.keywords import Group, index_of
 from pulumi_pipeline.leaks.findings import MASK
-from pulumi_pipeline.leaks.keywords import Group, index_of
 from pulumi_pipeline.leaks.policy import CONFIG_FILE, Policy
 from pulumi_pipeline.leaks.rule import Rule
 from pulumi_pipeline.leaks.rules import PATH_RULES

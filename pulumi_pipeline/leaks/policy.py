@@ -13,7 +13,7 @@ from pulumi_pipeline.leaks.text import FLAGS
 from pulumi_pipeline.model.errors import PipelineError, did_you_mean
 
 if TYPE_CHECKING:
-    from pulumi_pipeline.estate.config import LeakCanary
+    from pulumi_pipeline.workspace.config.keys import LeakCanary
 
 # Named here as well, because importing the config's types is a third of a commit hook's time.
 CONFIG_FILE = ".pulumi-pipeline.yaml"
@@ -39,7 +39,7 @@ def load_policy(root: Path) -> Policy:
     config_file = root / CONFIG_FILE
     if not os.path.lexists(config_file) and not config_file.with_suffix(".yml").exists():
         return Policy()
-    from pulumi_pipeline.estate.config_file import load_config
+    from pulumi_pipeline.workspace.config.file import load_config
 
     return policy_from(load_config(root).leak_canary)
 
@@ -66,7 +66,7 @@ def policy_from(settings: "LeakCanary") -> Policy:
     policy = Policy((*built_in, *custom), frozenset(settings.disable), allow)
     if not settings.exclude:
         return policy
-    from pulumi_pipeline.estate.path_globs import PathGlobs
+    from pulumi_pipeline.workspace.config.path_globs import PathGlobs
 
     return policy._replace(excludes=PathGlobs(settings.exclude).match)
 

@@ -1,8 +1,9 @@
 """The built-in rules."""
 
-from pulumi_pipeline.leaks import assignments, identifiers, literals, placeholders, pulumi_config
+from pulumi_pipeline.leaks import literals, placeholders
+from pulumi_pipeline.leaks.detectors import assignments, identifiers, pulumi_config
+from pulumi_pipeline.leaks.detectors.tokens import TOKENS, Token
 from pulumi_pipeline.leaks.rule import WORD_START, Rule
-from pulumi_pipeline.leaks.tokens import TOKENS, Token
 
 _ASSIGN = r"""\\?["']?\]?[ \t]{0,40}+(?::=|=>|[:=])[ \t]{0,40}+\\?["']?"""
 # From a variable's name to its value, where Kubernetes and ECS give each a key.

@@ -8,8 +8,8 @@ from typing import Any
 
 import msgspec
 
-from pulumi_pipeline.estate.config import Config
 from pulumi_pipeline.model.report import REPORT_SCHEMA, Report
+from pulumi_pipeline.workspace.config.keys import Config
 
 _DIALECT = "https://json-schema.org/draft/2020-12/schema"
 

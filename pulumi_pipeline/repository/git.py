@@ -10,8 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from pulumi_pipeline.model.errors import PipelineError
-from pulumi_pipeline.model.interrupt import stop_if_interrupted
 from pulumi_pipeline.model.redaction import redact
+from pulumi_pipeline.system.interrupt import stop_if_interrupted
 
 NETWORK_TIMEOUT = 30.0
 

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 
 from pulumi_pipeline.model.errors import PipelineError, StepFailed
 from pulumi_pipeline.model.layout import Stack
-from pulumi_pipeline.stacks.process import run_by_line
-from pulumi_pipeline.stacks.selected import selecting
+from pulumi_pipeline.pulumi_cli.selected import selecting
 from pulumi_pipeline.steps.context import RunContext
-from pulumi_pipeline.steps.runner import Applied, Result, Runner, Snapshot, Step, failure
+from pulumi_pipeline.steps.runner import Applied, Result, Runner, Snapshot, StepRun, failure
+from pulumi_pipeline.system.process import run_by_line
 
 
 class CommandRunner(Runner):
@@ -16,16 +16,16 @@ class CommandRunner(Runner):
         self._context = context
         self._stack = stack
         self._command = context.request.command
-        self.place = context.new_workplace(stack.id)
+        self.place = context.new_environment(stack.id)
         # The stacks of a scope share a folder.
         self.lane = stack.scope
 
-    def plan(self, step: Step, run: Snapshot) -> Result:
+    def plan(self, step: StepRun, run: Snapshot) -> Result:
         """Its source says what it reads, even if it has never been deployed."""
         edges, _ = self._context.pipeline.source_edges([step.id])
         return Result("planned", edges=tuple(edges))
 
-    def apply(self, step: Step, run: Snapshot) -> Result:
+    def apply(self, step: StepRun, run: Snapshot) -> Result:
         env = selecting(self._stack, self.place.scratch / "home")
         is_interactive = self._context.listener.attended and len(run.steps) == 1
         try:

@@ -9,21 +9,21 @@ from functools import cached_property
 
 from pulumi_pipeline.deployed.deployed import Deployed
 from pulumi_pipeline.deployed.edges import Readers
-from pulumi_pipeline.estate.backend_stacks import BackendStacks, Found
-from pulumi_pipeline.estate.selection import is_within
 from pulumi_pipeline.model.durations import parse_duration
-from pulumi_pipeline.model.interrupt import Interrupt
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.listener import Listener
 from pulumi_pipeline.model.redaction import redact
 from pulumi_pipeline.model.request import Request
-from pulumi_pipeline.pipeline.pipeline import Pipeline
-from pulumi_pipeline.pipeline.work_tree import WorkTree
+from pulumi_pipeline.pulumi_cli.operations.operate import StepEnvironment, scrub_log
+from pulumi_pipeline.pulumi_cli.program.required_plugins import RequiredPlugins
 from pulumi_pipeline.repository.holds import who_runs
-from pulumi_pipeline.stacks.operations import Workplace, scrub_log
-from pulumi_pipeline.stacks.process import Clock
-from pulumi_pipeline.stacks.required_plugins import RequiredPlugins
-from pulumi_pipeline.stacks.run_folder import RunFolder
+from pulumi_pipeline.system.interrupt import Interrupt
+from pulumi_pipeline.system.process import Clock
+from pulumi_pipeline.system.run_folder import RunFolder
+from pulumi_pipeline.workspace.discovery.backend_stacks import BackendStacks, Found
+from pulumi_pipeline.workspace.graph.selection import is_within
+from pulumi_pipeline.workspace.pipeline import Pipeline
+from pulumi_pipeline.workspace.work_tree import WorkTree
 
 DEFAULT_TIMEOUT = "30m"
 
@@ -47,7 +47,7 @@ class RunContext:
         self._began = time.monotonic()
         self._folder = RunFolder()
         self._plugins = RequiredPlugins()
-        self._places: dict[str, Workplace] = {}
+        self._places: dict[str, StepEnvironment] = {}
 
     def now(self) -> float:
         return round(time.monotonic() - self._began, 3)
@@ -75,12 +75,12 @@ class RunContext:
                 self._readers = (changes, self.deployed.edges.readers(stacks))
             return self._readers[1]
 
-    def new_workplace(self, step: str) -> Workplace:
+    def new_environment(self, step: str) -> StepEnvironment:
         timeout = self.request.step_timeout
         if timeout is None:
             timeout = parse_duration(self.pipeline.config.settings_for(step).timeout or DEFAULT_TIMEOUT)
         name = f"{len(self._places) + 1}-{re.sub(r'[^A-Za-z0-9_.-]+', '-', step)[-80:]}"
-        self._places[step] = Workplace(
+        self._places[step] = StepEnvironment(
             Clock(timeout, self.interrupt),
             self._folder.path / f"{name}.log",
             self._folder.path / "scratch" / name,

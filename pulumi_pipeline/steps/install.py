@@ -5,12 +5,12 @@ Of the steps that share a project or a workspace, the first by name does the wor
 
 from collections.abc import Collection, Iterable
 
-from pulumi_pipeline.estate.workspaces import dependencies_of
 from pulumi_pipeline.model.layout import Stack
-from pulumi_pipeline.stacks.cli import find_pulumi
-from pulumi_pipeline.stacks.installing import pulumi_install, run_installer
+from pulumi_pipeline.pulumi_cli.cli import find_pulumi
+from pulumi_pipeline.pulumi_cli.program.installing import pulumi_install, run_installer
 from pulumi_pipeline.steps.context import RunContext
-from pulumi_pipeline.steps.runner import Result, Runner, Snapshot, Step
+from pulumi_pipeline.steps.runner import Result, Runner, Snapshot, StepRun
+from pulumi_pipeline.workspace.discovery.package_workspaces import dependencies_of
 
 
 class InstallRunner(Runner):
@@ -19,13 +19,13 @@ class InstallRunner(Runner):
         self._stack = stack
         self._dependencies = dependencies_of(context.pipeline.estate, stack.project)
         self._has_installed_dependencies = False
-        self.place = context.new_workplace(stack.id)
+        self.place = context.new_environment(stack.id)
 
     def check_can_run(self, steps: Collection[str]) -> Iterable[str]:
         find_pulumi(self._stack)
         return ()
 
-    def plan(self, step: Step, run: Snapshot) -> Result:
+    def plan(self, step: StepRun, run: Snapshot) -> Result:
         projects = self._projects_in_folder(run)
         first = projects[self._stack.scope]
         if first is not self:
@@ -59,7 +59,7 @@ class InstallRunner(Runner):
                 found.setdefault(other._stack.scope, other)
         return found
 
-    def _follow(self, other: Step) -> Result:
+    def _follow(self, other: StepRun) -> Result:
         if not other.is_planned:
             return Result("queued", waits_for=frozenset([other.id]))
         if other.state == "planned":

@@ -7,8 +7,6 @@ from typing import Any, Protocol
 from msgspec import Struct
 from msgspec.structs import replace
 
-from pulumi_pipeline.deployed.transfers import Transfer
-from pulumi_pipeline.estate.graph import Graph
 from pulumi_pipeline.model.edges import Edge
 from pulumi_pipeline.model.errors import PipelineError, StepStopped
 from pulumi_pipeline.model.history import Digests, Update
@@ -17,9 +15,11 @@ from pulumi_pipeline.model.plan import OutputPatch, Plan
 from pulumi_pipeline.model.redaction import redact
 from pulumi_pipeline.model.report import Cause, GateResult, ResourceChange, StepReport
 from pulumi_pipeline.model.values import Values, has_sealed, same
-from pulumi_pipeline.stacks.operations import Workplace
-from pulumi_pipeline.stacks.recording import Recording, Stop
+from pulumi_pipeline.moves.transfers import Transfer
+from pulumi_pipeline.pulumi_cli.operations.operate import StepEnvironment
+from pulumi_pipeline.pulumi_cli.operations.recording import Recording, Stop
 from pulumi_pipeline.steps.states import HAS_NO_MORE_TO_DO, STATES, UNPLANNED, State
+from pulumi_pipeline.workspace.graph.order import Graph
 
 NO_VALUE: Any = object()
 _MOST_STOPS = 5
@@ -31,7 +31,7 @@ class Runner(Protocol):
     A kind of step inherits what it has no use for.
     """
 
-    place: Workplace
+    place: StepEnvironment
     # Steps that share a lane are applied one at a time, unless `parallel` is set.
     lane: str | None = None
     # Whether it has the run's action.
@@ -41,22 +41,22 @@ class Runner(Protocol):
         """Before anything runs, among these steps. Raises for what rules the run out, and gives warnings."""
         return ()
 
-    def plan(self, step: "Step", run: "Snapshot") -> "Result":
+    def plan(self, step: "StepRun", run: "Snapshot") -> "Result":
         """Plan against the producers' plans. While the result is "queued", it is asked again."""
 
-    def prepare(self, step: "Step", run: "Snapshot") -> "Planned | None":
+    def prepare(self, step: "StepRun", run: "Snapshot") -> "Planned | None":
         """For a new step, after the question and before any apply. Gives its plan, if that has grown."""
         return None
 
-    def has_moved(self, step: "Step", run: "Snapshot") -> bool:
+    def is_stale(self, step: "StepRun", run: "Snapshot") -> bool:
         """Whether anything in its plan's basis is different now."""
         return False
 
-    def replan(self, step: "Step", run: "Snapshot") -> "Result":
+    def replan(self, step: "StepRun", run: "Snapshot") -> "Result":
         """Plan with its producers applied. "deferred" names another producer to wait for."""
         return Result("planned")
 
-    def apply(self, step: "Step", run: "Snapshot") -> "Result":
+    def apply(self, step: "StepRun", run: "Snapshot") -> "Result":
         """Carry out the plan. A failure is a result too, since it says what was done before.
 
         "stale" is an apply that stopped short with its state whole, and that a new plan may finish.
@@ -67,7 +67,7 @@ class Runner(Protocol):
         """After a deploy: what another one would still do. None if this kind of step can't tell."""
         return None
 
-    def finish(self, step: "Step") -> None:
+    def finish(self, step: "StepRun") -> None:
         """After a good apply: call the hooks."""
         return
 
@@ -120,11 +120,11 @@ class Applied(Struct, frozen=True):
     retries: int = 0
 
     @property
-    def outruns_plans(self) -> bool:
+    def keeps_exceeding_plan(self) -> bool:
         """Planning it again doesn't help."""
         return len(set(self.stops)) < len(self.stops) or len(self.stops) >= _MOST_STOPS
 
-    def then(self, later: "Applied", *, ended_well: bool) -> "Applied":
+    def merged_with(self, later: "Applied", *, ended_well: bool) -> "Applied":
         """Both as one. The delete that ends a replace is part of that replace."""
         earlier = self.plan.resources
         replaced = {(each.urn, each.id) for each in earlier if each.op == "replace"}
@@ -178,7 +178,7 @@ def failure(error: PipelineError, **found: Any) -> Result:
     return Result("failed", error=error, **found)
 
 
-class Step(Struct, frozen=True):
+class StepRun(Struct, frozen=True):
     """Where one step stands. Only `after` makes the next."""
 
     id: str
@@ -201,13 +201,13 @@ class Step(Struct, frozen=True):
     organization: str | None = None
     url: str | None = None
 
-    def after(self, result: Result) -> "Step":
+    def after(self, result: Result) -> "StepRun":
         if result.state != self.state and result.state not in STATES[self.state].moves:
             raise ValueError(f"{self.id} can't go from {self.state} to {result.state}")
         gates = {**self.gates, **{gate.name: gate for gate in result.gates}}
         applied = result.applied or self.applied
         if self.applied and result.applied:
-            applied = self.applied.then(result.applied, ended_well=result.state == "applied")
+            applied = self.applied.merged_with(result.applied, ended_well=result.state == "applied")
         return replace(
             self,
             state=result.state,
@@ -301,14 +301,14 @@ class Step(Struct, frozen=True):
 class Snapshot(Struct, frozen=True):
     """The run as it stood when a worker was given its order."""
 
-    steps: Mapping[str, Step]
+    steps: Mapping[str, StepRun]
     graph: Graph
     # The steps that have a worker.
     at_work: frozenset[str]
     # The loop's newest snapshot, for a worker that waits for another.
     latest: Callable[[], "Snapshot"]
 
-    def producers(self, step: str) -> list[Step]:
+    def producers(self, step: str) -> list[StepRun]:
         return [self.steps[each] for each in sorted(self.graph.producers(step)) if each in self.steps]
 
     def applied_producers(self, step: str) -> frozenset[str]:
@@ -317,11 +317,11 @@ class Snapshot(Struct, frozen=True):
     def has_ended_well(self, step: str) -> bool:
         return self.steps[step].state in ("done", "awaiting", "skipped", "unsupported")
 
-    def still_to_move(self, step: Step) -> list[str]:
+    def still_to_move(self, step: StepRun) -> list[str]:
         """The consumers that its deletes wait for, and that may still stand on what those would take."""
         return [name for name in step.deletes_after if self.steps[name].state not in HAS_NO_MORE_TO_DO]
 
-    def producers_surprised(self, step: Step) -> bool:
+    def producers_surprised(self, step: StepRun) -> bool:
         """Whether a producer has done something that this step's plan didn't have before it."""
         basis, declared = step.planned.basis, self.graph.declared_producers(step.id)
         for producer in self.producers(step.id):

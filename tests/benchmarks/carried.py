@@ -21,7 +21,7 @@ def standing_on(reads, zone=0):
     return f'export("id", Item("main", zone={zone}, uses=[{uses}]).id)'
 
 
-def side_by_side(estate, steps, *arguments):
+def parallel_map(estate, steps, *arguments):
     with ThreadPoolExecutor(12) as pool:
         list(pool.map(lambda step: estate.pulumi(step, *arguments), steps))
 
@@ -29,7 +29,7 @@ def side_by_side(estate, steps, *arguments):
 def level_by_level(estate, *commands):
     for level in LEVELS:
         for arguments in commands:
-            side_by_side(estate, [f"{scope}/{stack}" for scope in level for stack in STACKS], *arguments)
+            parallel_map(estate, [f"{scope}/{stack}" for scope in level for stack in STACKS], *arguments)
 
 
 def twelve_stacks(folder, program):
@@ -91,10 +91,10 @@ def a_tree(folder, total, on_service):
     for number in range(total // 2):
         estate.add_scope(f"p{number}", carrying([f"p{(number - 1) // 2}"] if number else []), ("dev", "qa"))
     keys = f"--secrets-provider={'default' if on_service else 'passphrase'}"
-    side_by_side(estate, steps, "stack", "init", "--no-select", keys)
+    parallel_map(estate, steps, "stack", "init", "--no-select", keys)
     estate.push()
     for depth in range(1, total.bit_length()):
-        side_by_side(estate, steps[2**depth - 2 : 2 ** (depth + 1) - 2], *UP, "--skip-preview")
+        parallel_map(estate, steps[2**depth - 2 : 2 ** (depth + 1) - 2], *UP, "--skip-preview")
     estate.set_program("p0", carrying((), 1))
     if on_service:
         estate.service.delay = 0.08

@@ -4,7 +4,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from pulumi_pipeline.model.report import Cause, Drift, GateResult, OutputChanges
-from pulumi_pipeline.render.markdown import markdown
+from pulumi_pipeline.render.markdown.comment import markdown
 from tests.ci.support import change, report, step
 
 GITHUB_LIMIT = 65_536

@@ -5,10 +5,10 @@ import pytest
 import yaml
 
 from pulumi_pipeline.demo.estate import SAMPLE
-from pulumi_pipeline.estate.config import CONFIG_FILE
-from pulumi_pipeline.estate.config_file import load_config
 from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.render.schemas import schemas
+from pulumi_pipeline.workspace.config.file import load_config
+from pulumi_pipeline.workspace.config.keys import CONFIG_FILE
 from tests.ci.support import SCHEMAS, STORED_REPORT, problems
 
 EVERY_KEY = """

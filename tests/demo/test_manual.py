@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from pulumi_pipeline.commands.verbs import VERBS
+from pulumi_pipeline.commands.registry import VERBS
 from pulumi_pipeline.gates.registry import GATES
 
 CHECKOUT = Path(__file__).parents[2]

@@ -13,7 +13,7 @@ import pytest
 
 from pulumi_pipeline.demo.estate import SAMPLE, create
 from pulumi_pipeline.demo.tour import Surprise, Tour
-from pulumi_pipeline.render.screen import Screen
+from pulumi_pipeline.render.terminal.screen import Screen
 from tests.support.sandbox import shortcuts
 
 CHECKOUT = Path(__file__).parents[2]

@@ -3,7 +3,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pulumi_pipeline.estate.graph import reach, reverse
+from pulumi_pipeline.workspace.graph.order import reach, reverse
 from tests.engine.test_order import SEEDED, graphs, own_cache, some_of  # noqa: F401
 from tests.support.fake_runner import Script, interrupt
 

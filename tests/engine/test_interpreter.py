@@ -7,7 +7,7 @@ import venv
 import pytest
 
 from pulumi_pipeline.model.layout import Project, Stack
-from pulumi_pipeline.stacks import interpreter
+from pulumi_pipeline.pulumi_cli.program import interpreter
 
 SETTINGS = ("PULUMI_PYTHON_CMD", "PYTHONDONTWRITEBYTECODE", "PYTHONPYCACHEPREFIX")
 EVERYTHING = ("pulumi/__init__.py", "pulumi/provider/__init__.py", "tabnanny.py")

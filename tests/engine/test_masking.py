@@ -13,8 +13,8 @@ from pulumi_pipeline.model.redaction import redact
 from pulumi_pipeline.model.report import Drift, OutputChanges, Report, ResourceChange, StepReport
 from pulumi_pipeline.model.values import admits, remember_secrets
 from pulumi_pipeline.render.lines import plain
-from pulumi_pipeline.render.markdown import markdown
-from pulumi_pipeline.render.report import ReportView
+from pulumi_pipeline.render.markdown.comment import markdown
+from pulumi_pipeline.render.terminal.report import ReportView
 
 # Every line of a secret has it, so that no spelling or part of one goes unnoticed.
 CORE = "90817263"

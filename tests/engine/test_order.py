@@ -8,11 +8,11 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from pulumi_pipeline.engine.ordering import in_lanes, longest_chain_first
-from pulumi_pipeline.estate.graph import find_cycle, in_order, reach, reverse
 from pulumi_pipeline.model.errors import PipelineError
-from pulumi_pipeline.stacks import process
-from pulumi_pipeline.stacks.cache import cache_directory
-from pulumi_pipeline.steps.runner import Result, Step
+from pulumi_pipeline.steps.runner import Result, StepRun
+from pulumi_pipeline.system import process
+from pulumi_pipeline.system.cache import cache_directory
+from pulumi_pipeline.workspace.graph.order import find_cycle, in_order, reach, reverse
 from tests.support.fake_runner import Script, interrupt
 
 SEEDED = settings(derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck))
@@ -205,7 +205,7 @@ def test_a_producer_that_only_a_plan_reveals_is_admitted_like_any_other():
 
 def test_a_move_that_the_table_lacks_is_refused():
     with pytest.raises(ValueError, match="can't go from planned to applied"):
-        Step("a/x", None, "planned").after(Result("applied"))
+        StepRun("a/x", None, "planned").after(Result("applied"))
 
 
 @SEEDED

@@ -6,7 +6,7 @@ from pulumi.runtime.proto import resource_pb2
 
 from pulumi_pipeline.model.plan import OutputPatch
 from pulumi_pipeline.model.values import UNKNOWN
-from pulumi_pipeline.stacks.relay.monitor import Monitor
+from pulumi_pipeline.pulumi_cli.relay.monitor import Monitor
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import sys
 from pathlib import Path
 from types import SimpleNamespace
 
-from pulumi_pipeline.stacks.required_plugins import RequiredPlugins
+from pulumi_pipeline.pulumi_cli.program.required_plugins import RequiredPlugins
 
 
 def counting_searches(estate):

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from pulumi_pipeline.model.plan import Plan
 from pulumi_pipeline.model.redaction import redact
 from pulumi_pipeline.model.values import from_wire, shown, without_secrets
-from pulumi_pipeline.stacks.state import _fingerprints
+from pulumi_pipeline.pulumi_cli.state.export import _fingerprints
 from tests.support.vault import SECRETS_PROVIDER
 
 PLANTED = "-".join(["planted", "for", "the", "test"])

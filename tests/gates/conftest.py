@@ -2,7 +2,7 @@ import os
 
 import pytest
 
-from tests.fronts.in_process import repo  # noqa: F401
+from tests.commands.in_process import repo  # noqa: F401
 
 # Python steps pass the same gates as stacks, and start no Pulumi.
 TASKS = """

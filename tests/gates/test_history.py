@@ -6,14 +6,14 @@ import pytest
 
 from pulumi_pipeline.deployed.applied_files import AppliedFiles
 from pulumi_pipeline.deployed.deployed import Deployed
-from pulumi_pipeline.estate.estate import load_estate
 from pulumi_pipeline.extensions.extensions import Extensions
 from pulumi_pipeline.gates import rollback
 from pulumi_pipeline.gates.registry import judge
 from pulumi_pipeline.gates.rollback import LastUpdates
 from pulumi_pipeline.model.history import Update
-from pulumi_pipeline.pipeline.pipeline import Pipeline
-from pulumi_pipeline.stacks.history import History
+from pulumi_pipeline.pulumi_cli.state.history import History
+from pulumi_pipeline.workspace.discovery.estate import load_estate
+from pulumi_pipeline.workspace.pipeline import Pipeline
 
 STEP = "network/dev"
 PASSED, REFUSED, ONLY_PROTECTED = ("passed", "passed"), ("refused", "refused"), ("warned", "refused")

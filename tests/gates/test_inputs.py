@@ -6,10 +6,10 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from pulumi_pipeline import Published
-from pulumi_pipeline.estate.config import Input
 from pulumi_pipeline.extensions import inputs
 from pulumi_pipeline.gates.inputs import objections
 from pulumi_pipeline.model.errors import PipelineError
+from pulumi_pipeline.workspace.config.keys import Input
 
 DEV = "deploy --step app/dev"
 DIGEST = f"sha256:{hashlib.sha256(b'ann').hexdigest()}"

@@ -11,10 +11,10 @@ from textwrap import dedent
 
 import pytest
 
-from pulumi_pipeline.estate.estate import load_estate
 from pulumi_pipeline.goldens import Answers, Recording
+from pulumi_pipeline.goldens.program.stack_config import read_stack_config
 from pulumi_pipeline.goldens.recorder import Recorder
-from pulumi_pipeline.goldens.stack_config import read_stack_config
+from pulumi_pipeline.workspace.discovery.estate import load_estate
 from tests.goldens import sdks
 from tests.support.cloud import Cloud
 from tests.support.sandbox import PLUGINS, shortcuts

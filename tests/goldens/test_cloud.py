@@ -6,10 +6,10 @@ import pytest
 
 from pulumi_pipeline.goldens import Answers, Resource, golden_tests
 from pulumi_pipeline.goldens.answers import plain_data
-from pulumi_pipeline.goldens.aws.identity import ACCOUNT
-from pulumi_pipeline.goldens.aws.lookups import LOOKUPS
-from pulumi_pipeline.goldens.aws.resources import _COMPUTED
-from pulumi_pipeline.goldens.cloud import MockCloud
+from pulumi_pipeline.goldens.mocks.aws.identity import ACCOUNT
+from pulumi_pipeline.goldens.mocks.aws.lookups import LOOKUPS
+from pulumi_pipeline.goldens.mocks.aws.resources import _COMPUTED
+from pulumi_pipeline.goldens.mocks.cloud import MockCloud
 from pulumi_pipeline.model.errors import PipelineError
 
 

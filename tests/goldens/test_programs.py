@@ -188,7 +188,7 @@ def test_a_crash_shows_the_program_s_line_and_no_secret_or_path_of_this_machine(
 
 
 def test_lookups_in_transforms_and_a_process_left_behind_hold_nothing_up(repo, monkeypatch):
-    monkeypatch.setattr("pulumi_pipeline.goldens.launcher.TIME_LIMIT", 60)
+    monkeypatch.setattr("pulumi_pipeline.goldens.program.launcher.TIME_LIMIT", 60)
     repo.add_scope(
         "app",
         """

@@ -16,9 +16,9 @@ from pulumi_pipeline.goldens.comparison import compare
 from pulumi_pipeline.goldens.golden_file import render_golden
 from pulumi_pipeline.goldens.plan_text import plan_text
 from pulumi_pipeline.model.errors import PipelineError
-from pulumi_pipeline.stacks.hosts import find_host
-from pulumi_pipeline.stacks.language_host import SchemaLoader
-from pulumi_pipeline.stacks.relay.server import connect
+from pulumi_pipeline.pulumi_cli.program.hosts import find_host
+from pulumi_pipeline.pulumi_cli.program.language_host import SchemaLoader
+from pulumi_pipeline.pulumi_cli.relay.server import connect
 from tests.goldens import sdks
 from tests.goldens.observed import state_of
 from tests.support.cloud import Cloud
@@ -151,7 +151,7 @@ def test_dependencies_that_are_not_installed_say_inv_install(repo, tmp_path):
 
 
 def test_a_prebuilt_binary_is_run_and_stopped_with_its_children_when_time_is_up(repo, monkeypatch):
-    monkeypatch.setattr("pulumi_pipeline.goldens.launcher.TIME_LIMIT", 3)
+    monkeypatch.setattr("pulumi_pipeline.goldens.program.launcher.TIME_LIMIT", 3)
     repo.add_scope("app", runtime="{name: go, options: {binary: bin/app}}")
     repo.write("deploy/app/bin/app", "#!/bin/sh\nsleep 90 & echo $! > child; wait").chmod(0o755)
 

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from pulumi_pipeline.estate.estate import load_estate
 from pulumi_pipeline.model.errors import PipelineError
+from pulumi_pipeline.workspace.discovery.estate import load_estate
 
 PROJECT = """
 config:

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from pulumi_pipeline.leaks.scans import scan_files
-from pulumi_pipeline.render.leaks import leaks_as_text
+from pulumi_pipeline.render.views.leaks import leaks_as_text
 from tests.leaks.samples import ACCOUNT, PASSWORD, TOKEN
 
 SET = "pulumi config set --secret"

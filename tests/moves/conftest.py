@@ -1,1 +1,1 @@
-from tests.fronts.in_process import repo  # noqa: F401
+from tests.commands.in_process import repo  # noqa: F401

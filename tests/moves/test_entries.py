@@ -5,14 +5,14 @@ from pathlib import Path
 import pytest
 
 from pulumi_pipeline.ci.units import group
-from pulumi_pipeline.deployed.transfers import renames, transfers
-from pulumi_pipeline.estate.estate import load_estate
-from pulumi_pipeline.estate.moves import Move
 from pulumi_pipeline.extensions.extensions import Extensions
 from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.model.layout import Project, Stack
-from pulumi_pipeline.pipeline.pipeline import Pipeline
-from pulumi_pipeline.stacks.state_file import StateFile
+from pulumi_pipeline.moves.entries import Move
+from pulumi_pipeline.moves.transfers import renames, transfers
+from pulumi_pipeline.pulumi_cli.state.state_file import StateFile
+from pulumi_pipeline.workspace.discovery.estate import load_estate
+from pulumi_pipeline.workspace.pipeline import Pipeline
 from tests.moves.support import ENTRY
 
 

@@ -2,9 +2,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from pulumi_pipeline.gates.move_hints import hints
 from pulumi_pipeline.model.plan import Plan
 from pulumi_pipeline.model.report import ResourceChange
+from pulumi_pipeline.moves.hints import hints
 
 
 def change(op, name, parents="", **inputs):

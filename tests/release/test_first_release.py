@@ -15,8 +15,8 @@ import msgspec
 import pytest
 
 from pulumi_pipeline.commands.report_files import read_report
-from pulumi_pipeline.pipeline.reports import is_report
 from pulumi_pipeline.repository.holds import Hold, hold_ref
+from pulumi_pipeline.workspace.reports import is_report
 from tests.ci.support import problems
 
 RELEASE = Path(__file__).with_name("0.1.0")

@@ -2,7 +2,7 @@
 
 import pytest
 
-from pulumi_pipeline.gates.fixed_names import Held, shared_name
+from pulumi_pipeline.deployed.fixed_names import Held, shared_name
 from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.model.sandbox import Copy, Record, read_record
 from pulumi_pipeline.model.values import UNKNOWN, Secret

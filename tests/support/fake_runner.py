@@ -6,8 +6,6 @@ from pathlib import Path
 
 from pulumi_pipeline import step
 from pulumi_pipeline.engine.run import run
-from pulumi_pipeline.estate.config import Config
-from pulumi_pipeline.estate.estate import Estate
 from pulumi_pipeline.extensions.extensions import Extensions
 from pulumi_pipeline.model.edges import Edge
 from pulumi_pipeline.model.errors import StepFailed
@@ -15,8 +13,10 @@ from pulumi_pipeline.model.listener import Listener
 from pulumi_pipeline.model.plan import Plan
 from pulumi_pipeline.model.report import ResourceChange
 from pulumi_pipeline.model.request import Request, Selection
-from pulumi_pipeline.pipeline.pipeline import Pipeline
 from pulumi_pipeline.steps.runner import Applied, Planned, Result
+from pulumi_pipeline.workspace.config.keys import Config
+from pulumi_pipeline.workspace.discovery.estate import Estate
+from pulumi_pipeline.workspace.pipeline import Pipeline
 
 
 class Script(Listener):
@@ -67,7 +67,7 @@ class FakeRunner:
 
     def __init__(self, context, name, script):
         self.context, self.name, self.script = context, name, script
-        self.place = context.new_workplace(name)
+        self.place = context.new_environment(name)
         self.has_previewed = self.has_applied = False
 
     def note(self, kind):
@@ -102,7 +102,7 @@ class FakeRunner:
             return Result("queued", waits_for=unplanned)
         return Result("deferred", "Scripted.") if self.script.late_reads.get(self.name) else self.planned()
 
-    def has_moved(self, step, run):
+    def is_stale(self, step, run):
         self.note("compare")
         self.script.moves[self.name] -= 1
         return self.script.moves[self.name] >= 0

@@ -7,13 +7,13 @@ from pulumi_pipeline.extensions.context import StepContext, call_under_clock, wr
 from pulumi_pipeline.extensions.outputs_file import OutputsFile
 from pulumi_pipeline.model.errors import StepFailed
 from pulumi_pipeline.model.report import Action
-from pulumi_pipeline.stacks.operations import Workplace
+from pulumi_pipeline.pulumi_cli.operations.operate import StepEnvironment
 from pulumi_pipeline.steps.context import RunContext
 
 T = TypeVar("T")
 
 
-def step_context(context: RunContext, step: str, place: Workplace, action: Action) -> StepContext:
+def step_context(context: RunContext, step: str, place: StepEnvironment, action: Action) -> StepContext:
     def confirm(question: str) -> bool:
         return context.request.yes or context.listener.confirm(question, ("y", "yes"))
 
@@ -29,7 +29,7 @@ def call_changing(
 
 
 def call_hook(
-    context: RunContext, step: str, place: Workplace, name: str, hook: Callable[[], object]
+    context: RunContext, step: str, place: StepEnvironment, name: str, hook: Callable[[], object]
 ) -> None:
     is_ours = isinstance(getattr(context.pipeline.extensions, name), OutputsFile)
     called = step_context(context, step, place, context.request.action)

@@ -10,7 +10,7 @@ from pulumi_pipeline.model.errors import PipelineError, StepFailed
 from pulumi_pipeline.model.plan import Plan
 from pulumi_pipeline.model.values import has_unknown, without_secrets
 from pulumi_pipeline.model.wording import command
-from pulumi_pipeline.stacks.state import export
+from pulumi_pipeline.pulumi_cli.state.export import export
 from pulumi_pipeline.steps.context import RunContext
 from pulumi_pipeline.steps.python.calls import call_changing, step_context
 from pulumi_pipeline.steps.runner import (
@@ -21,7 +21,7 @@ from pulumi_pipeline.steps.runner import (
     Result,
     Runner,
     Snapshot,
-    Step,
+    StepRun,
     failure,
 )
 
@@ -40,7 +40,7 @@ class PythonRunner(Runner):
         self._definition = definition
         self._action = context.request.action
         self._has_diff = "diff" in definition.actions and self._action in ("diff", "deploy")
-        self.place = context.new_workplace(definition.id)
+        self.place = context.new_environment(definition.id)
         self.has_action = self._action in definition.actions
 
     def check_can_run(self, steps: Collection[str]) -> Iterable[str]:
@@ -64,7 +64,7 @@ class PythonRunner(Runner):
             )
         return ()
 
-    def plan(self, step: Step, run: Snapshot) -> Result:
+    def plan(self, step: StepRun, run: Snapshot) -> Result:
         unplanned = frozenset(each.id for each in run.producers(step.id) if not each.is_planned)
         if unplanned and self._action in ("diff", "deploy"):
             return Result("queued", waits_for=unplanned)
@@ -75,13 +75,13 @@ class PythonRunner(Runner):
         except _NotKnownYet as error:
             return Result("deferred", error.message)
 
-    def has_moved(self, step: Step, run: Snapshot) -> bool:
+    def is_stale(self, step: StepRun, run: Snapshot) -> bool:
         return self._has_diff and run.producers_surprised(step)
 
-    def replan(self, step: Step, run: Snapshot) -> Result:
+    def replan(self, step: StepRun, run: Snapshot) -> Result:
         return self._diff(step, run, "previewing again")
 
-    def _diff(self, step: Step, run: Snapshot, phase: str) -> Result:
+    def _diff(self, step: StepRun, run: Snapshot, phase: str) -> Result:
         if not self._has_diff:
             return Result("planned")
         called = step_context(self._context, step.id, self.place, "diff")
@@ -90,7 +90,7 @@ class PythonRunner(Runner):
         basis = Basis(applied=run.applied_producers(step.id))
         return Result("planned", planned=Planned(Plan(reported_changes(called)), basis, value=value))
 
-    def apply(self, step: Step, run: Snapshot) -> Result:
+    def apply(self, step: StepRun, run: Snapshot) -> Result:
         called = step_context(self._context, step.id, self.place, self._action)
         try:
             with self._context.phase(step.id, "running"):
@@ -123,7 +123,7 @@ class PythonRunner(Runner):
             raise _NotKnownYet(f"It takes the value of {giver}, which has none before it runs.")
         raise StepFailed(f"It takes the value of {giver}, which didn't run and has no fallback.")
 
-    def _outputs(self, stack: str, step: Step | None) -> Any:
+    def _outputs(self, stack: str, step: StepRun | None) -> Any:
         if step and self._action in ("diff", "deploy"):
             plan = step.applied.plan if step.applied else step.plan
             if plan is None or has_unknown(without_secrets(dict(plan.outputs))):

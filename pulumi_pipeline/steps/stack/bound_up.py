@@ -8,18 +8,24 @@ from functools import partial
 from msgspec.structs import replace
 
 from pulumi_pipeline.model.errors import StepFailed
-from pulumi_pipeline.model.interrupt import interruptible
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.plan import Plan
 from pulumi_pipeline.model.wording import some
-from pulumi_pipeline.stacks.cli import find_pulumi, version_of
-from pulumi_pipeline.stacks.event_types import name_in
-from pulumi_pipeline.stacks.events import Error
-from pulumi_pipeline.stacks.hosts import host_of
-from pulumi_pipeline.stacks.operations import Outcome, Workplace, operate
-from pulumi_pipeline.stacks.recording import Recording, Stop, Terms, out_of_sight, with_generated
-from pulumi_pipeline.stacks.state import export
-from pulumi_pipeline.stacks.update_plan import for_up
+from pulumi_pipeline.pulumi_cli.cli import find_pulumi, version_of
+from pulumi_pipeline.pulumi_cli.event_types import name_in
+from pulumi_pipeline.pulumi_cli.operations.events import Error
+from pulumi_pipeline.pulumi_cli.operations.operate import Outcome, StepEnvironment, operate
+from pulumi_pipeline.pulumi_cli.operations.recording import (
+    ApplyConstraints,
+    Recording,
+    Stop,
+    out_of_sight,
+    with_generated,
+)
+from pulumi_pipeline.pulumi_cli.operations.update_plan import for_up
+from pulumi_pipeline.pulumi_cli.program.hosts import host_of
+from pulumi_pipeline.pulumi_cli.state.export import export
+from pulumi_pipeline.system.interrupt import interruptible
 
 # From this release on, a transform can give a resource an import id.
 _TRANSFORMS_IMPORT = (3, 199)
@@ -48,9 +54,9 @@ def why_unbound(stack: Stack, plan: Plan, recording: Recording, *, exact: bool) 
     )
 
 
-def bound_up(stack: Stack, flags: Sequence[str], place: Workplace, terms: Terms) -> Outcome:
-    from pulumi_pipeline.stacks.relay.binding import STOPPED, Binding
-    from pulumi_pipeline.stacks.relay.session import Relay
+def bound_up(stack: Stack, flags: Sequence[str], place: StepEnvironment, terms: ApplyConstraints) -> Outcome:
+    from pulumi_pipeline.pulumi_cli.relay.binding import STOPPED, Binding
+    from pulumi_pipeline.pulumi_cli.relay.session import Relay
 
     host = host_of(stack)
     if host is None:

@@ -17,10 +17,10 @@ from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.plan import OutputPatch, Plan
 from pulumi_pipeline.model.report import Cause
 from pulumi_pipeline.model.wording import command, some
-from pulumi_pipeline.stacks.backend import backend_identity
-from pulumi_pipeline.stacks.names import by_hand
+from pulumi_pipeline.pulumi_cli.backend import backend_identity
+from pulumi_pipeline.pulumi_cli.names import by_hand
 from pulumi_pipeline.steps.context import RunContext
-from pulumi_pipeline.steps.runner import Basis, Planned, Result, Snapshot, Step, failure
+from pulumi_pipeline.steps.runner import Basis, Planned, Result, Snapshot, StepRun, failure
 from pulumi_pipeline.steps.stack import unknowns
 from pulumi_pipeline.steps.stack.held_reads import HeldReads
 from pulumi_pipeline.steps.stack.previews import Preview, Previewer
@@ -107,7 +107,7 @@ class Forecast:
         notes = tuple(_what_is_unknown(patches)) if not self._is_new else ()
         return Result("planned", planned=self._conclude(patches, guessed, probe), notes=notes)
 
-    def _producers_by(self, run: Snapshot, origin: Origin) -> list[Step]:
+    def _producers_by(self, run: Snapshot, origin: Origin) -> list[StepRun]:
         found = {edge.producer for edge in run.graph.edges_into(self._id) if edge.origin == origin}
         return [step for step in run.producers(self._id) if step.id in found]
 
@@ -149,7 +149,7 @@ class Forecast:
         self,
         run: Snapshot,
         error: PipelineError,
-        producers: list[Step],
+        producers: list[StepRun],
         patches: dict[str, OutputPatch],
         guessed: bool,
         probe: Preview | None,
@@ -185,7 +185,7 @@ def _what_is_unknown(patches: dict[str, OutputPatch]) -> Iterator[str]:
         yield f"Not known yet: {some(names)}. It may do more once that is, and is then previewed again."
 
 
-def _obstacle(read: list[Step], through_esc: list[Step]) -> str | None:
+def _obstacle(read: list[StepRun], through_esc: list[StepRun]) -> str | None:
     """Why no preview could be against the producers' planned outputs."""
     for producer in (*read, *through_esc):
         if producer.plan is None and producer.state != "unneeded":
@@ -195,7 +195,7 @@ def _obstacle(read: list[Step], through_esc: list[Step]) -> str | None:
     return None
 
 
-def _will_act(producer: Step) -> bool:
+def _will_act(producer: StepRun) -> bool:
     return producer.state != "unneeded" and (producer.plan is None or producer.plan.has_changes)
 
 

@@ -9,14 +9,14 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from pulumi_pipeline.estate.graph import reach
 from pulumi_pipeline.model.errors import attempt
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.plan import OutputPatch
-from pulumi_pipeline.stacks.operations import Workplace
+from pulumi_pipeline.pulumi_cli.operations.operate import StepEnvironment
 from pulumi_pipeline.steps.context import RunContext
 from pulumi_pipeline.steps.runner import Snapshot
 from pulumi_pipeline.steps.stack.previews import Patches
+from pulumi_pipeline.workspace.graph.order import reach
 
 _POLL_SECONDS = 0.05
 
@@ -25,7 +25,7 @@ class HeldReads:
     """For a stack's first preview. Only one that is up to date gets planned outputs there: as it stands it
     would change nothing, so no second preview has to tell its own changes from its producers'."""
 
-    def __init__(self, context: RunContext, stack: Stack, place: Workplace, run: Snapshot) -> None:
+    def __init__(self, context: RunContext, stack: Stack, place: StepEnvironment, run: Snapshot) -> None:
         self._context = context
         self._stack = stack
         self._place = place

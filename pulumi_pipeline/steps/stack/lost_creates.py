@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from pulumi_pipeline.model.plan import Plan
 from pulumi_pipeline.model.wording import some
-from pulumi_pipeline.stacks.events import Error
-from pulumi_pipeline.stacks.retries import may_have_acted
+from pulumi_pipeline.pulumi_cli.operations.events import Error
+from pulumi_pipeline.pulumi_cli.operations.retries import may_have_acted
 
 # How Pulumi tells of a plugin that went away in the middle of a call.
 _DIED = re.compile(r"error reading from server: |transport is closing|exited prematurely|code = Unavailable")

@@ -11,29 +11,34 @@ from pulumi_pipeline.model.plan import Plan
 from pulumi_pipeline.model.report import STACK_TYPE, Drift, ResourceChange
 from pulumi_pipeline.model.values import has_sealed
 from pulumi_pipeline.model.wording import some
-from pulumi_pipeline.stacks.cli import NoSuchStack
-from pulumi_pipeline.stacks.config_file import config_file_for
-from pulumi_pipeline.stacks.copies import unprotect
-from pulumi_pipeline.stacks.creation import create_stack
-from pulumi_pipeline.stacks.event_types import is_default_provider, name_in
-from pulumi_pipeline.stacks.known_secrets import learn_config, learn_outputs
-from pulumi_pipeline.stacks.locks import check_unlocked, read_locks, unfinished_advice, unlock_advice
-from pulumi_pipeline.stacks.operations import Outcome, Verb, Workplace, operate
-from pulumi_pipeline.stacks.process import Clock
-from pulumi_pipeline.stacks.recording import Terms
-from pulumi_pipeline.stacks.redirecting import operate_redirected
-from pulumi_pipeline.stacks.state import Resource, export, resources_of
+from pulumi_pipeline.pulumi_cli.cli import NoSuchStack
+from pulumi_pipeline.pulumi_cli.config_file import config_file_for
+from pulumi_pipeline.pulumi_cli.creation import create_stack
+from pulumi_pipeline.pulumi_cli.event_types import is_default_provider, name_in
+from pulumi_pipeline.pulumi_cli.known_secrets import learn_config, learn_outputs
+from pulumi_pipeline.pulumi_cli.operations.operate import Outcome, StepEnvironment, Verb, operate
+from pulumi_pipeline.pulumi_cli.operations.recording import ApplyConstraints
+from pulumi_pipeline.pulumi_cli.state.export import Resource, export, resources_of
+from pulumi_pipeline.pulumi_cli.state.locks import (
+    check_unlocked,
+    read_locks,
+    unfinished_advice,
+    unlock_advice,
+)
+from pulumi_pipeline.sandboxes.copies import unprotect
+from pulumi_pipeline.sandboxes.redirecting import operate_redirected
 from pulumi_pipeline.steps.context import RunContext
 from pulumi_pipeline.steps.stack.bound_up import bound_up
 from pulumi_pipeline.steps.stack.previews import Previewer
 from pulumi_pipeline.steps.stack.targets import is_urn, urn_of
+from pulumi_pipeline.system.process import Clock
 
 _LAST_LOOK_SECONDS = 10
 _MARK_SECONDS = 30
 
 
 class StackOperations(Previewer):
-    def __init__(self, context: RunContext, stack: Stack, place: Workplace) -> None:
+    def __init__(self, context: RunContext, stack: Stack, place: StepEnvironment) -> None:
         super().__init__(context, stack, place)
         request, reviewed = context.request, context.reviewed.get(stack.id)
         self.targets, self._refresh = request.targets, request.refresh
@@ -150,7 +155,9 @@ class StackOperations(Previewer):
         self._inventory.forget(self.stack)
         return before is not None and self.stack.file.read_bytes() != before
 
-    def mutate(self, verb: Verb, message: str | None = None, terms: Terms | None = None) -> Outcome:
+    def mutate(
+        self, verb: Verb, message: str | None = None, terms: ApplyConstraints | None = None
+    ) -> Outcome:
         stack = self.stack
         if stack.sandbox:
             message = f"{message or ''} {stack.sandbox.record.stamp()}".lstrip()
@@ -177,10 +184,10 @@ class StackOperations(Previewer):
     def mark_cut_short(self) -> None:
         """The step's own clock has run out, or the run is stopping."""
         place = replace(self.place, clock=Clock(_MARK_SECONDS))
-        with self.place.clock.interrupt.held_off(_MARK_SECONDS):
+        with self.place.clock.interrupt.postponed(_MARK_SECONDS):
             self._mark(f"The run of the update before this was cut short. {CUT_SHORT_MARK}", place)
 
-    def _mark(self, message: str, place: Workplace) -> None:
+    def _mark(self, message: str, place: StepEnvironment) -> None:
         """Only the stack's own record is refreshed, so this reads and changes no resource."""
         flags = [f"--target=urn:pulumi:*::*::{STACK_TYPE}::*", f"--message={message}"]
         outcome = attempt(lambda: operate(self.stack, "refresh", flags, place))
@@ -199,7 +206,7 @@ class StackOperations(Previewer):
         locks = read_locks(self.stack)
         if locks:
             said.append(f"The stack is left {' and '.join(map(str, locks))}. {unlock_advice(self.stack)}")
-        with self.place.clock.interrupt.held_off(_LAST_LOOK_SECONDS):
+        with self.place.clock.interrupt.postponed(_LAST_LOOK_SECONDS):
             deployment = attempt(lambda: export(self.stack))
         if isinstance(deployment, PipelineError):
             return "\n".join(said) or None

@@ -7,28 +7,28 @@ from functools import cached_property
 from msgspec import Struct
 from msgspec.structs import replace
 
-from pulumi_pipeline.estate.stack_file import read_stack_file, secrets_provider
 from pulumi_pipeline.model.errors import PipelineError, StepFailed, attempt
 from pulumi_pipeline.model.generated_names import named_as
-from pulumi_pipeline.model.interrupt import interruptible
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.plan import OutputPatch, Plan
 from pulumi_pipeline.model.report import Drift, ResourceChange
 from pulumi_pipeline.model.values import Values, has_sealed, unmask
-from pulumi_pipeline.stacks.backend import is_cloud
-from pulumi_pipeline.stacks.cache import recall, store
-from pulumi_pipeline.stacks.cli import NoSuchStack, check_backend_has
-from pulumi_pipeline.stacks.creation import ScratchStack, create_scratch_stack
-from pulumi_pipeline.stacks.drift import set_ignored_apart
-from pulumi_pipeline.stacks.hosts import host_of
-from pulumi_pipeline.stacks.inventory import cache_key
-from pulumi_pipeline.stacks.names import organization_of
-from pulumi_pipeline.stacks.operations import Outcome, Workplace, operate
-from pulumi_pipeline.stacks.recording import Recording, with_generated
-from pulumi_pipeline.stacks.redirecting import operate_redirected
-from pulumi_pipeline.stacks.state import read_outputs, resources_of
-from pulumi_pipeline.stacks.update_plan import seeds_in
+from pulumi_pipeline.pulumi_cli.backend import is_cloud
+from pulumi_pipeline.pulumi_cli.cli import NoSuchStack, check_backend_has
+from pulumi_pipeline.pulumi_cli.creation import ScratchStack, create_scratch_stack
+from pulumi_pipeline.pulumi_cli.names import organization_of
+from pulumi_pipeline.pulumi_cli.operations.drift import set_ignored_apart
+from pulumi_pipeline.pulumi_cli.operations.operate import Outcome, StepEnvironment, operate
+from pulumi_pipeline.pulumi_cli.operations.recording import Recording, with_generated
+from pulumi_pipeline.pulumi_cli.operations.update_plan import seeds_in
+from pulumi_pipeline.pulumi_cli.program.hosts import host_of
+from pulumi_pipeline.pulumi_cli.state.export import read_outputs, resources_of
+from pulumi_pipeline.pulumi_cli.state.inventory import cache_key
+from pulumi_pipeline.sandboxes.redirecting import operate_redirected
 from pulumi_pipeline.steps.context import RunContext
+from pulumi_pipeline.system.cache import recall, store
+from pulumi_pipeline.system.interrupt import interruptible
+from pulumi_pipeline.workspace.discovery.stack_file import read_stack_file, secrets_provider
 
 Patches = Callable[[str], OutputPatch | None]
 
@@ -45,7 +45,7 @@ class Preview(Struct, frozen=True):
 
 
 class Previewer:
-    def __init__(self, context: RunContext, stack: Stack, place: Workplace) -> None:
+    def __init__(self, context: RunContext, stack: Stack, place: StepEnvironment) -> None:
         stack_file = read_stack_file(context.pipeline.estate, stack)
         self.stack = stack
         self.secrets_provider = secrets_provider(stack_file)
@@ -147,8 +147,8 @@ class Previewer:
             missing := attempt(lambda: check_backend_has(self.stack)), NoSuchStack
         ):
             return Preview(Plan(), {}, missing)
-        from pulumi_pipeline.stacks.relay.monitor import Monitor
-        from pulumi_pipeline.stacks.relay.session import Relay
+        from pulumi_pipeline.pulumi_cli.relay.monitor import Monitor
+        from pulumi_pipeline.pulumi_cli.relay.session import Relay
 
         if self.in_scratch and self._scratch.problem:
             self.needs_service = True
@@ -207,5 +207,5 @@ class Previewer:
         return plan, replace(recording, names=names)
 
 
-def _may_be_the_relay(error: PipelineError | None, place: Workplace) -> bool:
+def _may_be_the_relay(error: PipelineError | None, place: StepEnvironment) -> bool:
     return type(error) is StepFailed and not place.clock.should_stop

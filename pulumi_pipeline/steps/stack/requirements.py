@@ -5,12 +5,12 @@ from collections.abc import Collection, Iterator
 
 from msgspec.structs import replace
 
-from pulumi_pipeline.estate.config import CONFIG_FILE
 from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.request import Request
-from pulumi_pipeline.pipeline.pipeline import Pipeline
-from pulumi_pipeline.stacks.cli import check_login, find_pulumi
+from pulumi_pipeline.pulumi_cli.cli import check_login, find_pulumi
+from pulumi_pipeline.workspace.config.keys import CONFIG_FILE
+from pulumi_pipeline.workspace.pipeline import Pipeline
 
 
 def check_stack(pipeline: Pipeline, request: Request, stack: Stack, steps: Collection[str]) -> Iterator[str]:

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from pulumi_pipeline.model.errors import StepFailed, did_you_mean
 from pulumi_pipeline.model.wording import some
-from pulumi_pipeline.stacks.event_types import local_name, name_in, short_name
+from pulumi_pipeline.pulumi_cli.event_types import local_name, name_in, short_name
 
 
 def is_urn(target: str) -> bool:

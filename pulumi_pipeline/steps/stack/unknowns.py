@@ -23,7 +23,7 @@ from pulumi_pipeline.model.values import (
     reveal,
     same,
 )
-from pulumi_pipeline.stacks.event_types import is_provider
+from pulumi_pipeline.pulumi_cli.event_types import is_provider
 
 _PLACEHOLDER = "not-known-until-applied"
 # For an output that has had no value. It may be a list, and a loop over a word would go letter by letter.

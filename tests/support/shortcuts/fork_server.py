@@ -22,7 +22,7 @@ from importlib import import_module
 from forked import how_started
 
 # These are seldom run, or import Invoke, whose presence the package looks for.
-_NOT_AHEAD = ("__main__", "demo", "goldens", "leaks", "commands.task")
+_NOT_AHEAD = ("__main__", "demo", "goldens", "leaks", "commands.invoke.task")
 
 
 def import_ahead(kind):
@@ -34,7 +34,7 @@ def import_ahead(kind):
         names = [name for name in found if not name.partition(".")[2].startswith(_NOT_AHEAD)]
         names += ["pathspec", "platformdirs", "psutil", "rich.console"]
     if kind == "inv":
-        names += ["invoke", "pulumi_pipeline.commands.task_tree"]
+        names += ["invoke", "pulumi_pipeline.commands.invoke.task_tree"]
     for name in (*names, "grpc._channel", "grpc._server"):
         import_module(name)
     if kind in ("pulumi-pipeline", "inv"):
@@ -46,7 +46,7 @@ def import_ahead(kind):
 def keep_answers():
     from answers import ask_once
 
-    from pulumi_pipeline.stacks import cli
+    from pulumi_pipeline.pulumi_cli import cli
 
     def capture(command, cwd, env, given=None, real=cli._capture):
         cli.stop_if_interrupted()

@@ -1,0 +1,1 @@
+"""What the pre-commit hooks need beyond the verbs."""

@@ -1,0 +1,1 @@
+"""Offers the verbs as Invoke tasks."""

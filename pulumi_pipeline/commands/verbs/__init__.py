@@ -1,0 +1,1 @@
+"""One module for each verb, with a `run(call)` that carries it out."""

@@ -1,0 +1,126 @@
+"""`diff`, `deploy`, `refresh`, `destroy` and `drift`: one run of the engine, shown as it goes."""
+
+import os
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager, nullcontext, redirect_stdout, suppress
+
+from msgspec.structs import replace
+
+from pulumi_pipeline.commands.call import Call
+from pulumi_pipeline.commands.on_finish import call_on_finish, report_of_error
+from pulumi_pipeline.commands.report_files import check_report_names, write_reports
+from pulumi_pipeline.commands.requests import request_of
+from pulumi_pipeline.commands.resume import has_stopped_halfway, resume_advice
+from pulumi_pipeline.engine.run import run as run_engine
+from pulumi_pipeline.model.errors import ExitCode, PipelineError
+from pulumi_pipeline.model.report import Report
+from pulumi_pipeline.model.request import Request
+from pulumi_pipeline.render.terminal.ci_logs import (
+    GitHubProgress,
+    GitLabProgress,
+    annotate,
+    annotating_errors,
+    in_github,
+    in_gitlab,
+    screen_for,
+)
+from pulumi_pipeline.render.terminal.progress import Progress
+from pulumi_pipeline.render.terminal.report import ReportView
+from pulumi_pipeline.render.terminal.screen import Screen
+from pulumi_pipeline.workspace.pipeline import Pipeline
+
+# What GitHub takes from one step of a job.
+_SUMMARY_BYTES = 1024 * 1024
+
+
+def run(call: Call) -> ExitCode:
+    return perform(call, request_of(call, call.verb))
+
+
+def perform(
+    call: Call, request: Request, amend: Callable[[Report], Report] = lambda report: report
+) -> ExitCode:
+    """`amend` lets a front add to the report before it is shown or written."""
+    options = call.options
+    check_report_names(options.report)
+    pipeline: Pipeline | None = None
+    report: Report | None = None
+    try:
+        with ExitStack() as stack:
+            if options.json:
+                request = replace(request, output_descriptors=(stack.enter_context(stdout_set_aside()), 2))
+            screen = screen_for(sys.stdout)
+            stack.enter_context(annotating_errors(screen))
+            pipeline = call.load()
+            view = ReportView(screen.width, detail=options.detail, show_providers=options.show_providers)
+            with closing(progress_for(screen, view)) as progress:
+                report = amend(run_engine(pipeline, request, progress))
+            screen.show(view.ending(report))
+            if has_stopped_halfway(report):
+                for line in resume_advice(call, pipeline.python, report):
+                    screen.say(line)
+            annotate(screen, report)
+        return publish(call, report)
+    except BaseException as error:
+        report = report or report_of_error(request, error)
+        raise
+    finally:
+        if pipeline and report and pipeline.extensions.on_finish:
+            with stdout_set_aside() if options.json else nullcontext():
+                call_on_finish(pipeline.extensions.on_finish, report, pipeline.estate.root)
+
+
+def publish(call: Call, report: Report) -> ExitCode:
+    """Give the report to stdout, the files and the CI system, as asked."""
+    errors = write_reports(report, call.options.report, to_stdout=call.options.json)
+    _add_to_step_summary(report)
+    for error in errors:
+        Screen(sys.stderr).say(f"error: {error}")
+    return report.exit_code or (ExitCode.FAILED if errors else ExitCode.DONE)
+
+
+def _add_to_step_summary(report: Report) -> None:
+    name = os.environ.get("GITHUB_STEP_SUMMARY")
+    if not (name and in_github()):
+        return
+    from pulumi_pipeline.render.markdown.comment import markdown
+
+    try:
+        with open(name, "a", encoding="utf-8") as summary:
+            # A character takes up to three bytes.
+            summary.write(f"\n{markdown(report, (_SUMMARY_BYTES - summary.tell()) // 3 - 1)}")
+    except OSError as error:
+        Screen(sys.stderr).warn([f"The step summary can't be written: {error.strerror}."])
+
+
+def progress_for(screen: Screen, view: ReportView) -> Progress:
+    if in_github():
+        return GitHubProgress(screen, view)
+    if in_gitlab():
+        return GitLabProgress(screen, view)
+    if screen.is_terminal and os.environ.get("TERM") != "dumb":
+        from pulumi_pipeline.render.terminal.live import LiveProgress
+
+        return LiveProgress(screen, view)
+    return Progress(screen, view)
+
+
+@contextmanager
+def stdout_set_aside() -> Iterator[int]:
+    """Until the report, all goes to stderr: also what a Python step's own child processes print."""
+    with suppress(OSError, AttributeError):
+        sys.stdout.flush()
+    try:
+        kept = os.dup(1)
+    except OSError:
+        raise PipelineError(
+            "--json prints to stdout, which is closed.", "Use --report FILE instead."
+        ) from None
+    try:
+        os.dup2(2, 1)
+        with redirect_stdout(sys.stderr):
+            yield kept
+    finally:
+        os.dup2(kept, 1)
+        os.close(kept)

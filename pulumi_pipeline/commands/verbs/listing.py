@@ -1,0 +1,38 @@
+"""`list`: the steps that a run would take, in order."""
+
+from functools import partial
+
+from pulumi_pipeline.commands.call import Call
+from pulumi_pipeline.commands.invoke.task_names import Node, TaskNames
+from pulumi_pipeline.commands.report_files import print_view
+from pulumi_pipeline.commands.requests import selection_of
+from pulumi_pipeline.deployed.deployed import Deployed
+from pulumi_pipeline.model.edges import Listing
+from pulumi_pipeline.model.errors import ExitCode
+from pulumi_pipeline.model.ids import scope_of
+from pulumi_pipeline.render.views.listing import listing_lines
+from pulumi_pipeline.views.listing import View
+from pulumi_pipeline.workspace.pipeline import Pipeline
+
+
+def run(call: Call) -> ExitCode:
+    pipeline = call.load()
+    listing = listing_of(call, pipeline)
+    lines = partial(listing_lines, listing, tasks=pipeline.extensions.has_tasks)
+    print_view(call.options, listing, lines, listing.warnings)
+    return ExitCode.DONE
+
+
+def listing_of(call: Call, pipeline: Pipeline) -> Listing:
+    selection = selection_of(call)
+    is_online = call.options.deployed or selection.pending
+    deployed = Deployed.for_selection(pipeline, selection) if is_online else Deployed(pipeline)
+    index = pipeline.index
+    names = TaskNames(index.steps, pipeline.extensions.own_tasks, index.scopes_without_steps)
+
+    def task_of(step: str) -> str:
+        """A stack that only the backend has is run through its scope's tasks."""
+        has_own = step in pipeline.stacks or step in pipeline.python
+        return names.of_step(step) if has_own else names.dotted(Node("scope", scope_of(step)))
+
+    return View(deployed, selection, from_state=is_online).listing(task_of)

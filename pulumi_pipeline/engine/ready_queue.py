@@ -1,0 +1,70 @@
+"""Hands out the steps that are ready. It knows nothing of what a step is."""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+
+from pulumi_pipeline.workspace.graph.order import Waits
+
+
+class Queue:
+    """A step is ready once all that it waits for have ended. Two of one lane are never out together."""
+
+    def __init__(self, waits: Waits, priority: Iterable[str], lanes: Mapping[str, str] = {}) -> None:
+        self._rank = {step: number for number, step in enumerate(priority)}
+        self._lanes = lanes
+        self._waiting: dict[str, set[str]] = {}
+        self._after: dict[str, set[str]] = defaultdict(set)
+        self._ready: list[tuple[int, str]] = []
+        self._out: set[str] = set()
+        self._ended: set[str] = set()
+        for step, earlier in waits.items():
+            self.put(step, earlier)
+
+    def put(self, step: str, waits_for: Iterable[str] = ()) -> None:
+        """Add a step, or put back one that is out. It then waits for these, and no others."""
+        self._out.discard(step)
+        self._waiting[step] = set(waits_for) - self._ended
+        for earlier in self._waiting[step]:
+            self._after[earlier].add(step)
+        self._offer(step)
+
+    def rearrange(self, waits: Waits) -> None:
+        """Go on with a graph that has grown."""
+        for step in list(self._waiting):
+            self.put(step, waits[step])
+
+    def waits_of(self, step: str) -> Iterable[str]:
+        return self._waiting.get(step, ())
+
+    def waiting(self) -> dict[str, frozenset[str]]:
+        return {step: frozenset(earlier) for step, earlier in self._waiting.items()}
+
+    def take(self) -> str | None:
+        busy = {self._lanes[step] for step in self._out if step in self._lanes}
+        passed_over, taken = [], None
+        while self._ready and taken is None:
+            _, step = heapq.heappop(self._ready)
+            if step not in self._waiting or self._waiting[step]:
+                continue  # It was offered before the graph grew.
+            if self._lanes.get(step) in busy:
+                passed_over.append(step)
+            else:
+                taken = step
+                self._out.add(step)
+                del self._waiting[step]
+        for step in passed_over:
+            self._offer(step)
+        return taken
+
+    def end(self, step: str) -> None:
+        self._out.remove(step)
+        self._ended.add(step)
+        for later in self._after.pop(step, ()):
+            if step in self._waiting.get(later, ()):
+                self._waiting[later].remove(step)
+                self._offer(later)
+
+    def _offer(self, step: str) -> None:
+        if not self._waiting[step]:
+            heapq.heappush(self._ready, (self._rank.get(step, -1), step))

@@ -1,1 +1,0 @@
-"""What exists: config, discovery, edges, changes and selection."""

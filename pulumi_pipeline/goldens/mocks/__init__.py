@@ -1,0 +1,1 @@
+"""Stands in for Pulumi's engine and for the cloud while a program runs."""

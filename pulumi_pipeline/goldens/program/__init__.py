@@ -1,0 +1,1 @@
+"""Starts a stack's program, with its config, against the mocks."""

@@ -1,0 +1,1 @@
+"""Each module recognizes one kind of leak."""

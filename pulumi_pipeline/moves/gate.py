@@ -1,0 +1,64 @@
+"""`move`: a resource under `moved` leaves one program and is in the other, and both stacks are in the run."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from pulumi_pipeline.gates.gate import Gate, Objection, Subject
+from pulumi_pipeline.model.plan import Plan
+from pulumi_pipeline.model.wording import command, some
+from pulumi_pipeline.moves.hints import hints
+from pulumi_pipeline.moves.transfers import Transfer
+from pulumi_pipeline.steps.runner import Snapshot
+
+
+class Moves(Gate):
+    name = "move"
+    actions = ("diff", "deploy")
+    moments = ("run", "plan")
+    waivable = False
+    _hints: Sequence[str] = ()
+
+    def check(self, subject: Subject) -> Iterable[Objection] | None:
+        if subject.moment == "run":
+            stacks = self.pipeline.stacks
+            plans = {each.id: each.plan for each in subject.steps if each.plan and each.id in stacks}
+            self._hints = list(hints(plans, stacks))
+            return None
+        step, transfers = subject.step, subject.step.planned.transfers
+        if not transfers or step.error:
+            return None
+        found = list(_undone(step.id, step.plan, transfers)) if step.plan else []
+        # Later on, the other stack may have made the move and then failed.
+        return [*found, *([] if step.replans else _alone(step.id, subject.run, transfers))]
+
+    def notes(self) -> Iterable[str]:
+        return self._hints
+
+
+def _alone(step: str, run: Snapshot, transfers: Sequence[Transfer]) -> Iterator[Objection]:
+    """A move writes the other stack's state too, so that one must pass its own gates."""
+    others = {name for each in transfers if each.old_urn for name in (each.source, each.target)} - {step}
+    ready = {each.id for each in run.steps.values() if each.is_active and each.state != "failed"}
+    if missing := sorted(others - ready):
+        yield Objection(
+            f"A move changes the state of {some(missing)} too, which this run wouldn't deploy. "
+            f"Deploy them together: {command('deploy', sorted({step, *others}))}"
+        )
+
+
+def _undone(step: str, plan: Plan, transfers: Sequence[Transfer]) -> Iterator[Objection]:
+    created = {change.urn for change in plan.resources if change.op in ("create", "import")}
+    dropped = {
+        change.urn for change in plan.resources if change.op in ("delete", "forget") and not change.old_copy
+    }
+    for each in transfers:
+        if each.source == step and each.old_urn in created:
+            yield Objection(
+                f"{each.name} moves to {each.target}, but the program of {step} still has it, and would "
+                "create a second one. Take it out of that program."
+            )
+        elif each.target == step and each.new_urn in dropped:
+            yield Objection(
+                f"{each.name} comes from {each.source}, but the program of {step} doesn't have it, and would "
+                f"drop it. Declare it there, with the URN or alias {each.new_urn}. "
+                "If it is meant to go, first remove it from `moved`."
+            )

@@ -1,1 +1,0 @@
-"""What the repository defines: every step, its declared edges and its files."""

@@ -1,0 +1,1 @@
+"""The only code that starts Pulumi or reads what it writes."""

@@ -1,0 +1,227 @@
+"""Runs preview, up, refresh and destroy for one stack."""
+
+import os
+import re
+import threading
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from itertools import count
+from pathlib import Path
+from typing import Literal
+
+from msgspec import Struct, field
+from msgspec.structs import replace
+
+from pulumi_pipeline.model.errors import PipelineError, StepFailed, StepStopped
+from pulumi_pipeline.model.layout import Stack
+from pulumi_pipeline.model.listener import ResourceEnded
+from pulumi_pipeline.model.plan import Plan
+from pulumi_pipeline.model.redaction import redact
+from pulumi_pipeline.model.values import Values
+from pulumi_pipeline.pulumi_cli.backend import is_cloud
+from pulumi_pipeline.pulumi_cli.cli import check_login, explain, find_pulumi
+from pulumi_pipeline.pulumi_cli.config_file import config_file_for
+from pulumi_pipeline.pulumi_cli.event_types import EngineStep
+from pulumi_pipeline.pulumi_cli.known_secrets import learn_config, learn_outputs, learn_state
+from pulumi_pipeline.pulumi_cli.names import full_name
+from pulumi_pipeline.pulumi_cli.operations.events import Error, Events
+from pulumi_pipeline.pulumi_cli.operations.not_installed import with_install_advice
+from pulumi_pipeline.pulumi_cli.operations.recording import Stop
+from pulumi_pipeline.pulumi_cli.operations.retries import wait_to_retry
+from pulumi_pipeline.pulumi_cli.program.interpreter import program_environment
+from pulumi_pipeline.pulumi_cli.program.required_plugins import RequiredPlugins
+from pulumi_pipeline.pulumi_cli.state.history import History
+from pulumi_pipeline.pulumi_cli.throttling import RATE_LIMIT, Throttled, throttled, tries
+from pulumi_pipeline.system.process import Clock, Tail, supervise
+
+Verb = Literal["preview", "up", "refresh", "destroy"]
+
+_PAGE = re.compile(r"^View Live: (https?://\S+)$", re.MULTILINE)
+# An error after the summary is the CLI's own, such as a state that couldn't be saved.
+_LAST_WORDS = re.compile(r"^Duration: .*^error: (?!update failed$)", re.MULTILINE | re.DOTALL)
+
+
+class StepEnvironment(Struct, frozen=True):
+    """What a step works with: its clock, its log, a private folder, and ways to say what is going on."""
+
+    clock: Clock
+    log: Path
+    scratch: Path
+    say: Callable[[str], None]
+    working_on: Callable[[str], None]
+    ended: Callable[[ResourceEnded], None] = lambda resource: None
+    plugins: RequiredPlugins = field(default_factory=RequiredPlugins)
+    # The error of each preview that was tried again.
+    retried: list[str] = []
+    # What the step's earlier operations printed.
+    heard: set[str] = set()
+    # Set once its program has first got as far as a resource.
+    has_started: threading.Event = field(default_factory=threading.Event)
+
+
+class Outcome(Struct, frozen=True):
+    """One operation. After an `error`, `plan` holds as much as had happened."""
+
+    plan: Plan
+    reads: Mapping[str, Values]
+    error: PipelineError | None
+    # Its page in Pulumi Cloud.
+    url: str | None = None
+    # Pulumi's errors, each by itself.
+    errors: tuple[Error, ...] = ()
+    # Pulumi failed in good order with no error to report, as when it is told that the program bailed.
+    bailed: bool = False
+    # For a bound `up`: whether its deletes were held back, and what it was stopped short of.
+    held: bool = False
+    stopped_for: Stop | None = None
+    # After an error: Pulumi left no lock and no pending operation.
+    is_tidy: bool = False
+
+
+def operate(
+    stack: Stack,
+    verb: Verb,
+    flags: Sequence[str],
+    place: StepEnvironment,
+    env: Mapping[str, str] | None = None,
+    config_file: Path | None = None,
+    hear: Callable[[EngineStep], None] = lambda step: None,
+) -> Outcome:
+    """`env` is a relay's. Without one, the program runs as bare Pulumi would run it."""
+    env = env or program_environment(stack)
+    pulumi = find_pulumi(stack)
+    check_login(stack)
+    place.scratch.mkdir(parents=True, exist_ok=True)
+    config_file = config_file or config_file_for(stack, place.scratch)
+    learn_config(stack, config_file)
+    command = [pulumi, verb, f"--stack={full_name(stack)}", "--non-interactive", "--color=never", "--diff"]
+    if config_file:
+        command.append(f"--config-file={config_file}")
+    if verb in ("preview", "up"):
+        command += (f"--policy-pack={folder}" for folder in stack.policy_packs)
+    command += flags if verb == "preview" else [*flags, "--yes", "--skip-preview"]
+    for _ in tries(place.clock.check, place.say):
+        outcome, has_begun = _run(stack, command, env, place, hear)
+        # A preview changes nothing, so it is simply run again. Anything else is first planned again.
+        for attempt in count(2) if verb == "preview" else ():
+            if type(outcome.error) is not StepFailed:
+                break
+            errors = outcome.errors or (outcome.error.message,)
+            if not wait_to_retry(attempt, errors, stack.retries, place.clock, place.say):
+                break
+            place.retried.append(redact(errors[0]).strip().rpartition("\n")[2].strip()[:300])
+            outcome = _run(stack, command, env, place, hear)[0]
+        if not isinstance(outcome.error, Throttled):
+            break
+        # A change that has begun isn't simply made again, and one that Pulumi left open holds the lock.
+        if verb != "preview" and (has_begun or History(stack).is_running()):
+            break
+    # With `options: {refresh: always}` in its project, every operation refreshes.
+    looks_for_drift = verb == "refresh" or "--refresh" in flags
+    return outcome if looks_for_drift else replace(outcome, plan=replace(outcome.plan, drift=None))
+
+
+def _run(
+    stack: Stack,
+    command: list[str],
+    env: Mapping[str, str],
+    place: StepEnvironment,
+    hear: Callable[[EngineStep], None],
+) -> tuple[Outcome, bool]:
+    """The outcome, and whether Pulumi got as far as starting the operation."""
+    verb, event_log = command[1], place.scratch / "events.jsonl"
+    event_log.unlink(missing_ok=True)
+    repeats = frozenset(place.heard)
+
+    learnt: set[str] = set()
+
+    def learn_what_it_read() -> None:
+        for name in events.reads.keys() - learnt:
+            learnt.add(name)
+            with _unless_stopped(place):
+                learn_outputs(stack, {name: events.reads[name]})
+
+    def working_on(resource: str) -> None:
+        learn_what_it_read()
+        place.working_on(resource)
+
+    def say(text: str) -> None:
+        learn_what_it_read()
+        with _unless_stopped(place):
+            learn_outputs(stack, {full_name(stack): events.old_outputs})
+        # A program runs several times in a deploy, and says the same each time.
+        if text not in repeats:
+            place.heard.add(text)
+            place.say(text)
+
+    def begun(step: EngineStep) -> None:
+        place.has_started.set()
+        hear(step)
+
+    events = Events(say, working_on, preview=verb == "preview", hear=begun, ended=place.ended)
+    event_tail, log_tail = Tail(event_log), Tail(place.log)
+
+    def poll() -> bool:
+        events.feed(event_tail.lines())
+        # Before its first event Pulumi may hold the lock, with no handler for a signal yet.
+        return events.started
+
+    error: PipelineError | None = None
+    try:
+        status = supervise(
+            [*command, f"--event-log={event_log}"],
+            cwd=stack.project.directory,
+            env=env,
+            output=place.log,
+            clock=place.clock,
+            mutates=verb != "preview",
+            poll=poll,
+        )
+    except StepFailed as stopped:
+        status, error = 0, stopped
+    learn_what_it_read()
+    if events.errors and not error:
+        with _unless_stopped(place):
+            learn_state(stack)
+    printed = b"".join(log_tail.lines(last=True)).decode(errors="replace")
+    if status and not events.only_policies_object:
+        error = with_install_advice(stack, _failure(stack, status, events, printed))
+    elif not error and (events.unreadable or not events.complete):
+        error = StepFailed(f"`pulumi {verb}` ended well, but its event log couldn't be read whole.")
+    place.working_on("")
+    event_log.unlink(missing_ok=True)
+    page = _PAGE.search(printed) if is_cloud(stack) else None
+    is_whole = events.complete and not events.unreadable
+    bailed = status > 0 and is_whole and not events.errors and not _LAST_WORDS.search(printed)
+    url = page[1] if page else None
+    return Outcome(events.plan(), events.reads, error, url, tuple(events.causes), bailed), events.started
+
+
+@contextmanager
+def _unless_stopped(place: StepEnvironment) -> Iterator[None]:
+    """For a question beside an operation, whose outcome must be reported even after an interrupt."""
+    with suppress(StepStopped), place.clock.interrupt.postponed(10):
+        yield
+
+
+def _failure(stack: Stack, status: int, events: Events, printed: str) -> PipelineError:
+    if status < 0:
+        return StepFailed(f"Pulumi was killed by signal {-status}.")
+    if any(RATE_LIMIT in error for error in events.errors):
+        return throttled(redact("\n".join(events.errors)))
+    if events.errors:
+        return StepFailed(redact("\n".join(events.causes)))
+    start = printed.find("error: ")
+    return explain(
+        stack, printed[max(start, 0) :].strip()[-20_000:] or f"Pulumi exited with status {status}."
+    )
+
+
+def scrub_log(log: Path) -> None:
+    """Pulumi writes the log itself, so what it doesn't know to mask is masked afterwards."""
+    if not log.exists():
+        return
+    clean = log.with_suffix(".clean")
+    with log.open(errors="replace", encoding="utf-8") as lines, clean.open("w", encoding="utf-8") as file:
+        file.writelines(map(redact, lines))
+    os.replace(clean, log)

@@ -1,0 +1,134 @@
+"""What the relay saw of a preview. An `up` is held to it."""
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from pulumi_pipeline.model.generated_names import Renames, generated_in, renamed
+from pulumi_pipeline.model.plan import Plan, PlannedResource
+from pulumi_pipeline.model.report import STACK_TYPE, ResourceChange
+from pulumi_pipeline.model.values import RESOURCE_SIGNATURE, SIGNATURE, Values, admits, reveal, shown
+from pulumi_pipeline.pulumi_cli.event_types import is_provider, local_name
+
+# Any other act is one of Pulumi's operations, and is said as it is.
+_ACTS = {
+    "change option": "change `{part}` of {resource}",
+    "set input": "set another value of {part} on {resource}",
+    "set output": "export another value of {part}",
+    "use changed state": "work on {resource}, whose state has changed",
+    "only read": "replace {resource} by one that it only reads",
+    "delete old copy": "delete an old copy of {resource}",
+    "delete replaced": "delete the old {resource}",
+    "create again": "create {resource} again",
+    "do less": "do less to {resource}",
+}
+
+
+class Registration(Struct, frozen=True):
+    """A resource as the program asked for it, before its provider checked it."""
+
+    inputs: Values
+    # Those that decide whether a resource is deleted, and that its inputs don't show.
+    options: Mapping[str, Any]
+
+
+class Recording(Struct, frozen=True):
+    # By `local_name`. Those that a packaged component makes are missing: they don't pass the relay.
+    registrations: Mapping[str, Registration]
+    outputs: Values
+    # Pulumi's own update plan, if it was asked for.
+    update_plan: bytes | None = None
+    # From the names that this preview generated to those that its plan shows.
+    names: Renames = {}
+    # By local name, the inputs that were different in the preview before, with nothing else changed.
+    volatile: Mapping[str, frozenset[str]] = {}
+
+    def after(self, earlier: "Recording") -> "Recording":
+        """Such as a token that is new in each run. Where its provider minds, the plan shows it."""
+        volatile = dict(earlier.volatile)
+        for key in self.registrations.keys() & earlier.registrations.keys():
+            before = renamed(dict(earlier.registrations[key].inputs), earlier.names)
+            now = renamed(dict(self.registrations[key].inputs), self.names)
+            volatile[key] = volatile.get(key, frozenset()) | frozenset(differing(before, now))
+        return replace(self, volatile=volatile)
+
+
+class ApplyConstraints(Struct, frozen=True):
+    """What an `up` is held to: the plan's deletes and replaces, or exactly its operations and values."""
+
+    plan: Plan
+    recording: Recording
+    strictness: Literal["none", "deletes", "exact"]
+    holds_deletes: bool
+
+
+class Stop(Struct, frozen=True):
+    """What an `up` was about to do beyond its terms. As text, it follows "it was about to"."""
+
+    act: str
+    resource: str = ""
+    # The name of an option, an input or an output.
+    part: str = ""
+
+    def __str__(self) -> str:
+        words = _ACTS.get(self.act, "{act} {resource}")
+        return words.format(act=self.act, resource=self.resource, part=self.part)
+
+
+def local_name_of(kind: str, name: str, parent: str) -> str:
+    """The `local_name` of a resource that has no URN yet."""
+    above = parent.split("::")[2] if parent else STACK_TYPE
+    return f"{kind}::{name}" if above == STACK_TYPE else f"{above}${kind}::{name}"
+
+
+def staying(plan: Plan) -> dict[str, PlannedResource]:
+    """By local name, the objects that exist, and that the plan neither deletes nor replaces."""
+    return {
+        local_name(each.urn): each
+        for each in plan.all_resources
+        if each.op in ("same", "update") and each.id and not is_provider(each.type)
+    }
+
+
+def out_of_sight(plan: Plan, recording: Recording) -> list[PlannedResource]:
+    """Those of them that a packaged component makes."""
+    return [each for key, each in staying(plan).items() if key not in recording.registrations]
+
+
+def with_generated(
+    plan: Plan, registrations: Mapping[str, Registration], seeds: Mapping[str, str] = {}
+) -> Plan:
+    inputs = {each.urn: each.inputs for each in plan.all_resources}
+
+    def marked(change: ResourceChange) -> ResourceChange:
+        if change.op not in ("create", "replace") or is_provider(change.type):
+            return change
+        given = registrations.get(local_name(change.urn))
+        found = generated_in(change.name, inputs.get(change.urn, {}), given.inputs if given else None)
+        return replace(change, generated=found, seed=seeds.get(change.urn))
+
+    return replace(plan, resources=tuple(map(marked, plan.resources)))
+
+
+def differing(previewed: Values, now: Values) -> list[str]:
+    """The names whose values aren't the previewed ones. What was unknown may be anything."""
+    expected, actual = _comparable(dict(previewed)), _comparable(dict(now))
+    return [
+        name
+        for name in sorted(expected.keys() | actual.keys())
+        if not admits(expected.get(name), actual.get(name))
+    ]
+
+
+def _comparable(value: Any) -> Any:
+    """Without nulls, which SDKs leave out or not; and a reference to a resource without its id."""
+    value = shown(reveal(value))
+    if isinstance(value, list):
+        return list(map(_comparable, value))
+    if not isinstance(value, dict):
+        return value
+    if value.get(SIGNATURE) == RESOURCE_SIGNATURE:
+        return value.get("urn")
+    return {key: _comparable(item) for key, item in value.items() if item is not None}

@@ -1,0 +1,116 @@
+"""Puts the relay in the way of one preview or `up`.
+
+Pulumi takes its language host from PATH. Our stand-in there has Pulumi talk to the real host through a
+proxy. That changes the address of the resource monitor to that of a second proxy, and repeats the host's
+list of plugins.
+"""
+
+import os
+import re
+import shlex
+import shutil
+import socket
+import sys
+import tempfile
+import threading
+from collections.abc import Mapping
+from contextlib import ExitStack, suppress
+from functools import partial
+from pathlib import Path
+
+from pulumi.runtime.proto import language_pb2
+
+from pulumi_pipeline.model.layout import Stack
+from pulumi_pipeline.pulumi_cli.operations.operate import StepEnvironment
+from pulumi_pipeline.pulumi_cli.program.interpreter import program_environment
+from pulumi_pipeline.pulumi_cli.program.required_plugins import METHODS, RUNTIMES
+from pulumi_pipeline.pulumi_cli.relay.monitor import SERVICE, Monitor
+from pulumi_pipeline.pulumi_cli.relay.proxy import Forward, Interceptor, Proxy
+from pulumi_pipeline.sandboxes.redirect import redirected
+
+_HOST = "/pulumirpc.LanguageRuntime"
+_NO_AMBIENT = "PULUMI_IGNORE_AMBIENT_PLUGINS"
+_PLUGIN = re.compile("pulumi-(analyzer|converter|language|resource|tool)-")
+# Pulumi takes these from beside itself, whatever it ignores.
+_BUNDLED = re.compile("pulumi-(language-|resource-pulumi-|analyzer-policy)")
+
+
+def _why_kept_out(env: Mapping[str, str]) -> str | None:
+    """The relay has Pulumi look on PATH, which is harmless if no other plugin is there."""
+    if env.get(_NO_AMBIENT, "").lower() not in ("1", "true"):
+        return None
+    beside = Path(shutil.which("pulumi", path=env.get("PATH")) or "").resolve().parent
+    for folder in os.get_exec_path(env):
+        for file in sorted(Path(folder).glob("pulumi-*")):
+            is_bundled = _BUNDLED.match(file.name) and file.resolve() == (beside / file.name).resolve()
+            if _PLUGIN.match(file.name) and not is_bundled:
+                return f"{_NO_AMBIENT} keeps the relay out, since letting it in would let in {file} too"
+    return None
+
+
+class Relay(ExitStack):
+    """Listens on loopback until it is closed. Run Pulumi with `env`."""
+
+    def __init__(
+        self,
+        stack: Stack,
+        host: str,
+        place: StepEnvironment,
+        monitor: Monitor,
+        organization: str | None = None,
+    ) -> None:
+        super().__init__()
+        env = program_environment(stack)
+        place.scratch.mkdir(parents=True, exist_ok=True)
+        self._interceptors: dict[str, Interceptor] = {f"{_HOST}/Run": self._run}
+        for method in METHODS if stack.project.runtime in RUNTIMES else ():
+            self._interceptors[f"{_HOST}/{method}"] = partial(place.plugins.answer, stack, method)
+        self._monitor = monitor
+        self._copy = stack.sandbox
+        # Whether the program really ran through us.
+        self.engaged = False
+        self._organization = organization
+        self._door = self.enter_context(socket.create_server(("127.0.0.1", 0)))
+        self.callback(self._shut_door)
+        folder = self.enter_context(tempfile.TemporaryDirectory(prefix="relay-", dir=place.scratch))
+        script = str(Path(__file__).with_name("stand_in.py"))
+        command = shlex.join([sys.executable, "-I", "-S", script, str(self._door.getsockname()[1]), host])
+        stand_in = Path(folder, os.path.basename(host))
+        # The program gets PATH as it was, so that a Pulumi that it starts doesn't find the stand-in.
+        stand_in.write_bytes(os.fsencode(f'#!/bin/sh\nPATH="${{PATH#*:}}"\nexec {command} "$@"\n'))
+        stand_in.chmod(0o700)
+        self.env = {**env, "PATH": f"{folder}:{env.get('PATH', '')}"}
+        self.kept_out = _why_kept_out(env)
+        if self.kept_out is None:
+            self.env.pop(_NO_AMBIENT, None)
+        threading.Thread(target=self._admit_hosts, daemon=True).start()
+
+    def _shut_door(self) -> None:
+        with suppress(OSError):
+            self._door.shutdown(socket.SHUT_RDWR)
+
+    def _admit_hosts(self) -> None:
+        """Each stand-in tells us its host's port, and gets a proxy's in return."""
+        while True:
+            try:
+                connection, _ = self._door.accept()
+            except OSError:
+                return
+            with connection, suppress(OSError, ValueError):
+                connection.settimeout(5)
+                proxy = Proxy(f"127.0.0.1:{int(connection.recv(16))}", self._interceptors)
+                self.callback(proxy.close)
+                connection.sendall(b"%d\n" % proxy.port)
+
+    def _run(self, sent: bytes, forward: Forward) -> bytes:
+        request = language_pb2.RunRequest.FromString(sent)
+        engine = request.monitor_address
+        interceptors, read = self._monitor.interceptors(), f"{SERVICE}/ReadResource"
+        if self._copy:
+            interceptors[read] = redirected(interceptors[read], self._copy)
+        proxy = Proxy(engine, interceptors)
+        self.callback(proxy.close)
+        request.monitor_address = proxy.address
+        request.organization = self._organization or request.organization
+        self.engaged = True
+        return self._monitor.run(engine, lambda: forward(request.SerializeToString()))

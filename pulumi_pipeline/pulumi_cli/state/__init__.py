@@ -1,0 +1,1 @@
+"""Reads a stack's state, history and locks from its backend."""

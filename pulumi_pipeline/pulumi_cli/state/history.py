@@ -1,0 +1,133 @@
+"""Reads a stack's update history."""
+
+import threading
+from collections.abc import Iterator
+from datetime import datetime
+from itertools import count
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import replace
+
+from pulumi_pipeline.model.errors import StepFailed
+from pulumi_pipeline.model.history import (
+    CUT_SHORT_MARK,
+    UNSETTLED_MARK,
+    Update,
+    read_cutover,
+    read_deployer,
+    read_stamp,
+)
+from pulumi_pipeline.model.layout import Stack
+from pulumi_pipeline.pulumi_cli.cli import NoSuchStack, ask, check_backend_has
+from pulumi_pipeline.pulumi_cli.names import full_name
+
+_PAGE_SIZE = 25
+
+
+class _Entry(Struct, rename="camel"):
+    kind: str
+    start_time: datetime
+    end_time: datetime | None = None
+    result: str = ""
+    message: str = ""
+    environment: dict[str, str] | None = None
+    config: dict[str, msgspec.Raw] | None = None
+    resource_changes: dict[str, int] | None = None
+
+
+class _Imported(Struct):
+    id: str
+
+
+class History:
+    """A stack's updates, newest first. Pages are read as they are needed, and kept."""
+
+    def __init__(self, stack: Stack) -> None:
+        self._stack = stack
+        self._pages: dict[int, list[Update]] = {}
+        self._one_reader = threading.Lock()
+
+    def __iter__(self) -> Iterator[Update]:
+        """A refresh's mark is about the update before it."""
+        unsettled = cut_short = False
+        for update in self._as_recorded():
+            yield (
+                replace(update, unsettled=unsettled, cut_short=cut_short)
+                if update.kind == "update"
+                else update
+            )
+            unsettled = update.kind == "refresh" and (unsettled or update.unsettled)
+            cut_short = update.kind == "refresh" and (cut_short or update.cut_short)
+
+    def _as_recorded(self) -> Iterator[Update]:
+        for number in count(1):
+            with self._one_reader:
+                if number not in self._pages:
+                    self._pages[number] = self._read_page(number)
+            yield from self._pages[number]
+            if len(self._pages[number]) != _PAGE_SIZE:
+                return
+
+    def newest(self) -> Update | None:
+        return next(iter(self), None)
+
+    def is_running(self) -> bool:
+        """Only Pulumi Cloud records an update before it ends."""
+        newest = self.newest()
+        return newest is not None and newest.result == "in-progress"
+
+    def changes(self) -> Iterator[Update]:
+        """Updates and destroys: a refresh applies no program."""
+        return (update for update in self if update.kind in ("update", "destroy"))
+
+    def last_change(self) -> Update | None:
+        return next(self.changes(), None)
+
+    def refresh_since_apply(self) -> Update | None:
+        """The newest refresh that changed the state, unless a whole update has come after it."""
+        for update in self:
+            if update.kind == "refresh" and update.has_changes:
+                return update
+            if update.kind in ("update", "destroy") and update.succeeded and not update.targeted:
+                break
+        return None
+
+    def _read_page(self, number: int) -> list[Update]:
+        stack = self._stack
+        try:
+            check_backend_has(stack)
+            paging = f"--page-size={_PAGE_SIZE}", f"--page={number}"
+            answer = ask(stack, "stack", "history", "--json", f"--stack={full_name(stack)}", *paging)
+            return [_update(entry) for entry in msgspec.json.decode(answer, type=list[_Entry] | None) or ()]
+        except NoSuchStack:
+            return []
+        except msgspec.MsgspecError as error:
+            raise StepFailed(f"The history of {stack.id} isn't in a form that we know: {error}") from None
+
+
+def _update(entry: _Entry) -> Update:
+    facts = entry.environment or {}
+    digests, commit, targeted = read_stamp(entry.message)
+    return Update(
+        kind=entry.kind,
+        result=entry.result,
+        time=entry.end_time or entry.start_time,
+        commit=commit or facts.get("git.head", ""),
+        branch=facts.get("git.headName", "").removeprefix("refs/heads/"),
+        author=facts.get("git.author", ""),
+        deployer=read_deployer(entry.message),
+        cutover=read_cutover(entry.message),
+        message=entry.message,
+        has_changes=any(number for op, number in (entry.resource_changes or {}).items() if op != "same"),
+        dirty=not commit and facts.get("git.dirty") == "true",
+        targeted=targeted or any(f"pulumi.flag.{flag}" in facts for flag in ("target", "exclude")),
+        digests=digests,
+        config_keys=tuple(entry.config or ()),
+        unsettled=entry.kind == "refresh" and UNSETTLED_MARK in entry.message,
+        cut_short=entry.kind == "refresh" and CUT_SHORT_MARK in entry.message,
+        environments=tuple(
+            each.id
+            for each in msgspec.json.decode(facts.get("stack.environments", "[]"), type=list[_Imported])
+        ),
+    )

@@ -1,0 +1,142 @@
+"""What is deployed: states and histories, each read once, side by side, and only when asked for."""
+
+import threading
+from collections.abc import Collection, Iterable, Sequence
+from datetime import datetime
+from functools import partial
+
+from msgspec import Struct
+
+from pulumi_pipeline.model.errors import PipelineError
+from pulumi_pipeline.model.grouping import grouped
+from pulumi_pipeline.model.layout import Stack
+from pulumi_pipeline.pulumi_cli.backend import backend_folder, backend_identity, is_cloud
+from pulumi_pipeline.pulumi_cli.listing import Listing, read_listing
+from pulumi_pipeline.pulumi_cli.names import full_name, known_organization, list_backend
+from pulumi_pipeline.pulumi_cli.state.export import Summary, export, summarize
+from pulumi_pipeline.pulumi_cli.state.history import History
+from pulumi_pipeline.system.cache import recall, store
+from pulumi_pipeline.system.parallel import parallel_map
+
+# Listing a backend costs more than reading this many states.
+_FEWEST_TO_LIST = 4
+
+
+# The time of a state's last update, and how many resources it has.
+_Version = tuple[datetime, int | None]
+
+
+class _Cached(Struct):
+    version: _Version
+    summary: Summary
+
+
+def by_backend(stacks: Iterable[Stack]) -> list[list[Stack]]:
+    """Stacks grouped by the backend, and the credentials, that reach them."""
+    groups = grouped(((backend_identity(each), frozenset(each.env.items())), each) for each in stacks)
+    return list(groups.values())
+
+
+class Inventory:
+    def __init__(self) -> None:
+        self._summaries: dict[str, Summary | PipelineError] = {}
+        self._histories: dict[str, History] = {}
+        self._one_reader: dict[str, threading.Lock] = {}
+        self.times_forgotten = 0
+
+    def history(self, stack: Stack) -> History:
+        return self._histories.setdefault(stack.id, History(stack))
+
+    def summary(self, stack: Stack) -> Summary:
+        """Raises for a state that can't be read, which must never pass for an empty one."""
+        # Another step's turn may forget it in between.
+        with self._one_reader.setdefault(stack.id, threading.Lock()):
+            while (found := self._summaries.get(stack.id)) is None:
+                self.load([stack])
+        if isinstance(found, PipelineError):
+            raise found
+        return found
+
+    def known(self, stack: Stack) -> Summary | None:
+        found = self._summaries.get(stack.id)
+        return found if isinstance(found, Summary) else None
+
+    def forget(self, stack: Stack) -> None:
+        self._summaries.pop(stack.id, None)
+        self._histories.pop(stack.id, None)
+        self.times_forgotten += 1
+
+    def load(self, stacks: Iterable[Stack]) -> None:
+        wanted = [stack for stack in stacks if stack.id not in self._summaries]
+        if not wanted:
+            return
+        versions: dict[str, _Version] = {}
+        groups = [group for group in by_backend(wanted) if _is_worth_listing(group)]
+        for found in parallel_map(_versions, groups):
+            versions |= found if isinstance(found, dict) else {}
+        answers = parallel_map(lambda stack: _read(stack, versions.get(stack.id)), wanted)
+        self._summaries.update(zip((stack.id for stack in wanted), answers, strict=True))
+
+
+def _is_worth_listing(group: Sequence[Stack]) -> bool:
+    """A listing says which cached states still hold. But a self-managed backend's reads all of its states."""
+    if len(group) < _FEWEST_TO_LIST or is_cloud(group[0]):
+        return len(group) >= _FEWEST_TO_LIST
+    cached = sum(recall(cache_key("state", stack), _Cached) is not None for stack in group)
+    return cached > 0 and 2 * cached >= (recall(_size_key(group[0]), int) or 0)
+
+
+def list_projects(stack: Stack, projects: Collection[str], ours: int) -> Listing:
+    """At least these projects' stacks in this one's backend, of which about `ours` are known.
+
+    Listing a bucket downloads each state that is listed, and most of them may be other teams'.
+    """
+    size = recall(_size_key(stack), int)
+    if is_cloud(stack) or backend_folder(stack) or (size is not None and 2 * ours >= size):
+        return list_backend(stack)
+    first, *others = sorted(projects)
+    found = read_listing(stack, first)
+    # The legacy layout has no projects, so that was all.
+    if all(row.has_project for rows in found.values() for row in rows):
+        for listing in parallel_map(partial(read_listing, stack), others):
+            if isinstance(listing, PipelineError):
+                raise listing
+            found |= listing
+    return found
+
+
+def _size_key(stack: Stack) -> str:
+    return f"size {backend_identity(stack)}"
+
+
+def _versions(group: Sequence[Stack]) -> dict[str, _Version]:
+    """The last update of each stack that the listing names beyond doubt. The rest are simply read."""
+    listing = list_backend(group[0])
+    store(_size_key(group[0]), len(listing))
+    rows = {row.name: row for alike in listing.values() for row in alike}
+    found = {}
+    for stack in group:
+        organization = known_organization(stack) if is_cloud(stack) else "organization"
+        row = rows.get(f"{organization}/{stack.project.name}/{stack.name}") or rows.get(stack.name)
+        if row and row.last_update and not row.update_in_progress:
+            found[stack.id] = row.last_update, row.resource_count
+    return found
+
+
+def cache_key(fact: str, stack: Stack) -> str:
+    return f"{fact} {backend_identity(stack)} {stack.project.name} {full_name(stack)}"
+
+
+def _read(stack: Stack, version: _Version | None) -> Summary:
+    key = cache_key("state", stack)
+    cached = recall(key, _Cached) if version else None
+    if cached and cached.version == version:
+        return cached.summary
+    summary = summarize(export(stack))
+    if summary.written and not is_cloud(stack):
+        # What a listing would say of it, which gives the time to the millisecond.
+        written = datetime.fromisoformat(summary.written)
+        version = written.replace(microsecond=written.microsecond // 1000 * 1000), summary.resources
+    if version and summary.exists:
+        store(key, _Cached(version, summary))
+    return summary

@@ -1,0 +1,1 @@
+"""Writes a report as a pull request's comment."""

@@ -1,0 +1,1 @@
+"""Groups and compares a plan's changes, for the terminal and for Markdown alike."""

@@ -1,0 +1,1 @@
+"""Shows a run, its plan and its report in a terminal or a CI system's log."""

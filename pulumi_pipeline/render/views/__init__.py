@@ -1,0 +1,1 @@
+"""Shows the answers of the read-only verbs."""

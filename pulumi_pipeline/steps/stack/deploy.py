@@ -1,0 +1,187 @@
+"""Runs `deploy` for a stack: plans it as a diff does, applies that plan, and checks the result."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+from msgspec.structs import replace
+
+from pulumi_pipeline.model.errors import PipelineError, StepFailed
+from pulumi_pipeline.model.history import Digests, cutover_stamp, deployer_stamp
+from pulumi_pipeline.model.ids import StepId
+from pulumi_pipeline.model.plan import Plan
+from pulumi_pipeline.model.values import has_sealed, same, without_secrets
+from pulumi_pipeline.pulumi_cli.backend import backend_identity, is_cloud
+from pulumi_pipeline.pulumi_cli.operations.recording import ApplyConstraints
+from pulumi_pipeline.pulumi_cli.policies import awaits_new_stacks
+from pulumi_pipeline.pulumi_cli.state.export import export
+from pulumi_pipeline.steps.python.calls import call_hook
+from pulumi_pipeline.steps.runner import Applied, Basis, Planned, Result, Snapshot, StepRun, failure
+from pulumi_pipeline.steps.stack.diff import DiffRunner
+from pulumi_pipeline.steps.stack.forecast import check_producers_deployed, differ
+from pulumi_pipeline.steps.stack.outcomes import result_of, unplanned_changes
+from pulumi_pipeline.steps.stack.runner import located
+from pulumi_pipeline.system.parallel import parallel_map
+
+# A program that writes to its own folder moves its files in each preview, with the same plan each time.
+_MOST_REPEATS = 2
+_LEAVING = ("delete", "forget")
+
+
+class DeployRunner(DiffRunner):
+    def prepare(self, step: StepRun, run: Snapshot) -> Planned | None:
+        """Pulumi Cloud runs policies only for a stack that exists. And only creating one shows that it isn't
+        a deployed consumer that the user may not see, which matters where outputs are removed."""
+        if not (self._pulumi.absent and is_cloud(self._stack) and self._forecast):
+            return None
+        has_policies = awaits_new_stacks(self._stack)
+        if has_policies or any(each.plan and each.plan.output_changes.removed for each in run.steps.values()):
+            with self._context.phase(step.id, "creating the stack"):
+                self._create()
+        if not (has_policies and step.plan):
+            return None
+        with self._context.phase(step.id, "checking the organization's policies"):
+            preview = self._forecast.preview_again(run)
+        if preview.error:
+            raise preview.error
+        return replace(step.planned, plan=replace(step.plan, violations=preview.plan.violations))
+
+    def is_stale(self, step: StepRun, run: Snapshot) -> bool:
+        """Make the quick comparisons first. Check the files last, because they can be edited at any time."""
+        basis = step.planned.basis
+        if run.producers_surprised(step) or self._other_outputs_changed(basis, run):
+            return True
+        if self._pulumi.absent and awaits_new_stacks(self._stack):
+            return True  # No scratch backend has run the organization's policies.
+        if self._was_updated_since(basis):
+            return True
+        return self._files(afresh=True) != basis.files and step.planned.repeats < _MOST_REPEATS
+
+    def _files(self, *, afresh: bool) -> Digests | None:
+        context = self._context
+        return context.deployed.files.digests(self._stack, afresh=afresh) if context.pipeline.git else None
+
+    def _other_outputs_changed(self, basis: Basis, run: Snapshot) -> bool:
+        """Whether a stack that the plan read, and that this run hasn't applied, has other outputs now."""
+        stack, applied = self._stack, run.applied_producers(self._stack.id)
+        names = [
+            name for name in basis.reads if self._context.pipeline.producer_of(stack, name) not in applied
+        ]
+
+        def is_as_read(name: str) -> bool:
+            deployment = export(stack, name=name)
+            return same(dict(basis.reads[name]), deployment.outputs if deployment else {})
+
+        return any(answer is not True for answer in parallel_map(is_as_read, names))
+
+    @located
+    def replan(self, step: StepRun, run: Snapshot) -> Result:
+        pulumi, pipeline, earlier = self._pulumi, self._context.pipeline, step.planned
+        with self._context.phase(step.id, "previewing again"):
+            self.place.plugins.forget(self._stack)
+            basis = self._read_basis(run, afresh=True)
+            # Whoever updated it has created it.
+            is_new = earlier.new_stack_in is not None and basis.last_update == earlier.basis.last_update
+            pulumi.absent &= is_new
+            preview = pulumi.preview()
+            is_new |= pulumi.absent
+            needs_backend = preview.relay_problem or pulumi.needs_service
+            if pulumi.absent and (needs_backend if preview.error else awaits_new_stacks(self._stack)):
+                # No scratch backend will do, and `new-stack` has had its say.
+                self._create()
+                preview = pulumi.preview()
+        edges = tuple(pipeline.found_edges(self._stack, preview.reads, "plan"))
+        read = {edge.producer for edge in edges} & run.steps.keys()
+        if ahead := frozenset(name for name in read if not run.has_ended_well(name)):
+            # A preview shows only its first missing reference, so the graph can grow during a run.
+            reason = "It reads a producer that is still to be applied."
+            return Result("deferred", reason, edges=edges, edges_are_whole=not preview.error, waits_for=ahead)
+        if error := check_producers_deployed(self._context, self._stack, preview, run) or preview.error:
+            return failure(error, edges=edges)
+        basis = replace(basis, applied=basis.applied | read, reads=preview.reads)
+        backend = backend_identity(self._stack) if is_new else None
+        recording = preview.recording
+        if recording and earlier.recording and step.applied and step.applied.stops:
+            recording = recording.after(earlier.recording)
+        planned = Planned(preview.plan, basis, earlier.because, backend, recording, preview.relay_problem)
+        if step.plan and not differ(step.plan, preview.plan):
+            planned = replace(planned, repeats=1 + (earlier.repeats if step.replans else 0))
+        return self._with_constraints(Result("planned", planned=planned, edges=edges))
+
+    def _create(self) -> None:
+        with self._context.interrupt.postponed(10):
+            if self._pulumi.create():
+                self._context.work_tree.gained_keys.add(
+                    self._context.pipeline.estate.relative(self._stack.file)
+                )
+            self._context.created.add(self._stack.id)
+
+    @located
+    def apply(self, step: StepRun, run: Snapshot) -> Result:
+        assert step.plan is not None
+        return self._deploy(step, step.plan, holds_deletes=bool(run.still_to_move(step)))
+
+    def _deploy(self, step: StepRun, plan: Plan, *, holds_deletes: bool) -> Result:
+        pulumi, recording, earlier = self._pulumi, step.planned.recording, step.applied
+        terms = ApplyConstraints(plan, recording, "deletes", holds_deletes) if recording else None
+        if terms and self._context.request.approved:
+            terms = replace(terms, strictness="exact")
+        elif terms and earlier and earlier.keeps_exceeding_plan:  # So `bound` has been waived.
+            terms = replace(terms, strictness="none")
+        is_second_phase = earlier is not None and earlier.holds_deletes
+        message = self._message(step.planned.basis.files, plan.waiting_deletes if step.deletes_after else ())
+        if pulumi.absent:
+            self._create()
+        with self._context.phase(step.id, "deleting" if is_second_phase else "applying"):
+            # Never skipped for an empty plan: it records the files, and the options that no preview shows.
+            outcome = pulumi.mutate("up", message, terms)
+            done = outcome.plan
+            if outcome.error:
+                done = replace(done, old_outputs=plan.old_outputs, outputs=plan.old_outputs)
+            elif has_sealed(dict(done.outputs)):
+                # Left sealed, they only cost each consumer another preview.
+                with suppress(PipelineError):
+                    done = replace(done, old_outputs=plan.old_outputs, outputs=pulumi.revealed(done.outputs))
+        only_deleted = is_second_phase and all(each.op in _LEAVING for each in done.resources)
+        applied = Applied(
+            done, unplanned_changes(plan, done), holds_deletes=outcome.held, only_deleted=only_deleted
+        )
+        return result_of(self._context, self._stack, step, applied, outcome)
+
+    def _message(self, files: Digests | None, waiting: Sequence[str]) -> str:
+        """For the stack's history: the commit's subject, and the stamp of the files that are applied."""
+        if files is None:
+            return cutover_stamp(waiting)
+        applied = self._context.deployed.files
+        stamp = files.stamp(applied.commit_with(self._stack, files), targeted=bool(self._pulumi.targets))
+        deployer = deployer_stamp(self._context.deployer)
+        return " ".join(filter(None, (applied.subject(), cutover_stamp(waiting), deployer, stamp)))
+
+    def verify(self) -> Plan | PipelineError | None:
+        with self._pending_if_cut_short(), self._context.phase(self._stack.id, "checking that it settled"):
+            outcome = self._pulumi.preview_after_apply()
+            if outcome.error and type(outcome.error) is not StepFailed:
+                raise outcome.error
+        return outcome.error or outcome.plan
+
+    @contextmanager
+    def _pending_if_cut_short(self) -> Iterator[None]:
+        """History calls the update a success by now, so `--pending` would never finish what follows it."""
+        try:
+            yield
+        except PipelineError:
+            if not self._context.interrupt.forced:
+                self._pulumi.mark_cut_short()
+            raise
+
+    def finish(self, step: StepRun) -> None:
+        assert step.applied is not None
+        context, pulumi, hooks = self._context, self._pulumi, self._context.pipeline.extensions
+        if (settled := step.gates.get("settled")) and settled.verdict == "refused":
+            with context.phase(step.id, "recording that it didn't settle"):
+                pulumi.mark_unsettled()
+        if (on_outputs := hooks.on_outputs) and not step.applied.only_deleted:
+            outputs = without_secrets(dict(step.applied.plan.outputs))
+            with self._pending_if_cut_short():
+                call_hook(
+                    context, step.id, self.place, "on_outputs", lambda: on_outputs(StepId(step.id), outputs)
+                )

@@ -1,0 +1,1 @@
+"""What the repository defines: its config, projects, stacks, edges and changed files."""

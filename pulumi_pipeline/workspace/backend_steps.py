@@ -1,0 +1,85 @@
+"""Adds to a pipeline the stacks that have no file, where a selection names them or follows edges."""
+
+import re
+from collections.abc import Iterable
+from functools import partial
+
+from msgspec.structs import replace
+
+from pulumi_pipeline.model.errors import PipelineError, attempt, did_you_mean
+from pulumi_pipeline.model.ids import STACK_NAME, matches_any, matches_scope, scope_of, stack_of
+from pulumi_pipeline.model.layout import Stack
+from pulumi_pipeline.model.request import Selection
+from pulumi_pipeline.model.wording import some
+from pulumi_pipeline.pulumi_cli.state.inventory import Inventory
+from pulumi_pipeline.workspace.config.keys import CONFIG_FILE
+from pulumi_pipeline.workspace.discovery.backend_stacks import BackendStacks
+from pulumi_pipeline.workspace.graph.references import References
+from pulumi_pipeline.workspace.graph.selection import is_within, unmatched_patterns
+from pulumi_pipeline.workspace.pipeline import Pipeline
+
+# Listing a bucket downloads every state in it, so a few stacks are asked for by name.
+_MOST_ASKED_BY_NAME = 3
+
+
+def with_named(
+    pipeline: Pipeline, inventory: Inventory, selection: Selection, reviewed: Iterable[str] = ()
+) -> Pipeline:
+    """The backend is asked only for a name that matches no step. `reviewed` is a plan's step ids."""
+    known = pipeline.stacks.keys() | pipeline.python.keys()
+    patterns = [*unmatched_patterns(pipeline.index, selection), *sorted(set(reviewed) - known)]
+    wanted = [
+        (project, stack_of(pattern))
+        for pattern in patterns
+        for scope, project in pipeline.estate.projects.items()
+        if matches_scope(scope_of(pattern), scope) and not project.problem
+    ]
+    if not wanted:
+        return pipeline
+    search = BackendStacks(pipeline.estate, inventory, selection)
+    if len(wanted) <= _MOST_ASKED_BY_NAME and all(re.fullmatch(STACK_NAME, name) for _, name in wanted):
+        candidates = (stack for project, name in wanted for stack in search.new_stacks(project.name, name))
+        stacks, problems = search.existing(candidates), []
+    else:
+        found = search.of_projects({project.scope: project for project, _ in wanted}.values())
+        stacks, problems = found.stacks, list(found.unlisted.values())
+    named = [stack for stack in stacks if matches_any(patterns, stack.id)]
+    summaries = (attempt(partial(inventory.summary, stack)) for stack in named)
+    problems += (each for each in summaries if isinstance(each, PipelineError))
+    if problems:
+        raise PipelineError(
+            f"No step matches {some(map(repr, patterns))}, and the backend can't be asked for it: "
+            f"{problems[0].message}",
+            did_you_mean(patterns[0], known) or problems[0].hint,
+        )
+    for stack in named:
+        _check_one_owner(pipeline, search, stack)
+    return pipeline.with_stacks(named)
+
+
+def _check_one_owner(pipeline: Pipeline, search: BackendStacks, stack: Stack) -> None:
+    """With no file, only its project's name says whose a stack is, and a copied project may share that."""
+    alike = {each.id: each for each in search.new_stacks(stack.project.name, stack.name)}
+    if twins := References(replace(pipeline.estate, stacks=alike)).twins(stack):
+        raise PipelineError(
+            f"{stack.id} has no stack file, and could as well be {some(twins)}: their projects are all "
+            f"called {stack.project.name}.",
+            f"Name the one that it is under `stacks` in {CONFIG_FILE}, or give a project another name.",
+        )
+
+
+def with_unnamed(pipeline: Pipeline, inventory: Inventory, selection: Selection, verb: str) -> Pipeline:
+    """Stacks that only an edge can bring into a run, and that its order holds through."""
+    estate, search = pipeline.estate, BackendStacks(pipeline.estate, inventory, selection)
+    if selection.downstream or verb == "destroy":
+        found = search.beside(stack for stack in estate.stacks.values() if is_within(selection, stack.id))
+    elif selection.upstream:
+        found = search.of_projects(estate.projects[scope] for scope in pipeline.index.scopes_without_steps)
+    else:
+        return pipeline
+    # Without either flag, it is for `output-in-use` to say that it couldn't check.
+    for error in found.unlisted.values() if selection.downstream or selection.upstream else ():
+        raise PipelineError(
+            f"The backend's stacks can't be listed, so their edges are unknown: {error.message}", error.hint
+        )
+    return pipeline.with_stacks(found.stacks, unnamed=True)

@@ -1,0 +1,202 @@
+"""Which files are a step's, and their digests."""
+
+import hashlib
+import os
+import posixpath
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
+from itertools import takewhile
+from pathlib import Path
+
+from pulumi_pipeline.model.errors import PipelineError
+from pulumi_pipeline.model.grouping import grouped
+from pulumi_pipeline.model.history import Digests
+from pulumi_pipeline.model.ids import matches
+from pulumi_pipeline.model.layout import Stack
+from pulumi_pipeline.repository.commits import blobs_at, blobs_in_work_tree, content_at
+from pulumi_pipeline.repository.git import Git
+from pulumi_pipeline.workspace.changes.links import Links, path_and_folders
+from pulumi_pipeline.workspace.config.declared import StepIndex
+from pulumi_pipeline.workspace.config.path_globs import PathGlobs
+from pulumi_pipeline.workspace.discovery.estate import Estate
+from pulumi_pipeline.workspace.discovery.projects import STACK_FILE
+from pulumi_pipeline.workspace.discovery.stack_file import meaning, parse_stack_file, read_stack_file
+
+_PLAIN_NAME = re.compile(r"[\w.@+-]+")
+_PROGRAM_SUFFIXES = (".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".cts", ".csproj", ".fsproj", ".vbproj")
+
+
+class StepFiles:
+    """A step's files are its project and `main:`, its own stack file, and its `watch` paths.
+
+    Other stacks' files and nested projects are left out. So are our own reports and output files
+    (`is_ours`), unless watched: each run would otherwise change the program that it had just applied.
+    A file also counts wherever a symbolic link shows it, and a submodule for all that is in it.
+    """
+
+    def __init__(self, estate: Estate, index: StepIndex, is_ours: Callable[[str], bool]) -> None:
+        self.estate = estate
+        self._index = index
+        self._is_ours = is_ours
+        self._projects: dict[str, str] = {}
+        self._mains: dict[str, list[str]] = defaultdict(list)
+        self._around: dict[str, set[str]] = defaultdict(set)
+        self._config_folders: dict[str, list[str]] = defaultdict(list)
+        self._steps_of = grouped((stack.scope, stack.id) for stack in estate.stacks.values())
+        for scope, project in estate.projects.items():
+            self._projects[self._folder(project.directory)] = scope
+            self._config_folders[self._folder(project.config_directory)].append(scope)
+            if project.main:
+                self._mains[self._folder(program_folder(project.main))].append(scope)
+            for folder in (project.directory, project.config_directory, project.main or project.directory):
+                for around in path_and_folders(self._folder(folder)):
+                    self._around[around].add(scope)
+        self._links = Links(estate.root)
+        self.watches = {pattern: Watch(globs, self._links) for pattern, globs in estate.config.watch.items()}
+
+    def _folder(self, path: Path) -> str:
+        relative = self.estate.relative(path)
+        return "" if relative == "." else relative
+
+    def as_stack_file(self, path: str) -> list[str] | None:
+        """The steps, existing or not, whose stack file this would be. None if it is no stack file."""
+        folder, name = posixpath.split(path)
+        found = STACK_FILE.fullmatch(name) if folder in self._config_folders else None
+        if found is None:
+            return None
+        scopes = self._config_folders[folder]
+        return [
+            f"{scope}/{found[1]}" for scope in scopes if self.estate.projects[scope].file.suffix == found[2]
+        ]
+
+    def programs_of(self, path: str) -> list[str]:
+        """The scopes whose program holds this file."""
+        scopes = [scope for name in self._links.names(path) for scope in self._programs_at(name)]
+        return scopes if scopes and not self._is_ours(path) else []
+
+    def _programs_at(self, path: str) -> list[str]:
+        if self.as_stack_file(path) is not None:
+            return []
+        # Git gives a folder's own path only for a submodule or a link.
+        scopes = [*self._around.get(path, ())]
+        folder = path
+        while folder and folder not in self._projects:
+            folder = posixpath.dirname(folder)
+            scopes += self._mains.get(folder, ())
+        if folder in self._projects:
+            scopes.append(self._projects[folder])
+        return scopes
+
+    def owners(self, path: str) -> set[str]:
+        named = (step for name in self._links.names(path) for step in self.as_stack_file(name) or ())
+        steps = {step for step in named if step in self.estate.stacks}
+        for scope in self.programs_of(path):
+            steps.update(self._steps_of[scope])
+        for pattern, globs in self.watches.items():
+            if globs.match(path):
+                steps.update(self._index.matching(pattern))
+        return steps
+
+    def watches_of(self, stack: Stack) -> list[str]:
+        return [pattern for pattern in self.watches if matches(pattern, stack.id)]
+
+    def is_in_program(self, stack: Stack, path: str) -> bool:
+        watches = (self.watches[pattern] for pattern in self.watches_of(stack))
+        return stack.scope in self.programs_of(path) or any(watch.match(path) for watch in watches)
+
+    def roots(self, stack: Stack) -> list[str]:
+        """Paths that hold all of the step's program between them, so that git needn't look elsewhere."""
+        project = stack.project
+        folders = (
+            project.directory,
+            project.config_directory,
+            program_folder(project.main or project.directory),
+        )
+        watched = (root for pattern in self.watches_of(stack) for root in self.watches[pattern].roots)
+        roots = set(map(self._as_git_sees, (*map(self._folder, folders), *watched)))
+        roots |= set(map(self._as_git_sees, self._links.targets_within(roots)))
+        return ["."] if "" in roots else sorted(roots)
+
+    def _as_git_sees(self, path: str) -> str:
+        """Git says nothing of a path inside a submodule or a link, only of that itself."""
+        for around in reversed(list(path_and_folders(path))):
+            found = self.estate.root / around
+            if os.path.islink(found) or not os.path.isdir(found) or os.path.lexists(found / ".git"):
+                return around
+        return "" if ".." in path.split("/") else path
+
+
+def program_folder(main: Path) -> Path:
+    """`main:` may name a file, even one that is deleted or not built yet."""
+    is_file = os.path.isfile(main) or (main.suffix in _PROGRAM_SUFFIXES and not os.path.isdir(main))
+    return main.parent if is_file else main
+
+
+class Watch:
+    def __init__(self, globs: Sequence[str], links: Links) -> None:
+        self._globs = PathGlobs(globs)
+        self._links = links
+        self.roots = [_fixed_start(glob) for glob in globs if not glob.startswith("!")]
+        # `lib/src/**` doesn't match `lib`, which is all that git says when that submodule moves.
+        self._folders = {
+            folder
+            for glob in globs
+            for folder in path_and_folders(glob.removeprefix("./").removeprefix("/").rpartition("/")[0])
+        }
+
+    def match(self, path: str) -> bool:
+        return any(name in self._folders or self._globs.match(name) for name in self._links.names(path))
+
+
+def _fixed_start(glob: str) -> str:
+    """The path that all its matches are at or under. With no `/` before its end, it matches at any depth."""
+    parts = glob.removeprefix("./").removeprefix("/").split("/") if "/" in glob.rstrip("/ ") else []
+    return "/".join(takewhile(_PLAIN_NAME.fullmatch, parts))
+
+
+class Tree:
+    """Digests of steps' files, as they are in a commit or, given none, in the work tree."""
+
+    def __init__(self, files: StepFiles, git: Git, commit: str | None = None) -> None:
+        self._files = files
+        self._git = git
+        self._commit = commit
+        self.blobs = blobs_at(git, commit) if commit else blobs_in_work_tree(git)
+        self._watched: dict[str, list[str]] = {}
+        self._programs: dict[tuple[str, ...], str] = {}
+
+    @cached_property
+    def _by_scope(self) -> Mapping[str, list[str]]:
+        return grouped((scope, path) for path in self.blobs for scope in self._files.programs_of(path))
+
+    def program_paths(self, stack: Stack) -> list[str]:
+        paths = set(self._by_scope.get(stack.scope, ()))
+        for pattern in self._files.watches_of(stack):
+            if pattern not in self._watched:
+                self._watched[pattern] = list(filter(self._files.watches[pattern].match, self.blobs))
+            paths.update(self._watched[pattern])
+        return sorted(paths)
+
+    def digests(self, stack: Stack) -> Digests:
+        key = (stack.scope, *self._files.watches_of(stack))
+        if key not in self._programs:
+            self._programs[key] = _digest(f"{path}\0{self.blobs[path]}" for path in self.program_paths(stack))
+        return Digests(self._programs[key], _digest([self._stack_file(stack)]))
+
+    def _stack_file(self, stack: Stack) -> str:
+        estate = self._files.estate
+        if self._commit is None:
+            return meaning(read_stack_file(estate, stack))
+        path = estate.relative(Path(os.path.realpath(stack.file)))
+        if path not in self.blobs and not stack.needs_file:
+            return meaning({})
+        try:
+            return meaning(parse_stack_file(content_at(self._git, self._commit, path), path))
+        except PipelineError:
+            return "absent or broken"
+
+
+def _digest(parts: Iterable[str]) -> str:
+    return hashlib.sha256(os.fsencode("\0".join(parts))).hexdigest()[:32]

@@ -1,0 +1,1 @@
+"""Reads `.pulumi-pipeline.yaml`, and the other YAML and JSON files that people write."""

@@ -1,0 +1,1 @@
+"""Finds the repository's projects and stacks."""

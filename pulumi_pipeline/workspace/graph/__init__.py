@@ -1,0 +1,1 @@
+"""The edges between steps, their order, and the selections that follow them."""

@@ -1,1 +1,0 @@
-from tests.fronts.in_process import repo  # noqa: F401

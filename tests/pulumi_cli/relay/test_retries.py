@@ -1,0 +1,75 @@
+"""A passing error is tried again, through the gates, and on the record."""
+
+import json
+
+from tests.pulumi_cli.relay.test_bound import DB, deployed
+from tests.support.sandbox import TASKS
+
+NO_WAIT = """
+from pulumi_pipeline.pulumi_cli.operations import retries
+
+retries.seconds_before = lambda attempt: 0
+"""
+
+
+def test_a_throttled_deploy_and_destroy_go_on_from_where_they_were(prepared):
+    estate = prepared(deployed)
+    estate.write("tasks.py", TASKS + NO_WAIT)
+    estate.set_program("data", DB + '\nexport("last", Item("last", uses=Item("first").uid).uid)')
+    estate.cloud.throttle("create data/dev/last", times=1)
+    estate.cloud.throttle("delete data/dev/first", times=1)
+
+    run = estate.deploy()
+    step = run.steps["data/dev"]
+    destroyed = estate.cli("destroy --all --yes")
+
+    assert (step["attempts"], step["outputs"]["added"]) == (2, ["last"])
+    assert run.operations("data/dev") == {"first": "create", "last": "create"}
+    assert step["notes"][0].startswith("Attempt 1 failed: last: ")
+    assert estate.cloud.mutations.count("create data/dev/first") == 1
+    assert (destroyed.code, destroyed.steps["data/dev"]["attempts"], estate.cloud.objects) == (0, 2, set())
+    assert len(destroyed.operations("data/dev")) == 4
+
+
+def test_the_attempts_run_out_on_an_error_that_settings_name(prepared):
+    estate = prepared(deployed)
+    estate.write("tasks.py", TASKS + NO_WAIT)
+    estate.write_program("data", DB + '\nItem("new")')
+    estate.configure(settings={"*/dev": {"retries": {"attempts": 2, "on": ["is not ready yet"]}}})
+    estate.cloud.fail("create data/dev/new", "the subnet is not ready yet")
+
+    run = estate.cli("deploy --all")
+
+    assert (run.code, run.steps["data/dev"]["attempts"]) == (1, 2)
+    assert estate.cloud.mutations == ["create data/dev/new"] * 2
+
+
+def test_a_create_whose_answer_was_lost_is_not_made_again(prepared):
+    estate = prepared(deployed)
+    estate.set_program("data", DB + '\nItem("new")')
+    estate.cloud.fail("create data/dev/new", "504 Gateway Timeout", times=1)
+
+    run = estate.cli("deploy --all")
+
+    assert (run.code, estate.cloud.mutations) == (1, ["create data/dev/new"])
+    assert "It may exist in the cloud" in run.steps["data/dev"]["error"]
+
+
+def test_nothing_is_tried_again_over_a_pending_operation(prepared):
+    estate = prepared(deployed)
+    # `stack import` drops pending operations, so the checkpoint itself is edited.
+    file = estate.backend / ".pulumi/stacks/data/dev.json"
+    stored = json.loads(file.read_text())
+    state = stored["checkpoint"]["latest"]
+    half_made = state["resources"][-1] | {"urn": state["resources"][-1]["urn"] + "-half-made", "id": ""}
+    state["pending_operations"] = [{"resource": half_made, "type": "creating"}]
+    file.write_text(json.dumps(stored))
+    file.with_suffix(".json.attrs").unlink(missing_ok=True)
+    estate.set_program("data", DB + '\nItem("new")')
+    estate.cloud.throttle("create data/dev/new", times=1)
+
+    run = estate.cli("deploy --all")
+
+    assert run.statuses == {"data/dev": "failed"}
+    assert "Pending operations: creating" in run.steps["data/dev"]["error"]
+    assert estate.cloud.mutations == ["create data/dev/new"]

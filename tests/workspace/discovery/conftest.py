@@ -1,0 +1,1 @@
+from tests.commands.in_process import repo  # noqa: F401
