@@ -1,6 +1,6 @@
 """What the relay saw of a preview. An `up` is held to it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -61,7 +61,11 @@ class ApplyConstraints(Struct, frozen=True):
     plan: Plan
     recording: Recording
     strictness: Literal["none", "deletes", "exact"]
+    # The `up` creates and updates, but deletes nothing that can wait.
     holds_deletes: bool
+    # Asked once, as the last act before Pulumi deletes, and only if the plan has a delete that can wait.
+    # False holds the deletes as `holds_deletes` does. A `PipelineError` holds them too, and fails the `up`.
+    may_delete: Callable[[], bool] | None = None
 
 
 class Stop(Struct, frozen=True):

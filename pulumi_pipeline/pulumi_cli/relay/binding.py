@@ -7,7 +7,7 @@ refuses to replace a resource that names an import id, so each one that is to st
 import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import closing
+from contextlib import closing, suppress
 from functools import cached_property
 from typing import Any, NoReturn
 
@@ -28,6 +28,7 @@ from pulumi_pipeline.pulumi_cli.operations.recording import (
 )
 from pulumi_pipeline.pulumi_cli.relay.monitor import SERVICE, Monitor
 from pulumi_pipeline.pulumi_cli.relay.proxy import Forward, Interceptor, Rejected
+from pulumi_pipeline.pulumi_cli.relay.server import connect
 from pulumi_pipeline.pulumi_cli.relay.transform import ImportIds
 from pulumi_pipeline.pulumi_cli.state.export import Deployment, Resource
 from pulumi_pipeline.system.process import POLL_SECONDS
@@ -51,6 +52,9 @@ class Binding(Monitor):
         self._plan, self._recording, self._holds_deletes = terms.plan, terms.recording, terms.holds_deletes
         self._exact, self._loose = terms.strictness == "exact", terms.strictness == "none"
         self._read_state = read_state
+        self._last_check = terms.may_delete
+        self._decision: bool | None = None
+        self._exported: Any = None
         self._targeted = targeted
         self._is_copy = is_copy
         self._steps: list[EngineStep] = []
@@ -68,6 +72,7 @@ class Binding(Monitor):
         }
 
     def run(self, engine: str, start_program: Callable[[], bytes]) -> bytes:
+        self._engine = engine
         # Now that the stack is locked, so that no id can be out of date.
         with ThreadPoolExecutor(1) as pool, closing(ImportIds(engine, self._import_id)) as self._transform:
             self._state: Future[Deployment | None] = pool.submit(self._read_state)
@@ -76,7 +81,7 @@ class Binding(Monitor):
             reply = start_program()
         response = language_pb2.RunResponse.FromString(reply)
         ended_well = not (response.error or response.bail or self.stopped_for or self.error)
-        if (ended_well and not self._may_delete) or self.stopped_for or self.error:
+        if (ended_well and not self._may_delete()) or self.stopped_for or self.error:
             self.has_held = ended_well and not (self.stopped_for or self.error)
             return language_pb2.RunResponse(bail=True).SerializeToString()
         return reply
@@ -103,7 +108,7 @@ class Binding(Monitor):
 
     def _program_ended(self, sent: bytes, forward: Forward) -> bytes:
         """Newer SDKs say so themselves, and stay for the deletes."""
-        return forward(sent) if self._may_delete else b""
+        return forward(sent) if self._may_delete() else b""
 
     def _stop(self, about_to: Stop) -> NoReturn:
         self.stopped_for = self.stopped_for or about_to
@@ -184,18 +189,42 @@ class Binding(Monitor):
         for name in differing(previewed, outputs) if self._exact else ():
             if name in outputs and not has_secret(previewed.get(name)):
                 self._stop(Stop("set output", part=name))
-        if self._holds_deletes:
-            # Pulumi keeps old outputs until the deletes are done, and consumers must not go on using them.
-            request.outputs.update(dict.fromkeys(set(self._plan.output_changes.removed) - outputs.keys()))
+        self._exported = request
 
-    @cached_property
     def _may_delete(self) -> bool:
-        try:
-            if not (self.stopped_for or self._loose):
-                self.stopped_for = next(self._unplanned_deletes(), None)
-        except Rejected:
+        """Decide, once, whether Pulumi may go on to its deletes."""
+        if self._decision is None:
+            self._decision = False
+            with suppress(Rejected):
+                self._decision = self._decide()
+        return self._decision
+
+    def _decide(self) -> bool:
+        if not (self.stopped_for or self._loose):
+            self.stopped_for = next(self._unplanned_deletes(), None)
+        if self.stopped_for or self.error:
             return False
-        return not (self.stopped_for or self._holds_deletes)
+        if self._holds_deletes or not self._passes_last_check():
+            self._blank_removed_outputs()
+            return False
+        return True
+
+    def _passes_last_check(self) -> bool:
+        if self._last_check is None or not self._plan.waiting_deletes:
+            return True
+        try:
+            return self._last_check()
+        except PipelineError as error:
+            self.error = error
+            return False
+
+    def _blank_removed_outputs(self) -> None:
+        """Pulumi keeps old outputs until the deletes are done, and consumers must not go on using them."""
+        if removed := self._exported and set(self._plan.output_changes.removed) - set(self.outputs or ()):
+            self._exported.outputs.update(dict.fromkeys(removed))
+            with connect(self._engine) as channel:
+                call: Any = channel.unary_unary(f"{SERVICE}/RegisterResourceOutputs")
+                call(self._exported.SerializeToString())
 
     def _unplanned_deletes(self) -> Iterator[Stop]:
         changes = self._plan.resources

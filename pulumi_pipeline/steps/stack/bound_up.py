@@ -63,6 +63,8 @@ def bound_up(stack: Stack, flags: Sequence[str], place: StepEnvironment, terms: 
         raise StepFailed(f"pulumi-language-{stack.project.runtime} has gone since the plan was made.")
     targeted = any(flag.startswith("--target=") for flag in flags)
     read_state = interruptible(partial(export, stack))
+    if terms.may_delete:
+        terms = replace(terms, may_delete=interruptible(terms.may_delete))
     binding = Binding(terms, read_state, targeted=targeted, is_copy=stack.sandbox is not None)
     with Relay(stack, host, place, binding) as relay:
         if terms.strictness == "exact":
