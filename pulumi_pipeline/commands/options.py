@@ -49,6 +49,7 @@ TARGET = Option(
     "target", "Act on this name, type::name or URN alone, in one step. Repeatable.", "many", "NAME"
 )
 REMOVE = Option("remove", "Also remove the emptied stack from the backend. Its file stays.")
+VERBOSE = Option("verbose", "Log each command, decision and ignored error on stderr.")
 DRY = Option("dry", "Stop after the plan, and change nothing.")
 
 SANDBOX = Option("sandbox", "Act on this sandbox's short-lived copies of the stacks.", "one", "NAME")
@@ -104,6 +105,7 @@ class Options:
     target: tuple[str, ...] = ()
     remove: bool = False
     dry: bool = False
+    verbose: bool = False
     # The words after `--`.
     command: tuple[str, ...] = ()
     sandbox: str | None = None

@@ -44,7 +44,7 @@ FOR_JOBS = (o.PARALLEL, o.STEP_TIMEOUT, *WAIVING, o.YES)
 _MERGING = (o.MERGE, o.JSON, o.REPORT)
 
 VERBS = {
-    verb.name: verb
+    verb.name: verb._replace(options=(*verb.options, o.VERBOSE))
     for verb in (
         Verb(
             "diff",
@@ -181,4 +181,9 @@ def carry_out(call: Call) -> int:
                 raise PipelineError(f"{option.flag} needs a value.", f"Write {option.flag} {option.value}.")
         return int(import_module(f"pulumi_pipeline.commands.{verb.module}").run(call))
 
-    return guarded(run)
+    if not call.options.verbose:
+        return guarded(run)
+    from pulumi_pipeline.commands.verbose import showing_debug_log
+
+    with showing_debug_log():
+        return guarded(run)

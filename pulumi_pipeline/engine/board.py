@@ -1,5 +1,6 @@
 """All the state of a run. Only the thread that runs the loop changes it, and only by recording a result."""
 
+import logging
 from collections.abc import Collection, Iterable
 
 from msgspec.structs import replace
@@ -17,6 +18,8 @@ from pulumi_pipeline.steps.runner import Result, Snapshot, StepRun
 from pulumi_pipeline.steps.states import STATES, State
 from pulumi_pipeline.workspace.graph.order import Graph, Waits, in_order, reverse
 
+_log = logging.getLogger(__name__)
+
 
 class Board:
     def __init__(self, context: RunContext) -> None:
@@ -28,6 +31,7 @@ class Board:
         self.publish(())
 
     def record(self, step: str, result: Result) -> None:
+        _log.debug("%s: %s -> %s", step, self.steps[step].state, _describe(result))
         self.steps[step] = self.steps[step].after(result)
         self.graph.add(result.edges)
         if result.edges_are_whole:
@@ -90,6 +94,18 @@ class Board:
     def report(self) -> Report:
         steps = [self.steps[step] for step in self.order()]
         return report_of(self._context, steps, self.graph, self.gates, self.notes)
+
+
+def _describe(result: Result) -> str:
+    """Give a result's state and its reasons, for the debug log."""
+    parts = [
+        result.state,
+        result.waits_for and f"waits for {', '.join(sorted(result.waits_for))}",
+        result.deletes_after and f"its deletes wait for {', '.join(result.deletes_after)}",
+        ", ".join(f"{gate.name} {gate.verdict}" for gate in result.gates),
+        result.reason or (result.error and result.error.message),
+    ]
+    return "; ".join(part for part in parts if isinstance(part, str) and part)
 
 
 def report_of(

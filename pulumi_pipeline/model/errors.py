@@ -1,5 +1,6 @@
 """Errors that a person can fix, and the exit codes."""
 
+import logging
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from enum import IntEnum
@@ -41,12 +42,13 @@ class StepStopped(StepFailed):
 
 
 def attempt(read: Callable[[], T]) -> T | PipelineError:
-    """The answer, or the error as a value. An interrupt still raises."""
+    """Return the answer of `read`, or its `PipelineError` as a value. An interrupt still raises."""
     try:
         return read()
     except StepStopped:
         raise
     except PipelineError as error:
+        logging.getLogger(__name__).debug("Went on after an error: %s", error.message)
         return error
 
 

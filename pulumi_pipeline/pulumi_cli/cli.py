@@ -1,5 +1,6 @@
 """Finds the Pulumi CLI, builds its environment, and asks it questions."""
 
+import logging
 import os
 import re
 import shutil
@@ -118,6 +119,7 @@ def ask(
         except StepFailed as failure:
             stop_if_interrupted()
             error = explain(stack, failure.message)
+            logging.getLogger(__name__).debug("%s: pulumi %s: %s", stack.id, arguments[0], error.message)
         if not isinstance(error, Throttled):
             break
     raise error

@@ -1,5 +1,6 @@
 """Runs git: never with a prompt, and over the network never without a time limit."""
 
+import logging
 import os
 import shutil
 import signal
@@ -11,6 +12,7 @@ from pathlib import Path
 
 from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.model.redaction import redact
+from pulumi_pipeline.system.debug_log import LoggedProcess
 from pulumi_pipeline.system.interrupt import stop_if_interrupted
 
 NETWORK_TIMEOUT = 30.0
@@ -71,7 +73,7 @@ class Git:
         self, *arguments: str, stdin: bool = False, unset: Collection[str] = ()
     ) -> "subprocess.Popen[bytes]":
         """Git as a process with piped output, for reading more than should be held in memory."""
-        return subprocess.Popen(
+        return LoggedProcess(
             ["git", *arguments],
             cwd=self.root,
             env={name: value for name, value in os.environ.items() if name not in unset} | _ENVIRONMENT,
@@ -97,7 +99,9 @@ class Git:
         """The output, or None when git says no."""
         try:
             return self.run(*arguments)
-        except GitError:
+        except GitFailed as error:
+            if error.said:
+                logging.getLogger(__name__).debug("Took this for a no: %s", error.message)
             return None
 
 

@@ -3,7 +3,6 @@
 import hashlib
 import os
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Annotated
 
@@ -22,6 +21,7 @@ from pulumi_pipeline.repository.remote import (
     pushes_elsewhere,
     talk,
 )
+from pulumi_pipeline.system.debug_log import ignoring
 
 HOLD_VERSION = 1
 
@@ -132,7 +132,7 @@ def swap_holds(git: Git, refs: RemoteRefs, holds: Mapping[str, Hold | None]) -> 
             raise
         return
     if _tips(list_remote(git), new) != new:
-        with suppress(GitError):
+        with ignoring(GitError, doing="undoing a push of holds"):
             _push(git, new, old)
         raise PipelineError(
             "No hold was changed: this clone pushes to another repository than the origin that it fetches.",

@@ -1,12 +1,11 @@
 """Where HEAD stands against its upstream and origin's default branch, as the remotes have them now."""
 
-from contextlib import suppress
-
 from msgspec import Struct
 
 from pulumi_pipeline.repository.commits import current_branch, is_ancestor, is_shallow, resolve
 from pulumi_pipeline.repository.git import Git, GitError
 from pulumi_pipeline.repository.remote import ORIGIN, default_branch, fetch, list_remote, remote_url
+from pulumi_pipeline.system.debug_log import ignoring
 
 
 class Position(Struct, frozen=True, kw_only=True):
@@ -67,7 +66,7 @@ def read_position(git: Git) -> Position:
 
 
 def _count_behind(git: Git, remote: str, tracked: str, tip: str) -> int | None:
-    with suppress(GitError):
+    with ignoring(GitError, doing="counting the commits that HEAD lacks"):
         if not is_shallow(git):
             fetch(git, remote, tracked)
             return int(git.run("rev-list", "--count", f"HEAD..{tip}"))

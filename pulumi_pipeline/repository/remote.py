@@ -1,11 +1,12 @@
 """What a remote holds right now. Its URL may carry a credential, so it is never put in a message."""
 
+import logging
 import re
-from contextlib import suppress
 
 from msgspec import Struct
 
 from pulumi_pipeline.repository.git import NETWORK_TIMEOUT, Git, GitError, GitFailed
+from pulumi_pipeline.system.debug_log import ignoring
 
 ORIGIN = "origin"
 OUR_REFS = "refs/pulumi-pipeline/"
@@ -53,6 +54,7 @@ def talk(git: Git, remote: str, *arguments: str, timeout: float = NETWORK_TIMEOU
     except GitFailed as error:
         said = _ADDRESS.sub(remote, error.said).replace(remote_url(git, remote) or remote, remote)
         cause = "".join(_PREAMBLE.sub("", said).splitlines()[:1])
+        logging.getLogger(__name__).debug("git %s failed: %s", error.verb, said)
         raise GitFailed(error.verb, " ".join(cause.split()), error.status) from None
 
 
@@ -87,7 +89,7 @@ def default_branch(git: Git) -> str | None:
     noted = _noted_default(git)
     if noted or remote_url(git) is None:
         return noted
-    with suppress(GitError):
+    with ignoring(GitError, doing="asking origin for its default branch"):
         return list_remote(git).default_branch
     usual = (name for name in ("main", "master") if git.ask("rev-parse", "--verify", f"{ORIGIN}/{name}"))
     return next(usual, None)

@@ -1,6 +1,5 @@
 """Runs the user's own command for a stack: what `exec` does."""
 
-import subprocess
 from collections.abc import Mapping
 
 from pulumi_pipeline.model.errors import PipelineError, StepFailed
@@ -8,6 +7,7 @@ from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.pulumi_cli.selected import selecting
 from pulumi_pipeline.steps.context import RunContext
 from pulumi_pipeline.steps.runner import Applied, Result, Runner, Snapshot, StepRun, failure
+from pulumi_pipeline.system.debug_log import LoggedProcess
 from pulumi_pipeline.system.process import run_by_line
 
 
@@ -42,7 +42,8 @@ class CommandRunner(Runner):
         """It gets the keyboard, Ctrl-C included, and has no time limit."""
         with self._context.listener.paused():
             try:
-                return subprocess.call(self._command, cwd=self._stack.project.directory, env=env)
+                folder = self._stack.project.directory
+                return LoggedProcess(self._command, hide_arguments=True, cwd=folder, env=env).wait()
             except OSError as error:
                 raise StepFailed(f"Couldn't start {self._command[0]}: {error}") from None
 

@@ -10,6 +10,8 @@ from typing import TypeVar
 
 import msgspec
 
+from pulumi_pipeline.system.debug_log import ignoring
+
 T = TypeVar("T")
 
 
@@ -18,7 +20,7 @@ def cache_directory() -> Path:
     from platformdirs import user_cache_path
 
     usual = user_cache_path("pulumi-pipeline")
-    with suppress(OSError):
+    with ignoring(OSError, doing="opening the cache"):
         for folder in (usual, usual / "runs"):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=usual / "runs").close()
@@ -29,10 +31,11 @@ def cache_directory() -> Path:
 
 
 def recall(key: str, kind: type[T]) -> T | None:
-    try:
+    """Return the value stored under a key, or None if there is none that can be read."""
+    unreadable = (OSError, ValueError, RecursionError, msgspec.MsgspecError)
+    with ignoring(*unreadable, doing="reading the cache"), suppress(FileNotFoundError):
         return msgspec.json.decode(_entry(key).read_bytes(), type=kind)
-    except (OSError, ValueError, RecursionError, msgspec.MsgspecError):
-        return None
+    return None
 
 
 def store(key: str, value: object) -> None:
@@ -40,7 +43,7 @@ def store(key: str, value: object) -> None:
     with suppress(OSError):
         if entry.read_bytes() == content:
             return
-    with suppress(OSError):
+    with ignoring(OSError, doing="writing to the cache"):
         entry.parent.mkdir(exist_ok=True)
         with tempfile.NamedTemporaryFile(dir=entry.parent, delete=False) as file:
             file.write(content)

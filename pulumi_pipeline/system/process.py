@@ -15,6 +15,7 @@ from typing import IO
 from pulumi_pipeline.model.durations import format_duration
 from pulumi_pipeline.model.errors import StepFailed, StepStopped
 from pulumi_pipeline.system.background import in_background
+from pulumi_pipeline.system.debug_log import LoggedProcess, ignoring
 from pulumi_pipeline.system.interrupt import Interrupt
 
 # How long a child has to end, after the one request to stop.
@@ -79,11 +80,14 @@ def start(
     env: Mapping[str, str],
     output: IO[bytes] | int,
     stdin: int = subprocess.DEVNULL,
+    *,
+    hide_arguments: bool = False,
 ) -> "subprocess.Popen[bytes]":
-    """In a session of its own, where the terminal's Ctrl-C can't reach it and double our signal."""
+    """Start a command in a session of its own, so that the terminal's Ctrl-C can't double our signal."""
     try:
-        return subprocess.Popen(
+        return LoggedProcess(
             command,
+            hide_arguments=hide_arguments,
             cwd=cwd,
             env=env,
             stdin=stdin,
@@ -104,20 +108,21 @@ def supervise(
     clock: Clock,
     mutates: bool,
     poll: Callable[[], bool],
-    as_terminal: bool = False,
+    is_users: bool = False,
 ) -> int:
     """Run a command to its end and give its exit status, or raise what `clock.stopped` gives.
 
     `poll` is called while it runs, and says whether the child is far enough along to stop cleanly.
-    `as_terminal` interrupts its whole process group, since a shell doesn't pass the signal on.
+    `is_users` marks a command that may be the user's own. Its arguments stay out of the debug log, and an
+    interrupt goes to its whole process group, since a shell doesn't pass the signal on.
     """
     clock.check()
     # A file outlives us where a pipe wouldn't.
     with os.fdopen(_open_private(output), "ab") as file:
         # The child inherits the lock, which tells a later run that this log is still being written.
-        with suppress(OSError):
+        with ignoring(OSError, doing="locking a log"):
             fcntl.flock(file, fcntl.LOCK_SH)
-        child = start(command, cwd, env, file)
+        child = start(command, cwd, env, file, hide_arguments=is_users)
     # Popen's own wait with a timeout sleeps in turns, and so sees the end late.
     started, asked, ended = time.monotonic(), None, in_background(child.wait)
     while not wait([ended], POLL_SECONDS).done:
@@ -127,7 +132,7 @@ def supervise(
             raise clock.stopped("It was killed.")
         if asked is None and ready and clock.should_stop:
             asked = time.monotonic()
-            if as_terminal:
+            if is_users:
                 with suppress(ProcessLookupError):
                     os.killpg(child.pid, signal.SIGINT)
             else:
@@ -176,7 +181,7 @@ def run_by_line(
             clock=clock,
             mutates=mutates,
             poll=poll,
-            as_terminal=True,
+            is_users=True,
         )
     finally:
         poll(last=True)

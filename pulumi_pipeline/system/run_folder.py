@@ -9,6 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from pulumi_pipeline.system.cache import cache_directory
+from pulumi_pipeline.system.debug_log import ignoring
 
 _KEEP_SECONDS = 14 * 86400
 _UNMASKED = "unmasked"
@@ -20,12 +21,12 @@ class RunFolder:
     def __init__(self) -> None:
         runs = cache_directory() / "runs"
         for old in runs.iterdir():
-            with suppress(OSError):
+            with ignoring(OSError, doing="removing an old run's logs"):
                 if old.stat().st_mtime < time.time() - _KEEP_SECONDS or _is_abandoned(old):
                     shutil.rmtree(old)
         self.path = Path(tempfile.mkdtemp(prefix=time.strftime("%m%d-%H%M%S-"), dir=runs))
         self._lock = os.open(self.path, os.O_RDONLY)
-        with suppress(OSError):  # Some network file systems have no locks.
+        with ignoring(OSError, doing="locking the run's folder"):  # Some network file systems have no locks.
             fcntl.flock(self._lock, fcntl.LOCK_SH)
             (self.path / _UNMASKED).touch()
 

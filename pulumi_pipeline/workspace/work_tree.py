@@ -8,6 +8,7 @@ from pathlib import Path
 from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.model.request import Request
 from pulumi_pipeline.repository.commits import Uncommitted, content_at, uncommitted
+from pulumi_pipeline.system.debug_log import ignoring
 from pulumi_pipeline.workspace.config.documents import read_bytes
 from pulumi_pipeline.workspace.discovery.stack_file import only_gained_a_key, parse_stack_file
 from pulumi_pipeline.workspace.pipeline import Pipeline
@@ -84,7 +85,7 @@ class WorkTree:
     def _only_gained_a_key(self, path: str) -> bool:
         git = self._pipeline.git
         if git and self._pipeline.files.as_stack_file(path):
-            with suppress(PipelineError):
+            with ignoring(PipelineError, doing=f"comparing {path} with HEAD"):
                 old = parse_stack_file(content_at(git, "HEAD", path), path)
                 return only_gained_a_key(old, parse_stack_file(read_bytes(git.root / path, path), path))
         return False

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pulumi_pipeline.repository.git import LOCAL_VARIABLES
+from pulumi_pipeline.system.debug_log import ignoring, output_of
 
 _PROBE = """\
 import sys
@@ -71,10 +72,9 @@ def _reach_own_packages(root: Path) -> None:
 
 
 def _probe(name: str, root: Path) -> _Python | None:
-    try:
-        done = subprocess.run(
-            [name, "-B", "-c", _PROBE], cwd=root, capture_output=True, timeout=_PROBE_SECONDS, check=True
-        )
-        return _Python(*json.loads(done.stdout.splitlines()[-1]))
-    except (OSError, subprocess.SubprocessError, ValueError, IndexError, TypeError):
-        return None
+    """Ask a Python about itself. Return None if it can't be run."""
+    errors = (OSError, subprocess.SubprocessError, ValueError, IndexError, TypeError)
+    with ignoring(*errors, doing=f"asking {name} for its packages"):
+        output = output_of([name, "-B", "-c", _PROBE], root, _PROBE_SECONDS)
+        return _Python(*json.loads(output.splitlines()[-1]))
+    return None

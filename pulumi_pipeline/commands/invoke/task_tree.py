@@ -127,7 +127,8 @@ class TaskTree:
         def load() -> Pipeline:
             # An earlier task on the same line may have changed the files, which a mutation must not miss.
             found, self._discovered = self._discovered, None
-            return found if found and verb not in MUTATIONS else self._discover()
+            # Under --verbose the discovery is repeated too, so that the log shows it.
+            return found if found and verb not in MUTATIONS and not options.verbose else self._discover()
 
         with caching_bytecode():
             import_module(f"pulumi_pipeline.commands.{VERBS[verb].module}")

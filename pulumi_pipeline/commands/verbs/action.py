@@ -1,5 +1,6 @@
 """`diff`, `deploy`, `refresh`, `destroy` and `drift`: one run of the engine, shown as it goes."""
 
+import logging
 import os
 import sys
 from collections.abc import Callable, Iterator
@@ -99,7 +100,9 @@ def progress_for(screen: Screen, view: ReportView) -> Progress:
         return GitHubProgress(screen, view)
     if in_gitlab():
         return GitLabProgress(screen, view)
-    if screen.is_terminal and os.environ.get("TERM") != "dumb":
+    # The live lines would be drawn over the debug log.
+    is_logging = logging.getLogger(__name__).isEnabledFor(logging.DEBUG)
+    if screen.is_terminal and os.environ.get("TERM") != "dumb" and not is_logging:
         from pulumi_pipeline.render.terminal.live import LiveProgress
 
         return LiveProgress(screen, view)

@@ -12,6 +12,7 @@ from pulumi_pipeline.model.layout import Project, Stack
 from pulumi_pipeline.pulumi_cli.cli import environment
 from pulumi_pipeline.pulumi_cli.program import sdk_probe
 from pulumi_pipeline.system.cache import cache_directory
+from pulumi_pipeline.system.debug_log import ignoring, output_of
 
 _PROBE_SECONDS = 60
 
@@ -59,15 +60,7 @@ def _sdk_state(python: str | None, folder: Path) -> str:
         return "absent"
     if state := _state_if_ours(python):
         return state
-    try:
-        done = subprocess.run(
-            [python, "-B", sdk_probe.__file__],
-            cwd=folder,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            timeout=_PROBE_SECONDS,
-            check=True,
-        )
-    except (OSError, subprocess.SubprocessError):
-        return "absent"
-    return done.stdout.decode(errors="replace").strip().rpartition("\n")[2]
+    with ignoring(OSError, subprocess.SubprocessError, doing=f"asking {python} for its Pulumi SDK"):
+        output = output_of([python, "-B", sdk_probe.__file__], folder, _PROBE_SECONDS)
+        return output.decode(errors="replace").strip().rpartition("\n")[2]
+    return "absent"
