@@ -37,7 +37,7 @@ class Verb(NamedTuple):
 _NAMING = (o.STACK, o.STEP, o.ALL)
 _SELECTING = (*_NAMING, o.CHANGED, o.SINCE, o.PENDING, o.EXCLUSIVE, o.UPSTREAM, o.DOWNSTREAM)
 _REPORTING = (o.PARALLEL, o.STEP_TIMEOUT, o.DETAIL, o.SHOW_PROVIDERS, o.JSON, o.REPORT)
-WAIVING = (o.ALLOW, o.ALLOW_STALE_CHECKOUT, o.ALLOW_STALE_INPUTS)
+WAIVING = (o.ALLOW, o.ALLOW_STALE_CHECKOUT, o.ALLOW_STALE_INPUTS, o.WHY_WAIVED)
 _RUNNING = (*_SELECTING, *_REPORTING, *WAIVING, o.YES, o.TARGET)
 _MUTATING = (*_RUNNING, o.KEEP_GOING, o.DRY)
 FOR_JOBS = (o.PARALLEL, o.STEP_TIMEOUT, *WAIVING, o.YES)
@@ -93,7 +93,7 @@ VERBS = {
             "Run the command after `--` for {what}.",
             "verbs.executing",
             "step",
-            (*_SELECTING, o.PARALLEL, o.STEP_TIMEOUT, o.JSON, o.REPORT, o.ALLOW, o.YES, o.DRY),
+            (*_SELECTING, o.PARALLEL, o.STEP_TIMEOUT, o.JSON, o.REPORT, o.ALLOW, o.WHY_WAIVED, o.YES, o.DRY),
             takes_command=True,
         ),
         Verb(
@@ -125,6 +125,13 @@ VERBS = {
             (*_SELECTING, o.JSON),
         ),
         Verb("status", "Show where each step stands.", "verbs.status", "estate", (*_SELECTING, o.JSON)),
+        Verb(
+            "history",
+            "List the runs that changed stacks, newest first.",
+            "verbs.history",
+            "estate",
+            (*_SELECTING, o.LIMIT, o.JSON),
+        ),
         Verb(
             "hold",
             "Stop others from changing steps.",

@@ -11,6 +11,7 @@ from pulumi_pipeline.model.report import Action
 from pulumi_pipeline.model.request import Request, Selection
 
 _MOST_PARALLEL = 1000
+_LONGEST_REASON = 500
 
 
 def selection_of(call: Call) -> Selection:
@@ -33,6 +34,9 @@ def request_of(call: Call, action: str) -> Request:
     options, timeout = call.options, call.options.step_timeout
     spelt_out = {"checkout": options.allow_stale_checkout, "inputs": options.allow_stale_inputs}
     approved = read_report(options.approved) if options.approved else None
+    allow = frozenset([*options.allow, *(gate for gate, is_given in spelt_out.items() if is_given)])
+    if options.why and not allow:
+        raise PipelineError("--why gives the reason for a waiver.", "Add --allow GATE, or drop --why.")
     return Request(
         action=cast(Action, action),
         selection=selection_of(call),
@@ -42,7 +46,8 @@ def request_of(call: Call, action: str) -> Request:
         yes=options.yes,
         keep_going=options.keep_going,
         dry=options.dry,
-        allow=frozenset([*options.allow, *(gate for gate, is_given in spelt_out.items() if is_given)]),
+        allow=allow,
+        why=reason_of(options.why),
         approved=approved,
         # A reviewed repair of drift is only the same plan after the same refresh.
         refresh=options.refresh or any(step.drift for step in (approved.steps if approved else ())),
@@ -54,6 +59,16 @@ def request_of(call: Call, action: str) -> Request:
         for_review=options.json or any(not name.endswith(".md") for name in options.report),
         report_files=tuple(Path(name) for name in (*options.report, options.approved) if name),
     )
+
+
+def reason_of(text: str | None) -> str:
+    """Return the text of `--why` as one line that can be stored."""
+    why = " ".join((text or "").split())
+    if len(why) > _LONGEST_REASON:
+        raise PipelineError(f"--why is over the limit of {_LONGEST_REASON} characters.", "Shorten it.")
+    if why != why.encode(errors="replace").decode():
+        raise PipelineError("--why is not UTF-8 text.", "Use a UTF-8 locale.")
+    return why
 
 
 def seconds_of(flag: str, text: str) -> float:

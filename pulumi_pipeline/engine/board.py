@@ -126,6 +126,8 @@ def report_of(
         dry=context.request.dry,
         interrupted=context.interrupt.requested or any(step.state == "declined" for step in steps),
         notes=tuple(map(redact, (*notes, *cutover.notes(steps)))),
+        run=context.run_id,
+        why=redact(context.request.why) or None,
     )
     if context.request.in_sandbox:
         report = replace(report, steps=tuple(labelled(step, context.pipeline) for step in report.steps))

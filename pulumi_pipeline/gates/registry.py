@@ -56,6 +56,7 @@ NOT_WAIVABLE = tuple(gate.name for gate in GATES if not gate.waivable)
 class Gates:
     def __init__(self, context: RunContext) -> None:
         self._allow, self._stacks = context.request.allow, context.pipeline.stacks
+        self._waived = context.waived
         gates = [gate for gate in GATES if not (context.request.in_sandbox and gate in _NOT_FOR_COPIES)]
         self._gates = [gate(context) for gate in gates if context.request.action in gate.actions]
         if context.request.action in Team.actions:
@@ -89,6 +90,8 @@ class Gates:
             ):
                 objections, allow = list(found), self._allow if gate.waivable else ()
                 verdict = judge(gate.name, objections, allow, only_warn=gate.only_warns(subject))
+                for step in subject.steps if verdict.verdict == "waived" else ():
+                    self._waived.setdefault(step.id, set()).add(gate.name)
                 yield verdict, any(objection.stops_step_alone for objection in objections)
 
 

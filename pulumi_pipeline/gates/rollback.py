@@ -51,6 +51,8 @@ class Rollback(Gate):
             unseen = attempt(lambda: self._last_updates.unseen(stack))
         if isinstance(unseen, PipelineError):
             return [cannot_check(f"The last update of {step.id} can't be checked: {unseen}", step.protected)]
+        if unseen is None and step.applied:
+            return None  # The last update is this run's own, so the first verdict stands, with any waiver.
         return objections(step.id, unseen, step.protected)
 
     def only_warns(self, subject: Subject) -> bool:

@@ -1,9 +1,10 @@
-"""What Pulumi's update history says, and the digests that each `up` adds to it."""
+"""What Pulumi's update history says, and the marks that we add to the message of each update."""
 
 import re
 from collections.abc import Sequence
 from datetime import datetime
 
+import msgspec
 from msgspec import Struct
 
 from pulumi_pipeline.model.wording import some
@@ -14,28 +15,49 @@ _STAMP = re.compile(
 _DEPLOYER = re.compile(r"\[pulumi-pipeline/1 by:([^\[\]]+)\] \[pulumi-pipeline/1 program:[^\[]*$")
 # Pulumi records the first phase of a cutover as failed, since it is kept from deleting.
 _CUTOVER = re.compile(r"\[pulumi-pipeline/1 cutover, to delete: ([^\[\]]+)\]")
+_RUN = re.compile(r"\[pulumi-pipeline-run/1 (\{[^\[\]]*\})\]")
 
 # Pulumi has recorded the update as a success by the time that `settled` refuses it, and its history can't
 # be edited. So a refresh of nothing follows, with this in its message.
 UNSETTLED_MARK = "[pulumi-pipeline/1 unsettled]"
 # Likewise where the run stopped before that gate, or the `on_outputs` hook, had ended.
 CUT_SHORT_MARK = "[pulumi-pipeline/1 cut-short]"
+# Likewise where a gate that is asked after the update was waived. The run's mark names the gate.
+WAIVED_MARK = "[pulumi-pipeline/1 waived]"
 
 
 class Digests(Struct, frozen=True):
-    """A step's program, and its own stack file."""
+    """The digests of a step's program and of its own stack file."""
 
     program: str
     config: str
 
     def stamp(self, commit: str | None, *, targeted: bool) -> str:
-        """The text for an update's message. Backends keep it for good, so this format stays readable.
+        """Return the text for an update's message. Backends keep it for good, so its format must not change.
 
-        `commit` has exactly these files. Pulumi's own record calls a tree dirty for any file at all, such as
-        a report, and in a linked worktree it may name no commit.
+        `commit` has exactly these files. Pulumi's own record won't do: it calls a tree dirty for any file at
+        all, such as a report, and in a linked worktree it may name no commit.
         """
         more = (f" commit:{commit}" if commit else "") + (" targeted" if targeted else "")
         return f"[pulumi-pipeline/1 program:{self.program} config:{self.config}{more}]"
+
+
+class RunMark(Struct, frozen=True, omit_defaults=True):
+    """Says which run made an update. It is stored in the update's message, so only add fields."""
+
+    id: str
+    action: str
+    by: str = ""
+    # Each gate that was waived for this stack, with the text of `--why`.
+    waived: dict[str, str] = {}
+
+    def stamp(self) -> str:
+        """Return the text for an update's message.
+
+        Brackets in the JSON are escaped, so that no name or reason can pass for one of the other marks.
+        """
+        text = msgspec.json.encode(self).decode().replace("[", "\\u005b").replace("]", "\\u005d")
+        return f"[pulumi-pipeline-run/1 {text}]"
 
 
 class Update(Struct, frozen=True, kw_only=True):
@@ -61,6 +83,12 @@ class Update(Struct, frozen=True, kw_only=True):
     # For a phase of a cutover: what the second one deletes.
     cutover: str = ""
     message: str = ""
+    # None for an update made with bare Pulumi, or by a release that wrote no such mark.
+    run: RunMark | None = None
+    # By operation, how many resources Pulumi counted as changed.
+    counts: dict[str, int] = {}
+    # It is a refresh of nothing, which only records something about the update before it.
+    is_annotation: bool = False
 
     @property
     def succeeded(self) -> bool:
@@ -72,14 +100,27 @@ class Update(Struct, frozen=True, kw_only=True):
 
 
 def read_stamp(message: str) -> tuple[Digests | None, str, bool]:
-    """A message's digests, their commit, and whether the update was targeted. Ours is its last stamp."""
+    """Return a message's digests, their commit, and whether the update was targeted.
+
+    Only the last stamp counts, because the commit's subject before it may quote another.
+    """
     for program, config, commit, targeted in _STAMP.findall(message)[-1:]:
         return Digests(program, config), commit, bool(targeted)
     return None, "", False
 
 
+def read_run(message: str) -> RunMark | None:
+    """Return the message's last run mark. One that can't be read counts as none."""
+    for text in _RUN.findall(message)[-1:]:
+        try:
+            return msgspec.json.decode(text, type=RunMark)
+        except (msgspec.MsgspecError, UnicodeError):
+            break
+    return None
+
+
 def deployer_stamp(name: str) -> str:
-    """It goes just before the digests' stamp, which releases that don't know it still read."""
+    """Return the mark that names the deployer. Readers expect it just before the digests' stamp."""
     plain = _plain(name)[:100]
     return f"[pulumi-pipeline/1 by:{plain}]" if plain else ""
 

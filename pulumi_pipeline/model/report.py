@@ -171,6 +171,9 @@ class Report(Struct, frozen=True, kw_only=True):
     dry: bool = False
     interrupted: bool = False
     notes: tuple[str, ...] = ()
+    # The run's id, as `history` lists it, and the reason that `--why` gave for its waivers.
+    run: str | None = None
+    why: str | None = None
 
     def all_gates(self) -> Iterator[tuple[StepReport | None, GateResult]]:
         yield from ((None, gate) for gate in self.gates)

@@ -42,6 +42,8 @@ class Request(Struct, frozen=True, kw_only=True):
     refresh: bool = False
     dry: bool = False
     allow: frozenset[str] = frozenset()
+    # The reason for waiving those gates, which the history keeps.
+    why: str = ""
     approved: Report | None = None
     targets: tuple[str, ...] = ()
     remove: bool = False

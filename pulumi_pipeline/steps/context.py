@@ -1,6 +1,7 @@
 """What all the runners and gates of one run share: the request, what they read, and where they write."""
 
 import re
+import secrets
 import threading
 import time
 from collections.abc import Iterable, Iterator
@@ -10,6 +11,7 @@ from functools import cached_property
 from pulumi_pipeline.deployed.deployed import Deployed
 from pulumi_pipeline.deployed.edges import Readers
 from pulumi_pipeline.model.durations import parse_duration
+from pulumi_pipeline.model.history import RunMark
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.listener import Listener
 from pulumi_pipeline.model.redaction import redact
@@ -35,6 +37,9 @@ class RunContext:
         self.deployed = Deployed.for_request(pipeline, request)
         self.pipeline = pipeline = self.deployed.pipeline
         self.request = request
+        self.run_id = secrets.token_hex(4)
+        # By step, the gates that have been waived for it so far.
+        self.waived: dict[str, set[str]] = {}
         self.listener = listener
         self.interrupt = interrupt
         self.work_tree = WorkTree(pipeline, request)
@@ -64,7 +69,13 @@ class RunContext:
 
     @cached_property
     def deployer(self) -> str:
-        return who_runs(self.deployed.files.git)
+        return who_runs(self.pipeline.git) if self.pipeline.git else ""
+
+    def run_mark(self, step: str) -> str:
+        """Return the text that ties an update of this step to this run, and records its waivers."""
+        waived = dict.fromkeys(sorted(self.waived.get(step, ())), redact(self.request.why))
+        by = self.deployer.encode(errors="replace").decode()[:100]
+        return RunMark(self.run_id, self.request.action, by, waived).stamp()
 
     def readers(self) -> Readers:
         """Who reads whom in the deployed estate. Worked out again only once a stack has been changed."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
 from pulumi_pipeline.commands.call import Call
-from pulumi_pipeline.commands.requests import seconds_of, selection_of
+from pulumi_pipeline.commands.requests import reason_of, seconds_of, selection_of
 from pulumi_pipeline.gates import origin
 from pulumi_pipeline.model.errors import ExitCode, PipelineError
 from pulumi_pipeline.model.wording import command, count, some
@@ -19,7 +19,6 @@ from pulumi_pipeline.workspace.backend_steps import with_named
 from pulumi_pipeline.workspace.graph.selection import named_steps
 from pulumi_pipeline.workspace.pipeline import Pipeline
 
-_LONGEST_REASON = 500
 _LONGEST_HOLD = timedelta(days=365)
 _MOST_STEPS_NAMED = 6
 
@@ -73,13 +72,11 @@ def _release(call: Call, pipeline: Pipeline, steps: Sequence[str]) -> ExitCode:
 
 
 def _reason(text: str | None) -> str:
-    why = " ".join((text or "").split())
+    why = reason_of(text)
     if not why:
         raise PipelineError(
             "A hold needs a reason, for the people whom it will refuse.", 'Add --why "what you are doing".'
         )
-    if len(why) > _LONGEST_REASON:
-        raise PipelineError(f"--why is over the limit of {_LONGEST_REASON} characters.", "Shorten it.")
     return why
 
 

@@ -13,9 +13,11 @@ from pulumi_pipeline.model.errors import StepFailed
 from pulumi_pipeline.model.history import (
     CUT_SHORT_MARK,
     UNSETTLED_MARK,
+    WAIVED_MARK,
     Update,
     read_cutover,
     read_deployer,
+    read_run,
     read_stamp,
 )
 from pulumi_pipeline.model.layout import Stack
@@ -49,14 +51,18 @@ class History:
         self._one_reader = threading.Lock()
 
     def __iter__(self) -> Iterator[Update]:
-        """A refresh's mark is about the update before it."""
+        """Yield every entry, with what later annotations say of an update copied onto that update."""
         unsettled = cut_short = False
+        run = None
         for update in self._as_recorded():
-            yield (
-                replace(update, unsettled=unsettled, cut_short=cut_short)
-                if update.kind == "update"
-                else update
-            )
+            if update.kind == "update":
+                is_same_run = run and update.run and run.id == update.run.id
+                yield replace(
+                    update, unsettled=unsettled, cut_short=cut_short, run=run if is_same_run else update.run
+                )
+            else:
+                yield update
+            run = (run or update.run) if update.is_annotation else None
             unsettled = update.kind == "refresh" and (unsettled or update.unsettled)
             cut_short = update.kind == "refresh" and (cut_short or update.cut_short)
 
@@ -73,19 +79,19 @@ class History:
         return next(iter(self), None)
 
     def is_running(self) -> bool:
-        """Only Pulumi Cloud records an update before it ends."""
+        """Tell whether an update is in progress. Only Pulumi Cloud records one before it ends."""
         newest = self.newest()
         return newest is not None and newest.result == "in-progress"
 
     def changes(self) -> Iterator[Update]:
-        """Updates and destroys: a refresh applies no program."""
+        """Yield the updates and destroys. Refreshes are left out, because they apply no program."""
         return (update for update in self if update.kind in ("update", "destroy"))
 
     def last_change(self) -> Update | None:
         return next(self.changes(), None)
 
     def refresh_since_apply(self) -> Update | None:
-        """The newest refresh that changed the state, unless a whole update has come after it."""
+        """Return the newest refresh that changed the state, unless a whole update has come after it."""
         for update in self:
             if update.kind == "refresh" and update.has_changes:
                 return update
@@ -109,6 +115,8 @@ class History:
 def _update(entry: _Entry) -> Update:
     facts = entry.environment or {}
     digests, commit, targeted = read_stamp(entry.message)
+    counts = {op: number for op, number in (entry.resource_changes or {}).items() if number and op != "same"}
+    annotations = (UNSETTLED_MARK, CUT_SHORT_MARK, WAIVED_MARK)
     return Update(
         kind=entry.kind,
         result=entry.result,
@@ -119,7 +127,10 @@ def _update(entry: _Entry) -> Update:
         deployer=read_deployer(entry.message),
         cutover=read_cutover(entry.message),
         message=entry.message,
-        has_changes=any(number for op, number in (entry.resource_changes or {}).items() if op != "same"),
+        has_changes=bool(counts),
+        counts=counts,
+        run=read_run(entry.message),
+        is_annotation=entry.kind == "refresh" and any(mark in entry.message for mark in annotations),
         dirty=not commit and facts.get("git.dirty") == "true",
         targeted=targeted or any(f"pulumi.flag.{flag}" in facts for flag in ("target", "exclude")),
         digests=digests,

@@ -149,12 +149,13 @@ class DeployRunner(DiffRunner):
 
     def _message(self, files: Digests | None, waiting: Sequence[str]) -> str:
         """For the stack's history: the commit's subject, and the stamp of the files that are applied."""
+        run = self._context.run_mark(self._stack.id)
         if files is None:
-            return cutover_stamp(waiting)
+            return f"{cutover_stamp(waiting)} {run}".lstrip()
         applied = self._context.deployed.files
         stamp = files.stamp(applied.commit_with(self._stack, files), targeted=bool(self._pulumi.targets))
         deployer = deployer_stamp(self._context.deployer)
-        return " ".join(filter(None, (applied.subject(), cutover_stamp(waiting), deployer, stamp)))
+        return " ".join(filter(None, (applied.subject(), cutover_stamp(waiting), run, deployer, stamp)))
 
     def verify(self) -> Plan | PipelineError | None:
         with self._pending_if_cut_short(), self._context.phase(self._stack.id, "checking that it settled"):
@@ -179,6 +180,8 @@ class DeployRunner(DiffRunner):
         if (settled := step.gates.get("settled")) and settled.verdict == "refused":
             with context.phase(step.id, "recording that it didn't settle"):
                 pulumi.mark_unsettled()
+        else:
+            pulumi.mark_late_waivers()
         if (on_outputs := hooks.on_outputs) and not step.applied.only_deleted:
             outputs = without_secrets(dict(step.applied.plan.outputs))
             with self._pending_if_cut_short():

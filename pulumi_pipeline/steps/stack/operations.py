@@ -1,11 +1,12 @@
 """What Pulumi is asked to do to one stack, beyond its previews."""
 
 import re
+from functools import partial
 
 from msgspec.structs import replace
 
 from pulumi_pipeline.model.errors import PipelineError, StepFailed, attempt
-from pulumi_pipeline.model.history import CUT_SHORT_MARK, UNSETTLED_MARK
+from pulumi_pipeline.model.history import CUT_SHORT_MARK, UNSETTLED_MARK, WAIVED_MARK
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.plan import Plan
 from pulumi_pipeline.model.report import STACK_TYPE, Drift, ResourceChange
@@ -45,6 +46,8 @@ class StackOperations(Previewer):
         self._keeps_seeds = request.approved is not None or (request.for_review and not request.mutates)
         self._keeps_recording = self._keeps_seeds or request.action == "deploy"
         self._names_of = reviewed.resources if reviewed else ()
+        self._run_mark = partial(context.run_mark, stack.id)
+        self._last_message = ""
 
     def check_unlocked(self) -> None:
         check_unlocked(self.stack, self._inventory.history(self.stack))
@@ -159,11 +162,12 @@ class StackOperations(Previewer):
         self, verb: Verb, message: str | None = None, terms: ApplyConstraints | None = None
     ) -> Outcome:
         stack = self.stack
+        message = self._last_message = message or self._run_mark()
         if stack.sandbox:
-            message = f"{message or ''} {stack.sandbox.record.stamp()}".lstrip()
+            message = f"{message} {stack.sandbox.record.stamp()}"
         if stack.sandbox and verb == "destroy":
             unprotect(stack)
-        flags = [*self.flags, f"--message={message}"] if message else self.flags
+        flags = [*self.flags, f"--message={message}"]
         if terms:
             outcome = bound_up(stack, flags, self.place, terms)
         else:
@@ -181,6 +185,11 @@ class StackOperations(Previewer):
     def mark_unsettled(self) -> None:
         self._mark(f"The settled gate refused the update before this. {UNSETTLED_MARK}", self.place)
 
+    def mark_late_waivers(self) -> None:
+        """Record in the history any gate that was waived after the last update had been made."""
+        if self._last_message and self._run_mark() not in self._last_message:
+            self._mark(f"A gate was waived after the update before this. {WAIVED_MARK}", self.place)
+
     def mark_cut_short(self) -> None:
         """The step's own clock has run out, or the run is stopping."""
         place = replace(self.place, clock=Clock(_MARK_SECONDS))
@@ -189,14 +198,14 @@ class StackOperations(Previewer):
 
     def _mark(self, message: str, place: StepEnvironment) -> None:
         """Only the stack's own record is refreshed, so this reads and changes no resource."""
-        flags = [f"--target=urn:pulumi:*::*::{STACK_TYPE}::*", f"--message={message}"]
+        flags = [f"--target=urn:pulumi:*::*::{STACK_TYPE}::*", f"--message={message} {self._run_mark()}"]
         outcome = attempt(lambda: operate(self.stack, "refresh", flags, place))
         self._inventory.forget(self.stack)
         if error := outcome if isinstance(outcome, PipelineError) else outcome.error:
-            place.say(
-                "warning: later runs will take this stack for applied, since its history couldn't be "
-                f"marked: {error.message}"
-            )
+            lost = "its waiver isn't on record"
+            if WAIVED_MARK not in message:
+                lost = "later runs will take this stack for applied"
+            place.say(f"warning: {lost}, since its history couldn't be marked: {error.message}")
 
     def _what_is_left(self) -> str | None:
         """The lock and the pending operations, with advice. None if that can't be told."""

@@ -1,0 +1,165 @@
+"""Puts the updates in the stacks' histories together into the runs that made them."""
+
+import hashlib
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
+from typing import Literal
+
+from msgspec import Struct
+
+from pulumi_pipeline.model.errors import PipelineError
+from pulumi_pipeline.model.grouping import grouped
+from pulumi_pipeline.model.history import Update
+from pulumi_pipeline.model.layout import Stack
+from pulumi_pipeline.model.redaction import redact
+from pulumi_pipeline.pulumi_cli.cli import check_login, find_pulumi
+from pulumi_pipeline.pulumi_cli.state.inventory import Inventory
+from pulumi_pipeline.system.parallel import parallel_map
+
+Result = Literal["ok", "failed", "running", "first phase", "unsettled", "cut short"]
+
+
+class RunStep(Struct, frozen=True, kw_only=True):
+    """What one run did to one stack, over all of its attempts and phases."""
+
+    id: str
+    result: Result
+    changes: dict[str, int]
+    commit: str | None = None
+    dirty: bool = False
+    targeted: bool = False
+    # After the first phase of a cutover: what was left for the second to delete.
+    to_delete: str | None = None
+
+
+class Waiver(Struct, frozen=True):
+    gate: str
+    why: str | None
+    steps: tuple[str, ...]
+
+
+class Run(Struct, frozen=True, kw_only=True):
+    id: str
+    action: str
+    # When its last update ended.
+    time: datetime
+    # None where nobody recorded who ran it. `author` is the commit's.
+    by: str | None
+    author: str | None
+    # None where its steps have different commits, as a revert's may.
+    commit: str | None
+    branch: str | None
+    # False for an update with none of our marks, as bare Pulumi makes.
+    marked: bool
+    steps: tuple[RunStep, ...]
+    waived: tuple[Waiver, ...]
+
+
+class Runs(Struct, frozen=True, kw_only=True):
+    """The JSON of `history`: only add to it. `ok` says that every stack's history could be read."""
+
+    schema: int = 1
+    ok: bool
+    runs: tuple[Run, ...]
+    # By step, why its history couldn't be read.
+    errors: dict[str, str] = {}
+
+
+def run_id(step: str, update: Update) -> str:
+    """Return the id of the run that made an update.
+
+    An update with no run mark is a run by itself. Its id is derived from it, so every clone gives the same.
+    """
+    if update.run:
+        return update.run.id
+    facts = (step, update.kind, update.time.timestamp(), update.result, update.message, update.commit)
+    return hashlib.sha256(repr(facts).encode()).hexdigest()[:8]
+
+
+def read_runs(inventory: Inventory, stacks: Sequence[Stack], limit: int) -> Runs:
+    """Return the newest runs of these stacks. It reads no state, and for 20 runs one page of each history."""
+    for stack in stacks:
+        check_login(stack)
+    if stacks:
+        find_pulumi(stacks[0])
+    updates: list[tuple[str, Update]] = []
+    errors = {}
+    answers = parallel_map(lambda stack: list(_newest(stack.id, inventory.history(stack), limit)), stacks)
+    for stack, answer in zip(stacks, answers, strict=True):
+        if isinstance(answer, PipelineError):
+            errors[stack.id] = redact(str(answer))
+        else:
+            updates += ((stack.id, update) for update in answer)
+    # Backends keep whole seconds. The sort is stable, so a stack's own order decides a tie.
+    updates.sort(key=lambda pair: pair[1].time, reverse=True)
+    by_run = list(grouped((run_id(step, update), (step, update)) for step, update in updates).items())
+    return Runs(ok=not errors, runs=tuple(_run(*each) for each in by_run[:limit]), errors=errors)
+
+
+def _newest(step: str, history: Iterable[Update], limit: int) -> Iterator[Update]:
+    """Yield the updates of a stack's newest runs. No older one can be among the estate's newest."""
+    seen = set()
+    for update in history:
+        if not update.is_annotation:
+            seen.add(run_id(step, update))
+            if len(seen) > limit:
+                return
+            yield update
+
+
+def _run(name: str, updates: list[tuple[str, Update]]) -> Run:
+    """Describe one run. Its updates come newest first."""
+    newest = updates[0][1]
+    steps = [_step(step, own) for step, own in grouped(reversed(updates)).items()]
+    commits = {step.commit for step in steps}
+    waived = grouped(
+        (waiver, step) for step, update in updates if update.run for waiver in update.run.waived.items()
+    )
+    return Run(
+        id=name,
+        action=newest.run.action if newest.run else {"update": "deploy"}.get(newest.kind, newest.kind),
+        time=newest.time,
+        by=(newest.run and newest.run.by) or newest.deployer or None,
+        author=newest.author or None,
+        commit=commits.pop() if len(commits) == 1 else None,
+        branch=newest.branch or None,
+        marked=bool(newest.run or newest.digests),
+        steps=tuple(steps),
+        waived=tuple(
+            Waiver(gate, why or None, tuple(sorted(set(ids)))) for (gate, why), ids in sorted(waived.items())
+        ),
+    )
+
+
+def _step(step: str, updates: list[Update]) -> RunStep:
+    """Describe a stack's part in one run. Its updates come oldest first."""
+    last = updates[-1]
+    return RunStep(
+        id=step,
+        result=_result(last),
+        changes=_changes(updates),
+        commit=last.commit or None,
+        dirty=last.dirty and bool(last.commit),
+        targeted=last.targeted,
+        to_delete=last.cutover if last.is_mid_cutover else None,
+    )
+
+
+def _result(update: Update) -> Result:
+    if update.result == "in-progress":
+        return "running"
+    if update.unsettled or update.cut_short:
+        return "unsettled" if update.unsettled else "cut short"
+    if update.is_mid_cutover:
+        return "first phase"
+    return "ok" if update.succeeded else "failed"
+
+
+def _changes(updates: list[Update]) -> dict[str, int]:
+    """Add up the counts. Reading a stack reference is no change, and a replace counts once."""
+    counts: dict[str, int] = {}
+    for update in updates:
+        for op, number in update.counts.items():
+            if op in ("create", "import", "update", "replace", "delete"):
+                counts[op] = counts.get(op, 0) + number
+    return counts
