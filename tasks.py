@@ -37,9 +37,9 @@ def demo(context: Context, folder: str = "") -> None:
     _run(sys.executable, "-m", "pulumi_pipeline.demo", *([os.path.abspath(folder)] if folder else []))
 
 
-@task
-def test(context: Context) -> None:
-    """Run the tests on every core. Words after `--` go to pytest: inv test -- tests/gates -x"""
+@task(help={"slow": "Run the slow tier instead: the other tests on real Pulumi."})
+def test(context: Context, slow: bool = False) -> None:
+    """Run the quick tests on every core. Words after `--` go to pytest: inv test -- tests/gates -x"""
     _require("xdist", "dev")
     _provide_pulumi()
     _provide("npm", "nodejs")
@@ -47,7 +47,8 @@ def test(context: Context) -> None:
     _provide_browser()
     # A spare worker, since tests also wait. Each takes one test at a time, so that all end together.
     workers = f"--numprocesses={(os.cpu_count() or 1) + 1}"
-    _run(sys.executable, "-m", "pytest", workers, "--maxschedchunk=1", *_extra_words())
+    tier = "slow" if slow else "not slow"
+    _run(sys.executable, "-m", "pytest", workers, "--maxschedchunk=1", "-m", tier, *_extra_words())
 
 
 @task

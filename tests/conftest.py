@@ -14,6 +14,7 @@ import pytest
 
 from tests.support.forks import fork_servers
 from tests.support.sandbox import Sandbox
+from tests.support.tiers import mark_slow_tests
 
 CHECKOUT = Path(__file__).parent.parent
 
@@ -26,6 +27,12 @@ def pytest_configure(config):
         compileall.compile_dir(CHECKOUT / "tests/support", quiet=True)
         config.add_cleanup((running := ExitStack()).close)
         os.environ["FORK_SERVERS"] = running.enter_context(fork_servers())
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """This runs before `-m` chooses among the tests."""
+    mark_slow_tests(items)
 
 
 def pytest_collection_finish():
