@@ -8,16 +8,30 @@ from pulumi_pipeline.repository.git import Git
 
 # Undoes the settings that would hide or rename a changed path.
 _EVERY_PATH = ("--no-renames", "--no-ext-diff", "--no-relative", "--ignore-submodules=none")
+# GitPython parses no commit or tree of a SHA-256 repository, so there git is asked.
+_SHA1_LENGTH = 40
 
 
 def resolve(git: Git, name: str) -> str | None:
-    """The commit that a name or id stands for, if this clone has it."""
+    """Return the id of the commit that a name stands for, or None if this clone has no such commit."""
     return git.ask("rev-parse", "--quiet", "--verify", "--end-of-options", f"{name}^{{commit}}")
 
 
 def current_branch(git: Git) -> str | None:
+    """Return the branch that is checked out, or None if HEAD is detached."""
     ref = git.ask("symbolic-ref", "--quiet", "HEAD")
     return ref and ref.removeprefix("refs/heads/")
+
+
+def upstream_of(git: Git, branch: str) -> tuple[str | None, str | None]:
+    """Return the remote that a branch tracks, and the full name of the branch there."""
+    from pulumi_pipeline.repository.gitpython import opened
+
+    with opened(git, ".git/config") as repo:
+        # GitPython leaves a quote in a branch's name escaped, as the file has it.
+        config, section = repo.config_reader("repository"), 'branch "{}"'.format(branch.replace('"', r"\""))
+        remote, tracked = (config.get(section, key, fallback=None) for key in ("remote", "merge"))
+    return remote, tracked and tracked.replace(r"\"", '"')
 
 
 def is_shallow(git: Git) -> bool:
@@ -25,7 +39,7 @@ def is_shallow(git: Git) -> bool:
 
 
 def is_ancestor(git: Git, older: str, newer: str) -> bool:
-    """True is certain. False is not, in a shallow clone or for a commit that this clone lacks."""
+    """Say whether `older` is in the history of `newer`. In a shallow clone, False may be wrong."""
     return git.ask("merge-base", "--is-ancestor", "--end-of-options", older, newer) is not None
 
 
@@ -34,7 +48,16 @@ def merge_base(git: Git, one: str, other: str) -> str | None:
 
 
 def subject(git: Git, commit: str) -> str:
-    return git.ask("log", "-1", "--no-show-signature", "--encoding=UTF-8", "--format=%s", commit, "--") or ""
+    """Return the first line of a commit's message, or "" if this clone lacks the commit."""
+    from pulumi_pipeline.repository.gitpython import opened
+
+    found = resolve(git, commit)
+    if found is None:
+        return ""
+    if len(found) != _SHA1_LENGTH:
+        return git.run("log", "-1", "--no-show-signature", "--encoding=UTF-8", "--format=%s", found, "--")
+    with opened(git, f"the commit {found}") as repo:
+        return str(repo.commit(found).summary)
 
 
 def paths_between(git: Git, old: str, new: str | None = None) -> list[str]:
@@ -57,18 +80,29 @@ def history_had(git: Git, span: str, path: str, blob: str | None) -> bool:
 
 
 def lines_ever_added(git: Git, path: str) -> str:
-    """To a file in HEAD's history, under any of its names."""
+    """Return every line that a commit in HEAD's history added to a file, under any of its names."""
     show = ("--format=", "--patch", "--unified=0", "--no-color", "--no-ext-diff", "--no-show-signature")
     log = git.run("--literal-pathspecs", "log", "--follow", "--root", *show, "HEAD", "--", path)
     return "\n".join(line[1:] for line in log.split("\n") if line.startswith("+"))
 
 
 def blobs_at(git: Git, commit: str) -> dict[str, str]:
-    entries = (entry.split("\t", 1) for entry in git.fields("ls-tree", "-r", "-z", commit))
-    return {path: about.split()[2] for about, path in entries}
+    """Return the id of each file in a commit, by its path. A submodule has the id of its commit."""
+    from git.objects.fun import traverse_tree_recursive
+
+    from pulumi_pipeline.repository.gitpython import opened
+
+    tree = git.run("rev-parse", "--verify", "--end-of-options", f"{commit}^{{tree}}")
+    if len(tree) != _SHA1_LENGTH:
+        entries = (entry.split("\t", 1) for entry in git.fields("ls-tree", "-r", "-z", tree))
+        return {path: about.split()[2] for about, path in entries}
+    with opened(git, f"the files of {commit}") as repo:
+        files = traverse_tree_recursive(repo.odb, bytes.fromhex(tree), "")
+    return {path: blob.hex() for blob, _, path in files}
 
 
 def content_at(git: Git, commit: str, path: str) -> bytes:
+    """Return a file's content in a commit. Raise `GitError` if the commit has no such file."""
     return git.read("cat-file", "blob", f"{commit}:{path}")
 
 
@@ -78,14 +112,14 @@ class Uncommitted(NamedTuple):
 
 
 def uncommitted(git: Git, within: Iterable[str] = ()) -> list[Uncommitted]:
-    """Anywhere, unless paths are given. The flags undo any config that would hide a file."""
+    """List the changed and untracked files, below the given paths if any. No setting can hide one."""
     flags = ("--porcelain", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules=none")
     entries = git.fields("--literal-pathspecs", "status", *flags, "--", *within)
     return [Uncommitted(entry[3:], entry[:2] == "??") for entry in entries]
 
 
 def blobs_in_work_tree(git: Git) -> dict[str, str]:
-    """The id that each file would have if all were committed, so that digests compare with commits'."""
+    """Return the id that each file would have if all were committed, to compare with `blobs_at`."""
     entries = (entry.split("\t", 1) for entry in git.fields("ls-files", "--stage", "-z"))
     blobs = {path: about.split()[1] for about, path in entries}
     to_hash = []

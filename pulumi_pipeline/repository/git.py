@@ -119,6 +119,7 @@ def _output_of(
             with suppress(OSError):
                 os.killpg(process.pid, signal.SIGTERM)
             if isinstance(error, subprocess.TimeoutExpired):
+                logging.getLogger(__name__).debug("git %s was stopped after %gs", verb, timeout)
                 raise GitError(f"git {verb} got no answer in {timeout:g}s.") from None
             raise
     if process.returncode:

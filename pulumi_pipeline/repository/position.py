@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from pulumi_pipeline.repository.commits import current_branch, is_ancestor, is_shallow, resolve
+from pulumi_pipeline.repository.commits import current_branch, is_ancestor, is_shallow, resolve, upstream_of
 from pulumi_pipeline.repository.git import Git, GitError
 from pulumi_pipeline.repository.remote import ORIGIN, default_branch, fetch, list_remote, remote_url
 from pulumi_pipeline.system.debug_log import ignoring
@@ -29,8 +29,10 @@ def read_position(git: Git) -> Position:
     branch, head = current_branch(git), resolve(git, "HEAD")
     if head is None:
         return Position(branch=branch, unverifiable="it has no commit yet")
-    remote = git.ask("config", "--get", f"branch.{branch}.remote") if branch else ORIGIN
-    tracked = git.ask("config", "--get", f"branch.{branch}.merge") if branch else None
+    try:
+        remote, tracked = upstream_of(git, branch) if branch else (ORIGIN, None)
+    except GitError as error:
+        return Position(branch=branch, unverifiable=error.message.rstrip("."))
     if branch and (remote in (None, ".") or tracked is None):
         return Position(branch=branch, default_branch=default_branch(git))
     assert remote is not None

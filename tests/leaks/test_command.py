@@ -45,7 +45,7 @@ def test_a_clean_commit_passes_without_loading_a_heavy_library(clone):
     imported = {line.rpartition("|")[2].strip() for line in run.stderr.splitlines()}
     assert (run.returncode, run.stdout) == (0, "leak-canary: no findings in 1 file.\n")
     assert "pulumi_pipeline.leaks.scans" in imported
-    assert not imported & {"git", "psutil", "rich", "invoke", "yaml", "pathspec", "pulumi"}
+    assert not imported & {"psutil", "rich", "invoke", "yaml", "pathspec", "pulumi"}
 
 
 def test_two_choices_of_what_to_scan_are_wrong_usage(clone):

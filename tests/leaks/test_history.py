@@ -216,7 +216,7 @@ def test_a_missing_object_is_an_error(clone):
     blob = clone.git("rev-parse", ":a.txt")
     (clone.root / ".git/objects" / blob[:2] / blob[2:]).unlink()
 
-    with pytest.raises(PipelineError, match=r"a\.txt: git can't read the object"):
+    with pytest.raises(PipelineError, match=r"a\.txt: Couldn't read the object"):
         scan_staged(clone.root)
 
 
