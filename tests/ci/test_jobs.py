@@ -32,6 +32,7 @@ def runner(estate, name):
     return box
 
 
+@pytest.mark.story
 def test_edges_come_from_a_plan_and_then_from_state(estate):
     estate.add_scope("network", 'export("vpc", "one")')
     estate.add_scope("app", 'export("in", reads("network").require_output("vpc"))', vault=True)

@@ -4,6 +4,7 @@ import json
 import shlex
 import sys
 
+import pytest
 import yaml
 
 from tests.engine.test_terminal import Terminal
@@ -32,6 +33,7 @@ def test_plain_pulumi_means_each_stack_and_the_users_selection_stays(prepared):
     assert estate.snapshot(estate.base / "home/.pulumi/workspaces") == selections
 
 
+@pytest.mark.story
 def test_it_goes_in_order_with_each_line_attributed_and_goes_on_past_a_failure(estate):
     estate.add_scope("network")
     estate.add_scope("apps", 'pulumi.StackReference("organization/network/dev")')

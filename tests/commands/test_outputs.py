@@ -1,5 +1,7 @@
 """`outputs`, and the outputs that a deploy ends with."""
 
+import pytest
+
 from tests.support.estates import SECRET
 from tests.support.service import both_backends
 
@@ -30,6 +32,7 @@ def test_outputs_as_a_table_with_secrets_only_when_asked(prepared):
     assert SECRET in estate.cli("outputs dev --show-secrets").stdout
 
 
+@pytest.mark.story
 def test_outputs_as_json_and_bare(prepared):
     estate = prepared(with_outputs)
 

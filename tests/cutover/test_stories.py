@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.ci.test_jobs import commands, waves
 from tests.support.service import service_only
 
@@ -33,6 +35,7 @@ def to_replace(prepared):
     return estate
 
 
+@pytest.mark.story
 def test_a_reviewed_cutover_creates_in_order_and_deletes_in_reverse_in_one_job(prepared):
     estate = to_replace(prepared)
     estate.configure(protected_stacks=["*/dev"])

@@ -59,6 +59,7 @@ def run(home, tmp_path):
     return command
 
 
+@pytest.mark.slow
 def test_the_tour_deploys_cuts_over_is_refused_and_leaves_an_estate_to_go_on_in(run, home, tmp_path):
     folder = tmp_path / "a demo"
 

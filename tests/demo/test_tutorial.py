@@ -6,6 +6,8 @@ import subprocess
 import sysconfig
 from pathlib import Path
 
+import pytest
+
 from tests.support.sandbox import shortcuts
 from tests.support.vault import SECRETS_PROVIDER, vault_environment
 
@@ -39,6 +41,7 @@ def shows(shown, printed):
     return re.fullmatch(r"(?:.*\n)*?".join(map(re.escape, parts)), timeless(printed))
 
 
+@pytest.mark.slow
 def test_the_commands_print_what_the_page_shows(tmp_path):
     (tmp_path / ".gitconfig").write_text("[user]\nname = Reader\nemail = reader@example.com\n")
     env = {

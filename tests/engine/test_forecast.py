@@ -1,5 +1,7 @@
 """The estate's plan, held against what the deploy then does, across three levels."""
 
+import pytest
+
 from tests.support.estates import APPS, DATA, LEVELS, NETWORK, SECRET, add_three_levels, three_levels
 
 
@@ -54,6 +56,7 @@ def test_a_first_deploy(estate):
     assert estate.inv("list --pending --json").steps == {}
 
 
+@pytest.mark.story
 def test_a_changed_value(prepared):
     estate = prepared(three_levels)
     estate.set_program("network", NETWORK.replace("10.0.0.0", "10.9.0.0"))

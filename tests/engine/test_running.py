@@ -4,10 +4,13 @@ import json
 import shlex
 import subprocess
 
+import pytest
+
 from tests.support.estates import one_stack
 from tests.support.vault import SECRETS_PROVIDER
 
 
+@pytest.mark.story
 def test_a_failure_on_dev_never_reaches_prod_and_pending_takes_it_up(estate):
     estate.add_scope("network", stacks=["dev", "prod"], vault=True)
     estate.cloud.fail("create network/dev/main")
@@ -111,6 +114,7 @@ def test_settled_refuses_a_create_that_did_not_take_and_warns_of_a_perpetual_dif
     assert "rule still wants to update label" in run.reasons("settled")
 
 
+@pytest.mark.story
 def test_refresh_records_what_the_cloud_holds(prepared):
     estate = prepared(one_stack)
     estate.cloud.edit("network/dev/main", size=9)

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.commands.in_process import PRELUDE
 
 SECRET = "-".join(["planted", "in", "outputs"])
@@ -37,6 +39,7 @@ def take_notes(estate):
     return notes
 
 
+@pytest.mark.story
 def test_outputs_reach_steps_and_hooks_without_their_secrets(estate):
     estate.add_scope("db", PROGRAM, vault=True)
     estate.set_tasks(PRELUDE + TASKS)

@@ -3,6 +3,8 @@
 import hashlib
 import json
 
+import pytest
+
 from tests.support.estates import one_stack, two_levels
 from tests.support.sandbox import Sandbox
 
@@ -96,6 +98,7 @@ def test_a_stale_input_would_remove_a_tenant(estate):
     assert estate.cloud.objects == {"network/dev/ann"}
 
 
+@pytest.mark.story
 def test_a_small_edit_would_replace_a_protected_database(prepared):
     estate = prepared(production)
     before = estate.cloud["network/prod/db"]

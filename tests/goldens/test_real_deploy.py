@@ -3,6 +3,8 @@
 import json
 from dataclasses import replace
 
+import pytest
+
 from pulumi_pipeline.goldens.comparison import compare
 from pulumi_pipeline.goldens.golden_file import as_stored
 from pulumi_pipeline.goldens.layouts import state_moves
@@ -68,6 +70,7 @@ pulumi.StackReference("ref", "organization/other/dev", ResourceOptions(parent=ti
 """
 
 
+@pytest.mark.story
 def test_goldens_agree_with_pulumi(repo, cli):
     repo.add_scope("other")
     repo.add_scope("app", SHARED + FIRST)

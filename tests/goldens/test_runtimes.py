@@ -25,6 +25,9 @@ from tests.support.cloud import Cloud
 from tests.support.sandbox import PLUGINS
 from tests.support.vault import SECRETS_PROVIDER
 
+# These install and run the SDKs of Node.js and Go.
+pytestmark = pytest.mark.slow
+
 CONFIG = "config: {spec: {size: 1.50, tiers: [a, b]}, word: open sesame}"
 ANSWERS = {"config": {"ami": True, "word": Secret("open sesame")}, "stack_outputs": {"*": {"zone": "a"}}}
 # A program's file, its last resource, and that one renamed and re-parented, with room for more options.

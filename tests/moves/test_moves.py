@@ -36,6 +36,7 @@ def give_network_config_from_esc(estate):
 
 
 @both_backends
+@pytest.mark.story
 def test_a_reviewed_move_touches_no_object_and_is_made_once(prepared, on_service):
     estate = prepared(zone_in_network if on_service else apps_under_a_passphrase)
     zone, before = items(estate, "network/dev"), estate.cloud.contents

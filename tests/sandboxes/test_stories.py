@@ -4,6 +4,8 @@ import shlex
 import shutil
 import subprocess
 
+import pytest
+
 from tests.support.estates import SECRET
 from tests.support.service import service_only
 
@@ -99,6 +101,7 @@ def test_two_sandboxes_live_beside_their_base_and_leave_nothing_behind(prepared)
     assert job.git("status", "--porcelain") == ""
 
 
+@pytest.mark.story
 def test_a_deploy_that_failed_halfway_is_destroyed_after_its_branch_is_gone(prepared):
     estate = prepared(base)
     cloud, objects = estate.cloud, estate.cloud.objects

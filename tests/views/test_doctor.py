@@ -4,6 +4,8 @@ import shutil
 import subprocess
 from datetime import UTC, datetime, timedelta
 
+import pytest
+
 from tests.support.sandbox import BIN
 
 
@@ -31,6 +33,7 @@ def edit_state(file, change):
     file.with_suffix(".json.attrs").unlink(missing_ok=True)
 
 
+@pytest.mark.story
 def test_a_sound_estate_is_healthy(deployed):
     run = deployed.inv("doctor --json")
 

@@ -1,7 +1,11 @@
+import pytest
+
+
 def named(changes):
     return {change["name"]: change["properties"] for change in changes}
 
 
+@pytest.mark.story
 def test_drift_tells_apart_outside_changes_outside_deletes_and_unapplied_code(deployed):
     deployed.cloud.edit("network/dev/vpc", size=9)
     deployed.cloud.delete("network/dev/subnet")

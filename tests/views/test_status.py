@@ -1,5 +1,7 @@
 import re
 
+import pytest
+
 PYTHON_STEP = """
 from pulumi_pipeline import command_step, namespace
 
@@ -16,6 +18,7 @@ def said_of(run, step):
     return re.search(rf"^{step} +(.*(?:\n  .*)*)", run.stdout, re.MULTILINE)[1]
 
 
+@pytest.mark.story
 def test_status_shows_what_was_applied_and_what_has_moved_since(deployed):
     applied_from = deployed.git("rev-parse", "HEAD")
     deployed.write("tasks.py", PYTHON_STEP)

@@ -99,6 +99,7 @@ def test_an_apply_that_cannot_be_bound_is_named_before_the_question(estate):
     assert (refused.code, refused.refused_by) == (3, {"bound"})
 
 
+@pytest.mark.story
 def test_a_branch_on_an_unknown_output_replaces_nothing_unseen(estate):
     estate.add_scope("network", 'export("vpc", Item("vpc").uid)\nexport("cidr", "10.0")', vault=True)
     estate.up("network/dev")

@@ -2,6 +2,8 @@
 
 import json
 
+import pytest
+
 from tests.pulumi_cli.relay.test_bound import DB, deployed
 from tests.support.sandbox import TASKS
 
@@ -12,6 +14,7 @@ retries.seconds_before = lambda attempt: 0
 """
 
 
+@pytest.mark.story
 def test_a_throttled_deploy_and_destroy_go_on_from_where_they_were(prepared):
     estate = prepared(deployed)
     estate.write("tasks.py", TASKS + NO_WAIT)

@@ -1,5 +1,7 @@
 """An estate's life on the stand-in for Pulumi Cloud, with the provider plugin."""
 
+import pytest
+
 from tests.support.estates import SECRET
 from tests.support.service import service_only
 
@@ -28,6 +30,7 @@ def pending(estate):
     return set(estate.cli("list --pending --json").steps)
 
 
+@pytest.mark.story
 def test_from_the_first_deploy_to_the_destroy(estate):
     estate.add_scope("network", NETWORK.format(cidr="10.0", secret=SECRET))
     estate.add_scope("apps", APPS)
