@@ -80,8 +80,9 @@ class AppliedFiles:
             return head != self._head or any(files.is_in_program(stack, path) for path in moved)
 
     def is_committed_as(self, stack: Stack, applied: Digests, commit: str) -> bool:
-        committed = self.tree_at(commit).digests(stack)
-        return applied.program == committed.program and self._is_same_config(stack, applied, committed)
+        tree = self.tree_at(commit)
+        is_same_program = tree.has_program(stack, applied.program)
+        return is_same_program and self._is_same_config(stack, applied, tree.digests(stack))
 
     def _is_same_config(self, stack: Stack, applied: Digests, committed: Digests) -> bool:
         """A git-ignored stack file is in no commit."""

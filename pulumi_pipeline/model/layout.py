@@ -21,8 +21,14 @@ class Project(Struct, frozen=True):
     # Of its `runtime.options`. A Node.js project's toolchain is its `packagemanager`.
     toolchain: str = ""
     virtualenv: Path | None = None
+    # False where that is only uv's default.
+    names_virtualenv: bool = False
     # It lists `packages`, whose SDKs Pulumi generates.
     has_packages: bool = False
+    # The components and plugins that it names by a relative path.
+    local_packages: tuple[Path, ...] = ()
+    # Its `runtime.options.tsconfig`.
+    tsconfig: Path | None = None
     # Why its file can't be read. Its name is then a guess.
     problem: PipelineError | None = None
 

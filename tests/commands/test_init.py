@@ -92,6 +92,20 @@ def test_init_proposes_the_shared_files_and_a_change_to_one_selects_its_users(fr
     assert fresh.listed("--changed") == ["network/dev"]
 
 
+def test_init_proposes_to_watch_only_the_packages_that_no_manifest_declares(fresh):
+    fresh.write("package.json", '{"workspaces": ["libs/*", "deploy/**"]}')
+    fresh.write("package-lock.json", "{}")
+    for name in ("declared", "undeclared", "unused"):
+        fresh.write(f"libs/{name}/package.json", f'{{"name": "@acme/{name}"}}')
+    fresh.write("deploy/network/Pulumi.yaml", "{name: network, runtime: nodejs}")
+    fresh.write("deploy/network/package.json", '{"dependencies": {"@acme/declared": "*"}}')
+    fresh.write("deploy/network/index.ts", 'import "@acme/declared";\nimport a from "@acme/undeclared/a";')
+
+    fresh.cli("init")
+
+    assert config_of(fresh)["watch"] == {"network/*": ["libs/undeclared/**"]}
+
+
 @pytest.mark.parametrize("example", range(2))
 def test_the_adoption_pages_tasks_files_keep_the_users_task(fresh, example):
     fresh.write("tasks.py", re.findall(r"```python\n(.*?)```", DOC, re.DOTALL)[example])

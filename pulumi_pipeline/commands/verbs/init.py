@@ -27,7 +27,7 @@ _REASONS = {
     "stacks": "stacks that the backend has, and that have no file here. Drop any that are someone's own.",
     "exclude": "samples and templates, which are no steps.",
     "settings": "the organization that each stack is in, or will be created in.",
-    "watch": "shared code and lock files. A change to one counts as a change to these steps.",
+    "watch": "shared code that no manifest declares. A change to it counts as a change to these steps.",
 }
 _TASKS = "from pulumi_pipeline import namespace\n\nns = namespace()\n"
 _KEEPING_TASKS = """\

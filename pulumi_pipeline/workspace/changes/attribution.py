@@ -67,7 +67,7 @@ def attribute(
     in_use = set(files.estate.scopes_in_use())
     without_steps = {scope for path in unowned for scope in files.programs_of(path)}
     check_readable(files.estate, without_steps & in_use)
-    warnings = passed_over(files.estate, sorted(without_steps & in_use))
+    warnings = [*passed_over(files.estate, sorted(without_steps & in_use)), *sorted(files.packages.warnings)]
     orphans: list[str] = []
     if gone:
         from pulumi_pipeline.workspace.changes.orphans import orphan_warnings

@@ -6,7 +6,7 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import takewhile
 from pathlib import Path
 
@@ -16,20 +16,24 @@ from pulumi_pipeline.model.history import Digests
 from pulumi_pipeline.model.ids import matches
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.repository.commits import blobs_at, blobs_in_work_tree, content_at
-from pulumi_pipeline.repository.git import Git
+from pulumi_pipeline.repository.git import Git, find_root
 from pulumi_pipeline.workspace.changes.links import Links, path_and_folders
 from pulumi_pipeline.workspace.config.declared import StepIndex
 from pulumi_pipeline.workspace.config.path_globs import PathGlobs
 from pulumi_pipeline.workspace.discovery.estate import Estate
-from pulumi_pipeline.workspace.discovery.projects import STACK_FILE
+from pulumi_pipeline.workspace.discovery.packages.graph import PackageGraph
+from pulumi_pipeline.workspace.discovery.packages.manifests import Manifests
+from pulumi_pipeline.workspace.discovery.projects import STACK_FILE, program_folder
 from pulumi_pipeline.workspace.discovery.stack_file import meaning, parse_stack_file, read_stack_file
 
 _PLAIN_NAME = re.compile(r"[\w.@+-]+")
-_PROGRAM_SUFFIXES = (".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".cts", ".csproj", ".fsproj", ".vbproj")
 
 
 class StepFiles:
-    """A step's files are its project and `main:`, its own stack file, and its `watch` paths.
+    """Says which files belong to which steps.
+
+    A step's files are its project and `main:`, its own stack file, the repository's packages and lock files
+    that its manifests lead to, and its `watch` paths.
 
     Other stacks' files and nested projects are left out. So are our own reports and output files
     (`is_ours`), unless watched: each run would otherwise change the program that it had just applied.
@@ -56,6 +60,35 @@ class StepFiles:
         self._links = Links(estate.root)
         self.watches = {pattern: Watch(globs, self._links) for pattern, globs in estate.config.watch.items()}
 
+    @cached_property
+    def packages(self) -> PackageGraph:
+        """The programs' dependencies, as the work tree's manifests give them."""
+        return PackageGraph(self.estate, Manifests(self.estate.root, lambda: self._listed))
+
+    def packages_at(self, git: Git, commit: str, blobs: Mapping[str, str]) -> PackageGraph:
+        """Return the dependencies that a commit's own manifests give, so that its digests never change."""
+        now = self._first_blobs
+        differing = {path for path, _ in now.items() ^ blobs.items()}
+        if not any(map(self.packages.is_manifest, differing)):
+            return self.packages
+        overlay = {
+            path: partial(content_at, git, commit, path) if path in blobs else None for path in differing
+        }
+        return PackageGraph(self.estate, Manifests(self.estate.root, lambda: self._listed, overlay))
+
+    @cached_property
+    def _first_blobs(self) -> Mapping[str, str]:
+        return blobs_in_work_tree(Git(self.estate.root))
+
+    @cached_property
+    def _listed(self) -> list[str]:
+        """Every path that git doesn't ignore, those inside submodules included."""
+        if find_root(self.estate.root) is None:
+            return []
+        git = Git(self.estate.root)
+        tracked = git.fields("ls-files", "-z", "--recurse-submodules")
+        return [*tracked, *git.fields("ls-files", "-z", "--others", "--exclude-standard")]
+
     def _folder(self, path: Path) -> str:
         relative = self.estate.relative(path)
         return "" if relative == "." else relative
@@ -71,14 +104,19 @@ class StepFiles:
             f"{scope}/{found[1]}" for scope in scopes if self.estate.projects[scope].file.suffix == found[2]
         ]
 
-    def programs_of(self, path: str) -> list[str]:
-        """The scopes whose program holds this file."""
-        scopes = [scope for name in self._links.names(path) for scope in self._programs_at(name)]
-        return scopes if scopes and not self._is_ours(path) else []
+    def programs_of(self, path: str, packages: PackageGraph | None = None) -> set[str]:
+        """Return the scopes whose programs hold this file or depend on it, by default in the work tree."""
+        names = [name for name in self._links.names(path) if self.as_stack_file(name) is None]
+        scopes = {scope for name in names for scope in self._programs_at(name)}
+        scopes.update(*map((packages or self.packages).users, names))
+        return scopes if scopes and not self._is_ours(path) else set()
+
+    def is_in_project(self, stack: Stack, path: str) -> bool:
+        """Say whether the stack's project or `main:` holds this file, rather than a package that it uses."""
+        names = (name for name in self._links.names(path) if self.as_stack_file(name) is None)
+        return any(stack.scope in self._programs_at(name) for name in names)
 
     def _programs_at(self, path: str) -> list[str]:
-        if self.as_stack_file(path) is not None:
-            return []
         # Git gives a folder's own path only for a submodule or a link.
         scopes = [*self._around.get(path, ())]
         folder = path
@@ -115,7 +153,8 @@ class StepFiles:
             program_folder(project.main or project.directory),
         )
         watched = (root for pattern in self.watches_of(stack) for root in self.watches[pattern].roots)
-        roots = set(map(self._as_git_sees, (*map(self._folder, folders), *watched)))
+        used = self.packages.roots.get(stack.scope, ())
+        roots = set(map(self._as_git_sees, (*map(self._folder, folders), *watched, *used)))
         roots |= set(map(self._as_git_sees, self._links.targets_within(roots)))
         return ["."] if "" in roots else sorted(roots)
 
@@ -126,12 +165,6 @@ class StepFiles:
             if os.path.islink(found) or not os.path.isdir(found) or os.path.lexists(found / ".git"):
                 return around
         return "" if ".." in path.split("/") else path
-
-
-def program_folder(main: Path) -> Path:
-    """`main:` may name a file, even one that is deleted or not built yet."""
-    is_file = os.path.isfile(main) or (main.suffix in _PROGRAM_SUFFIXES and not os.path.isdir(main))
-    return main.parent if is_file else main
 
 
 class Watch:
@@ -169,10 +202,28 @@ class Tree:
 
     @cached_property
     def _by_scope(self) -> Mapping[str, list[str]]:
-        return grouped((scope, path) for path in self.blobs for scope in self._files.programs_of(path))
+        files = self._files
+        packages = files.packages_at(self._git, self._commit, self.blobs) if self._commit else None
+        return grouped((scope, path) for path in self.blobs for scope in files.programs_of(path, packages))
 
     def program_paths(self, stack: Stack) -> list[str]:
-        paths = set(self._by_scope.get(stack.scope, ()))
+        return self._with_watched(stack, self._by_scope.get(stack.scope, ()))
+
+    def has_program(self, stack: Stack, digest: str) -> bool:
+        """Say whether a stamp's digest is that of the program here.
+
+        Stamps from before packages counted as a step's files have the digest of the rest.
+        """
+        if digest == self.digests(stack).program:
+            return True
+        own = (path for path in self._by_scope.get(stack.scope, ()) if self._files.is_in_project(stack, path))
+        return digest == self._digest_of(self._with_watched(stack, own))
+
+    def _digest_of(self, paths: Iterable[str]) -> str:
+        return _digest(f"{path}\0{self.blobs[path]}" for path in paths)
+
+    def _with_watched(self, stack: Stack, unwatched: Iterable[str]) -> list[str]:
+        paths = set(unwatched)
         for pattern in self._files.watches_of(stack):
             if pattern not in self._watched:
                 self._watched[pattern] = list(filter(self._files.watches[pattern].match, self.blobs))
@@ -182,7 +233,7 @@ class Tree:
     def digests(self, stack: Stack) -> Digests:
         key = (stack.scope, *self._files.watches_of(stack))
         if key not in self._programs:
-            self._programs[key] = _digest(f"{path}\0{self.blobs[path]}" for path in self.program_paths(stack))
+            self._programs[key] = self._digest_of(self.program_paths(stack))
         return Digests(self._programs[key], _digest([self._stack_file(stack)]))
 
     def _stack_file(self, stack: Stack) -> str:

@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ STACK_FILE = re.compile(r"Pulumi\.(.+)(\.yaml|\.yml|\.json)", re.DOTALL)
 _STEP_FILE = re.compile(rf"Pulumi\.(?!README\.[a-z]+$)({STACK_NAME})(?<!.{{7}}\.deploy)(\.yaml|\.yml|\.json)")
 _NAME_LINE = re.compile(r"""^(?:name|[{ \t]*"name") *: *["']?([A-Za-z0-9_.-]+)""", re.MULTILINE)
 _FITS_NO_PATH = re.compile("[\\0\\ud800-\\udfff]")
+_PROGRAM_SUFFIXES = (".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".cts", ".csproj", ".fsproj", ".vbproj")
 _NEVER_SCOPES = {".git", "node_modules", "__pycache__", "site-packages"}
 
 
@@ -86,8 +88,29 @@ def project_from(content: Any, file: Path, scope: str | None, label: str) -> Pro
         backend_url=_text(backend.get("url") if isinstance(backend, dict) else None) or None,
         toolchain=toolchain,
         virtualenv=_beside(file, virtualenv) if virtualenv else None,
+        names_virtualenv=bool(_text(options.get("virtualenv"))),
         has_packages=bool(content.get("packages")),
+        local_packages=tuple(_beside(file, path) for path in _local_packages(content)),
+        tsconfig=_beside(file, tsconfig) if (tsconfig := _text(options.get("tsconfig"))) else None,
     )
+
+
+def _local_packages(content: dict[str, Any]) -> Iterator[str]:
+    """Yield the relative paths that a project file gives under `packages` and `plugins`."""
+    packages, plugins = content.get("packages"), content.get("plugins")
+    for package in packages.values() if isinstance(packages, dict) else ():
+        source = _text(package.get("source") if isinstance(package, dict) else package)
+        yield from [source] if source.startswith(".") else []
+    for listed in plugins.values() if isinstance(plugins, dict) else ():
+        for plugin in listed if isinstance(listed, list) else ():
+            path = _text(plugin.get("path")) if isinstance(plugin, dict) else ""
+            yield from [path] if path and not os.path.isabs(path) else []
+
+
+def program_folder(main: Path) -> Path:
+    """Return the folder of a project's `main:`, which may name a file that is deleted or not built yet."""
+    is_file = os.path.isfile(main) or (main.suffix in _PROGRAM_SUFFIXES and not os.path.isdir(main))
+    return main.parent if is_file else main
 
 
 def _uv_environment(file: Path) -> str:

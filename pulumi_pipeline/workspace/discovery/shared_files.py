@@ -1,4 +1,4 @@
-"""Guesses which files outside a project its program depends on, for `init` to propose as `watch` paths."""
+"""Guesses what a program uses that no manifest declares, for `init` to propose as `watch` paths."""
 
 import os
 import re
@@ -7,10 +7,14 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from pulumi_pipeline.model.errors import attempt
 from pulumi_pipeline.model.ids import literal_pattern
 from pulumi_pipeline.model.layout import Project
 from pulumi_pipeline.repository.git import Git, find_root
 from pulumi_pipeline.workspace.discovery.estate import Estate
+from pulumi_pipeline.workspace.discovery.packages.graph import PackageGraph
+from pulumi_pipeline.workspace.discovery.packages.manifests import Manifests, join
+from pulumi_pipeline.workspace.discovery.packages.nodejs import NodeJs
 
 _LOCK_FILES = {
     "python": ("uv.lock", "poetry.lock", "pdm.lock", "Pipfile.lock", "requirements.txt"),
@@ -23,6 +27,7 @@ _MANY_SCOPES = 12
 _LARGEST_SOURCE = 1 << 20
 _PYTHON_IMPORT = re.compile(r"^[ \t]*(?:from|import)\s+([A-Za-z_][\w.]*)", re.MULTILINE)
 _RELATIVE_PATH = re.compile(r"(?<![\w./])(?<!\.\.\\)(?:\.\.[/\\])+[\w@-][\w./\\@-]*")
+_PACKAGE_IMPORT = re.compile(r"""\b(?:from|import|require)[\s(]*["']((?:@[\w.-]+/)?\w[\w.-]*)""")
 _GO_MODULE = re.compile(r"^module\s+(\S+)", re.MULTILINE)
 
 
@@ -50,6 +55,9 @@ class _Finder:
         self._projects = {project.directory for project in estate.projects.values()}
         self._above_projects = {folder for project in self._projects for folder in project.parents}
         self._uses: dict[Path, set[Path]] = {}
+        manifests = Manifests(estate.root, lambda: listed)
+        self._declared = PackageGraph(estate, manifests)
+        self._nodejs = NodeJs(manifests)
         for file in self._files:
             for folder in file.parents:
                 self._sources[folder] += [file] if file.name.endswith(_SOURCES) else []
@@ -65,7 +73,12 @@ class _Finder:
             found |= new
             queue += [each for each in new if each not in self._projects]
         outermost = (path for path in found if not found & set(path.parents))
-        return {self._glob(path) for path in outermost}
+        return {self._glob(path) for path in outermost if not self._is_declared(project, path)}
+
+    def _is_declared(self, project: Project, path: Path) -> bool:
+        """Say whether the project's manifests already make this file or folder part of its steps."""
+        files = self._sources.get(path) or [path]
+        return all(project.scope in self._declared.users(self._estate.relative(file)) for file in files)
 
     def _glob(self, path: Path) -> str:
         name = re.sub(r"([][*?\\])", r"\\\1", self._estate.relative(path))
@@ -99,6 +112,12 @@ class _Finder:
             bases = [base for base in around if base in self._sources]
             for module in set(_PYTHON_IMPORT.findall(text)):
                 yield from (path for base in bases for path in self._library(base, module.split(".")))
+        elif file.suffix in (".ts", ".js"):
+            # npm, yarn and bun link every member of a workspace, so an undeclared one can be imported.
+            members = attempt(lambda: self._nodejs.members_beside(join(self._estate.relative(file.parent))))
+            if isinstance(members, dict):
+                folders = (each for name in _PACKAGE_IMPORT.findall(text) for each in members.get(name, ()))
+                yield from (self._estate.root / folder for folder in folders)
         elif file.suffix == ".go":
             for folder in self._around(file.parent):
                 for module in _GO_MODULE.findall(_read(folder / "go.mod")):

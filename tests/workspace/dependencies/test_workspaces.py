@@ -19,6 +19,10 @@ def workspaces(globs, **more):
     return PACKAGE | {"package.json": json.dumps({"workspaces": globs, **more})}
 
 
+def uv_workspace(table):
+    return {"uv.lock": "", "pyproject.toml": f"[tool.uv.workspace]\n{table}", f"{WEB}/pyproject.toml": ""}
+
+
 def found(root, runtime, files):
     for path, text in {f"{WEB}/Pulumi.yaml": f"name: web\nruntime: {runtime}\n", **files}.items():
         (root / path).parent.mkdir(parents=True, exist_ok=True)
@@ -49,6 +53,10 @@ def found(root, runtime, files):
         ("python", {"uv.lock": ""}, ".", UV),
         ("{name: python, options: {toolchain: uv}}", {"infra/uv.lock": ""}, "infra", UV),
         ("{name: python, options: {toolchain: uv}}", {"pyproject.toml": "[tool.uv.workspace]"}, ".", UV),
+        ("python", uv_workspace('members = ["infra/*/*"]'), ".", UV),
+        ("python", uv_workspace('members = ["libs/*"]'), WEB, UV),
+        ("python", uv_workspace('members = ["infra/*/*"]\nexclude = ["infra/apps/web"]'), WEB, UV),
+        ("{name: python, options: {toolchain: uv}}", uv_workspace("members = []"), WEB, UV),
         ("{name: python, options: {toolchain: uv}}", {}, WEB, PULUMI),
         ("{name: python, options: {toolchain: pip}}", {"uv.lock": ""}, ".", NOTHING),
         ("python", {"poetry.lock": ""}, ".", "poetry install --no-ansi"),
@@ -82,7 +90,7 @@ def test_nothing_above_the_repository_is_installed(tmp_path):
 
 def test_a_broken_manifest_is_named(tmp_path):
     with pytest.raises(PipelineError, match=r"^package\.json"):
-        found(tmp_path, "nodejs", PACKAGE | {"package.json": '{"workspaces": [,]}'})
+        found(tmp_path, "nodejs", PACKAGE | {"package.json": '{"workspaces": [}'})
 
 
 @pytest.mark.parametrize(
