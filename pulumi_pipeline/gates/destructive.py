@@ -62,9 +62,13 @@ class Destructive(Gate):
 
 def _describe(change: ResourceChange) -> str:
     resource = f"{change.name} ({change.type}) {'may' if change.possible else 'would'} be"
+    if change.op == "unknown":
+        return f"{change.name} ({change.type}): {change.reason}."
     if change.op == "delete":
         return f"{resource} deleted."
     forced = f" because of {', '.join(change.forced_by)}" if change.forced_by else ""
+    if imported := change.options.get("import"):
+        forced = f" by the imported {imported}"
     if change.retained:
         return f"{resource} replaced{forced}, and the old one left in the cloud."
     when = "before" if change.delete_first else "once"

@@ -17,6 +17,7 @@ Renames = Mapping[str, str]
 
 # A shorter text would be found in values that have nothing to do with it.
 _SHORTEST = 6
+_NAME_KEY = re.compile("name$|identifier$|^bucket$", re.IGNORECASE)
 
 
 def generated_in(name: str, inputs: Values, given: Values | None) -> dict[str, str]:
@@ -29,6 +30,23 @@ def generated_in(name: str, inputs: Values, given: Values | None) -> dict[str, s
         for path, text in _added({key: inputs[key] for key in inputs if not key.startswith("__")}, given, ())
         if len(text) >= _SHORTEST and (given is not None or text.lower().startswith(name.lower()))
     }
+
+
+def autonamed_in(name: str, inputs: Values) -> dict[str, str]:
+    """Find, by path, the names that a provider has made up from a resource's own name and a random part.
+
+    A bridged provider lists what it filled in under `__defaults`. Any other is known by Pulumi's pattern.
+    """
+    usual = re.compile(rf"{re.escape(name)}[-_]?[0-9a-f]{{7,8}}(\.fifo)?", re.IGNORECASE)
+    filled = inputs.get("__defaults")
+
+    def is_made_up(path: tuple[str, ...], text: str) -> bool:
+        if isinstance(filled, list):
+            return path[0] in filled and text != name and name.lower() in text.lower()
+        is_a_name = path == ("metadata", "name") or (len(path) == 1 and _NAME_KEY.search(path[0]))
+        return bool(is_a_name and usual.fullmatch(text))
+
+    return {path_text(path): text for path, text in _added(dict(inputs), None, ()) if is_made_up(path, text)}
 
 
 def _added(value: Any, given: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], str]]:
@@ -67,7 +85,12 @@ def renamed(value: T, names: Renames) -> T:
 
 def renamed_changes(changes: Iterable[ResourceChange], names: Renames) -> tuple[ResourceChange, ...]:
     return tuple(
-        replace(each, values=renamed(each.values, names), generated=renamed(each.generated, names))
+        replace(
+            each,
+            values=renamed(each.values, names),
+            generated=renamed(each.generated, names),
+            autonamed=renamed(each.autonamed, names),
+        )
         for each in changes
     )
 

@@ -10,6 +10,8 @@ from pulumi_pipeline.model.wording import count
 
 # The phase between any two others. It is too short to be worth a line of a log.
 CHECKING = "checking"
+# The outcome for a resource that an apply left as it was. It is news only if the plan had a change for it.
+UNCHANGED = "found no change in"
 
 
 class ResourceEnded(Struct, frozen=True):

@@ -44,6 +44,13 @@ class PlannedResource(Struct, frozen=True):
     # What the state has it under, if it exists.
     id: str | None = None
     old_urn: str | None = None
+    # For a view: the URN of the resource whose provider changes it during this operation.
+    view_of: str | None = None
+
+
+def described(name: str, type: str, id: str | None) -> str:
+    """Name one object in full, as in "app (aws:ec2/instance:Instance, id i-0a1b)"."""
+    return f"{name} ({type}, id {id})" if id else f"{name} ({type})"
 
 
 class Violation(Struct, frozen=True, order=True):
@@ -93,7 +100,7 @@ class Plan(Struct, frozen=True):
         return OutputPatch({name: self.outputs[name] for name in changes.values}, changes.removed, new_stack)
 
     def outputs_naming(self, changes: Iterable[ResourceChange]) -> list[str]:
-        """The outputs that stay the same, and hold the id of one of these resources or end in it."""
+        """List the outputs that stay the same, and hold the id of one of these resources or end in it."""
         ids = [change.id for change in changes if change.id]
         return [
             name
@@ -107,7 +114,7 @@ class Plan(Struct, frozen=True):
 
     @property
     def waiting_deletes(self) -> list[str]:
-        """What the second phase of a cutover would delete."""
+        """Name each object that the second phase of a cutover would delete."""
         return [
             f"the old {change.name}" if change.op == "replace" or change.old_copy else change.name
             for change in self.resources

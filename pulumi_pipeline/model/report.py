@@ -14,7 +14,7 @@ STACK_TYPE = "pulumi:pulumi:Stack"
 PROVIDER_TYPE_PREFIX = "pulumi:providers:"
 
 Action = Literal["diff", "deploy", "refresh", "destroy", "drift", "exec", "install"]
-Operation = Literal["create", "import", "update", "replace", "delete", "forget", "move"]
+Operation = Literal["create", "import", "update", "replace", "delete", "forget", "move", "restore", "unknown"]
 Status = Literal["ok", "failed", "refused", "deferred", "skipped", "cancelled"]
 Verdict = Literal["passed", "warned", "waived", "refused"]
 
@@ -28,7 +28,8 @@ class GateResult(Struct, frozen=True):
 class ResourceChange(Struct, frozen=True):
     """One operation. In `values` and `before`, "[secret]" and "[unknown]" stand for such values.
 
-    A `forget` leaves the state and stays in the cloud. A `move` goes to another stack's state.
+    A `forget` leaves the state and stays in the cloud. A `move` goes to another stack's state. A `restore`
+    makes an old copy the live resource again. `unknown` is a step of Pulumi's that this release doesn't know.
     """
 
     op: Operation
@@ -38,8 +39,9 @@ class ResourceChange(Struct, frozen=True):
     properties: tuple[str, ...] = ()
     values: dict[str, Any] = {}
     before: dict[str, Any] = {}
-    # For a replace: the properties that force it, and whether the old one goes before the new exists.
+    # For a replace: the properties that force it.
     forced_by: tuple[str, ...] = ()
+    # For a replace: the old one goes before the new exists. For a delete: it is part of such a replace.
     delete_first: bool = False
     # It follows only from a value that isn't known yet.
     possible: bool = False
@@ -59,16 +61,24 @@ class ResourceChange(Struct, frozen=True):
     # For a create or replace: by path, the texts that the provider filled in, and the seed that it was given.
     generated: dict[str, str] = {}
     seed: str | None = None
+    # For a create or replace: by path, the names with a random part, which an apply may choose anew.
+    autonamed: dict[str, str] = {}
+    # Why it changes, or what else to know of it, where the other fields don't say.
+    reason: str | None = None
+    # The name of the resource whose provider makes this change, such as a Terraform module.
+    view_of: str | None = None
 
     @property
     def destructive(self) -> bool:
-        """The stack's own record and a provider are nothing in the cloud."""
+        """Whether it may delete a cloud object, which the stack's own record and a provider aren't."""
         bookkeeping = self.type == STACK_TYPE or self.type.startswith(PROVIDER_TYPE_PREFIX)
-        return self.op in ("delete", "replace") and not bookkeeping
+        return self.op == "unknown" or (self.op in ("delete", "replace") and not bookkeeping)
 
     @property
     def delete_can_wait(self) -> bool:
-        return self.destructive and not (self.delete_first or self.retained)
+        """Whether Pulumi deletes the object only at the end of the update, where a cutover can delay it."""
+        is_at_once = self.delete_first or self.view_of is not None or self.op == "unknown"
+        return self.destructive and not (is_at_once or self.retained)
 
 
 class OutputChanges(Struct, frozen=True):
@@ -87,7 +97,7 @@ class OutputChanges(Struct, frozen=True):
 
 
 class Cause(Struct, frozen=True):
-    """A producer whose changing outputs are why a step changes."""
+    """A producer whose changing outputs are why a step changes. `outputs` is empty if unknown."""
 
     producer: str
     outputs: tuple[str, ...]

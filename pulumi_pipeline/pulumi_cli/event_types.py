@@ -12,6 +12,12 @@ from pulumi_pipeline.model.report import PROVIDER_TYPE_PREFIX
 from pulumi_pipeline.model.values import from_wire
 
 REFERENCE_TYPE = "pulumi:pulumi:StackReference"
+# Every kind of step that the engine of Pulumi 3.260 has.
+ENGINE_OPS = (
+    *("same", "create", "update", "delete", "import", "read", "refresh", "diff", "discard", "replace"),
+    *("create-replacement", "import-replacement", "read-replacement", "delete-replaced", "discard-replaced"),
+    *("remove-pending-replace", "extend-parameterize"),
+)
 
 
 class State(Struct, rename="camel"):
@@ -20,14 +26,22 @@ class State(Struct, rename="camel"):
     custom: bool = False
     # It is an old copy, which waits to be deleted.
     delete: bool = False
-    # Pulumi 3.125 doesn't give it.
+    # The program only reads it. Pulumi 3.125 doesn't say.
     external: bool = False
+    taint: bool = False
+    # Why it never became ready after its create or update.
+    init_errors: list[str] | None = None
     parent: str = ""
     protect: bool = False
     retain_on_delete: bool = False
     inputs: dict[str, Any] | None = None
     outputs: dict[str, Any] | None = None
     provider: str = ""
+
+
+class PropertyDiff(Struct, rename="camel"):
+    # "add", "update" or "delete", with "-replace" after it if it forces a replace.
+    diff_kind: str = ""
 
 
 class EngineStep(Struct, rename="camel"):
@@ -38,12 +52,18 @@ class EngineStep(Struct, rename="camel"):
     new: State | None = None
     keys: list[str] | None = None
     diffs: list[str] | None = None
-    detailed_diff: dict[str, Any] | None = None
+    detailed_diff: dict[str, PropertyDiff] | None = None
+
+    @property
+    def state(self) -> State:
+        """The resource after the step, or before it if the step removes it."""
+        return self.new or self.old or State()
 
     @property
     def said_to_differ(self) -> list[str]:
         """The top-level properties that the provider named."""
-        return self.diffs or [str(parse_path(path)[0]) for path in self.detailed_diff or ()]
+        named = [str(parse_path(path)[0]) for path in self.detailed_diff or ()]
+        return list(dict.fromkeys((*(self.diffs or ()), *named)))
 
 
 class StepEvent(Struct):
@@ -87,12 +107,12 @@ def name_in(urn: str) -> str:
 
 
 def local_name(urn: str) -> str:
-    """A URN without its stack and project."""
+    """Return a URN without its stack and project."""
     return urn.split("::", 2)[-1]
 
 
 def short_name(urn: str) -> str:
-    """`type::name`, without the types of its parents."""
+    """Return `type::name`, without the types of the resource's parents."""
     return f"{local_name(urn).partition('::')[0].rpartition('$')[2]}::{name_in(urn)}"
 
 

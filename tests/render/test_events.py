@@ -143,5 +143,5 @@ def test_an_update_that_stops_inside_a_replace_reports_what_it_really_did():
         return [(each.op, each.delete_first) for each in read(*steps, preview=False).plan().resources]
 
     assert done(made) == done(made, logical, deleted) == [("replace", False)]
-    assert done(deleted, logical) == [("delete", False)]
+    assert done(deleted, logical) == [("delete", True)]
     assert done(deleted, logical, made) == [("replace", True)]

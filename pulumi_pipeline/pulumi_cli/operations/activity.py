@@ -4,9 +4,10 @@ import time
 from collections.abc import Callable
 
 from pulumi_pipeline.model.listener import ResourceEnded
-from pulumi_pipeline.pulumi_cli.event_types import EngineStep, name_in
+from pulumi_pipeline.model.plan import described
+from pulumi_pipeline.pulumi_cli.event_types import ENGINE_OPS, EngineStep, name_in
 
-# A replace takes up to three steps, and is told of once its new object exists.
+# A replace takes up to three steps, and is reported once its new object exists.
 _OUTCOMES = {
     "create": "created",
     "import": "imported",
@@ -14,7 +15,9 @@ _OUTCOMES = {
     "delete": "deleted",
     "create-replacement": "replaced",
     "import-replacement": "replaced",
+    "read-replacement": "replaced",
     "delete-replaced": "deleted the old",
+    "remove-pending-replace": "forgot",
     # Only an option has changed.
     "same": "updated",
 }
@@ -31,16 +34,24 @@ class Activity:
             self._in_flight[step.urn] = f"{step.op} {name_in(step.urn)}", time.monotonic()
         self._show_oldest()
 
-    def end(self, step: EngineStep, *, has_changed: bool, error: str | None = None) -> None:
+    def end(
+        self, step: EngineStep, *, is_reported: bool, outcome: str = "", error: str | None = None
+    ) -> None:
+        """Note that a step has ended. Unless an `outcome` is given, the step's op says what it came to."""
         _, began = self._in_flight.pop(step.urn, ("", time.monotonic()))
-        outcome = _OUTCOMES.get(step.op)
-        if outcome and step.op.startswith("delete") and step.old and step.old.retain_on_delete:
+        outcome = outcome or _OUTCOMES.get(
+            step.op, "" if step.op in ENGINE_OPS else f"took the step {step.op} on"
+        )
+        if step.op.startswith("delete") and step.state.retain_on_delete:
             outcome = outcome.replace("deleted", "forgot")
         if error is not None:
             outcome = f"failed to {step.op.partition('-')[0]}"
-        if outcome and (has_changed or error is not None):
+        if outcome and is_reported:
             seconds, is_old_copy = time.monotonic() - began, step.op == "delete-replaced"
-            self._ended(ResourceEnded(step.urn, name_in(step.urn), outcome, seconds, error, is_old_copy))
+            name = name_in(step.urn)
+            # Two objects have this name, so the line must say which one is gone.
+            label = described(name, step.type, step.state.id) if is_old_copy else name
+            self._ended(ResourceEnded(step.urn, label, outcome, seconds, error, is_old_copy))
         self._show_oldest()
 
     def _show_oldest(self) -> None:

@@ -1,239 +1,139 @@
-"""Turns the steps of Pulumi's engine into one change for each resource."""
+"""Collects the steps of Pulumi's engine by resource, and gives one change for each."""
 
-from collections.abc import Iterable
-from functools import reduce
-from typing import Any
+from collections import Counter, defaultdict
 
 from msgspec.structs import replace
 
 from pulumi_pipeline.model.plan import PlannedResource
-from pulumi_pipeline.model.property_paths import child, parse_path, path_text
-from pulumi_pipeline.model.report import PROVIDER_TYPE_PREFIX, Operation, ResourceChange
-from pulumi_pipeline.model.values import (
-    UNKNOWN,
-    Secret,
-    Values,
-    admits,
-    has_sealed,
-    has_secret,
-    has_unknown,
-    masked_like,
-    same,
-    shown,
-)
-from pulumi_pipeline.pulumi_cli.event_types import (
-    EngineStep,
-    State,
-    inputs_of,
-    is_default_provider,
-    is_provider,
-    name_in,
-    outputs_of,
+from pulumi_pipeline.model.report import ResourceChange
+from pulumi_pipeline.pulumi_cli.event_types import ENGINE_OPS, EngineStep, inputs_of, name_in
+from pulumi_pipeline.pulumi_cli.operations.properties import changed_properties, old_and_new
+from pulumi_pipeline.pulumi_cli.operations.sequences import (
+    DELETES,
+    bare_change,
+    change_of,
+    leaving,
+    options_of,
 )
 
-_OPERATIONS: dict[str, Operation] = {
-    "create": "create",
-    "import": "import",
-    "update": "update",
-    "replace": "replace",
-    "delete": "delete",
-    # Alone, this finishes a replace that an earlier update left half done.
-    "delete-replaced": "delete",
-}
-# Pulumi calls a resource the same when these change, yet they decide whether it can be deleted.
-_SAFEGUARDS = ("protect", "retainOnDelete")
+# These change no resource: they compare one, set up a provider, or drop the record of one that was read.
+_WITHOUT_EFFECT = ("diff", "extend-parameterize", "discard")
 
 
 class Changes:
-    """Pulumi takes up to three steps for one resource."""
+    """In a preview a step counts once it has begun. In an update it counts once it has ended well."""
 
     def __init__(self, preview: bool) -> None:
         self._preview = preview
-        self._changes: dict[str, ResourceChange] = {}
-        self._last_steps: dict[str, EngineStep] = {}
-        # Under its new URN and its old one, which an alias makes differ.
-        self._replaced: set[tuple[str, str | None]] = set()
-        self._imported_again: dict[str, str] = {}
+        self._steps: dict[str, list[EngineStep]] = defaultdict(list)
+        # The deletes of objects that a replace has set aside, in this update or in an earlier one.
+        self._old_copies: list[EngineStep] = []
+        self._unknown: list[EngineStep] = []
+        self._running: dict[tuple[str, str, str], EngineStep] = {}
+        # By a view's URN, the URN of the resource whose create or update changes it.
+        self._owners: dict[str, str] = {}
 
-    def changes(self) -> tuple[ResourceChange, ...]:
-        return tuple(sorted(self._changes.values(), key=lambda change: change.urn))
+    def begin(self, step: EngineStep, *, counts: bool, owner: EngineStep | None = None) -> None:
+        """Note a step's start. `owner` is the running step of the resource that it is a view of."""
+        if owner and owner.op not in DELETES:
+            self._owners[step.urn] = owner.urn
+        if step.op != "same" or not counts:
+            self._running[_key(step)] = step
+        if counts:
+            self._add(step)
+
+    def end(self, step: EngineStep, *, counts: bool) -> None:
+        """Note a step's end. Only now does an import have its id, and an update its computed values."""
+        begun = self._running.pop(_key(step), None)
+        if begun and begun.new and step.new:
+            # The inputs stay the program's: those that an import reads back have no secret marked.
+            begun.new = replace(begun.new, id=step.new.id, outputs=step.new.outputs)
+        if counts:
+            self._add(begun or step)
 
     def has(self, urn: str) -> bool:
-        return urn in self._changes
+        return self._change(urn) is not None
+
+    def changes(self) -> tuple[ResourceChange, ...]:
+        live = [change for urn in self._steps if (change := self._change(urn))]
+        every = (*live, *self._left_over(live), *map(_unknown_change, self._unknown))
+        return tuple(sorted(every, key=lambda change: change.urn))
 
     def resources(self) -> tuple[PlannedResource, ...]:
-        return tuple(
-            PlannedResource(
-                self._changes[urn].op if urn in self._changes else "same",
-                urn,
-                step.type,
-                name_in(urn),
-                inputs_of(step.new or step.old),
-                _options(step.new or step.old),
-                _bare("update", step).id,
-                step.old.urn if step.old else None,
+        """List each resource that the stack manages, or did, whether it changes or not."""
+        found = []
+        for urn, steps in sorted(self._steps.items()):
+            change = self._change(urn)
+            if not (change or any(step.op == "same" for step in steps)):
+                continue
+            last = next((step for step in reversed(steps) if step.new and step.op != "replace"), steps[-1])
+            is_new = change is not None and change.op in ("create", "import")
+            old = next((step.old for step in steps if step.old and "import" not in step.op), None)
+            found.append(
+                PlannedResource(
+                    change.op if change else "same",
+                    urn,
+                    last.type,
+                    name_in(urn),
+                    inputs_of(last.state),
+                    options_of(last.state),
+                    change.id if change else bare_change("update", last).id,
+                    old.urn if old and not is_new else None,
+                    self._owners.get(urn),
+                )
             )
-            for urn, step in sorted(self._last_steps.items())
-        )
+        return tuple(found)
 
-    def add(self, step: EngineStep) -> None:
-        if step.op == "import-replacement" and step.new:
-            self._imported_again[step.urn] = step.new.id
-        elif step.op == "discard-replaced":
-            self._was_only_read(step.urn)
-        elif step.op == "read" and step.old and step.new and step.new.external and not step.old.external:
-            self._keep(step, replace(_leaving(step), op="forget"))
-        elif step.op == "same":
-            self._last_steps[step.urn] = step
-            change = _with_options(_bare("update", step), step, _SAFEGUARDS)
-            if change.options:
-                self._keep(step, change)
-        elif _OPERATIONS.get(step.op) == "delete" and step.old and step.old.delete:
-            self._old_copy(step)
-        elif _OPERATIONS.get(step.op) == "delete":
-            self._keep(step, _leaving(step))
-        elif step.op == "create-replacement" and not self._preview:
-            # A failure elsewhere may stop the update before its `replace` step, which does nothing.
-            self._keep(step, self._change("replace", step))
-        elif step.op == "replace" and not self._preview and self._is_deleted(step.urn):
-            return  # The old one went first, and the new one is still to be made.
-        elif step.op in _OPERATIONS:
-            self._keep(step, self._change(_OPERATIONS[step.op], step))
-
-    def _is_deleted(self, urn: str) -> bool:
-        return urn in self._changes and self._changes[urn].op == "delete"
-
-    def _keep(self, step: EngineStep, change: ResourceChange) -> None:
-        earlier = self._changes.get(step.urn)
-        if earlier and step.op == "delete-replaced" and earlier.op == "replace":
+    def _add(self, step: EngineStep) -> None:
+        if step.op not in ENGINE_OPS:
+            self._unknown.append(step)
+        elif step.op in DELETES and step.state.delete and step.state.custom:
+            self._old_copies.append(step)
+        elif step.op == "read" and not _stops_managing(step):
             return
-        self._changes[step.urn] = change
-        if change.op == "replace" and step.old:
-            self._replaced |= {(step.urn, change.id), (step.old.urn, change.id)}
-        if step.new or step.urn not in self._last_steps:
-            self._last_steps[step.urn] = step
+        elif step.op not in _WITHOUT_EFFECT:
+            if step.old and step.old.urn not in ("", step.urn) and step.op == "replace":
+                # A dependent is deleted before the program has declared it, and so under its former URN.
+                self._steps[step.urn][:0] = self._steps.pop(step.old.urn, [])
+            self._steps[step.urn].append(step)
 
-    def _old_copy(self, step: EngineStep) -> None:
-        """One that an earlier update left is a change of its own, beside the live resource's."""
-        change = replace(_leaving(step), old_copy=True)
-        if (step.urn, change.id) not in self._replaced:
-            self._changes[f"{step.urn} {change.id}"] = change
+    def _change(self, urn: str) -> ResourceChange | None:
+        change = change_of(self._steps.get(urn, ()), preview=self._preview)
+        owner = self._owners.get(urn)
+        return replace(change, view_of=name_in(owner)) if change and owner else change
 
-    def _was_only_read(self, urn: str) -> None:
-        """Pulumi's replace of what a program read with `.get()` deletes nothing."""
-        if urn in self._changes and self._changes[urn].op == "replace":
-            step = replace(self._last_steps[urn], old=None)
-            self._changes[urn] = self._change("import" if urn in self._imported_again else "create", step)
-
-    def _change(self, op: Operation, step: EngineStep) -> ResourceChange:
-        earlier = self._changes.get(step.urn)
-        old, new = inputs_of(step.old), inputs_of(step.new)
-        names = _changed_properties(step, old, new)
-        forced_by = tuple(sorted(set(step.keys or ()))) if op == "replace" else ()
-        deciding = [name for name in forced_by or names if name in new or name in old]
-        change = replace(
-            _bare(op, step),
-            properties=names,
-            values=_shown(new, names),
-            before=_shown(masked_like(_as_it_is(step, old, new, names), new), names),
-            changed_secrets=changed_secrets(step, new),
-            forced_by=forced_by,
-            delete_first=op == "replace" and earlier is not None and earlier.op == "delete",
-            retained=op == "replace" and step.old is not None and step.old.retain_on_delete,
-            possible=self._preview
-            and op in ("update", "replace")
-            and bool(deciding)
-            and all(_only_unknown(old.get(name), new.get(name)) for name in deciding),
+    def _left_over(self, live: list[ResourceChange]) -> list[ResourceChange]:
+        """Give the deletes of old copies, except the one that ends each replace of this operation."""
+        renamed = {
+            step.old.urn: urn for urn, steps in self._steps.items() for step in steps if step.old is not None
+        }
+        ending = Counter(
+            (each.urn, each.id) for each in live if each.op == "replace" and not each.delete_first
         )
-        change = _with_options(change, step, (*_SAFEGUARDS, "provider", *(("urn",) if step.old else ())))
-        imported = self._imported_again.get(step.urn) or (op == "import" and step.new and step.new.id)
-        if imported:
-            change = replace(change, options=change.options | {"import": imported})
-        return replace(change, version_only=op == "update" and _only_bumps_version(change, step))
+        found = []
+        for change in map(leaving, self._old_copies):
+            key = renamed.get(change.urn, change.urn), change.id
+            ending[key] -= 1
+            if ending[key] < 0:
+                found.append(change)
+        return found
 
 
-def _bare(op: Operation, step: EngineStep) -> ResourceChange:
-    known = step.old and step.old.id not in ("", UNKNOWN)
-    return ResourceChange(
-        op, step.urn, step.type, name_in(step.urn), id=step.old.id if known and step.old else None
+def _key(step: EngineStep) -> tuple[str, str, str]:
+    """Identify a step at its start and its end. One URN may have several old copies to delete."""
+    return step.urn, step.op, step.state.id if step.op in DELETES else ""
+
+
+def _stops_managing(step: EngineStep) -> bool:
+    return bool(step.old and step.new and step.new.external and not step.old.external)
+
+
+def _unknown_change(step: EngineStep) -> ResourceChange:
+    names = changed_properties(step)
+    before, values = old_and_new(step, names)
+    reason = (
+        f"Pulumi calls this step `{step.op}`, which this release doesn't know, so it may delete something"
     )
-
-
-def _leaving(step: EngineStep) -> ResourceChange:
-    old = inputs_of(step.old)
-    op: Operation = "forget" if step.old and step.old.retain_on_delete else "delete"
-    return replace(_bare(op, step), before=_shown(old, old))
-
-
-def _shown(values: Values, names: Iterable[str]) -> dict[str, Any]:
-    return {name: shown(values[name]) for name in names if name in values and not name.startswith("__")}
-
-
-def _options(state: State | None) -> dict[str, Any]:
-    state = state or State()
-    provider = state.provider.rpartition("::")[0]
-    is_default = not provider or is_default_provider(PROVIDER_TYPE_PREFIX, provider)
-    return {
-        "protect": state.protect,
-        "retainOnDelete": state.retain_on_delete,
-        "provider": "default" if is_default else name_in(provider),
-        "parent": state.parent,
-        "urn": state.urn,
-    }
-
-
-def _with_options(change: ResourceChange, step: EngineStep, wanted: Iterable[str]) -> ResourceChange:
-    old, new = _options(step.old), _options(step.new)
-    names = [name for name in wanted if old[name] != new[name]]
     return replace(
-        change,
-        options={name: new[name] for name in names},
-        options_before={name: old[name] for name in names} if step.old else {},
+        bare_change("unknown", step), properties=names, values=values, before=before, reason=reason
     )
-
-
-def _only_bumps_version(change: ResourceChange, step: EngineStep) -> bool:
-    if change.options:
-        return False
-    if is_provider(step.type):
-        return change.properties == ("version",)
-    return not change.properties and bool(step.old and step.new and step.old.provider != step.new.provider)
-
-
-def _changed_properties(step: EngineStep, old: Values, new: Values) -> tuple[str, ...]:
-    """The top-level properties that change. Not every provider says, so look where one doesn't."""
-    if step.old is None:
-        return tuple(sorted(name for name in new if not name.startswith("__")))
-    found = step.said_to_differ or [
-        name for name in old.keys() | new.keys() if not same(old.get(name), new.get(name))
-    ]
-    if not found and not step.keys:
-        held = outputs_of(step.old)
-        found = [name for name in new if name in held and not same(held[name], new[name])] or [
-            name for name in new if has_secret(new[name]) and not name.startswith("__")
-        ]
-    return tuple(sorted({*found, *(step.keys or ())}))
-
-
-def _as_it_is(step: EngineStep, old: Values, new: Values, names: Iterable[str]) -> dict[str, Any]:
-    """The old inputs. Where the program hasn't changed one, the cloud has, and the outputs hold that."""
-    held = outputs_of(step.old)
-    return dict(old) | {
-        name: held[name] for name in names if name in held and same(old.get(name), new.get(name))
-    }
-
-
-def changed_secrets(step: EngineStep, values: Values) -> tuple[str, ...]:
-    """Events mask a secret on both sides, so only the provider's own paths tell that one changes."""
-    found = set()
-    for path in map(parse_path, step.detailed_diff or ()):
-        for length in range(1, len(path) + 1):
-            value = reduce(child, path[:length], values)
-            if isinstance(value, Secret) or (isinstance(value, str) and has_sealed(value)):
-                found.add(path_text(path[:length]))
-    return tuple(sorted(found))
-
-
-def _only_unknown(old: Any, new: Any) -> bool:
-    """Whether two values differ only where the new one isn't known yet."""
-    return has_unknown(new) and admits(shown(new), shown(old))

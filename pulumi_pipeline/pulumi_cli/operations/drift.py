@@ -1,4 +1,4 @@
-"""What a refresh found: `before` is what the state had, and `values` what the cloud has."""
+"""Reads drift from a refresh: `before` is what the state had, and `values` what the cloud has."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -8,16 +8,26 @@ from msgspec.structs import replace
 from pulumi_pipeline.model.property_paths import child, parse_path, with_path_from
 from pulumi_pipeline.model.report import Drift, ResourceChange
 from pulumi_pipeline.model.values import masked_like, same, shown
-from pulumi_pipeline.pulumi_cli.event_types import EngineStep, inputs_of, name_in, outputs_of
-from pulumi_pipeline.pulumi_cli.operations.changes import changed_secrets
+from pulumi_pipeline.pulumi_cli.event_types import EngineStep, inputs_of, outputs_of
+from pulumi_pipeline.pulumi_cli.operations.properties import (
+    above_lists,
+    changed_secrets,
+    masked_like_sources,
+    named_paths,
+    value_at,
+    with_value,
+    without_blanks,
+)
+from pulumi_pipeline.pulumi_cli.operations.sequences import bare_change
 
 _NOTHING: tuple[Any, ...] = (None, "", [], {})
 
 
 def drift_in(step: EngineStep) -> ResourceChange | None:
+    """Return what one refresh found changed or deleted in the cloud, or None."""
     if step.old is None:
         return None
-    change = ResourceChange("delete", step.urn, step.type, name_in(step.urn), id=step.old.id or None)
+    change = replace(bare_change("delete", step), old_copy=step.old.delete)
     if step.new is None:
         return change
     wanted, read = inputs_of(step.old), inputs_of(step.new)
@@ -31,25 +41,41 @@ def drift_in(step: EngineStep) -> ResourceChange | None:
         return None
     if not step.said_to_differ:
         old, new = _set_by(wanted, old), _set_by(wanted, new)
-    # Inputs are free of computed values, but not every provider reads them back.
-    from_inputs = {name for name in names if not same(wanted.get(name), read.get(name))}
-    before = {name: (wanted if name in from_inputs else old).get(name) for name in names}
-    after = {name: (read if name in from_inputs else new).get(name) for name in names}
+    before, after = dict(wanted), dict(read)
+    for path in {above_lists(path) for name in names for path in named_paths(step, name)}:
+        given, read_back = value_at(wanted, path), value_at(read, path)
+        was, now = value_at(old, path), value_at(new, path)
+        # Inputs are free of computed values. But not every provider reads them back, and a bridged one
+        # keeps only the keys, and as many items of a list, as the program gave.
+        if same(given, read_back) or (_has_list(now) and not same(was, now)):
+            before = with_value(before, path, _tidied(was, given))
+            after = with_value(after, path, _tidied(now, given))
     # A provider may read back in the clear what the program keeps secret.
     for secrets in (wanted, read, old, new):
         before, after = masked_like(before, secrets), masked_like(after, secrets)
+    before, after = (masked_like_sources(side, wanted) for side in (before, after))
     return replace(
         change,
         op="update",
         properties=names,
-        before={name: shown(value) for name, value in before.items() if value is not None},
-        values={name: shown(value) for name, value in after.items() if value is not None},
+        before={name: shown(before[name]) for name in names if before.get(name) is not None},
+        values={name: shown(after[name]) for name in names if after.get(name) is not None},
         changed_secrets=changed_secrets(step, before),
     )
 
 
+def _has_list(value: Any) -> bool:
+    return isinstance(value, list) or (isinstance(value, dict) and any(map(_has_list, value.values())))
+
+
+def _tidied(value: Any, given: Any) -> Any:
+    """Drop from a list's items the keys that are blank, and that the program doesn't set."""
+    models = given if isinstance(given, list) else []
+    return [without_blanks(item, models) for item in value] if isinstance(value, list) else value
+
+
 def _has_strayed(wanted: Any, old: Any, new: Any) -> bool:
-    """Whether a refresh changed something that the program sets."""
+    """Tell whether a refresh changed something that the program sets."""
     if wanted and all(isinstance(each, dict) for each in (wanted, old, new)):
         return any(_has_strayed(item, old.get(key), new.get(key)) for key, item in wanted.items())
     # Providers read an unset property back as an empty one.
@@ -57,14 +83,14 @@ def _has_strayed(wanted: Any, old: Any, new: Any) -> bool:
 
 
 def _set_by(wanted: Any, value: Any) -> Any:
-    """The parts of a value that the program sets."""
+    """Keep only the parts of a value that the program sets."""
     if wanted and isinstance(wanted, dict) and isinstance(value, dict):
         return {key: _set_by(wanted[key], item) for key, item in value.items() if key in wanted}
     return value
 
 
 def set_ignored_apart(drift: Drift, ignore_changes: Mapping[str, Sequence[str]]) -> Drift:
-    """`ignore_changes` gives each URN's paths. One resource may have drifted both inside and outside them."""
+    """Move the drift under each URN's `ignore_changes` paths to `ignored`. A resource may end up in both."""
     changed, ignored = [], []
     for change in drift.changed:
         paths = [parse_path(text) for text in ignore_changes.get(change.urn, ())]

@@ -1,15 +1,17 @@
 """Reads Pulumi's event log into what an operation would do, or did."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable
 
 import msgspec
 
-from pulumi_pipeline.model.listener import ResourceEnded
+from pulumi_pipeline.model.listener import UNCHANGED, ResourceEnded
 from pulumi_pipeline.model.plan import Plan, Violation
 from pulumi_pipeline.model.report import STACK_TYPE, Drift, ResourceChange
 from pulumi_pipeline.model.values import UNKNOWN, Values
 from pulumi_pipeline.pulumi_cli.event_types import (
+    ENGINE_OPS,
     REFERENCE_TYPE,
     Diagnostic,
     EngineStep,
@@ -36,7 +38,7 @@ _DECODER = msgspec.json.Decoder(Event)
 
 
 class Error(str):
-    """Pulumi's `words`, after the name of the `resource` that they are about, if there is one."""
+    """An error's text: the name of its `resource`, if it has one, and then Pulumi's own `words`."""
 
     resource: str
     words: str
@@ -48,6 +50,8 @@ class Error(str):
 
 
 class Events:
+    """Follows one operation. `feed` takes its log as it grows, and `plan` says what it came to."""
+
     def __init__(
         self,
         say: Callable[[str], None],
@@ -61,8 +65,12 @@ class Events:
         self._activity = Activity(working_on, (lambda resource: None) if preview else ended)
         self._preview = preview
         self._changes = Changes(preview)
-        self._refreshed: dict[str, ResourceChange] = {}
-        self._refreshing: set[str] = set()
+        self._running: dict[str, EngineStep] = {}
+        # The URN and op of each step that is reported at its end.
+        self._awaited: set[tuple[str, str]] = set()
+        self._refreshed: list[ResourceChange] = []
+        # By URN, how many refreshes are running. An old copy has the live resource's URN.
+        self._refreshing: Counter[str] = Counter()
         self._has_refreshed = False
         self._only_read: set[str] = set()
         self._last_errors: dict[str, str] = {}
@@ -89,13 +97,11 @@ class Events:
                 continue
             if event.resource_pre_event:
                 self._hear(event.resource_pre_event.metadata)
-                self._step(event.resource_pre_event.metadata, done=False)
+                self._begin(event.resource_pre_event.metadata)
             elif event.res_outputs_event:
-                self._step(event.res_outputs_event.metadata, done=True)
+                self._end(event.res_outputs_event.metadata)
             elif event.res_op_failed_event:
-                failed = event.res_op_failed_event.metadata
-                if failed.type != STACK_TYPE:
-                    self._activity.end(failed, has_changed=False, error=self._last_errors.get(failed.urn, ""))
+                self._fail(event.res_op_failed_event.metadata)
             elif event.diagnostic_event:
                 self._diagnostic(event.diagnostic_event)
             elif event.policy_event:
@@ -106,7 +112,7 @@ class Events:
 
     @property
     def causes(self) -> list[Error]:
-        """Each error by itself. Some runtimes print the cause, and report only a bad exit."""
+        """List the errors. If a runtime only reports a bad exit, add what the program last printed."""
         is_terse = self.errors and all("\n" not in error and "exit" in error for error in self.errors)
         if not is_terse:
             return self.errors
@@ -114,7 +120,8 @@ class Events:
         return [Error("\n".join([first.words, *others, *self.stderr[-20:]]), first.resource)]
 
     def plan(self) -> Plan:
-        drifted = [change for urn, change in sorted(self._refreshed.items()) if urn not in self._only_read]
+        managed = (change for change in self._refreshed if change.urn not in self._only_read)
+        drifted = sorted(managed, key=lambda change: change.urn)
         drift = Drift(
             *(tuple(change for change in drifted if change.op == op) for op in ("update", "delete"))
         )
@@ -129,7 +136,7 @@ class Events:
 
     @property
     def only_policies_object(self) -> bool:
-        """Pulumi fails such a preview, but only at its end, so the plan is there for every gate."""
+        """Whether a preview failed only for a mandatory policy. Its plan is then whole, for the gates."""
         is_whole = self._preview and self.complete and not (self.errors or self.unreadable)
         return is_whole and any(each.mandatory for each in self._violations)
 
@@ -168,17 +175,60 @@ class Events:
         for line in lines:
             self._say(line)
 
-    def _step(self, step: EngineStep, done: bool) -> None:
-        # A component is nothing in the cloud, and its step only gets an end if it registers outputs.
-        is_component = step.new is not None and not step.new.custom
-        if step.type == STACK_TYPE:
-            if step.op != "refresh":
-                self.old_outputs = outputs_of(step.old)
-                self._outputs = outputs_of(step.new) if done else self.old_outputs
-        elif is_default_provider(step.type, step.urn):
-            return  # Only newer releases report default providers, and none counts them.
-        elif not (is_component or done):
+    def _begin(self, step: EngineStep) -> None:
+        self._note(step, done=False)
+        if step.op == "refresh":
+            self._refreshing[step.urn] += 1
+            self._has_refreshed = True
+        if _is_hidden(step):
+            return
+        # A provider publishes a resource's views while it works on that resource.
+        parent = None if step.state.custom else self._running.get(step.state.parent)
+        owner = parent if parent and parent.state.custom else None
+        # A component is nothing in the cloud. Unless it is deleted, its step may never get an end.
+        will_end = bool(step.state.custom or owner) or step.op == "delete"
+        if will_end:
+            self._running[step.urn] = step
+            self._awaited.add((step.urn, step.op))
             self._activity.begin(step)
+        if step.op != "refresh":
+            self._changes.begin(step, counts=self._preview or not will_end, owner=owner)
+            if not will_end:
+                self._report_end(step)
+
+    def _end(self, step: EngineStep) -> None:
+        self._running.pop(step.urn, None)
+        if self._refreshing[step.urn]:
+            # Outside a preview, a refresh ends under the name of what it found.
+            self._refreshing[step.urn] -= 1
+            self._activity.end(step, is_reported=False)
+            is_compared = step.type not in (STACK_TYPE, REFERENCE_TYPE) and not _is_hidden(step)
+            if is_compared and (found := drift_in(step)):
+                self._refreshed.append(found)
+            if step.op != "refresh":
+                self._note(step, done=True)
+            return
+        self._note(step, done=True)
+        if not _is_hidden(step) and (step.state.custom or (step.urn, step.op) in self._awaited):
+            self._changes.end(step, counts=not self._preview)
+            self._report_end(step)
+
+    def _fail(self, step: EngineStep) -> None:
+        self._running.pop(step.urn, None)
+        if step.type != STACK_TYPE:
+            self._activity.end(step, is_reported=True, error=self._last_errors.get(step.urn, ""))
+
+    def _report_end(self, step: EngineStep) -> None:
+        outcome = ""
+        if step.op in ("same", "read") and not self._preview:
+            outcome = {"same": "", "read": "forgot"}[step.op] if self._changes.has(step.urn) else UNCHANGED
+        self._activity.end(step, is_reported=step.type != STACK_TYPE, outcome=outcome)
+
+    def _note(self, step: EngineStep, *, done: bool) -> None:
+        """Keep what a step tells of the stack's own outputs, and of the stacks that it reads."""
+        if step.type == STACK_TYPE and step.op != "refresh":
+            self.old_outputs = outputs_of(step.old)
+            self._outputs = outputs_of(step.new) if done else self.old_outputs
         if step.op.startswith("read"):
             self._only_read.add(step.urn)
             if step.type == REFERENCE_TYPE and step.new:
@@ -188,17 +238,8 @@ class Events:
                 self.reads[name if isinstance(name, str) else UNKNOWN] = (
                     outputs if isinstance(outputs, dict) else {}
                 )
-        is_refresh = step.urn in self._refreshing
-        if step.op == "refresh" and not done:
-            self._refreshing.add(step.urn)
-            self._has_refreshed = True
-        elif done and is_refresh:
-            # Outside a preview, a refresh ends under the name of what it found.
-            self._refreshing.remove(step.urn)
-            if step.type not in (STACK_TYPE, REFERENCE_TYPE) and (found := drift_in(step)):
-                self._refreshed[step.urn] = found
-        elif done != (self._preview or is_component):
-            self._changes.add(step)
-        if step.type != STACK_TYPE and done != is_component:
-            has_changed = not is_refresh and (step.op != "same" or self._changes.has(step.urn))
-            self._activity.end(step, has_changed=has_changed)
+
+
+def _is_hidden(step: EngineStep) -> bool:
+    """Tell whether a step is of a default provider. Newer releases report those, and none counts them."""
+    return step.op in ENGINE_OPS and is_default_provider(step.type, step.urn)

@@ -1,4 +1,4 @@
-"""The parts of the Markdown report that name resources."""
+"""Writes the parts of the Markdown report that name resources."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -16,7 +16,7 @@ _WIDTH = 96
 # The first changes are in sight, and the rest are folded.
 _MOST_ROWS_UNFOLDED = 80
 # GitHub and GitLab colour a diff's line by these.
-_SIGNS = {"~": "!", "=": "+", ">": "!", "!": "-"}
+_SIGNS = {"~": "!", "=": "+", ">": "!", "<": "!", "!": "-"}
 # Of steps whose deletes and replaces can only be counted, this many get a line each.
 _MOST_COUNTED = 50
 
@@ -40,7 +40,7 @@ def _line(row: Row) -> str:
 
 
 def changes(blocks: Sequence[Block], most_blocks: int, most_rows: int) -> Iterator[str]:
-    """The first `most_blocks` of them, each with at most `most_rows`."""
+    """Write the "Changes" section: the first `most_blocks` blocks, each with at most `most_rows` rows."""
     shown, rows = blocks[:most_blocks], 0
     unfolded = []
     for block in shown:
@@ -78,7 +78,7 @@ def _fence(blocks: Iterable[Block], most_rows: int) -> str:
 
 
 def in_full(report: Report, brief: Sequence[Block]) -> str:
-    """What the changes leave out to be brief: the values of what leaves, and each name and value of many."""
+    """Write, folded, what "Changes" leaves out: the values of what leaves, and all of each large group."""
     complete = (block.group for block in brief if _says_all(block.group))
     said = {(group.kind, member) for group in complete for member in group.members}
     groups = [
@@ -96,10 +96,10 @@ def _says_all(group: Group) -> bool:
 
 
 def grave(report: Report) -> list[tuple[StepReport, ResourceChange]]:
-    """A refresh deletes nothing."""
+    """List each step's deletes and replaces. A refresh has none, since it only changes the state."""
     steps = report.steps if report.action != "refresh" else ()
     every = ((step, change) for step in steps for change in gravest_first(step.resources))
-    return sorted((pair for pair in every if pair[1].op in GRAVE), key=lambda pair: GRAVE.index(pair[1].op))
+    return [pair for pair in every if pair[1].op in GRAVE]
 
 
 def bold_tally(changes: Iterable[ResourceChange], action: str) -> str:
@@ -120,7 +120,7 @@ def grave_table(report: Report, groups: Iterable[Group]) -> str:
 
 
 def grave_names(every: Iterable[tuple[StepReport, ResourceChange]], most: int) -> str:
-    """The shortest form: a name to a line, under its step. Past `most` names, they are counted."""
+    """List deletes and replaces as briefly as can be, a name to a line. Past `most` names, count them."""
     groups = grouped(((step.id, change.op), change.name) for step, change in every)
     lines, unnamed = [], []
     for (step_id, op), names in groups.items():

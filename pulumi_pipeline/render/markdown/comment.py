@@ -1,4 +1,4 @@
-"""A report as a pull-request comment: what is gravest first, and the rest folded."""
+"""Writes a report as a pull-request comment, with what is gravest first and the rest folded."""
 
 from bisect import bisect_left
 from collections.abc import Iterator
@@ -60,8 +60,11 @@ _ROOMS = (_Room(), _Room(in_full=False), _BRIEF, _TIGHT._replace(change_rows=_AL
 
 
 def markdown(report: Report, limit: int = COMMENT_LIMIT) -> str:
-    """At most `limit` characters. Detail goes first, then the commonest changes. Only where the bare names of
-    the deletes and replaces pass the limit are some of them counted, and then the text opens by saying so."""
+    """Write the comment in at most `limit` characters.
+
+    Detail is cut first, then the commonest changes. Deletes and replaces are only counted if their names
+    alone pass the limit, and then the comment opens by saying so.
+    """
     document = _Document(report)
 
     def fits(room: _Room) -> bool:
@@ -96,7 +99,7 @@ class _Document:
         self._steps = sorted(notable, key=lambda step: ranks[step.id] or 0)
 
     def _warning(self) -> str:
-        """A heading that only says "ok" reads as approval."""
+        """Count a plan's deletes and replaces for the heading, where a bare "ok" would read as approval."""
         report, grave = self._report, [change for _, change in self.grave]
         is_plan = report.ok and (report.action == "diff" or report.dry)
         return f"⚠️ {counted(grave)}. " if is_plan and grave else ""
@@ -132,7 +135,7 @@ def _caution(total: int, named: int) -> str:
 
 
 def _rank(step: StepReport, action: str) -> int | None:
-    """A step's place in the table. None for one that a reviewer needn't look at."""
+    """Rank a step for the table, lowest first. Return None for one that a reviewer needn't look at."""
     concerns = (
         any(op in GRAVE for op, _ in tally(step.resources, action)),
         step.status in ("failed", "refused") or step.has_drifted,
@@ -236,7 +239,7 @@ def _notes(report: Report, room: _Room) -> Iterator[str]:
 
 
 def _graph(report: Report, steps: list[StepReport]) -> str:
-    """The steps of the table, and those of the run that read them."""
+    """Draw the steps of the table, and the steps of the run that read them."""
     affected = {step.id for step in steps}
     edges = [(producer, step.id) for step in report.steps for producer in step.needs if producer in affected]
     drawn = affected | {consumer for _, consumer in edges}

@@ -21,7 +21,7 @@ def clip(text: str, most: int) -> str:
 
 
 def clip_middle(text: str, most: int) -> str:
-    """An error says what it is at its start, or, as a traceback does, at its end."""
+    """Cut the middle out of a long text, since an error names its cause at its start or its end."""
     text = redact(text)
     return text if len(text) <= most else f"{text[: most // 2]}\n…\n{text[-most // 2 :]}"
 
@@ -34,7 +34,7 @@ def code(text: str) -> str:
 
 
 def prose(text: str) -> str:
-    """Sentences on one line. A word that could be taken for anything else becomes code."""
+    """Put sentences on one line. A word that a host could take for markup or a mention becomes code."""
 
     def word(found: re.Match[str]) -> str:
         if found[1]:
@@ -62,14 +62,14 @@ def fenced(text: str, language: str = "text") -> str:
 
 
 def table(heads: list[str], rows: list[list[str]]) -> str:
-    """Cells are Markdown. A column with nothing in it is left out."""
+    """Write a table of Markdown cells, without its empty columns."""
     kept = [at for at in range(len(heads)) if any(row[at] for row in rows)]
     lines = ([row[at].replace("|", "\\|") for at in kept] for row in (heads, ["---"] * len(heads), *rows))
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines) if rows else ""
 
 
 def folded(summary: str, body: str) -> str:
-    """`summary` is our own words, so it isn't escaped."""
+    """Fold a body under a summary. The summary isn't escaped, so it must be our own words."""
     return f"<details><summary>{summary}</summary>\n\n{body}\n\n</details>"
 
 

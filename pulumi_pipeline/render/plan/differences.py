@@ -1,6 +1,7 @@
 """Compares a report's old and new values down to their leaves."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from pulumi_pipeline.model.property_paths import ABSENT, Path, child, parse_path, path_text
@@ -45,11 +46,12 @@ class Difference(NamedTuple):
 
     @property
     def shape(self) -> Path:
-        """Its path, whatever the positions in lists."""
+        """The path without its list indexes."""
         return tuple(part for part in self.place.path if isinstance(part, str))
 
 
 def differences_of(change: ResourceChange) -> list[Difference]:
+    """List each option and leaf that a change alters. Those that force a replace come first."""
     found = [
         _of_option(name, child(change.options_before, name), new) for name, new in change.options.items()
     ]
@@ -72,6 +74,21 @@ def differences_of(change: ResourceChange) -> list[Difference]:
     ]
 
 
+def with_generated_marked(
+    differences: Iterable[Difference], names: re.Pattern[str] | None
+) -> list[Difference]:
+    """Add a remark to each new value that holds a generated name, since an apply may generate another."""
+
+    def marked(each: Difference) -> Difference:
+        found = names and names.search("\n".join((each.new, *(line for _, line in each.lines))))
+        if not found:
+            return each
+        remark = "generated" if each.new == quoted(found[0]) else "holds a generated name"
+        return each._replace(remark=", ".join(filter(None, (each.remark, remark))))
+
+    return list(map(marked, differences))
+
+
 def _of_option(name: str, old: Any, new: Any) -> Difference:
     added = Difference("+", Place((name,)), new=text_of(new), remark="resource option", is_option=True)
     if old is ABSENT:
@@ -81,7 +98,7 @@ def _of_option(name: str, old: Any, new: Any) -> Difference:
 
 
 def unexplained(name: str, value: Any) -> Difference:
-    """Something that changes, though its two sides look alike."""
+    """Describe a property that changes, though its old and new values look alike."""
     if value == SECRET:
         return Difference("~", Place((name,)), SECRET, SECRET)
     hidden = value is not ABSENT and SECRET in text_of(value)
@@ -141,7 +158,7 @@ def _texts(old: str, new: str, place: Place) -> Iterator[Difference]:
 
 
 def _masked(text: str) -> str:
-    """JSON and YAML escape a secret, and then only their leaves show it for one."""
+    """Mask the secrets in a text. JSON and YAML are parsed too, since they escape a secret's characters."""
     text = redact(text)
     data = as_data(text)
     clean = map_leaves(data, lambda leaf: _masked(leaf) if type(leaf) is str else leaf)
@@ -149,7 +166,7 @@ def _masked(text: str) -> str:
 
 
 def _whole(sign: str, value: Any, place: Place) -> Iterator[Difference]:
-    """Each leaf of a value that is added or removed."""
+    """Yield each leaf of a value that is added or removed."""
     if value is ABSENT:
         return
     if place.item_length == len(place.path):
@@ -191,7 +208,7 @@ def _lists(old: list[Any], new: list[Any], place: Place) -> Iterator[Difference]
 
 
 def _what_stays(old: dict[str, Any], new: dict[str, Any]) -> str:
-    """For an item with no name, such as a rule, the rest of it tells which one it is."""
+    """Describe a list's item by its unchanged values, which identify one with no name, such as a rule."""
     kept = {
         key: item for key, item in new.items() if child(old, key) == item and _is_leaf(item) and key != "Sid"
     }
@@ -200,7 +217,7 @@ def _what_stays(old: dict[str, Any], new: dict[str, Any]) -> str:
 
 
 def _is_leaf(value: Any) -> bool:
-    """Whether it is shown in one piece: a scalar, or a few short ones."""
+    """Tell whether a value is shown in one piece: it is a scalar, or a few short ones."""
     if not isinstance(value, dict | list):
         return not (isinstance(value, str) and "\n" in value.rstrip("\n"))
     items = [value[key] for key in own_keys(value)] if isinstance(value, dict) else value

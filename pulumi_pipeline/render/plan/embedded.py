@@ -19,14 +19,14 @@ _RESOLVER = yaml.resolver.Resolver()
 
 
 class Bare(str):
-    """A number, a boolean or a null as the text had it: to their readers, `1.10` may not be `1.1`."""
+    """A number, a boolean or a null, spelt as in the text. To its reader, `1.10` may differ from `1.1`."""
 
     __slots__ = ()
 
 
 @lru_cache(maxsize=256)
 def as_data(text: str) -> Any:
-    """A map or a list. None if the text is neither, or if reading it would drop any of its meaning."""
+    """Parse a text as a map or a list. Return None if it is neither, or if parsing would lose meaning."""
     try:
         if len(text) > _LONGEST:
             return None
@@ -46,7 +46,7 @@ def is_json(text: str) -> bool:
 
 
 def comments(text: str) -> list[str]:
-    """What reading YAML leaves out. Some mean something, as `#cloud-config` does."""
+    """List the comments of a YAML text, which parsing drops. Some have a meaning, as `#cloud-config` has."""
     return [] if is_json(text) else _COMMENT.findall(text)
 
 

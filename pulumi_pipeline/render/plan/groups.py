@@ -1,5 +1,6 @@
-"""A report's changes in the order that a reviewer needs them, with the same change said once."""
+"""Orders a report's changes for a reviewer, and groups like changes so that each is said once."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from itertools import chain
@@ -7,15 +8,22 @@ from typing import Literal, NamedTuple
 
 from pulumi_pipeline.model.grouping import grouped
 from pulumi_pipeline.model.property_paths import ABSENT, child
-from pulumi_pipeline.model.report import STACK_TYPE, Report, ResourceChange, StepReport
+from pulumi_pipeline.model.report import Report, ResourceChange, StepReport
 from pulumi_pipeline.model.wording import natural
-from pulumi_pipeline.render.phrases import remarks_on
-from pulumi_pipeline.render.plan.differences import Difference, Place, compare, differences_of, unexplained
+from pulumi_pipeline.render.phrases import is_stack_record, remarks_on
+from pulumi_pipeline.render.plan.differences import (
+    Difference,
+    Place,
+    compare,
+    differences_of,
+    unexplained,
+    with_generated_marked,
+)
 from pulumi_pipeline.render.plan.likeness import edit_of, without_own_name
 
 
 class Kind(NamedTuple):
-    """What a group is, and how it is headed."""
+    """A kind of group: how grave it is, and the sign, word and remark of its heading."""
 
     about: Literal["plan", "drift", "output"]
     severity: int
@@ -24,16 +32,18 @@ class Kind(NamedTuple):
     remark: str = ""
 
 
-# The gravest first. Two are in capitals, so that they stand out without colour too.
+# The gravest first. The destructive ones are in capitals, so that they stand out without colour too.
 KINDS = {
     "drift delete": Kind("drift", 0, "-", "deleted outside Pulumi "),
     "refresh delete": Kind("drift", 0, "-", "gone already ", "only dropped from state"),
     "drift update": Kind("drift", 1, "~", "changed outside Pulumi "),
+    "unknown": Kind("plan", 2, "!", "UNKNOWN"),
     "delete": Kind("plan", 2, "-", "DELETE"),
     "replace": Kind("plan", 3, "!", "REPLACE"),
     "removed output": Kind("output", 4, "-", "output"),
     "forget": Kind("plan", 5, "-", "forget"),
     "move": Kind("plan", 5, ">", "move"),
+    "restore": Kind("plan", 5, "<", "restore"),
     "update": Kind("plan", 7, "~", "update"),
     "import": Kind("plan", 7, "=", "import"),
     "create": Kind("plan", 7, "+", "create"),
@@ -42,6 +52,7 @@ KINDS = {
     "ignored": Kind("drift", 9, " ", "ignored", "changed under ignoreChanges, so not drift"),
 }
 _OPTIONS_SEVERITY = 6
+DESTRUCTIVE = ("unknown", "delete", "replace")
 # Their values are all that the resource has, and not what changes in it.
 WHOLE = ("create", "import", "added output")
 LEAVING = ("delete", "forget", "move", "refresh delete", "drift delete")
@@ -51,6 +62,8 @@ _VARIED = 10
 _COMMON = 3
 # This many groups fit on a screen or two.
 _FEW = 15
+# Up to this many like deletes or replaces in a step get a heading each. More are listed under one.
+_MOST_HEADED = 8
 
 
 class Member(NamedTuple):
@@ -76,7 +89,7 @@ class Group(NamedTuple):
 
     @property
     def destroys(self) -> bool:
-        return self.kind in ("delete", "replace", "drift delete")
+        return self.kind in (*DESTRUCTIVE, "drift delete")
 
     @property
     def is_grave(self) -> bool:
@@ -92,39 +105,73 @@ class _Entry(NamedTuple):
     varied: tuple[Place, ...] = ()
 
     def topic(self, difference: Difference) -> Hashable:
-        """What a difference is counted under. Each type of new resource has its own usual values."""
+        """Give the key to count a difference under. New resources count by type."""
         return self.kind, self.member.type if self.kind in WHOLE else "", difference.shape
 
 
 def groups_of(report: Report, *, detail: bool, show_providers: bool = True) -> list[Group]:
-    """Without `detail`, what leaves has no values, and new resources that only differ in name are alike."""
+    """Group like changes, and put the groups in the order to read them.
+
+    Without `detail`, what leaves has no values, and new resources that only differ in name are alike.
+    """
     entries = [
         entry for step in report.steps for entry in _entries(step, report.action, detail, show_providers)
     ]
     entries = entries if detail else _with_names_alike(entries)
     usage = _Usage(entries)
+    step_order = {step.id: at for at, step in enumerate(report.steps)}
+    destructive = _destructive_groups([each for each in entries if each.kind in DESTRUCTIVE])
     alike: dict[Hashable, list[_Entry]] = defaultdict(list)
-    for entry in entries:
+    for entry in (each for each in entries if each.kind not in DESTRUCTIVE):
         varied = usage.varied(entry) if entry.kind in WHOLE and not detail else {}
         kept = tuple(each for each in entry.differences if each not in varied)
-        # A tag is the same change on any type. A delete isn't.
+        # A tag is the same change on any type. A create isn't.
         kind = "" if entry.kind == "update" and kept else entry.member.type
         key = entry.kind, entry.remark, kind, frozenset(kept), frozenset(each.shape for each in varied)
         alike[key].append(entry._replace(differences=kept, varied=tuple(each.place for each in varied)))
-    step_order = {step.id: at for at, step in enumerate(report.steps)}
     ranked = [_ranked(each, usage, step_order) for each in alike.values()]
     groups = [group for _, group in sorted(ranked, key=lambda pair: pair[0])]
-    return _by_step(groups) if len(groups) <= _FEW else groups
+    at = sum(KINDS[group.kind].severity < KINDS["delete"].severity for group in groups)
+    ordered = [*groups[:at], *destructive, *groups[at:]]
+    return _by_step(ordered) if len(groups) <= _FEW else ordered
+
+
+def _destructive_groups(entries: list[_Entry]) -> list[Group]:
+    """Keep each step's deletes and replaces together. Steps share them only if all of theirs are the same."""
+    by_step = grouped((entry.member.step, entry) for entry in entries)
+
+    def change(entry: _Entry) -> Hashable:
+        return entry.kind, entry.remark, entry.member.type, entry.differences
+
+    sections = grouped(
+        (frozenset(Counter((change(each), each.member.name) for each in own).items()), own)
+        for own in by_step.values()
+    )
+    groups: list[Group] = []
+    for steps in sections.values():
+        ordered = sorted(
+            chain(*steps), key=lambda each: (DESTRUCTIVE.index(each.kind), natural(each.member.name))
+        )
+        sizes = Counter(map(change, steps[0]))
+        alike = grouped(
+            ((change(each), "" if sizes[change(each)] > _MOST_HEADED else each.member.name), each)
+            for each in ordered
+        )
+        groups += (
+            Group(each[0].kind, each[0].remark, each[0].differences, [entry.member for entry in each])
+            for each in alike.values()
+        )
+    return groups
 
 
 def _by_step(groups: list[Group]) -> list[Group]:
-    """A short plan reads best a step at a time. What is grave or odd still comes first."""
+    """Order a short plan a step at a time, which reads best. What is grave or odd still comes first."""
     sections = grouped(((group.is_grave or bool(group.odd), *group.steps), group) for group in groups)
     return [group for section in sections.values() for group in section]
 
 
 class _Usage:
-    """How many resources share each difference."""
+    """Counts how many resources share each difference."""
 
     def __init__(self, entries: Iterable[_Entry]) -> None:
         self._sharing: dict[Hashable, dict[Hashable, set[tuple[str, Member]]]] = defaultdict(dict)
@@ -154,10 +201,10 @@ class _Usage:
 
 
 def _with_names_alike(entries: list[_Entry]) -> list[_Entry]:
-    """Updates that differ only in each resource's own name are made the same."""
+    """Put `<name>` for a resource's own name, in the updates that then become the same."""
 
     def spellings(entry: _Entry) -> list[tuple[Difference, Difference]]:
-        """Each difference as it is, and without the name."""
+        """Pair each difference with its form that has `<name>` for the name."""
         name = entry.member.name if entry.kind == "update" else ""
         return [(each, without_own_name(each, name) if name else each) for each in entry.differences]
 
@@ -221,23 +268,27 @@ def _entries(step: StepReport, action: str, detail: bool, show_providers: bool) 
         changes += (("drift delete", each) for each in step.drift.deleted)
         changes += (("drift update", each) for each in step.drift.changed)
         changes += (("ignored", each) for each in step.drift.ignored)
+    names = [text for change in step.resources for text in change.autonamed.values()]
+    generated = re.compile("|".join(map(re.escape, names))) if names else None
     unplanned = {(change.urn, change.op) for change in step.unplanned}
     types = printed_types(change for _, change in changes)
     for kind, change in changes:
-        if change.type == STACK_TYPE or (change.version_only and not show_providers):
+        if is_stack_record(change) or (change.version_only and not show_providers):
             continue
         remarks = [KINDS[kind].remark or remarks_on(change)]
         if (change.urn, kind) in unplanned:
             remarks.append("beyond its plan")
         found = differences_of(change) if detail or kind not in LEAVING else ()
+        found = with_generated_marked(found, generated)
         member = Member(step.id, change.name, types[change.urn], change.id)
         yield _Entry(kind, "; ".join(filter(None, remarks)), tuple(found), member, step.scope)
     if action != "destroy":
-        yield from _outputs(step)
+        for entry in _outputs(step):
+            yield entry._replace(differences=tuple(with_generated_marked(entry.differences, generated)))
 
 
 def printed_types(changes: Iterable[ResourceChange]) -> dict[str, str]:
-    """By URN. Where two resources have one type and name, their parents' types tell them apart."""
+    """Give the type to print for each URN. Two of one type and name get their parents' types too."""
     urns = defaultdict(set)
     for change in changes:
         urns[change.type, change.name].add(change.urn)

@@ -18,7 +18,7 @@ _MOST_PAIRS = 4_000_000
 
 
 def changed_ranges(old: Sequence[str], new: Sequence[str]) -> list[tuple[int, int, int, int]]:
-    """Where each starts and ends in the old, then in the new. Quick for a small change to a large whole."""
+    """Give each changed range as its start and end in `old`, then in `new`. Like ends are skipped first."""
     shorter = min(len(old), len(new))
     start = next((at for at in range(shorter) if old[at] != new[at]), shorter)
     end = next((at for at in range(shorter - start) if old[-1 - at] != new[-1 - at]), shorter - start)
@@ -30,7 +30,7 @@ def changed_ranges(old: Sequence[str], new: Sequence[str]) -> list[tuple[int, in
 
 
 def _runs(old: Sequence[str], new: Sequence[str], around: int) -> list[list[tuple[int, int, int, int]]]:
-    """The changed ranges, in runs of those whose surroundings touch."""
+    """Group the changed ranges whose `around` items of context would overlap."""
     runs: list[list[tuple[int, int, int, int]]] = []
     for a, b, c, d in changed_ranges(old, new):
         if not runs or a - runs[-1][-1][1] > 2 * around:

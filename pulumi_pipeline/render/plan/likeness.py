@@ -1,4 +1,4 @@
-"""When changes with different values are the same change: one release of several images, say."""
+"""Recognises one change in differences with different values, such as one release of several images."""
 
 import re
 from collections.abc import Hashable
@@ -10,7 +10,7 @@ OWN_NAME = "<name>"
 
 
 def edit_of(difference: Difference) -> Hashable:
-    """What a difference does. Of a text that changes, only the words that change."""
+    """Reduce a difference to a key for comparing. Of a text, only the words that change are kept."""
     if not (difference.old.startswith('"') and difference.new.startswith('"')):
         return difference.sign, difference.old, difference.new, difference.lines
     old, new = re.findall(r"\w+|\W", difference.old), re.findall(r"\w+|\W", difference.new)
@@ -25,7 +25,7 @@ def _shared(old: list[str], new: list[str]) -> int:
 
 
 def without_own_name(difference: Difference, name: str) -> Difference:
-    """With `<name>` for its resource's name, where that stands in a text on both sides or names an item."""
+    """Put `<name>` for the resource's name, where both the old and new text hold it or it names an item."""
     word = re.compile(rf"(?<![^\W_]){re.escape(name)}(?![^\W_])")
     texts = (difference.old, difference.new)
     if all(text.startswith('"') and word.search(text) and OWN_NAME not in text for text in texts):

@@ -52,7 +52,7 @@ def _by_key(key: Callable[[Any], str], gone: Items, come: Items) -> dict[int, in
 
 
 def _by_likeness(gone: Items, come: Items) -> dict[int, int]:
-    """An item that keeps half of its leaves is the same one, changed. A plain value is never that."""
+    """Pair each new item with an old one that shares half of its leaves. Plain values are never paired."""
     old = {at: _leaves(item) for at, item in gone.items() if _has_parts(item)}
     new = {at: _leaves(item) for at, item in come.items() if _has_parts(item)}
     if len(old) * len(new) > _MOST_PAIRS_COMPARED or len(old) == len(new) == 1:
@@ -98,7 +98,7 @@ def own_keys(value: dict[str, Any]) -> list[str]:
 
 
 def fingerprint(value: Any) -> str:
-    """Compact JSON, equal for values that are the same: `true` is neither `1` nor `"true"`."""
+    """Write a value as compact JSON for comparing, in which `true` is neither `1` nor `"true"`."""
     if isinstance(value, dict):
         pairs = (f"{json.dumps(key)}:{fingerprint(value[key])}" for key in sorted(own_keys(value)))
         return f"{{{','.join(pairs)}}}"

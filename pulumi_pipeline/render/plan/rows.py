@@ -21,7 +21,7 @@ INDENT = "    "
 
 
 class Row(NamedTuple):
-    """Under a group's heading, which has depth 0. An `aside` follows the text, and matters less."""
+    """One line of a group. A heading has depth 0. The `aside` follows the text, and is shown dim."""
 
     sign: str
     depth: int
@@ -30,7 +30,7 @@ class Row(NamedTuple):
 
 
 def rows_of(group: Group, width: int | None, *, detail: bool, values: bool = True) -> list[Row]:
-    """`width` counts from a heading's sign."""
+    """Lay a group out in rows that fit `width`, which counts from the heading's sign."""
     rows = list(_output(group, width, values) if KINDS[group.kind].about == "output" else ())
     if not rows:
         rows = [*_heading(group, width, detail), *_names(group, detail)]
@@ -67,7 +67,7 @@ def _heading(group: Group, width: int | None, detail: bool) -> Iterator[Row]:
 
 
 def _output(group: Group, width: int | None, values: bool) -> Iterator[Row]:
-    """An output with one short value takes one row."""
+    """Yield one row for an output with a single short value, and nothing for any other."""
     if values and len(group.differences) == 1 and not group.differences[0].lines:
         kind = KINDS[group.kind]
         row = _leaf(group.differences[0], 0, path_text(group.differences[0].place.path), group.remark)
@@ -77,7 +77,7 @@ def _output(group: Group, width: int | None, values: bool) -> Iterator[Row]:
 
 
 def _names(group: Group, detail: bool) -> Iterator[Row]:
-    """Who the members are, where the heading only counts them."""
+    """Name a group's members, if its heading only counts them."""
     if len(_distinct(group)) == 1:
         return
     names_by_step = defaultdict(list)
@@ -114,7 +114,7 @@ def _differences(group: Group, width: int | None) -> Iterator[Row]:
 
 
 def _item(difference: Difference) -> tuple[str, str, bool, str]:
-    """The item of a list that a difference is inside. A removed one and an added one may share a position."""
+    """Identify the list item that a difference is in. The sign tells a removed item from an added one."""
     place = difference.place
     if place.item_length == len(place.path):
         return "", "" if difference.old or difference.new else place.item_name, False, ""
@@ -173,7 +173,7 @@ def _pieces(text: str, room: int) -> list[str]:
 
 
 def where(group: Group, report: Report) -> str:
-    """The heading over a group. A report of one step needs none."""
+    """Give the heading that names a group's steps. It is empty in a report of one step."""
     steps = group.steps
     named = some(steps, len(steps) if group.is_grave else _MOST_STEPS)
     place = f"In {named}"

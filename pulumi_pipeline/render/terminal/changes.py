@@ -1,4 +1,4 @@
-"""A plan's changes at a terminal."""
+"""Renders a plan's changes for a terminal."""
 
 from collections.abc import Iterator
 
@@ -8,14 +8,14 @@ from pulumi_pipeline.render.lines import Line, Part, paragraph
 from pulumi_pipeline.render.plan.groups import WHOLE, Group, groups_of
 from pulumi_pipeline.render.plan.rows import INDENT, Row, rows_of, where
 
-_SIGN_STYLES = {"+": "green", "=": "green", "-": "red", "~": "yellow", ">": "cyan"}
+_SIGN_STYLES = {"+": "green", "=": "green", "-": "red", "~": "yellow", ">": "cyan", "<": "cyan"}
 # Without --detail, what is new is shown with its values up to this many rows, and then by name.
 _MOST_NEW_ROWS = 60
 _MOST_NEW_NAMED = 20
 
 
 def change_lines(report: Report, width: int | None, *, detail: bool, show_providers: bool) -> Iterator[Line]:
-    """Only what is new is ever left out."""
+    """Yield the lines of all changes. Without `detail`, a long list of new resources is cut short."""
     room = width and width - 2
     rows_left, bare, left_out = _MOST_NEW_ROWS, 0, 0
     heading = ""

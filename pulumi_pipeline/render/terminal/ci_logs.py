@@ -1,4 +1,4 @@
-"""A run in a CI system's log: folded output, and GitHub's annotations."""
+"""Shows a run in a CI system's log, with folded output and GitHub's annotations."""
 
 import os
 import re
@@ -36,8 +36,10 @@ def screen_for(stream: TextIO | None) -> Screen:
 
 
 class _GitHubScreen(Screen):
-    """GitHub obeys a line that starts with `::`, and a `##[` anywhere. GitLab's markers need control
-    codes, which no screen lets through."""
+    """Defuses the text that GitHub would obey: `::` at the start of a line, and `##[` anywhere.
+
+    GitLab needs no such screen. Its markers have control codes, which no screen lets through.
+    """
 
     def show(self, lines: Iterable[Line]) -> None:
         self.write("".join(f"{_without_commands(plain(line))}\n" for line in lines))
@@ -48,7 +50,7 @@ def _without_commands(line: str) -> str:
 
 
 class _FoldingProgress(Progress):
-    """Steps run side by side and sections can't overlap, so a step's output is shown a batch at a time."""
+    """Shows each step's output in folded batches, since steps run in parallel and sections can't overlap."""
 
     def __init__(self, screen: Screen, view: ReportView) -> None:
         super().__init__(screen, view)
@@ -56,7 +58,7 @@ class _FoldingProgress(Progress):
         self._held: dict[str, tuple[float, list[str]]] = {}
 
     def markers(self, title: str) -> tuple[str, str]:
-        """The lines that open and close a section."""
+        """Return the lines that open and close a section."""
         raise NotImplementedError
 
     def phase(self, step: str, phase: str | None, elapsed: Callable[[], float]) -> None:

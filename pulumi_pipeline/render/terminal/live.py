@@ -30,7 +30,7 @@ class LiveProgress(Progress):
             self._start()
 
     def note(self, step: str, text: str) -> None:
-        """The live lines show it."""
+        """Print nothing, since the live lines show how each step is getting on."""
 
     def still_running(self, waiting: Mapping[str, Collection[str]]) -> None:
         self._waiting = waiting

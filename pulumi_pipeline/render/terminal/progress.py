@@ -1,4 +1,4 @@
-"""Shows a run as it goes: plain lines, each under its step's name. It also asks the person."""
+"""Shows a run as it goes, in plain lines that each start with their step, and asks the person's consent."""
 
 import os
 import select
@@ -11,9 +11,9 @@ from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 
 from pulumi_pipeline.model.durations import format_duration
-from pulumi_pipeline.model.listener import CHECKING, Listener, ResourceEnded, question_about
+from pulumi_pipeline.model.listener import CHECKING, UNCHANGED, Listener, ResourceEnded, question_about
 from pulumi_pipeline.model.redaction import redact
-from pulumi_pipeline.model.report import STACK_TYPE, GateResult, Report, StepReport
+from pulumi_pipeline.model.report import STACK_TYPE, GateResult, Report, ResourceChange, StepReport
 from pulumi_pipeline.render.lines import Line, Part, paragraph, parts, plain
 from pulumi_pipeline.render.terminal.report import ReportView, status_row
 from pulumi_pipeline.render.terminal.screen import Screen, is_terminal
@@ -35,8 +35,9 @@ class Progress(Listener):
         self.at_work: dict[str, tuple[str, Callable[[], float]]] = {}
         self.resources: dict[str, str] = {}
         self._last_shown: dict[str, float] = {}
-        self._planned: dict[str, set[str]] = {}
-        self._done: dict[str, set[str]] = defaultdict(set)
+        # Each step's changes, as a URN and whether the change is to an old copy.
+        self._planned: dict[str, set[tuple[str, bool]]] = {}
+        self._done: dict[str, set[tuple[str, bool]]] = defaultdict(set)
         self._errors_shown: dict[str, set[str]] = defaultdict(set)
         self._failed: list[StepReport] = []
         self._one_question = threading.Lock()
@@ -57,7 +58,7 @@ class Progress(Listener):
             self.note(step, phase)
 
     def note(self, step: str, text: str) -> None:
-        """How a step is getting on, where no live display shows that."""
+        """Print how a step is getting on. A live display overrides this, since it shows that already."""
         self.tell(step, text)
 
     def tell(self, step: str, text: str, style: str = "") -> None:
@@ -74,12 +75,15 @@ class Progress(Listener):
         self.resources[step] = resource
 
     def fraction(self, step: str) -> str:
-        """Its resources done out of planned, such as "2/5". Nothing before its apply."""
+        """Give a step's changes as done out of planned, such as "2/5". It is empty before the apply."""
         done, planned = self._done[step], self._planned.get(step, set())
         total = len(planned) + len(done - planned)
         return f"{len(done)}/{total}" if total and self._action != "refresh" else ""
 
     def resource_ended(self, step: str, resource: ResourceEnded) -> None:
+        key, planned = (resource.urn, resource.is_old_copy), self._planned.get(step, set())
+        if resource.outcome == UNCHANGED and (key not in planned or key in self._done[step]):
+            return
         text = f"{resource.outcome} {resource.name}"
         if resource.seconds >= 1:
             text += f" {'in' if resource.error is None else 'after'} {format_duration(resource.seconds)}"
@@ -87,9 +91,9 @@ class Progress(Listener):
             self.tell(step, text, "bold red")
             self._tell_error(step, resource.error)
             return
-        # Where the old one goes first, a replace is only half done.
-        if not resource.is_old_copy:
-            self._done[step] = self._done[step] | {resource.urn}
+        # The delete of the old one is part of a replace, which counts once the new one exists.
+        if key in planned or not resource.is_old_copy:
+            self._done[step] = self._done[step] | {key}
         fraction = self.fraction(step)
         self.note(step, f"{text} ({fraction})" if fraction else text)
 
@@ -133,7 +137,7 @@ class Progress(Listener):
     def planned(self, plan: Report) -> None:
         self._action = plan.action
         for step in plan.steps:
-            self._planned[step.id] = {each.urn for each in step.resources if each.type != STACK_TYPE}
+            self._planned[step.id] = set(map(_progress_key, filter(_is_counted, step.resources)))
         self.show(list(self._view.plan(plan)))
 
     def show(self, lines: list[Line]) -> None:
@@ -168,11 +172,22 @@ class Progress(Listener):
         return answer.lower() if answer and "y" in answers else answer
 
     def close(self) -> None:
-        """The run is over."""
+        """End the display once the run is over."""
+
+
+def _is_counted(change: ResourceChange) -> bool:
+    """Tell whether Pulumi is sure to report on a planned change. We make moves and restores ourselves."""
+    may_not_exist = change.possible and change.op == "create"
+    return change.type != STACK_TYPE and change.op not in ("move", "restore") and not may_not_exist
+
+
+def _progress_key(change: ResourceChange) -> tuple[str, bool]:
+    """Give the key that `resource_ended` will get. Pulumi calls an early delete that of an old copy too."""
+    return change.urn, change.old_copy != (change.op == "delete" and change.delete_first)
 
 
 def _read_answer() -> str | None:
-    """None at an interrupt or the end of input. A blocking read would sit through a signal."""
+    """Read a line, or None at an interrupt or the end of input. It polls, so that a signal can end it."""
     with suppress(OSError, ValueError):
         while not is_interrupted():
             if select.select([sys.stdin], [], [], 0.1)[0]:

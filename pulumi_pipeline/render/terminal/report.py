@@ -1,4 +1,4 @@
-"""A report as a person reads it at a terminal: the plan before an apply, and the summary after."""
+"""Renders a report for a terminal: the plan before an apply, and the summary after it."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -29,9 +29,12 @@ _STYLES = {
     "update": "yellow",
     "forget": "cyan",
     "move": "cyan",
+    "restore": "cyan",
+    "unknown": "bold red",
     "replace": "bold red",
     "delete": "bold red",
 }
+_DONE = {"delete": "deleted", "replace": "replaced", "unknown": "took an unknown step on"}
 _STATUS_STYLES = {"ok": "green", "failed": "bold red", "refused": "bold red", "deferred": "yellow"}
 _VERDICTS = {
     "refused": ("Refused by {}", "bold red"),
@@ -44,7 +47,7 @@ _MOST_UNSTARTED_STEPS = 3
 
 
 class ReportView:
-    """It remembers the gates' reasons that it has shown, so that a summary doesn't repeat its plan."""
+    """Renders one run. It remembers the warnings and notes that it has shown, and shows each once."""
 
     def __init__(self, width: int | None, *, detail: bool = False, show_providers: bool = False) -> None:
         self._width = width
@@ -62,7 +65,7 @@ class ReportView:
         yield ""
 
     def ending(self, report: Report) -> Iterator[Line]:
-        """All that hasn't been shown yet, down to the closing sentence."""
+        """Yield all that hasn't been shown yet, down to the closing sentence."""
         yield from self._summary(report) if self._has_planned else self._steps(report)
         yield from changed_outputs(report)
         for step in report.steps:
@@ -132,7 +135,7 @@ class ReportView:
                 yield ["    ", (page, "dim")]
             grave = [change for change in step.resources if step.applied and change.destructive]
             for change in gravest_first(grave) if report.action == "deploy" else ():
-                yield ["    ", (f"{change.op}d {change.name}", "bold red"), "  ", (change.type, "dim")]
+                yield ["    ", (f"{_DONE[change.op]} {change.name}", "bold red"), "  ", (change.type, "dim")]
             if step.unplanned:
                 done = some((f"{change.op} {change.name}" for change in gravest_first(step.unplanned)), 20)
                 yield from paragraph(f"Beyond its plan: {done}", self._width, "    ", "bold red")
@@ -175,7 +178,7 @@ class ReportView:
 
 
 def status_row(step: StepReport, action: str) -> list[Part]:
-    """How a step's turn ended, in four cells."""
+    """Give a step's row in the summary: its status, id, duration and changes."""
     has_done = step.applied and (step.status in ("ok", "refused") or tally(step.resources))
     done = counted(step.resources, action) or _without_resources(step)
     grave = any(op in GRAVE for op, _ in tally(step.resources, action))
@@ -188,7 +191,7 @@ def status_row(step: StepReport, action: str) -> list[Part]:
 
 
 def _unstarted(report: Report) -> dict[tuple[str, str], list[str]]:
-    """By status and reason, the steps that never began, where a row for each would bury those that did."""
+    """Group the steps that never began by status and reason. Only groups too large to list are returned."""
     unstarted = (
         step for step in report.steps if step.status in ("skipped", "cancelled") and not step.applied
     )

@@ -1,4 +1,4 @@
-"""Where lines are shown: in colour at a terminal, and plain anywhere else."""
+"""Writes lines to a stream: in colour at a terminal, and plain anywhere else."""
 
 import os
 import threading
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 class Screen:
-    """Nobody reading is no reason to stop an apply, so a write that fails is dropped."""
+    """An output stream. A write that fails is dropped, so that a closed pipe never stops an apply."""
 
     def __init__(self, stream: TextIO | None) -> None:
         self._stream = stream
@@ -49,7 +49,7 @@ class Screen:
         self.show(paragraph(text, self.width, style=style))
 
     def explain(self, text: str) -> None:
-        """As `say`, but an indented line is to be copied, so it stays whole."""
+        """Print prose as `say` does, but keep each indented line whole, since it is meant to be copied."""
         for line in text.split("\n"):
             self.show([line] if line.startswith(" ") else paragraph(line, self.width))
 
@@ -58,7 +58,7 @@ class Screen:
             self.say(f"warning: {warning}", "yellow")
 
     def write(self, text: str) -> None:
-        """Text as it is: a report, or a CI system's own markers."""
+        """Write text unchanged, such as a report or a CI system's own markers."""
         with self.lock:
             try:
                 if self._stream:

@@ -1,4 +1,4 @@
-"""What stands just above the question, since the top of a long plan has scrolled away."""
+"""Sums up a plan just above the question, since the top of a long plan has scrolled away."""
 
 from collections.abc import Iterator
 
@@ -12,7 +12,7 @@ _MOST_UNPROTECTED_NAMED = 10
 
 
 def stakes(plan: Report, width: int | None) -> Iterator[Line]:
-    """Every protected step that changes is named, and so is each delete and replace of a deploy."""
+    """Name every protected step that changes, and each delete and replace of a deploy."""
     if plan.action == "exec":
         return
     steps = sorted(steps_at_stake(plan), key=lambda step: not step.protected)
