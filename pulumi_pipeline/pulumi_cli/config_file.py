@@ -7,9 +7,7 @@ would replace config that Pulumi Cloud keeps, so there a copy is given only wher
 import json
 from pathlib import Path
 
-import yaml
-
-from pulumi_pipeline.model.errors import StepFailed
+from pulumi_pipeline.model.errors import StepFailed, attempt
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.pulumi_cli.backend import is_cloud
 from pulumi_pipeline.pulumi_cli.cli import NoSuchStack
@@ -17,6 +15,7 @@ from pulumi_pipeline.pulumi_cli.names import full_name
 from pulumi_pipeline.pulumi_cli.state.export import export
 from pulumi_pipeline.pulumi_cli.stub_project import ask_in_stub_project
 from pulumi_pipeline.sandboxes.copied_config import encrypt_for_copy
+from pulumi_pipeline.system.yaml_loader import load_yaml
 
 KEY_FIELDS = ("encryptionsalt", "encryptedkey", "secretsprovider")
 # The service's own key, a passphrase's, and another provider's.
@@ -63,8 +62,6 @@ def service_keeps_config(stack: Stack) -> bool:
 
 
 def _key_fields(file: Path) -> set[str]:
-    try:
-        content = yaml.load(file.read_bytes(), getattr(yaml, "CBaseLoader", yaml.BaseLoader))
-    except yaml.YAMLError:
-        return set()  # Pulumi will say what is wrong with it.
+    # Pulumi will say what is wrong with a file that can't be parsed.
+    content = attempt(lambda: load_yaml(file.read_bytes(), file.name))
     return {name for name in KEY_FIELDS if isinstance(content, dict) and content.get(name)}

@@ -14,6 +14,7 @@ from pulumi_pipeline.model.redaction import remember_secret
 from pulumi_pipeline.model.values import Secret, map_leaves, reveal
 from pulumi_pipeline.pulumi_cli.cli import ask
 from pulumi_pipeline.pulumi_cli.names import organization_of
+from pulumi_pipeline.system.yaml_loader import compose_yaml
 
 _Path = tuple[str | int, ...]
 
@@ -21,7 +22,7 @@ _Path = tuple[str | int, ...]
 def with_environments(stack: Stack, scratch: Stack, config_file: Path) -> Stack:
     """The scratch stack with their variables. Their config is put in its file, beneath the file's own."""
     # Nodes keep each value as it was written, which loading and dumping would not.
-    root: Any = yaml.compose(config_file.read_bytes(), yaml.SafeLoader)
+    root: Any = next(iter(compose_yaml(config_file.read_bytes(), stack.file.name).documents), None)
     listed = _child(root, "environment")
     if listed is None:
         return scratch
@@ -115,7 +116,7 @@ def _child(node: yaml.Node | None, name: str) -> Any:
 
 
 def _node(value: Any) -> Any:
-    return yaml.compose(yaml.safe_dump(value), yaml.SafeLoader)
+    return yaml.representer.SafeRepresenter().represent_data(value)
 
 
 def _full_key(stack: Stack, key: str) -> str:

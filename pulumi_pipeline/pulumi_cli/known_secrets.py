@@ -11,8 +11,6 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 
-import yaml
-
 from pulumi_pipeline.model.errors import attempt
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.values import Values, has_secret, remember_secrets
@@ -20,6 +18,7 @@ from pulumi_pipeline.pulumi_cli.backend import backend_identity, is_cloud
 from pulumi_pipeline.pulumi_cli.cli import ask
 from pulumi_pipeline.pulumi_cli.names import full_name
 from pulumi_pipeline.pulumi_cli.state.export import properties, read_outputs, resources_of, was_revealed
+from pulumi_pipeline.system.yaml_loader import load_yaml
 
 _SECURE = re.compile(rb"\bsecure[\"']?\s*:")
 _ENVIRONMENT = re.compile(rb'^environment\s*:|"environment"\s*:', re.MULTILINE)
@@ -44,7 +43,7 @@ def _read_config(stack: Stack, config_file: Path | None, content: bytes) -> None
     for entry in json.loads(answer).values():
         if entry.get("secret") and "objectValue" in entry:
             # One secret in it makes the whole object one, though the file shows the rest.
-            remember_secrets(entry["objectValue"], but=yaml.load(content, yaml.BaseLoader))
+            remember_secrets(entry["objectValue"], but=load_yaml(content, stack.file.name))
         elif entry.get("secret"):
             remember_secrets(entry.get("value"))
 

@@ -20,6 +20,7 @@ from pulumi_pipeline.pulumi_cli.backend import backend_identity, is_cloud
 from pulumi_pipeline.pulumi_cli.cli import NoSuchStack, ask
 from pulumi_pipeline.pulumi_cli.names import full_name
 from pulumi_pipeline.pulumi_cli.stub_project import StubProject, stub_project_of
+from pulumi_pipeline.system.yaml_loader import load_yaml
 
 # By backend and copy, its ciphertext for each of the base's.
 _exchanged: dict[tuple[str, str], dict[str, str]] = {}
@@ -112,4 +113,4 @@ def _exchange(file: Path, ciphertexts: Mapping[str, str]) -> None:
 
 
 def _load(file: Path) -> dict[str, Any]:
-    return yaml.load(file.read_bytes(), getattr(yaml, "CBaseLoader", yaml.BaseLoader)) or {}
+    return load_yaml(file.read_bytes(), file.name) or {}

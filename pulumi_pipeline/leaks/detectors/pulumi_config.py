@@ -50,13 +50,16 @@ def project_secrets(text: Text, _keyword_ends: list[int]) -> Iterator[Found]:
 
 
 def _scalars(content: str) -> Iterator[Entry]:
-    """Each value with its path, as far as the file parses. Events need no recursion, and follow no alias."""
+    """Yield each value with its path, as far as the file parses.
+
+    This reads the parser's events, since a loader gives nothing for a broken file, which may still leak.
+    """
     import yaml
 
     # For each open collection, the current index or key. None is a map that waits for a key.
     path: list[str | int | None] = []
     with suppress(yaml.YAMLError):
-        for event in yaml.parse(content, getattr(yaml, "CSafeLoader", yaml.SafeLoader)):
+        for event in yaml.parse(content, yaml.CSafeLoader):
             if isinstance(event, yaml.CollectionStartEvent):
                 path.append(0 if isinstance(event, yaml.SequenceStartEvent) else None)
                 if len(path) > _DEEPEST:

@@ -10,7 +10,6 @@ from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
-import yaml
 from msgspec import Struct
 
 from pulumi_pipeline.model.errors import StepFailed
@@ -22,6 +21,7 @@ from pulumi_pipeline.pulumi_cli.config_file import copy_stack_file
 from pulumi_pipeline.pulumi_cli.names import full_name, organization_of
 from pulumi_pipeline.pulumi_cli.state.export import ask_for_export
 from pulumi_pipeline.pulumi_cli.stub_project import ask_in_stub_project
+from pulumi_pipeline.system.yaml_loader import load_yaml
 
 Record = dict[str, Any]
 
@@ -147,7 +147,7 @@ def _first_key(stack: Stack) -> Record:
 
 
 def key_in(stack_file: Path) -> Record | None:
-    content = yaml.safe_load(stack_file.read_bytes()) or {}
+    content = load_yaml(stack_file.read_bytes(), stack_file.name) or {}
     if "encryptedkey" in content:
         state = {"url": content.get("secretsprovider"), "encryptedkey": content["encryptedkey"]}
         return {"type": "cloud", "state": state}

@@ -2,12 +2,14 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
 
 import yaml
 
+from pulumi_pipeline.model.errors import PipelineError
+from pulumi_pipeline.system.yaml_loader import compose_yaml
 from pulumi_pipeline.workspace.config.documents import nests_within
 
 _LONGEST = 2_000_000
@@ -15,7 +17,6 @@ _DEEPEST = 60
 _COMMENT = re.compile(r"(?:^|\s)(#.*)")
 # Prose and scripts have colons too, but not after a single word on their first line.
 _YAML_START = re.compile(r"(?:(?:#(?!!).*|---)?\r?\n)*(?:- +)?[\w\"'./-]+:\s")
-_RESOLVER = yaml.resolver.Resolver()
 
 
 class Bare(str):
@@ -36,7 +37,7 @@ def as_data(text: str) -> Any:
             data = _yaml(text)
         else:
             return None
-    except (ValueError, yaml.YAMLError, RecursionError):
+    except (ValueError, PipelineError, RecursionError):
         return None
     return data if isinstance(data, dict | list) and nests_within(data, _DEEPEST) else None
 
@@ -58,22 +59,16 @@ def _map(pairs: Iterable[tuple[Any, Any]]) -> dict[str, Any]:
 
 
 def _yaml(text: str) -> Any:
-    events = yaml.parse(text, getattr(yaml, "CBaseLoader", yaml.BaseLoader))
-    documents = [
-        _node(next(events), events) for event in events if isinstance(event, yaml.DocumentStartEvent)
-    ]
+    composed = compose_yaml(text, "the text", all_documents=True)
+    if composed.has_anchors_or_tags:
+        raise ValueError("anchors and tags are compared as text")
+    documents = list(map(_data_of, composed.documents))
     return documents[0] if len(documents) == 1 else documents
 
 
-def _node(event: Any, events: Iterator[Any]) -> Any:
-    if event.anchor or event.tag:
-        raise ValueError("anchors and tags are compared as text")
-    if isinstance(event, yaml.ScalarEvent):
-        tag = _RESOLVER.resolve(yaml.ScalarNode, event.value, event.implicit)  # type: ignore[no-untyped-call]
-        return event.value if tag.endswith(":str") else Bare(event.value or "null")
-    items = []
-    while not isinstance(inner := next(events), yaml.CollectionEndEvent):
-        items.append(_node(inner, events))
-    if isinstance(event, yaml.SequenceStartEvent):
-        return items
-    return _map(zip(items[::2], items[1::2], strict=True))
+def _data_of(node: yaml.Node) -> Any:
+    if isinstance(node, yaml.ScalarNode):
+        return node.value if node.tag.endswith(":str") else Bare(node.value or "null")
+    if isinstance(node, yaml.SequenceNode):
+        return list(map(_data_of, node.value))
+    return _map((_data_of(key), _data_of(value)) for key, value in node.value)

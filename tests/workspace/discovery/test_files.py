@@ -3,7 +3,8 @@
 import pytest
 
 from pulumi_pipeline.model.errors import PipelineError
-from pulumi_pipeline.workspace.config.documents import MAX_BYTES, MAX_DEPTH, parse_document
+from pulumi_pipeline.system.yaml_loader import MAX_DEPTH
+from pulumi_pipeline.workspace.config.documents import MAX_BYTES, parse_document
 from pulumi_pipeline.workspace.config.file import load_config
 from pulumi_pipeline.workspace.discovery.estate import load_estate
 from pulumi_pipeline.workspace.discovery.stack_file import meaning, parse_stack_file
@@ -114,6 +115,10 @@ def test_tags_anchors_and_merges_are_read(repo):
     assert parse_stack_file(tagged.encode(), "file")["config"]["d"] == {"b": "aGk=", "c": "1"}
 
 
+def test_an_anchor_may_be_given_again():
+    assert parse_document(b"[&x a, *x, &x [b], *x]", "a.yaml").value == ["a", "a", ["b"], ["b"]]
+
+
 def laughs(seed):
     return f"a0: &a0 {seed}\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n},' * 10}]\n" for n in range(5))
 
@@ -122,6 +127,7 @@ def laughs(seed):
     ("label", "content", "message"),
     [
         ("a.yaml", "[" * 1_000_000, "nests deeper"),
+        ("a.yaml", "- " * 1_000_000, "nests deeper"),
         ("a.json", "[" * 1_000_000, "nests deeper"),
         ("a.json", "[" * (MAX_DEPTH + 2) + "]" * (MAX_DEPTH + 2), "nests deeper"),
         ("a.yaml", f"a: &a {'[' * 60}{']' * 60}\nb: {'[' * 60}*a{']' * 60}", "nests deeper"),
@@ -129,7 +135,7 @@ def laughs(seed):
         ("a.yaml", laughs("x" * 10_000), "aliases expanded"),
         ("a.yaml", "a: &a [*a]", "has no anchor"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_file_past_a_limit_is_refused(label, content, message):
     with pytest.raises(PipelineError, match=message):
@@ -137,11 +143,11 @@ def test_a_file_past_a_limit_is_refused(label, content, message):
 
 
 @pytest.mark.parametrize("value", ["a", "[]", "*a"])
-def test_a_large_file_is_counted_before_it_is_built(value):
+def test_reading_stops_at_the_first_value_past_the_limit(value):
     assert parse_document(f"[&a a, {f'{value}, ' * 98}]".encode(), "a.yaml", most=100).value
-    # Building would stop at the alias that has no anchor.
+    # Reading on would stop at the alias that has no anchor.
     with pytest.raises(PipelineError, match="limit of 100 values"):
-        parse_document(f"[*none, {f'{value}, ' * 99}]".encode(), "a.yaml", most=100)
+        parse_document(f"[&a a, {f'{value}, ' * 99} *none]".encode(), "a.yaml", most=100)
 
 
 def test_a_file_at_the_limits_is_read_and_one_byte_more_is_not(tmp_path):
