@@ -79,6 +79,12 @@ NODE = {
     "workspace path": (node({"mine": "workspace:../../libs/a"}, {}) | PNPM, AB),
     "the root's": (node({}, {"workspaces": ["*/*"], "dependencies": {"c": "*"}}), ["libs/c/x"]),
     "override": (node({}, {"workspaces": ["*/*"], "overrides": {"p": {"q": "file:libs/c"}}}), ["libs/c/x"]),
+    "extended glob": (node({"b": "*", "c": "*"}, {"workspaces": ["libs/@(a|b)", "infra\\web"]}), AB),
+    "excluded first": (node({"c": "*"}, {"workspaces": ["!libs/c", "*/*"]}), []),
+    "yarn 1 excludes nothing": (
+        node({"c": "*"}, {"workspaces": ["*/*", "!libs/c"]}) | {"yarn.lock": "# yarn lockfile v1"},
+        ["libs/c/x"],
+    ),
     "no member": (node({"@acme/a": "*"}, {"workspaces": ["libs/*"]}), []),
     **{
         form: (node({"a": form}, {}), A)
@@ -119,9 +125,10 @@ def project(name, *needs, more=""):
 
 
 def uv(*needs, more=""):
+    table = "[tool.uv.workspace]\nmembers = ['libs/*', 'infra/*']\nexclude = ['libs/c']"
     sources = "[tool.uv.sources]\nlib-a = {workspace = true}\nb = {workspace = true}\nC = {path = 'libs/c'}"
     return {
-        "pyproject.toml": f"[tool.uv.workspace]\nmembers = ['*/*']\nexclude = ['libs/c']\n{sources}",
+        "pyproject.toml": f"{table}\n{sources}",
         f"{WEB}/pyproject.toml": project("web", *needs, more=more),
         "infra/other/pyproject.toml": project("other"),
         "libs/a/pyproject.toml": project("Lib_A", "b"),

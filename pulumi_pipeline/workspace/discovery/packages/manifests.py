@@ -16,7 +16,9 @@ from pulumi_pipeline.workspace.config.path_globs import PathGlobs
 _STRING = r'("(?:[^"\\\n]|\\.)*")'
 _JSON_COMMENT = re.compile(rf"{_STRING}|//[^\n]*|/\*.*?(?:\*/|\Z)", re.DOTALL)
 _TRAILING_COMMA = re.compile(rf"{_STRING}|,(?=\s*[\]}}])")
-_ALTERNATIVES = re.compile(r"\{([^{}]*)\}")
+_ALTERNATIVES = re.compile(r"\{([^{}]*)\}|[@+]\(([^()]*)\)")
+# Such as `!(old)`. Taking it for any text can only add members.
+_EXTENDED_GLOB = re.compile(r"[!?*]\([^()]*\)")
 
 
 class Use(NamedTuple):
@@ -105,8 +107,8 @@ class Members:
         # The final name keeps a glob from also matching the folders below a member.
         patterns = [
             f"{'!' * glob.startswith('!')}/{join(top, glob.removeprefix('!').lstrip('/'), '.member')}"
-            for written in globs
-            for glob in _expand_braces(written)
+            for written in sorted(globs, key=lambda each: each.startswith("!"))
+            for glob in _expand_alternatives(_EXTENDED_GLOB.sub("*", written.replace("\\", "/")))
         ]
         self._globs = PathGlobs(each for each in patterns if ".." not in each.split("/"))
 
@@ -114,14 +116,14 @@ class Members:
         return folder == self._top or self._globs.match(join(folder, ".member"))
 
 
-def _expand_braces(glob: str) -> Iterator[str]:
-    """Turn `{apps,infra}/*` into two globs."""
+def _expand_alternatives(glob: str) -> Iterator[str]:
+    """Turn `{apps,infra}/*`, or `@(apps|infra)/*`, into two globs."""
     found = _ALTERNATIVES.search(glob)
     if found is None:
         yield glob
         return
-    for choice in found[1].split(","):
-        yield from _expand_braces(f"{glob[: found.start()]}{choice}{glob[found.end() :]}")
+    for choice in found[1].split(",") if found[2] is None else found[2].split("|"):
+        yield from _expand_alternatives(f"{glob[: found.start()]}{choice}{glob[found.end() :]}")
 
 
 def join(folder: str, *relative: str) -> str:

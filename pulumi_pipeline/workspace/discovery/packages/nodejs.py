@@ -89,7 +89,12 @@ class NodeJs(Ecosystem):
         listed = self.manifests.data(join(top, PNPM_WORKSPACE)) or self.package_file(top).get("workspaces")
         # Yarn and bun also take the list under `packages`, as pnpm does.
         globs = list(strings(listed.get("packages") if isinstance(listed, dict) else listed))
+        if any(glob.startswith("!") for glob in globs) and self._is_classic_yarn(top):
+            globs = [glob for glob in globs if not glob.startswith("!")]  # It ignores them.
         return Members(top, globs) if globs else None
+
+    def _is_classic_yarn(self, top: str) -> bool:
+        return "# yarn lockfile v1" in self.manifests.text(join(top, "yarn.lock"))[:200]
 
     def _read_members_by_name(self, top: str) -> dict[str, list[str]]:
         members = self._members(top)
