@@ -13,6 +13,7 @@ from pulumi_pipeline.model.wording import some
 from pulumi_pipeline.repository.commits import current_branch, resolve
 from pulumi_pipeline.system.parallel import parallel_map
 from pulumi_pipeline.workspace.changes.attribution import attribute, find_base, paths_since
+from pulumi_pipeline.workspace.discovery.stack_names import unprotected_look_alikes
 from pulumi_pipeline.workspace.graph.order import Graph, reach
 from pulumi_pipeline.workspace.graph.selection import check_readable, is_within, named_steps, passed_over
 
@@ -71,6 +72,7 @@ class Selector:
         if not (selection.changed or selection.steps) and only is None:
             choice.notes += passed_over(estate, self._scopes_passed_over())
         check_readable(estate, map(scope_of, choice.why))
+        choice.notes += unprotected_look_alikes(estate.config, choice.why.keys() & estate.stacks.keys())
         return choice
 
     def _scopes_passed_over(self) -> list[str]:

@@ -12,6 +12,8 @@ from pulumi_pipeline.model.report import Operation
 
 _NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_.-]*")
 
+PlanAction = Literal["deploy", "destroy", "revert"]
+
 
 class Resource(Struct, frozen=True):
     """In its values, "[secret]" and "[unknown]" stand for such values."""
@@ -31,6 +33,8 @@ class Plan(Struct, frozen=True):
 
     id: StepId
     resources: Sequence[Resource] = ()
+    # A diff shows the plan of a deploy, so it has that action.
+    action: PlanAction = "deploy"
 
 
 Check = Callable[[Plan], Iterable[str] | None]

@@ -15,8 +15,8 @@ from pulumi_pipeline.steps.python.calls import step_context
 
 
 class Team(Gate):
-    actions = ("diff", "deploy")
-    # Again before the apply, since it may go by the time of day.
+    actions = ("diff", "deploy", "destroy")
+    # It is asked again before the apply, since it may go by the time of day.
     moments = ("plan", "apply")
 
     def __init__(self, context: RunContext, defined: team_gate.TeamGate) -> None:
@@ -28,12 +28,13 @@ class Team(Gate):
         step = subject.step
         if step.state != "planned":
             return None
-        plan = team_gate.Plan(StepId(step.id), tuple(_resources(step.plan or Plan())))
+        action: team_gate.PlanAction = "destroy" if self.request.action == "destroy" else "deploy"
+        plan = team_gate.Plan(StepId(step.id), tuple(_resources(step.plan or Plan())), action)
         called = step_context(self.context, step.id, step.runner.place, "diff")
         found: list[Objection] = []
 
         def gather() -> None:
-            """One at a time, so that a reason which it gave before it raised still refuses."""
+            """Collect the reasons one by one, so that those given before an exception still refuse."""
             for reason in team_gate.reasons_of(self._defined, plan):
                 found.append(Objection(reason))
 
@@ -47,7 +48,11 @@ class Team(Gate):
 
 
 def _resources(plan: Plan) -> Iterator[team_gate.Resource]:
-    """Copies, so that a gate can't change the plan. Some changes, such as a Python step's, stand alone."""
+    """Yield the plan's resources as a gate sees them: first those that change, then the rest.
+
+    They are copies, so that a gate can't alter the plan. A change with no declared resource behind it, such
+    as a Python step's, gives its own values as the inputs.
+    """
     declared = {each.urn: each for each in plan.all_resources}
     for change in plan.resources:
         if change.type == STACK_TYPE:

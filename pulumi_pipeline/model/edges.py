@@ -42,6 +42,8 @@ class ListedStep(Struct, frozen=True):
     task: str
     needs: tuple[str, ...]
     why: tuple[str, ...] = ()
+    # It may make references that `needs` lacks, since they can't be read from its source.
+    may_need_more: bool = False
 
 
 class Listing(Struct, frozen=True, kw_only=True):

@@ -55,6 +55,8 @@ class Request(Struct, frozen=True, kw_only=True):
     expired: bool = False
     # What `exec` runs.
     command: tuple[str, ...] = ()
+    # The descriptor that gets its stdout untouched. With None, each line is shown under its step's name.
+    command_stdout: int | None = None
     # Reports that this run reads or writes, which `checkout` overlooks.
     report_files: tuple[Path, ...] = ()
     # Where this run prints. If that is a file, `checkout` overlooks it too.

@@ -16,12 +16,13 @@ class CommandRunner(Runner):
         self._context = context
         self._stack = stack
         self._command = context.request.command
+        self._stdout = context.request.command_stdout
         self.place = context.new_environment(stack.id)
         # The stacks of a scope share a folder.
         self.lane = stack.scope
 
     def plan(self, step: StepRun, run: Snapshot) -> Result:
-        """Its source says what it reads, even if it has never been deployed."""
+        """Order the step by the references in its source, since it may never have been deployed."""
         edges, _ = self._context.pipeline.source_edges([step.id])
         return Result("planned", edges=tuple(edges))
 
@@ -39,17 +40,22 @@ class CommandRunner(Runner):
         return Result("applied", applied=Applied(opaque=True))
 
     def _run_at_terminal(self, env: Mapping[str, str]) -> int:
-        """It gets the keyboard, Ctrl-C included, and has no time limit."""
+        """Run the command with the keyboard, Ctrl-C included, and with no time limit."""
         with self._context.listener.paused():
             try:
                 folder = self._stack.project.directory
-                return LoggedProcess(self._command, hide_arguments=True, cwd=folder, env=env).wait()
+                return LoggedProcess(
+                    self._command, hide_arguments=True, cwd=folder, env=env, stdout=self._stdout
+                ).wait()
             except OSError as error:
                 raise StepFailed(f"Couldn't start {self._command[0]}: {error}") from None
 
     def _run_attributed(self, env: Mapping[str, str]) -> int:
-        # Not the step's log, which is kept: the command may print secrets that we don't know.
+        """Run the command under the step's clock, and show each line under the step's name."""
+        # The step's log is kept, and the command may print secrets that we don't know, so use a scratch file.
         place, folder = self.place, self._stack.project.directory
         output = place.scratch / "output"
         with self._context.phase(self._stack.id, "running"):
-            return run_by_line(self._command, folder, env, output, place.clock, place.say, mutates=True)
+            return run_by_line(
+                self._command, folder, env, output, place.clock, place.say, mutates=True, stdout=self._stdout
+            )

@@ -1,5 +1,6 @@
-"""Installs a stack's dependencies and plugins: what `install` does. It changes no stack, so all is its plan.
+"""Installs a stack's dependencies and plugins: what `install` does.
 
+It changes no stack, so all the work is done in the planning phase.
 Of the steps that share a project or a workspace, the first by name does the work, and the rest wait for it.
 """
 
@@ -29,7 +30,7 @@ class InstallRunner(Runner):
         projects = self._projects_in_folder(run)
         first = projects[self._stack.scope]
         if first is not self:
-            return self._follow(run.steps[first._stack.id])
+            return self._share_result_of(run.steps[first._stack.id])
         earlier = [each for each in projects.values() if each._stack.id < step.id]
         sharing = [each for each in projects.values() if each._dependencies == self._dependencies]
         installer = sharing[0] if self._dependencies.command else self
@@ -42,7 +43,7 @@ class InstallRunner(Runner):
         if self._context.request.dry:
             return Result("planned", self._description())
         if installer is not self and not installer._has_installed_dependencies:
-            return self._follow(run.steps[installer._stack.id])
+            return self._share_result_of(run.steps[installer._stack.id])
         with self._context.phase(step.id, "installing"):
             if installer is self:
                 self._install_dependencies([each._stack for each in sharing])
@@ -51,7 +52,7 @@ class InstallRunner(Runner):
         return Result("planned")
 
     def _projects_in_folder(self, run: Snapshot) -> dict[str, "InstallRunner"]:
-        """By scope, the first step of each project whose dependencies go where this one's do."""
+        """Return, by scope, the first step of each project that installs into the same folder as this."""
         found: dict[str, InstallRunner] = {}
         for name in sorted(run.steps):
             other = run.steps[name].runner
@@ -59,7 +60,8 @@ class InstallRunner(Runner):
                 found.setdefault(other._stack.scope, other)
         return found
 
-    def _follow(self, other: StepRun) -> Result:
+    def _share_result_of(self, other: StepRun) -> Result:
+        """Wait for the step that installs on this one's behalf, and take its result."""
         if not other.is_planned:
             return Result("queued", waits_for=frozenset([other.id]))
         if other.state == "planned":
@@ -79,5 +81,11 @@ class InstallRunner(Runner):
     def _description(self) -> str:
         estate, command = self._context.pipeline.estate, self._dependencies.command
         if not command:
-            return f"It would run `pulumi install` in {estate.relative(self._stack.project.directory)}."
-        return f"It would run `{' '.join(command)}` in {estate.relative(self._dependencies.folder)}."
+            return (
+                f"It would run `pulumi install` in {_place(estate.relative(self._stack.project.directory))}."
+            )
+        return f"It would run `{' '.join(command)}` in {_place(estate.relative(self._dependencies.folder))}."
+
+
+def _place(folder: str) -> str:
+    return "the repository's root" if folder == "." else folder

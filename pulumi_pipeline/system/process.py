@@ -82,6 +82,7 @@ def start(
     stdin: int = subprocess.DEVNULL,
     *,
     hide_arguments: bool = False,
+    stdout: int | None = None,
 ) -> "subprocess.Popen[bytes]":
     """Start a command in a session of its own, so that the terminal's Ctrl-C can't double our signal."""
     try:
@@ -91,7 +92,7 @@ def start(
             cwd=cwd,
             env=env,
             stdin=stdin,
-            stdout=output,
+            stdout=output if stdout is None else stdout,
             stderr=output,
             start_new_session=True,
         )
@@ -109,12 +110,14 @@ def supervise(
     mutates: bool,
     poll: Callable[[], bool],
     is_users: bool = False,
+    stdout: int | None = None,
 ) -> int:
     """Run a command to its end and give its exit status, or raise what `clock.stopped` gives.
 
     `poll` is called while it runs, and says whether the child is far enough along to stop cleanly.
     `is_users` marks a command that may be the user's own. Its arguments stay out of the debug log, and an
     interrupt goes to its whole process group, since a shell doesn't pass the signal on.
+    With a descriptor for `stdout`, only its stderr goes to `output`.
     """
     clock.check()
     # A file outlives us where a pipe wouldn't.
@@ -122,7 +125,7 @@ def supervise(
         # The child inherits the lock, which tells a later run that this log is still being written.
         with ignoring(OSError, doing="locking a log"):
             fcntl.flock(file, fcntl.LOCK_SH)
-        child = start(command, cwd, env, file, hide_arguments=is_users)
+        child = start(command, cwd, env, file, hide_arguments=is_users, stdout=stdout)
     # Popen's own wait with a timeout sleeps in turns, and so sees the end late.
     started, asked, ended = time.monotonic(), None, in_background(child.wait)
     while not wait([ended], POLL_SECONDS).done:
@@ -163,6 +166,7 @@ def run_by_line(
     hear: Callable[[str], None],
     *,
     mutates: bool,
+    stdout: int | None = None,
 ) -> int:
     """Supervise a command other than Pulumi's own operations, and pass on each line that it prints."""
     tail = Tail(output)
@@ -182,6 +186,7 @@ def run_by_line(
             mutates=mutates,
             poll=poll,
             is_users=True,
+            stdout=stdout,
         )
     finally:
         poll(last=True)

@@ -8,12 +8,21 @@ from pulumi_pipeline.engine.selector import Choice, Selector, learn_upstream
 from pulumi_pipeline.model.edges import ListedStep, Listing, LooseEnd
 from pulumi_pipeline.model.ids import scope_of, stack_of
 from pulumi_pipeline.model.request import Selection
+from pulumi_pipeline.model.wording import some
+from pulumi_pipeline.workspace.discovery.packages.graph import NOT_IMPORTED
+from pulumi_pipeline.workspace.discovery.packages.manifests import join, upwards
+from pulumi_pipeline.workspace.discovery.projects import program_folder
 from pulumi_pipeline.workspace.graph.cycles import cycle_error
 from pulumi_pipeline.workspace.graph.order import Graph, in_order
 
+_MAKES_REFERENCE = r"StackReference *\("
+_SOURCE_FILES = tuple(
+    f"*.{suffix}" for suffix in ["py", "ts", "mts", "cts", "js", "mjs", "cjs", "go", "cs", "fs", "java", "kt"]
+)
+
 
 class View:
-    """A selection, made with the edges that source shows; and, with `from_state`, those of the states."""
+    """Selects steps by the edges that their source shows. With `from_state`, it adds the states' edges."""
 
     def __init__(self, deployed: Deployed, selection: Selection, *, from_state: bool = False) -> None:
         self._deployed = deployed
@@ -22,6 +31,8 @@ class View:
         self._follows_edges = selection.downstream or selection.upstream
         self._read: set[str] = set()
         self._loose_ends: set[LooseEnd] = set()
+        # The files in which the source reader has found a reference.
+        self._cited: set[str] = set()
         self.graph = self._pipeline.new_graph()
         self.choice: Choice = Selector(deployed, selection, self.graph, self._find_edges).select("list")
 
@@ -32,6 +43,8 @@ class View:
         edges, loose_ends = pipeline.source_edges(unread)
         graph.add(edges)
         self._loose_ends.update(loose_ends)
+        places = [*(edge.where for edge in edges), *(end.where for end in loose_ends)]
+        self._cited.update(where.rpartition(":")[0] for where in places)
         if self._from_state:
             self._deployed.edges.add_edges(graph, unread)
             for stack in pipeline.stacks_among(unread):
@@ -45,6 +58,7 @@ class View:
         cycle = cycle_error(graph, why)
         waits = graph.waits(why)
         order = list(in_order(waits if cycle else with_promotion(pipeline.config, waits, pipeline.stacks)))
+        unsure = self._steps_with_unread_references()
         steps = (
             ListedStep(
                 id=step,
@@ -54,6 +68,7 @@ class View:
                 task=task_of(step),
                 needs=tuple(sorted(graph.producers(step))),
                 why=tuple(why[step]),
+                may_need_more=step in unsure,
             )
             for step in order
         )
@@ -61,11 +76,52 @@ class View:
             steps=tuple(steps),
             edges=tuple(edge for step in order for edge in graph.edges_into(step)),
             loose_ends=tuple(sorted(end for end in self._loose_ends if end.consumer in why)),
-            warnings=(*self.choice.notes, *self._unknown_edges(), *([str(cycle)] if cycle else ())),
+            warnings=(*self.choice.notes, *self._caveats(unsure), *([str(cycle)] if cycle else ())),
         )
 
-    def _unknown_edges(self) -> Iterator[str]:
-        """A run follows the edges in deployed state, which source may not show."""
+    def _steps_with_unread_references(self) -> set[str]:
+        """Return the selected stacks that may make a reference whose name the source reader can't tell."""
+        stacks = self._pipeline.stacks_among(self.choice.why)
+        unsure = {end.consumer for end in self._loose_ends if end.kind == "unresolved"}
+        for helper in self._unread_helpers():
+            # If no manifest or `watch` says who uses it, anyone may.
+            unsure |= self._pipeline.files.owners(helper) or {stack.id for stack in stacks}
+        inventory = self._deployed.inventory
+        return {
+            stack.id
+            for stack in stacks
+            if stack.id in unsure and not (self._from_state and inventory.summary(stack).resources)
+        }
+
+    def _unread_helpers(self) -> list[str]:
+        """List the source files outside every project that make a reference, and that no edge comes from."""
+        git, estate = self._pipeline.git, self._pipeline.estate
+        found = git and git.ask("grep", "-lzIE", "--untracked", _MAKES_REFERENCE, "--", *_SOURCE_FILES)
+        if not found:
+            return []
+        programs = {
+            join(estate.relative(folder))
+            for project in estate.projects.values()
+            for folder in (project.directory, program_folder(project.main or project.directory))
+        }
+        return [
+            path
+            for path in found.split("\0")
+            if path
+            and path not in self._cited
+            and programs.isdisjoint(upwards(path))
+            and not NOT_IMPORTED.search(path)
+        ]
+
+    def _caveats(self, unsure: set[str]) -> Iterator[str]:
+        """Say where these edges may be fewer than those that a run follows, and how to see the rest."""
+        if unsure:
+            how = "" if self._from_state else "add --deployed, or "
+            yield (
+                f"What {some(sorted(unsure))} may need can't be told from the source, as when a helper makes "
+                f"the reference. A run finds every reference by itself. To see them, {how}read "
+                "`needs` in the report of `diff --json`."
+            )
         if self._follows_edges and self._read and not self._from_state:
             yield (
                 "These are the edges that source shows. A run also follows those in deployed state, and may "

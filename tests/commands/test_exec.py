@@ -78,3 +78,21 @@ def test_one_step_at_a_terminal_is_interactive(estate):
 
     assert Terminal(estate, f"network.dev.exec -- {ask}").answer("Name?", "web").finish() == 0
     assert json.loads((estate.root / "deploy/network/answer").read_text()) == ["web", True]
+
+
+def test_for_one_stack_stdout_is_the_commands_own(estate):
+    estate.add_scope("network")
+    estate.add_scope("apps")
+    text = "https://user:word@example.com/a\r\n\x1b[1m no newline"
+    show = python(f"import sys; sys.stdout.write({text!r}); print('aside', file=sys.stderr)")
+    saved = estate.base / "saved"
+
+    for front in ("inv network.dev.exec", "pulumi-pipeline exec --step network/dev"):
+        line = f"{front} -- {show} > {saved}"
+        run = estate.start("sh", f"-c {shlex.quote(line)}").finish()
+
+        assert (run.code, saved.read_bytes()) == (0, text.encode())
+        assert "[network/dev] aside" in run.stderr and "Exec done" in run.stderr
+    assert estate.cli("hold --step apps/dev --why busy").code == 0
+    refused = estate.cli(f"apps exec dev -- {show}")
+    assert (refused.code, refused.stdout) == (3, "")

@@ -82,3 +82,31 @@ def test_graph_refuses_a_format_that_it_lacks(chain):
     run = chain.cli("graph -o graph.png")
 
     assert (run.code, ".html or .dot or .mmd" in run.stderr) == (2, True)
+
+
+def test_list_says_which_steps_may_need_more_than_their_source_shows(chain):
+    chain.write_program("app", "pulumi.StackReference(name_of('net'))")
+
+    run = chain.cli("list --stack dev")
+
+    assert [line.split(".*")[1].strip() for line in run.stdout.splitlines()[1:]] == [
+        "-",
+        "net/dev",
+        "db/dev, ?",
+    ]
+    assert "What app/dev may need can't be told" in run.stderr
+    assert "add --deployed" in " ".join(run.stderr.split())
+
+
+@pytest.mark.parametrize(
+    ("watch", "unsure"), [("net/dev", ["net/dev"]), ("", ["app/dev", "db/dev", "net/dev"])]
+)
+def test_a_shared_helper_that_makes_references_leaves_its_users_unsure(chain, watch, unsure):
+    chain.configure(watch={watch: ["lib/**"]} if watch else {})
+    chain.write("tests/test_it.py", "pulumi.StackReference(name)")
+    assert chain.cli("list").stderr == ""
+    chain.write("lib/stacks.py", "def output_of(name, key):\n    return StackReference(name).outputs[key]")
+
+    steps = chain.cli("list --stack dev --json").steps
+
+    assert sorted(step for step in steps if steps[step]["may_need_more"]) == unsure

@@ -134,3 +134,28 @@ def test_a_gate_that_is_not_listed_gets_a_warning(repo):
     repo.define(f"{STEPS}\nmine = gate('mine')(list)\nns = namespace(steps=steps)")
 
     assert "makes the gate mine, which is never asked" in repo.cli("diff --all").text
+
+
+FREEZE = """
+from pulumi_pipeline import gate, namespace
+
+@gate("freeze")
+def freeze(plan):
+    yield f"No {plan.action} today: {[(each.op, each.name) for each in plan.resources]}"
+
+ns = namespace(gates=[freeze])
+"""
+
+
+def test_it_is_asked_about_a_destroy(estate):
+    estate.add_scope("app", 'Item("web", name="web")', vault=True)
+    estate.up("app/dev")
+    estate.set_tasks(FREEZE)
+    estate.cloud.forget_calls()
+
+    run = estate.cli("app destroy dev --yes")
+
+    assert (run.code, run.refused_by, estate.cloud.mutations) == (3, {"freeze"}, [])
+    assert run.reasons("freeze").startswith("No destroy today: [('delete', 'web')]\n")
+    assert estate.cli("app destroy dev --yes --allow freeze").gates_that("waived") == {"freeze"}
+    assert estate.cloud.objects == set()

@@ -22,13 +22,19 @@ from pulumi_pipeline.workspace.discovery.estate import SCOPES_DIR_VARIABLE, Esta
 from pulumi_pipeline.workspace.discovery.projects import find_project_files, folder_around, suggest_scopes_dir
 from pulumi_pipeline.workspace.discovery.proposal import Proposal, propose_stacks
 from pulumi_pipeline.workspace.discovery.shared_files import propose_watch
+from pulumi_pipeline.workspace.discovery.stack_names import propose_promotion, propose_protected
 
 _REASONS = {
     "stacks": "stacks that the backend has, and that have no file here. Drop any that are someone's own.",
     "exclude": "samples and templates, which are no steps.",
     "settings": "the organization that each stack is in, or will be created in.",
+    "protected_stacks": "the stacks whose names say production. They get the strictest gates.",
+    "promotion": "each of these takes only a program that the stack after the colon has applied.",
     "watch": "shared code that no manifest declares. A change to it counts as a change to these steps.",
 }
+_NOTHING_PROTECTED = (
+    "No stack's name says production, so none is protected. If any is, list it under `protected_stacks`."
+)
 _TASKS = "from pulumi_pipeline import namespace\n\nns = namespace()\n"
 _KEEPING_TASKS = """\
     from pulumi_pipeline import namespace
@@ -68,16 +74,19 @@ def run(call: Call) -> ExitCode:
     estate, proposal = _survey(root, scopes_dir, may_widen=not named)
     place = "this repository" if estate.scopes_dir == estate.root else estate.relative(estate.scopes_dir)
     found = f"{count(len(estate.stacks), 'stack')} of {count(len(estate.projects), 'project')}"
-    said = [f"Found {found} in {place}.", *(() if named else _narrower(estate))]
+    said = [f"Found {found} in {place}.", *(() if named else _suggest_narrower_scopes_dir(estate))]
     said += [*proposal.remarks, *_write_config(estate, proposal), *_write_tasks(root)]
-    said.append(_ENDING.format(**_our_source()))
+    said.append(_ENDING.format(**_installed_from()))
     Screen(sys.stdout).explain("\n".join(said))
     Screen(sys.stderr).warn(estate.warnings)
     return ExitCode.DONE
 
 
 def _survey(root: Path, scopes_dir: str, *, may_widen: bool) -> tuple[Estate, Proposal]:
-    """The estate as it is with the proposal taken."""
+    """Return the estate with the proposal applied to it, and the proposal.
+
+    With `may_widen`, take a higher scopes directory if the backend has stacks of projects outside this one.
+    """
     estate = load_estate(root, scopes_dir)
     projects = [file.parent for file in find_project_files(root, root)] if may_widen else []
     outside = [estate.relative(folder) for folder in projects if not folder.is_relative_to(estate.scopes_dir)]
@@ -93,8 +102,8 @@ def _survey(root: Path, scopes_dir: str, *, may_widen: bool) -> tuple[Estate, Pr
     return proposal.applied_to(estate), proposal
 
 
-def _narrower(estate: Estate) -> list[str]:
-    """A few stray projects make every other scope's name longer."""
+def _suggest_narrower_scopes_dir(estate: Estate) -> list[str]:
+    """Suggest a deeper scopes directory if it holds nearly all stacks, since it gives shorter names."""
     folders = Counter(
         folder for stack in estate.stacks.values() for folder in stack.project.directory.parents
     )
@@ -116,6 +125,8 @@ def _write_config(estate: Estate, proposal: Proposal) -> list[str]:
     place = f"scopes_dir: {quoted(estate.relative(estate.scopes_dir))}"
     stacks = grouped((literal_pattern(stack.scope), stack.name) for stack in proposal.stacks)
     watch = {} if estate.config.watch else propose_watch(estate)
+    protected = [] if estate.config.protected_stacks else propose_protected(estate.stacks)
+    promotion = {} if estate.config.promotion else propose_promotion(estate.stacks)
     sections = {
         "stacks": [f"  {quoted(scope)}: {quoted(names)}" for scope, names in stacks.items()],
         "exclude": [f"  - {quoted(pattern)}" for pattern in proposal.exclude],
@@ -123,16 +134,20 @@ def _write_config(estate: Estate, proposal: Proposal) -> list[str]:
             f"  {quoted(pattern)}: {{organization: {quoted(name)}}}"
             for pattern, name in proposal.organizations.items()
         ],
+        "protected_stacks": [f"  - {quoted(pattern)}" for pattern in protected],
+        "promotion": [f"  {quoted(later)}: {quoted(first)}" for later, first in promotion.items()],
         "watch": [f"  {quoted(pattern)}: {quoted(globs)}" for pattern, globs in watch.items()],
     }
     proposed = {key: [f"{key}:", *entries] for key, entries in sections.items() if entries}
     lines = [place]
     for key, section in proposed.items():
         lines += ["", f"# Proposed: {_REASONS[key]}", *section]
-    lines += ["", "# Steps behind the strictest gates.", '# protected_stacks: ["*/<stack>"]']
+    if not protected:
+        lines += ["", "# Steps behind the strictest gates.", '# protected_stacks: ["*/<stack>"]']
     if _create(estate.root / CONFIG_FILE, "\n".join(lines) + "\n"):
         keys = ", ".join(f"`{key}`" for key in proposed)
-        return [f"Wrote {CONFIG_FILE}." + (f" Look over what it proposes under {keys}." if keys else "")]
+        wrote = f"Wrote {CONFIG_FILE}." + (f" Look over what it proposes under {keys}." if keys else "")
+        return [wrote] if protected else [wrote, _NOTHING_PROTECTED]
     missing = [] if estate.config.scopes_dir else [place]
     missing += (line for section in proposed.values() for line in section)
     if not missing:
@@ -160,8 +175,8 @@ def _create(file: Path, text: str) -> bool:
     return True
 
 
-def _our_source() -> dict[str, str]:
-    """Where this installation came from, if that was a git URL."""
+def _installed_from() -> dict[str, str]:
+    """Return the git URL and commit that this installation came from, or placeholders for them."""
     source = json.loads(metadata.distribution("pulumi-pipeline").read_text("direct_url.json") or "{}")
     commit = source.get("vcs_info", {}).get("commit_id")
     if commit:

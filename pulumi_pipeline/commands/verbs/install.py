@@ -20,7 +20,7 @@ def run(call: Call) -> ExitCode:
 
 
 def _with_every_project(pipeline: Pipeline, selection: Selection) -> Pipeline:
-    """One with no known stack is the step `<scope>/*`, so that it is installed with no backend to ask."""
+    """Add the step `<scope>/*` for each project with no known stack, so that no backend need be asked."""
     if selection.stacks or selection.pending or selection.upstream or selection.downstream:
         return pipeline
     projects = (pipeline.estate.projects[scope] for scope in pipeline.index.scopes_without_steps)

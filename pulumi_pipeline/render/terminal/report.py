@@ -97,6 +97,8 @@ class ReportView:
     def _overview(self, report: Report) -> Iterator[Line]:
         alike = defaultdict(list)
         is_long = len(report.steps) > _MOST_STEPS and not self._detail
+        # The steps of one workspace would each name the same command.
+        is_long = is_long or (report.action == "install" and report.dry)
         for step in report.steps:
             reason = step.reason if step.status == "deferred" or not step.previewed else ""
             key = tuple(_gist(step, report.action)), because(step), reason
@@ -212,7 +214,7 @@ def _gist(step: StepReport, action: str) -> list[Part]:
         return [(step.status, _STATUS_STYLES.get(step.status, "dim"))]
     if action == "install":
         # Only in a dry run does it give a reason, which says what it would run.
-        return [("not installed", "dim") if step.reason else ("installed", "green")]
+        return [("would be installed", "") if step.reason else ("installed", "green")]
     gist = _tally(step.resources, action) or [(_without_resources(step), "" if step.has_changes else "dim")]
     if action == "drift" and step.status == "ok":
         gist = [("no drift", "green")]

@@ -17,7 +17,7 @@ def listing_lines(listing: Listing, width: int | None, *, tasks: bool = True) ->
         return
     rows = [
         ["STEP", "TASKS" if tasks else "", "NEEDS"],
-        *([step.id, f"{step.task}.*" if tasks else "", some(step.needs, 4) or "-"] for step in steps),
+        *([step.id, f"{step.task}.*" if tasks else "", _needs(step) or "-"] for step in steps),
     ]
     if width and sum(max(map(len, column)) + 2 for column in zip(*rows, strict=True)) - 2 > width:
         yield from _stacked(steps, width, tasks)
@@ -37,13 +37,17 @@ def _stacked(steps: tuple[ListedStep, ...], width: int, tasks: bool) -> Iterator
         yield [(step.id, "bold")]
         if tasks and step.task != step.id.translate(_AS_TASK):
             yield f"  tasks: {step.task}.*"
-        if step.needs:
-            yield from paragraph(f"needs: {some(step.needs, 4)}", width, "  ")
+        if needs := _needs(step):
+            yield from paragraph(f"needs: {needs}", width, "  ")
         yield from _reasons(step, width)
     if tasks:
         yield ""
         rule = f"In a task's name / is a dot, and . and _ are dashes: inv {steps[-1].task}.diff"
         yield from paragraph(rule, width, style="dim")
+
+
+def _needs(step: ListedStep) -> str:
+    return ", ".join(filter(None, (some(step.needs, 4), "?" * step.may_need_more)))
 
 
 def _reasons(step: ListedStep, width: int | None) -> Iterator[Line]:

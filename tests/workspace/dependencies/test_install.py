@@ -63,6 +63,9 @@ def test_it_takes_a_selection_and_a_dry_run_installs_nothing(workspace):
     dry = workspace.inv("--dry js.api.install")
     assert (dry.code, calls(workspace)) == (0, [])
     assert "It would run `pnpm install` in deploy/js." in dry.stdout
+    whole = workspace.inv("--dry install").stdout
+    assert (whole.count("pnpm install"), whole.count("in deploy/alone.")) == (1, 1)
+    assert "3 steps, each: would be installed\n  js/api/dev, js/api/prod" in whole
 
     assert "stackless/*: installed" in workspace.inv("stackless.install").stdout
     assert workspace.cli("alone install prod").code == 0

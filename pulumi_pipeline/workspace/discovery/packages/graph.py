@@ -19,7 +19,7 @@ from pulumi_pipeline.workspace.discovery.projects import program_folder
 
 _MANIFEST_NAMES = {name for kind in (NodeJs, Python, Go) for name in kind.manifest_names}
 # Hidden files, tests and Invoke's tasks, which no program imports.
-_NOT_IMPORTED = re.compile(
+NOT_IMPORTED = re.compile(
     r"(^|/)(\.|(tests?|__tests__)/|conftest\.py$)|[._](test|spec)\.\w+$|^tasks(\.py$|/)"
 )
 
@@ -80,7 +80,7 @@ class PackageGraph:
         return path in self._manifests.consulted or posixpath.basename(path) in _MANIFEST_NAMES
 
     def _is_source(self, ecosystem: Ecosystem, path: str, folders_between: list[str]) -> bool:
-        if not path.endswith(ecosystem.source_suffixes) or _NOT_IMPORTED.search(path):
+        if not path.endswith(ecosystem.source_suffixes) or NOT_IMPORTED.search(path):
             return False
         manifests = (join(folder, name) for folder in folders_between for name in ecosystem.manifest_names)
         return not any(map(self._manifests.exists, manifests))
