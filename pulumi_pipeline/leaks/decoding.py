@@ -3,58 +3,35 @@
 import codecs
 import re
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain
+
+from pulumi_pipeline.system.byte_order_marks import encoding_of
 
 _SAMPLE = 64 * 1024
-# UTF-32 first: its little-endian mark starts with UTF-16's.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _NOT_TEXT = r"[\x00-\x07\x0e-\x1a\x1c-\x1f\ufffd]"
 _WIDE_RUN = r"(?:[^\0]\0{1,3}+){4,}+"
 
 
 def decode(blocks: Iterator[bytes]) -> Iterator[str] | None:
-    """The text, block by block, or None for a binary file."""
+    """Return the text block by block, or None for a binary file. With no byte order mark it is UTF-8."""
     first = next(blocks, b"")
-    encoding = _encoding(first[:_SAMPLE])
-    return _decoded(chain([first], blocks), encoding) if encoding else None
-
-
-def _decoded(blocks: Iterator[bytes], encoding: str) -> Iterator[str]:
+    encoding = encoding_of(first)
+    if encoding == "utf-8-sig" and _is_binary(first[:_SAMPLE]):
+        return None
     decoder = codecs.getincrementaldecoder(encoding)(errors="replace")
-    for block in blocks:
-        text = decoder.decode(block)
-        yield _without_nuls(text) if "\0" in text else text
+    return (_without_nuls(decoder.decode(block)) for block in chain([first], blocks))
 
 
 def _without_nuls(text: str) -> str:
-    """Reads the UTF-16 that PowerShell's `>>` appends to an 8-bit file. A stray NUL parts two words."""
+    """Drop the NULs of UTF-16 that has no mark, as PowerShell's `>>` appends. A stray one parts words."""
+    if "\0" not in text:
+        return text
     return re.sub(_WIDE_RUN, lambda run: run[0].replace("\0", ""), text).replace("\0", " ")
 
 
-def _encoding(sample: bytes) -> str | None:
-    for mark, encoding in _MARKS:
-        if sample.startswith(mark):
-            return encoding
+def _is_binary(sample: bytes) -> bool:
+    """Say whether it has NULs, and over one in a hundred of its other characters is not text."""
     if b"\0" not in sample:
-        return "utf-8-sig"
-    narrow = sample.replace(codecs.BOM_UTF16_LE, b"").replace(b"\0", b"").decode(errors="replace")
-    narrow_is_text = _is_text(narrow)
-    # An 8-bit line can pass for Chinese in UTF-16, so it is tried first.
-    if narrow_is_text and re.search(rb"[ -~]{2}\r?\n[^\0]|[ -~]{12}", sample):
-        return "utf-8-sig"
-    readings = {name: sample.decode(name, errors="replace") for name in ("utf-16-le", "utf-16-be")}
-    wide = max(readings, key=lambda name: len(readings[name].encode("ascii", errors="ignore")))
-    if _is_text(readings[wide]) and re.search(r"[\t\r\n -~]{4}", readings[wide]):
-        return wide
-    return "utf-8-sig" if narrow_is_text else None
-
-
-def _is_text(text: str) -> bool:
-    """Whether at most one character in a hundred is undecodable or a control code."""
-    beyond_allowance = islice(re.finditer(_NOT_TEXT, text), len(text) // 100, None)
-    return bool(text) and not any(beyond_allowance)
+        return False
+    text = sample.replace(codecs.BOM_UTF16_LE, b"").replace(b"\0", b"").decode(errors="replace")
+    return not text or len(re.findall(_NOT_TEXT, text)) > len(text) // 100

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from typing import NamedTuple
 
 from pulumi_pipeline.leaks.decoding import decode
@@ -19,6 +19,13 @@ _MOST_OLD_FINDINGS = 250_000
 class Source(NamedTuple):
     path: str
     read: Callable[[], Iterator[bytes]] | None  # a submodule has only a name
+
+
+class _Listed(NamedTuple):
+    matches: list[Match]
+    # By rule and value: the repeats that have no match of their own above.
+    only_counted: Counter[tuple[str, str]]
+    is_cut_short: bool
 
 
 class Scanner:
@@ -41,12 +48,13 @@ class Scanner:
         before = [version for version in before if not self._excludes(version.path)]
         try:
             old_names = (match for version in before for match in self._matcher.in_name(version.path))
-            matches = list(_added(self._matcher.in_name(file.path), old_names))
+            found = _added(self._matcher.in_name(file.path), old_names)
             content = self._content(file)
             if content is not None:
                 old_content = (match for version in before for match in self._content(version) or ())
-                matches += islice(_added(content, old_content), MOST_FINDINGS_PER_FILE + 1)
-            fixes = self._fixes(file, matches) if matches else {}
+                found = chain(found, _added(content, old_content))
+            listed = _listed(found)
+            fixes = self._fixes(file, listed.matches) if listed.matches else {}
         except OSError as error:
             raise PipelineError(
                 f"{self.mask(file.path)} can't be read: {error.strerror}.",
@@ -56,16 +64,16 @@ class Scanner:
             raise PipelineError(f"{self.mask(file.path)}: {error.message}", error.hint) from None
         if file.read:
             self._counts["binary" if content is None else "scanned"] += 1
-        if matches:
-            self._record(self._masked(file.path, matches), matches, "content", commit, fixes)
+        if listed.matches:
+            self._record(self._masked(file.path, listed.matches), listed, "content", commit, fixes)
 
     def scan_message(self, message: bytes, commit: str) -> None:
         self._counts["commits"] += 1
         matches = self._matcher.in_text([message.decode(errors="replace")], MESSAGE_PATH)
-        self._record(MESSAGE_PATH, list(islice(matches, MOST_FINDINGS_PER_FILE + 1)), "message", commit, {})
+        self._record(MESSAGE_PATH, _listed(matches), "message", commit, {})
 
     def add(self, report: LeakReport) -> None:
-        """Take in what another scanner found in files."""
+        """Add what another scanner found in files."""
         self._findings += report.findings
         self._truncated += report.truncated
         self._counts.update(scanned=report.scanned, binary=report.skipped_binary, excluded=report.excluded)
@@ -99,19 +107,36 @@ class Scanner:
         return text
 
     def _record(
-        self, path: str, matches: list[Match], where: str, commit: str | None, fixes: dict[Place, str]
+        self, path: str, listed: _Listed, where: str, commit: str | None, fixes: dict[Place, str]
     ) -> None:
-        if len(matches) > MOST_FINDINGS_PER_FILE:
+        if listed.is_cut_short:
             self._truncated.append(path)
-        for rule, line, column, _, masked, _ in matches[:MOST_FINDINGS_PER_FILE]:
+        for rule, line, column, value, masked, _ in listed.matches:
             place, fix = where if line else "name", fixes.get((line, column))
-            self._findings.append(
-                Finding(path, line, column, rule.name, rule.summary, masked, place, commit, fix)
-            )
+            finding = Finding(path, line, column, rule.name, rule.summary, masked, place, commit, fix)
+            times = 1 + listed.only_counted.pop((rule.name, value), 0)
+            self._findings.append(finding._replace(times=times, value_id=hash(value)))
+
+
+def _listed(matches: Iterable[Match]) -> _Listed:
+    """Keep a file's matches. Past the limit, a repeated value is only counted, so that it hides no other."""
+    kept: list[Match] = []
+    values: set[tuple[str, str]] = set()
+    only_counted: Counter[tuple[str, str]] = Counter()
+    for match in matches:
+        value = match.rule.name, match.value
+        if value not in values and len(values) == MOST_FINDINGS_PER_FILE:
+            return _Listed(kept, only_counted, is_cut_short=True)
+        if value in values and len(kept) >= MOST_FINDINGS_PER_FILE:
+            only_counted[value] += 1
+        else:
+            kept.append(match)
+            values.add(value)
+    return _Listed(kept, only_counted, is_cut_short=False)
 
 
 def _added(matches: Iterable[Match], old_matches: Iterator[Match]) -> Iterator[Match]:
-    """The matches beyond the old ones, which are only looked for once there is a match to explain."""
+    """Yield the matches that the old versions didn't have. Those are only scanned once there is a match."""
     old: Counter[int] | None = None
     for match in matches:
         if old is None:

@@ -24,6 +24,28 @@ def test_a_finding_gives_path_line_and_rule_and_no_value_in_any_locale(clone):
     assert "\x1b" not in run.stdout
 
 
+def test_a_repeated_value_is_one_finding_with_a_count_and_buries_no_other(clone):
+    url = f"https://shop-{ACCOUNT}.d.codeartifact.eu-west-1.amazonaws.com/npm\n"
+    clone.stage("a/yarn.lock", url * 1200 + TOKEN)
+    clone.stage("b/yarn.lock", url * 2)
+
+    text, report = leak_canary().stdout, json.loads(leak_canary("--json").stdout)
+
+    assert text.splitlines()[:7] == [
+        "a/yarn.lock:1: aws-account-id: an AWS account id: ********",
+        "  It occurs 1,202 times. Also in:",
+        "    a/yarn.lock:2, 3, 4, 5, 6, ...",
+        "    b/yarn.lock:1, 2",
+        "a/yarn.lock:1201: github-token: a GitHub token: ghp_********",
+        "",
+        "leak-canary: 2 findings in 2 files.",
+    ]
+    account, token = report["findings"]
+    assert (account["count"], token["count"], token["repeats"], report["truncated"]) == (1202, 1, [], [])
+    assert account["repeats"][-1] == {"path": "b/yarn.lock", "line": 2, "column": 14, "commit": None}
+    assert "value_id" not in token
+
+
 def test_json_is_alone_on_stdout(clone):
     commit = clone.commit("a.txt", TOKEN)
 

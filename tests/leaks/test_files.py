@@ -56,7 +56,7 @@ def test_outside_git_files_and_folders_must_be_named(tmp_path):
 def test_every_unicode_encoding_is_read(tmp_path, encoding, mark):
     file = tmp_path / "a.txt"
     texts = [f"one\r\nkey = {TOKEN}\r\n"]
-    if mark or "32" not in encoding:
+    if mark or encoding == "utf-8":
         texts.append(f"{'上面的中文' * 50}\n账号{TOKEN}上")
     for text in texts:
         file.write_bytes(f"{mark}{text}".encode(encoding))
@@ -156,7 +156,7 @@ def test_a_long_line_is_read_in_bounded_memory(tmp_path):
 
 
 def test_a_flood_of_findings_is_cut_short_and_says_so(clone):
-    clone.stage("a.txt", f"{TOKEN}\n" * 1500)
+    clone.stage("a.txt", "".join(f"{TOKEN[:-4]}{number:04}\n" for number in range(1500)))
 
     report = scan_files(clone.root)
 

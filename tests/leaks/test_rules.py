@@ -189,6 +189,27 @@ def test_twelve_digits_are_no_account_where_their_place_says_otherwise():
     assert rules_found(f"gcp: true\nawsAccountId: {ACCOUNT}", "values.yaml") == ["aws-account-id"]
 
 
+@pytest.mark.parametrize(
+    "line", ['uprn: "{}",', '"parcel": "{}"', "<Title>{}</Title>", "ref={}&by=laws", "order = ['{}']"]
+)
+def test_twelve_digits_under_a_key_are_an_account_only_near_a_sign_of_one(line):
+    line = line.format(ACCOUNT)
+
+    assert rules_found(line, "a.ts") == []
+    if "uprn" not in line:
+        assert rules_found(f"accounts:\n  {line}", "a.ts") == ["aws-account-id"]
+        assert rules_found(f"{line}\nnew aws.Provider()", "a.ts") == ["aws-account-id"]
+
+
+@pytest.mark.parametrize("key", ["password", "api-token"])
+@pytest.mark.parametrize("end", ["", "==", "..."])
+def test_a_sealed_value_passes_however_short(key, end):
+    entry = f"    {key}: Ag" + f"By7k2PQxTM+Rv9ZcWd4Ln8{end}\n"
+
+    assert rules_found(f"kind: SealedSecret\nspec:\n  encryptedData:\n{entry}", "a.yaml") == []
+    assert end == "..." or rules_found(f"spec:\n  values:\n{entry}", "a.yaml") == ["hardcoded-secret"]
+
+
 @pytest.mark.parametrize("comment", ["gitleaks:allow", "pragma: allowlist secret"])
 def test_another_scanners_comment_exempts_only_credentials(comment):
     assert rules_found(f"{TOKEN} {ACCOUNT}  # {comment}") == ["aws-account-id"]

@@ -5,13 +5,14 @@ import sys
 
 from pulumi_pipeline.commands.call import Call
 from pulumi_pipeline.leaks import scans
-from pulumi_pipeline.leaks.findings import LeakReport
+from pulumi_pipeline.leaks.findings import LeakReport, with_repeats_merged
 from pulumi_pipeline.model.errors import ExitCode, PipelineError
 from pulumi_pipeline.render.views.leaks import leaks_as_json, leaks_as_text, leaks_summary
 
 
 def run(call: Call) -> ExitCode:
     report = _scan(call)
+    report = report._replace(findings=with_repeats_merged(report.findings))
     if call.options.json:
         print(leaks_as_json(report))
         print(leaks_summary(report), file=sys.stderr)

@@ -23,6 +23,8 @@ _PROGRAM = r"\.(?:py|[cm]?[jt]s|go|cs|fs|java|tf|tfvars)$"
 _ENV_FILE = r"(?:^|[/.])env(?:rc|\.[\w-]+)?$"
 # How much of a value is judged. In a query string, each name's value may run to the end.
 _JUDGED = 320
+# How far a value may stand below `encryptedData`. Each one between takes over 700 characters.
+_SEALED_REACH = 64 * 1024
 _GAP = r"[ \t]{0,40}+"
 _QUOTE = r"""\\?["'`]"""
 _TYPE = r"(?::[ \t]?[A-Za-z&][\w.\[\]<>| ]{1,40}?| string)"
@@ -69,6 +71,8 @@ _ASSIGNMENT = (
     r"""(?=[\\"'`>(:=?\r\n\t]| (?:[^a-z]|string|or |[a-z]*+[^a-z\s.,:]))(?P<named>)"""
     rf"(?:{'|'.join(_GIVEN)}|(?P<beside>{'|'.join(_BESIDE)})){_VALUE}"
 )
+# What kubeseal writes starts with its key's length, in base64. Manuals and tests cut it short.
+_SEALED = r"A[Qg][A-D][A-Za-z0-9+/]*+={0,2}(?:\.\.\.+|\u2026)?"
 _EXPRESSION = r"^[a-z_][\w.]{3,}[(\[{<]|\\[a-z]|\[\w-\w|[(\[][a-z_]{3,}[.,)\]]"
 
 # Names are judged as lower-case words joined by `_`.
@@ -106,7 +110,7 @@ class Assignment(NamedTuple):
 def hardcoded_secrets(text: Text, keyword_ends: list[int]) -> Iterator[Found]:
     found_to = 0
     for name_start, start, value, kind, is_certain in _assignments(text, keyword_ends):
-        if start < found_to:
+        if start < found_to or _is_sealed(text, start, value):
             continue
         # A manual shows a short made-up password where it could have shown `<password>`.
         if text.is_manual and len(value) < 16:
@@ -121,6 +125,13 @@ def hardcoded_secrets(text: Text, keyword_ends: list[int]) -> Iterator[Found]:
         if is_word or _is_secret(value[:_JUDGED], kind, not is_real):
             found_to = start + len(value)
             yield name_start, start, found_to
+
+
+def _is_sealed(text: Text, start: int, value: str) -> bool:
+    """Say whether a value is the ciphertext of a Kubernetes SealedSecret."""
+    if not compiled(_SEALED).fullmatch(value):
+        return False
+    return text.content.rfind("encryptedData", max(start - _SEALED_REACH, 0), start) >= 0
 
 
 @lru_cache(maxsize=4096)

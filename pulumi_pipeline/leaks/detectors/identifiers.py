@@ -29,11 +29,14 @@ _ACCOUNT_NAME = (
 )
 _OTHER_NAME = (
     r"(?:^|_)(?:size|bytes|mem|memory|storage|disk|limit|quota|capacity|count|total|max|min|time|timestamp|ms"
-    r"|serial|version|seed|phone|project|folder|org|organization)s?(?:_num|_number)?$|^(?:mem|memory|max|min)_|_id$"
+    r"|serial|version|seed|phone|project|folder|org|organization|uprn)s?(?:_num|_number)?$|^(?:mem|memory|max|min)_|_id$"
 )
 _PART_OF_ANOTHER_ID = r"(?:https?://(?!\S*(?:aws|amazon))\S*/|xox\w-[\d-]*)$"
 # Google Cloud's projects have twelve digits, and among numbers of other lengths some have twelve.
 _OTHER_NUMBERS = r"(?i)google|gcp|gke|gcloud|gserviceaccount|(?<![\w.])(?:\d{9,11}|\d{13})(?![\w.])"
+# Not the end of "laws" or "draws".
+_SIGN_OF_AWS = r"(?<![a-z])aws|A(?i:ws)|(?i:amazon)"
+_KEY = r"""[\w-]["']?\]?(?: ?[:=] ?|>)["'\[]{0,2}$"""
 _DRAWINGS = (".svg", ".drawio", ".excalidraw")
 _TABLES = (".csv", ".tsv")
 _EITHER_OR = r"secret/(?:key|token|password|credential|config(?:[Mm]ap)?|value|variable|env|private)s?"
@@ -61,7 +64,7 @@ def is_bare_account(digits: str) -> bool:
 
 
 def is_aws_context(text: Text, start: int, end: int) -> bool:
-    """Whether what is around twelve digits lets them be an account. Sizes and others' ids have as many."""
+    """Say whether twelve digits may be an account, by the text around them. Other ids have twelve too."""
     line = text.content[max(start - 120, 0) : start].rpartition("\n")[2]
     # After a hyphen they end a name, as a bucket's often does.
     given_to = compiled(r"([A-Za-z][\w-]*)\W{1,8}(?<!-)$").search(line)
@@ -71,8 +74,12 @@ def is_aws_context(text: Text, start: int, end: int) -> bool:
     if compiled(_OTHER_NAME).search(name) or compiled(_PART_OF_ANOTHER_ID).search(line):
         return False
     around = f"{text.path} {text.content[max(start - 2000, 0) : end + 2000]}"
-    if compiled(r"(?i)aws|amazon").search(around):
+    if compiled(_SIGN_OF_AWS).search(around):
         return not text.path.endswith(_DRAWINGS)
+    # A key says what its value is, unless it stands under one such as `accounts`.
+    before = text.content[max(start - 500, 0) : start]
+    if compiled(_KEY).search(line) and not compiled(r"(?i)account|acct").search(f"{text.path} {before}"):
+        return False
     return not text.path.endswith(_DRAWINGS + _TABLES) and not compiled(_OTHER_NUMBERS).search(around)
 
 

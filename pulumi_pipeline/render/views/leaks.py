@@ -1,22 +1,30 @@
 """A leak report as plain text or JSON. Plain, because a commit hook can't wait for Rich to load."""
 
+import json
 from itertools import groupby
 
 from pulumi_pipeline.leaks.findings import MOST_FINDINGS_PER_FILE, Finding, LeakReport
+from pulumi_pipeline.model.grouping import grouped
 from pulumi_pipeline.model.redaction import printable
+
+_MOST_SHOWN = 5
 
 
 def leaks_as_json(report: LeakReport) -> str:
-    import json
-
-    findings = [finding._asdict() for finding in report.findings]
+    findings = list(map(_as_data, report.findings))
     return json.dumps({"schema": 1, "ok": not findings, **report._asdict(), "findings": findings}, indent=2)
+
+
+def _as_data(finding: Finding) -> dict[str, object]:
+    data = {name: value for name, value in finding._asdict().items() if name not in ("times", "value_id")}
+    return data | {"count": finding.times, "repeats": [repeat._asdict() for repeat in finding.repeats]}
 
 
 def leaks_as_text(report: LeakReport) -> str:
     lines: list[str] = []
     for fix, findings in groupby(report.findings, lambda finding: finding.fix):
-        lines += map(_line, findings)
+        for finding in findings:
+            lines += [_line(finding), *_repeat_lines(finding)]
         if fix:
             lines.append(f"  {_shown(fix)}")
     lines += [
@@ -56,6 +64,22 @@ def _line(finding: Finding) -> str:
     )
     commit = f" (commit {finding.commit[:10]})" if finding.commit else ""
     return f"{place}: {_shown(finding.rule)}: {what}{commit}"
+
+
+def _repeat_lines(finding: Finding) -> list[str]:
+    """Say how often the value occurs, and where else: a line for each of the first few files."""
+    if finding.times == 1:
+        return []
+    by_file = grouped(((each.path, each.commit), each.line) for each in finding.repeats)
+    lines = [f"  It occurs {finding.times:,} times. Also in:"]
+    for (path, commit), numbers in list(by_file.items())[:_MOST_SHOWN]:
+        listed = ", ".join(str(number) for number in numbers[:_MOST_SHOWN] if number)
+        place = f"{_shown(path)}:{listed}" if listed else _shown(path)
+        more = ", ..." if len(numbers) > _MOST_SHOWN else ""
+        lines.append(f"    {place}{more}{f' (commit {commit[:10]})' if commit else ''}")
+    if len(by_file) > _MOST_SHOWN:
+        lines.append(f"    and {_counted(len(by_file) - _MOST_SHOWN, 'more file')}, which --json lists")
+    return lines
 
 
 def _shown(text: str) -> str:
