@@ -10,7 +10,7 @@ from typing import Any
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.repository.git import Git, find_root
 from pulumi_pipeline.workspace.config.documents import Document, KeyPath
-from pulumi_pipeline.workspace.source.files import Documents, mapping, read_text, stack_file
+from pulumi_pipeline.workspace.source.files import Documents, mapping, read_text
 from pulumi_pipeline.workspace.source.names import Fact, Name, Place, Unknown
 
 # Not a config key such as `app:environment`, which is common and would cost a parse.
@@ -23,10 +23,10 @@ class Environments:
         self._documents = documents
 
     def places(self, stack: Stack) -> Iterator[tuple[str, Place]]:
-        """Each stack that the environment reads, with the file that says so."""
+        """Yield each stack that the environment reads, with the file that says so."""
         if stack.is_without_file:
             return
-        file = stack_file(stack)
+        file = str(stack.file)
         try:
             if not _ENVIRONMENT_KEY.search(read_text(file)):
                 return
@@ -56,7 +56,7 @@ class Environments:
                         yield found[0], Place(0)
 
     def _definitions(self, name: str) -> list[str]:
-        """`project/name` is a file `project/name.yaml`; a bare name is a `name.yaml` in any folder."""
+        """Find an environment's files: `project/name.yaml`, or for a bare name, `name.yaml` in any folder."""
         return [file for file in self._files.get(name.removeprefix("default/"), ()) if self._may_define(file)]
 
     def _may_define(self, file: str) -> bool:
@@ -105,7 +105,7 @@ def _blocks(document: Document, path: KeyPath, value: Any) -> Iterator[Place]:
 
 
 def _name(stack: Any) -> Name | None:
-    """Here two parts are `project/stack`, where a StackReference would read `organization/stack`."""
+    """Read a block's stack name. Two parts mean `project/stack`, unlike in a StackReference."""
     if not isinstance(stack, str) or "/" not in stack:
         return None
     return (Fact.ORGANIZATION, f"/{stack}") if stack.count("/") == 1 else (stack,)

@@ -18,20 +18,17 @@ _PYTHON_IMPORT = re.compile(
     re.DOTALL,
 )
 _PYTHON_NO_NAME = re.compile(r"#.*|\bas\s+\w+")
-# Compiled on first use, which an estate with no script never pays for.
 _SCRIPT_COMMENT = r"""(?s)("[^"\n]*"|'[^'\n]*'|`[^`]*`)|//[^\n]*|/\*.*?(?:\*/|\Z)"""
 _BRACES = r"\*(?: as [\w$]+)?|\{[^{}]*\}"
 _SCRIPT_IMPORT = (
-    rf"(?m)^(?:import(?! type )(?:(?P<names>(?: [\w$]+,?)? ?(?:{_BRACES})?)\s*from)?"
+    rf"(?m)^(?:import(?! type )(?:(?: [\w$]+,?)? ?(?:{_BRACES})?\s*from)?"
     rf"|export ?(?:{_BRACES})\s*from"
     r"""|(?:(?:const|let|var|import|\})[^\n"'?&|>]*)?require\()\s*["'](?P<path>\.[^"'\n]*)"""
 )
-_SCRIPT_NAME = r"(?<![\w$])(?<![^.]\.)(?<!typeof )([\w$]+)(?:\.([\w$]+))*(\(?)"
-_TYPE_NAME = r"[A-Z]+[a-z]"
 
 
 def script_file(path: str) -> str | None:
-    """A script may name what the compiler writes, while we read what it was given."""
+    """Find the source file for an import's path, which may name a folder or the compiled `.js` file."""
     stem, suffix = os.path.splitext(path)
     stem = stem if suffix in SCRIPTS else path
     wanted = (start + suffix for start in (stem, f"{stem}/index") for suffix in SCRIPTS)
@@ -39,7 +36,7 @@ def script_file(path: str) -> str | None:
 
 
 def python_imports(text: str, here: str, top: str) -> Iterator[str]:
-    """`here` is the module's folder, and `top` the program's."""
+    """Yield the files that a module in the folder `here` imports. `top` is the program's folder."""
     for found in _PYTHON_IMPORT.finditer(f"\n{text}"):
         if not found["names"]:
             continue
@@ -59,22 +56,9 @@ def python_imports(text: str, here: str, top: str) -> Iterator[str]:
                     break
 
 
-def script_imports(text: str, here: str, *, is_typed: bool) -> Iterator[str]:
-    code = re.sub(_SCRIPT_COMMENT, r"\1", text)
-    imports = [found for found in re.finditer(_SCRIPT_IMPORT, code) if "node_modules" not in found["path"]]
-    # TypeScript drops an import that gives it nothing but types.
-    values = _values(re.sub(_SCRIPT_IMPORT, "", code)) if is_typed and imports else None
-    for found in imports:
-        names = re.findall(r"[\w$]+", found["names"] or "")
-        is_kept = values is None or not names or not values.isdisjoint(names)
-        if is_kept and (file := script_file(os.path.normpath(f"{here}/{found['path']}"))):
+def script_imports(text: str, here: str) -> Iterator[str]:
+    """Yield the files that a script in the folder `here` imports by a relative path, except for types."""
+    for found in re.finditer(_SCRIPT_IMPORT, re.sub(_SCRIPT_COMMENT, r"\1", text)):
+        path = os.path.normpath(f"{here}/{found['path']}")
+        if "node_modules" not in found["path"] and (file := script_file(path)):
             yield file
-
-
-def _values(code: str) -> set[str]:
-    """The names that are used as values. One that reads like a type, and isn't called, is taken for one."""
-    return {
-        first
-        for first, last, call in re.findall(_SCRIPT_NAME, code)
-        if call or not re.match(_TYPE_NAME, last or first)
-    } - {"as", "type", "default"}

@@ -9,6 +9,7 @@ from functools import cache
 from pulumi_pipeline.model.layout import Project
 from pulumi_pipeline.workspace.discovery.projects import PROJECT_FILES
 from pulumi_pipeline.workspace.graph.order import reach
+from pulumi_pipeline.workspace.source.braces import brace_places
 from pulumi_pipeline.workspace.source.files import Documents, mapping, read_text
 from pulumi_pipeline.workspace.source.imports import SCRIPTS, python_imports, script_file, script_imports
 from pulumi_pipeline.workspace.source.names import Place, Unknown
@@ -93,7 +94,7 @@ class Programs:
         return script_file(folder + source) or script_file(f"{folder}/src{source}") or script_file(main)
 
     def _always_loaded(self, runtime: str, files: set[str], entry: str | None, folder: str) -> set[str]:
-        """A file that only some stacks load must give no edge."""
+        """Return the files that every stack of the project loads. Only those may give an edge."""
         if runtime == "go":
             return {file for file in files if os.path.dirname(file) == folder}
         if runtime == "dotnet":
@@ -104,7 +105,7 @@ class Programs:
 
 
 def _text(file: str) -> str:
-    """Nothing for a file that can't be read, which `_places_in` lists."""
+    """Return a file's text, or "" if it can't be read. `_places_in` lists such a file as unresolved."""
     try:
         return read_text(file)
     except Unknown:
@@ -115,7 +116,7 @@ def _imports_of(file: str, top: str) -> set[str]:
     text, here = _text(file), os.path.dirname(file)
     if file.endswith(".py"):
         return set(python_imports(text, here, top))
-    return set(script_imports(text, here, is_typed=file.endswith("ts")))
+    return set(script_imports(text, here))
 
 
 def _places_in(file: str, is_entry: bool) -> list[Place]:
@@ -128,9 +129,6 @@ def _places_in(file: str, is_entry: bool) -> list[Place]:
         suffix = os.path.splitext(file)[1]
         if suffix == ".py":
             return python_places(text)
-        # Imported late, so that an estate of Python alone never pays for it.
-        from pulumi_pipeline.workspace.source.braces import brace_places
-
         return brace_places(text, ".ts" if suffix in SCRIPTS else suffix, is_entry=is_entry)
     except (Unknown, RecursionError):
         return [Place(0)]

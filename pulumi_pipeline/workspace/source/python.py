@@ -19,7 +19,7 @@ from pulumi_pipeline.workspace.source.names import (
     place,
     with_default,
 )
-from pulumi_pipeline.workspace.source.python_flow import Module
+from pulumi_pipeline.workspace.source.python_module import Module
 
 _HELPER = re.compile(rf"{PYTHON_TEXT}|def\ \w+|(stack_ref(?:erence)?s?\()", re.DOTALL)
 # Called, renamed or passed on. A file that only has it in annotations isn't worth a parse.
@@ -36,12 +36,16 @@ def python_places(text: str) -> list[Place]:
             module = Module(ast.parse(text))
     except (SyntaxError, ValueError, MemoryError):
         raise Unknown from None
-    places += [place(call.lineno, _Reference(module, call).name) for call in module.calls["StackReference"]]
+    places += [
+        place(call.lineno, _Reference(module, call).name)
+        for call in module.nodes
+        if isinstance(call, ast.Call) and module.last_name(call.func) == "StackReference"
+    ]
     return places + list(_passed_on(module))
 
 
 def _helper_calls(text: str) -> Iterator[Place]:
-    """A helper's name gives no edge, but does show that something is missing here."""
+    """Yield an unresolved place for each call of a helper with a name like `get_stack_reference`."""
     line, position = 1, 0
     for found in _HELPER.finditer(text):
         if found[1]:
@@ -50,7 +54,7 @@ def _helper_calls(text: str) -> Iterator[Place]:
 
 
 def _passed_on(module: Module) -> Iterator[Place]:
-    """Where the class gets a subclass or another name, or is handed to a function that may call it."""
+    """Yield an unresolved place wherever `StackReference` is subclassed, renamed or passed to a function."""
     for node in module.nodes:
         if isinstance(node, ast.Call):
             given = [] if module.dotted(node.func).endswith(("isinstance", "cast")) else node.args
@@ -85,14 +89,9 @@ class _Reference:
         self._effort.spend()
         if not isinstance(node, ast.Name):
             return node
-        parents, target = self._module.parents, self._module.binding(node)
-        assignment = parents[target] if target else None
-        if not isinstance(assignment, ast.Assign | ast.AnnAssign):
+        if (value := self._module.value_of(node.id)) is None:
             raise Unknown
-        # Under a condition it would have no value, or one from a star import.
-        if parents[assignment] not in self._module.ancestors(node):
-            raise Unknown
-        return self._value(assignment.value)
+        return self._value(value)
 
     def _name(self, node: ast.expr | None) -> Name:
         match self._value(node):

@@ -10,18 +10,16 @@ from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.workspace.discovery.estate import Estate
 from pulumi_pipeline.workspace.graph.references import OWN_ORGANIZATION, References
 from pulumi_pipeline.workspace.source.environments import Environments
-from pulumi_pipeline.workspace.source.files import Documents, mapping, stack_file
+from pulumi_pipeline.workspace.source.files import Documents, mapping
 from pulumi_pipeline.workspace.source.names import ConfigValue, Fact, Name, Place, Unknown
+from pulumi_pipeline.workspace.source.programs import Programs
 
 # A config value of any other shape names no stack, and isn't ours to print.
 _STACK_NAME = re.compile(r"(([\w.-]{1,100}|\{organization\})/)?([\w.-]{1,100}/)?[\w.-]{1,100}")
 
 
 def read_source_edges(estate: Estate, stacks: Iterable[Stack]) -> tuple[list[Edge], list[LooseEnd]]:
-    """What the programs and ESC environments of these consumers read. `ignore_edges` is not applied."""
-    # Every run imports this module for `environment_edges`, and only views need the languages.
-    from pulumi_pipeline.workspace.source.programs import Programs
-
+    """Find what these stacks read, in their programs and ESC environments. `ignore_edges` is not applied."""
     reader = _Reader(estate)
     programs = Programs(reader.documents)
     places: dict[str, list[tuple[str, Place]]] = {}
@@ -34,7 +32,7 @@ def read_source_edges(estate: Estate, stacks: Iterable[Stack]) -> tuple[list[Edg
 
 
 def environment_edges(estate: Estate, stacks: Iterable[Stack]) -> list[Edge]:
-    """Only the edges of ESC `pulumi-stacks` blocks, which neither a preview nor state shows."""
+    """Find only the edges of ESC `pulumi-stacks` blocks, which neither a preview nor state shows."""
     reader = _Reader(estate)
     for stack in stacks:
         reader.add_environment(stack)
@@ -84,9 +82,9 @@ class _Reader:
         return stack.name if hole is Fact.STACK else stack.project.name
 
     def _configured(self, stack: Stack, wanted: ConfigValue) -> str:
-        """The stack file's value, else the project file's, else the program's default."""
+        """Return a config value: the stack file's, else the project file's, else the program's default."""
         key = wanted.key.removeprefix(f"{stack.project.name}:")
-        content = {} if stack.is_without_file else mapping(self.documents.get(stack_file(stack)).value)
+        content = {} if stack.is_without_file else mapping(self.documents.get(str(stack.file)).value)
         value = _look_up(stack, mapping(content, "config"), key)
         if value is None:
             if content.get("environment"):

@@ -40,8 +40,6 @@ RESOLVED = [
     python('config = Config()\nRef(config.require("base"))'),
     python('Ref(Config("app").get("base") or "acme/net/prod")'),
     python('Ref(Config().get("absent", "acme/net/dev"))'),
-    python('def main():\n    return Ref("acme/net/dev")\nif __name__ == "__main__":\n    main()'),
-    python('class App:\n    def __init__(self):\n        self.base = Ref("acme/net/dev")\nApp()'),
     python('s = get_stack()\ndef f(s):\n    pass\nRef(f"acme/net/{s}")'),
     python("""url = f"{pulumi.StackReference('acme/net/dev').get_output('a')}" """),
     script(NEW),
@@ -56,7 +54,6 @@ RESOLVED = [
     script('import { getStack } from "@pulumi/pulumi";\nnew pulumi.StackReference(`a/net/${getStack()}`)'),
     script(f"const quote = /[\"'(]/; const half = 1 / 2; const t = `${{f(`'`)}}`;\n{NEW}"),
     script(f"if (x) {{\n  f();\n}}\nfunction g() {{ return 1; }}\nexport = async () => {{\n{NEW};\n}};"),
-    script(f"async function main(): Promise<void> {{\n{NEW};\n}}\nmain();"),
     go(f"a, err := f()\nif err != nil {{\nreturn err\n}}\nbase, err := {GO_NEW}"),
     go(
         'slug := fmt.Sprintf("acme/%s/%v", net, ctx.Stack())\npulumi.NewStackReference(ctx, slug, nil)',
@@ -65,7 +62,6 @@ RESOLVED = [
     go('pulumi.NewStackReference(ctx, "x", &StackReferenceArgs{\nName: pulumi.String(`a/net/dev`),\n})'),
     go('cfg := config.New(ctx, "")\npulumi.NewStackReference(ctx, cfg.Require("base"), nil)'),
     go('pulumi.NewStackReference(ctx, config.Require(ctx, "app:base"), nil)'),
-    ("go", f"func main() {{\npulumi.Run(run)\n}}\nfunc run(ctx *pulumi.Context) error {{\n{GO_NEW}\n}}"),
     csharp('var b = new StackReference($"acme/net/{Deployment.Instance.StackName}");'),
     csharp('var s = Deployment.Instance.StackName;\nStackReference b = new(string.Format("a/net/{0}", s));'),
     csharp('new StackReference("acme/net/prod", new StackReferenceArgs\n{\nName = "acme/net/dev"\n});'),
@@ -79,6 +75,10 @@ RESOLVED = [
 ]
 
 UNRESOLVED = [
+    python('def main():\n    return Ref("acme/net/dev")\nif __name__ == "__main__":\n    main()'),
+    python('class App:\n    def __init__(self):\n        self.base = Ref("acme/net/dev")\nApp()'),
+    script(f"async function main(): Promise<void> {{\n{NEW};\n}}\nmain();"),
+    ("go", f"func main() {{\npulumi.Run(run)\n}}\nfunc run(ctx *pulumi.Context) error {{\n{GO_NEW}\n}}"),
     python('if get_stack() == "prod":\n    Ref("acme/net/dev")'),
     python('base = Ref("acme/net/dev") if get_stack() == "prod" else None'),
     python('base = get_stack() == "prod" and Ref("acme/net/dev")'),
