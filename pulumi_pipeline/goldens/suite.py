@@ -54,7 +54,6 @@ class _Suite:
     directory: str | Path
     estate: Estate | None = None
     recorder: "Recorder | None" = None
-    waiting: Sequence[str] = ()
 
     def parametrize(self, metafunc: pytest.Metafunc) -> None:
         try:
@@ -82,10 +81,6 @@ class _Suite:
                 f"No stack of {', '.join(self.patterns)} is left to run, so this test would check nothing.",
                 "\n".join(skipped.values()) or "Check the patterns and `exclude`.",
             )
-        # Older releases ran only Python. A line that passed then still does, until a runtime has a golden.
-        begun = {"python", *(stacks[step].project.runtime for step in pinned & {*steps} & {*stacks})}
-        waiting = [stack.id for stack in optional if stack.project.runtime not in begun]
-        self.waiting = waiting if len(waiting) < len(steps) else ()
         return [
             pytest.param(step, id=step, marks=[pytest.mark.skip(skipped[step])] if step in skipped else [])
             for step in steps
@@ -100,9 +95,6 @@ class _Suite:
             note(request, golden_of(request, step, self.directory).check_orphan())
             return
         golden = golden_of(request, step, self.directory, stack.project.runtime)
-        if step in self.waiting and not golden.update:
-            note(request, f"{step} is not checked yet. Write its golden with pytest --update-goldens.")
-            pytest.xfail("It has no golden yet.")
         if aws_endpoint := request.config.stash.get(AWS_ENDPOINT, None):
             # Each test fills its own AWS, so no run carries over to the next.
             recorder = Recorder(self.estate, self.answers, aws_endpoint)

@@ -197,24 +197,17 @@ def test_a_host_is_given_the_schema_of_the_newest_installed_provider(tmp_path, m
             schema(package="absent")
 
 
-def test_a_line_that_used_to_skip_a_runtime_passes_until_that_has_a_golden(repo, hosted):
+def test_a_missing_golden_fails_in_any_runtime(repo, hosted):
     repo.add_scope("old")
     repo.add_scope("web", runtime="hosted")
-    repo.add_scope("tool", runtime="go")  # It wouldn't build.
-    repo.write("test_all.py", TESTS + "test_web = golden_tests('web/*')")
+    repo.write("test_all.py", TESTS)
     repo.write("goldens/old/dev.golden.yaml", "{version: 1, project: old, stack: dev, resources: []}")
 
     run = repo.pytest()
-    assert "1 failed, 1 passed, 2 xfailed" in run.stdout, run.stdout
-    assert "FAILED test_all.py::test_web" in run.stdout  # That line never passed.
-    assert "web/dev is not checked yet. Write its golden with pytest --update-goldens." in run.stdout
+    assert "1 failed, 1 passed" in run.stdout, run.stdout
+    assert "goldens/web/dev.golden.yaml does not exist" in run.stdout
 
     assert "Wrote goldens/web/dev.golden.yaml" in repo.pytest("-k=test_all[web", "--update-goldens").stdout
-
-    repo.write("deploy/web/Pulumi.prod.yaml", "")
-    run = repo.pytest("test_all.py::test_all", "-k=web or tool")
-    assert re.search("1 failed, 1 passed, .*1 xfailed", run.stdout), run.stdout
-    assert "goldens/web/prod.golden.yaml does not exist" in run.stdout
 
 
 def test_a_runtime_whose_tool_is_missing_is_skipped_and_says_why(repo):
