@@ -10,7 +10,7 @@ from pulumi_pipeline.model.grouping import grouped
 from pulumi_pipeline.model.ids import scope_of
 from pulumi_pipeline.workspace.config.declared import goes_first
 from pulumi_pipeline.workspace.config.keys import Config
-from pulumi_pipeline.workspace.graph.order import Waits, find_cycle, in_order, reverse
+from pulumi_pipeline.workspace.graph.order import Waits, find_cycle, in_order
 
 MOST_PARALLEL_BY_DEFAULT = 12
 _MEMORY_PER_STEP = 1 << 30
@@ -56,11 +56,3 @@ def in_lanes(waits: Waits, stacks: Collection[str]) -> dict[str, set[str]]:
         for lane in lanes.values()
     )
     return with_preferences(waits, (pair for chain in chains for pair in pairwise(chain)))
-
-
-def longest_chain_first(waits: Waits) -> list[str]:
-    after = reverse(waits)
-    length: dict[str, int] = {}
-    for step in reversed(list(in_order(waits))):
-        length[step] = 1 + max((length.get(later, 0) for later in after[step]), default=0)
-    return sorted(waits, key=lambda step: (-length[step], step))

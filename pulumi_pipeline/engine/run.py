@@ -11,7 +11,7 @@ from contextlib import closing
 from pulumi_pipeline.cutover import phases as cutover
 from pulumi_pipeline.engine import orders
 from pulumi_pipeline.engine.board import Board
-from pulumi_pipeline.engine.ordering import default_parallel, in_lanes, longest_chain_first, with_preferences
+from pulumi_pipeline.engine.ordering import default_parallel, in_lanes, with_preferences
 from pulumi_pipeline.engine.orders import Order, Work, carry_out
 from pulumi_pipeline.engine.ready_queue import Queue
 from pulumi_pipeline.engine.selector import Choice, Selector, learn_upstream
@@ -35,7 +35,7 @@ from pulumi_pipeline.steps.stack.followup import follow_up
 from pulumi_pipeline.steps.states import STATES, UNAPPLIED, UNPLANNED, WENT_WRONG, State
 from pulumi_pipeline.system.interrupt import Interrupt, interruptible
 from pulumi_pipeline.workspace.graph.cycles import check_no_cycle
-from pulumi_pipeline.workspace.graph.order import Waits, reach
+from pulumi_pipeline.workspace.graph.order import Waits, in_order, reach
 from pulumi_pipeline.workspace.graph.selection import is_within
 from pulumi_pipeline.workspace.pipeline import Pipeline
 
@@ -316,7 +316,7 @@ class _Run:
         return in_lanes(self._board.with_promotion(self._board.waits()), self._lanes())
 
     def _priority(self, waits: Waits) -> list[str]:
-        return self._board.order() if self._parallel == 1 else longest_chain_first(waits)
+        return self._board.order() if self._parallel == 1 else list(in_order(waits))
 
     def _notice_interrupt(self) -> None:
         if self._context.interrupt.requested and not self._told_of_interrupt:

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from pulumi_pipeline.engine.ordering import in_lanes, longest_chain_first
+from pulumi_pipeline.engine.ordering import in_lanes
 from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.steps.runner import Result, StepRun
 from pulumi_pipeline.system import process
@@ -223,12 +223,6 @@ def test_a_scopes_stacks_go_in_name_order_where_no_edge_says_otherwise():
     order = list(in_order(in_lanes(needs, needs.keys())))
 
     assert set(combinations(order, 2)) >= {("app/dev", "app/prod"), ("net/shared", "net/dev")}
-
-
-def test_the_longest_chain_starts_first():
-    needs = {"a/alone": set(), "z/root": set(), "z/middle": {"z/root"}, "z/leaf": {"z/middle"}}
-
-    assert longest_chain_first(needs)[0] == "z/root"
 
 
 def test_a_clock_runs_only_while_its_step_is_at_work(monkeypatch):
