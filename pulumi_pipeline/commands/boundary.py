@@ -7,6 +7,7 @@ from contextlib import suppress
 
 from pulumi_pipeline.model.errors import ExitCode, NotWritten, PipelineError, StepStopped
 from pulumi_pipeline.model.redaction import redact
+from pulumi_pipeline.render.terminal.screen import Screen
 
 
 def guarded(run: Callable[[], int]) -> int:
@@ -34,7 +35,5 @@ def guarded(run: Callable[[], int]) -> int:
 
 
 def _tell(message: str) -> None:
-    from pulumi_pipeline.render.terminal.screen import Screen
-
     # Whole, since a secret may span lines.
     Screen(sys.stderr).explain(redact(message))

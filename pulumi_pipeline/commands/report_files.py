@@ -18,6 +18,7 @@ from pulumi_pipeline.model.errors import NotWritten, PipelineError, attempt, exp
 from pulumi_pipeline.model.report import REPORT_SCHEMA, Report
 from pulumi_pipeline.model.wording import some
 from pulumi_pipeline.render.lines import Line
+from pulumi_pipeline.render.markdown.comment import markdown
 from pulumi_pipeline.render.terminal.screen import Screen
 from pulumi_pipeline.workspace.config.documents import parse_json, read_bytes
 
@@ -116,6 +117,4 @@ def write_reports(report: Report, names: Iterable[str], *, to_stdout: bool) -> l
 def _text_for(name: str, report: Report) -> str:
     if name.endswith(".json"):
         return as_json(report)
-    from pulumi_pipeline.render.markdown.comment import markdown
-
     return markdown(report)

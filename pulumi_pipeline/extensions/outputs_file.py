@@ -7,6 +7,8 @@ import uuid
 from collections.abc import Callable
 from pathlib import Path
 
+import yaml
+
 from pulumi_pipeline.extensions.context import active_context
 from pulumi_pipeline.extensions.python_step import Outputs
 from pulumi_pipeline.model.errors import PipelineError
@@ -75,8 +77,6 @@ def _is_configuration(path: str) -> bool:
 
 
 def _as_yaml(outputs: Outputs) -> str:
-    import yaml
-
     class Dumper(yaml.SafeDumper):
         """Also quotes the text that only other YAML readers take for a number or a boolean."""
 

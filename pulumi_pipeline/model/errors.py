@@ -1,5 +1,6 @@
 """Errors that a person can fix, and the exit codes."""
 
+import difflib
 import logging
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -63,8 +64,6 @@ def explaining(problem: str, hint: str, kind: type[PipelineError] = PipelineErro
 
 def did_you_mean(word: str, known: Iterable[str], cutoff: float = 0.5) -> str:
     """A sentence naming the nearest known word, or nothing when none is near."""
-    import difflib
-
     words = list(known)
     if "," in word and word.partition(",")[0] in words:
         return "Commas make no list here. Give each name by itself, as by repeating its flag."

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TypeVar
 
 import msgspec
+from platformdirs import user_cache_path
 
 from pulumi_pipeline.system.debug_log import ignoring
 
@@ -17,8 +18,6 @@ T = TypeVar("T")
 
 @cache
 def cache_directory() -> Path:
-    from platformdirs import user_cache_path
-
     usual = user_cache_path("pulumi-pipeline")
     with ignoring(OSError, doing="opening the cache"):
         for folder in (usual, usual / "runs"):

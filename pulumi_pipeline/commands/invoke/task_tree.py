@@ -16,6 +16,7 @@ from invoke.tasks import Task
 
 from pulumi_pipeline.commands.boundary import guarded
 from pulumi_pipeline.commands.call import Call
+from pulumi_pipeline.commands.invoke.task_list import allow_long_names
 from pulumi_pipeline.commands.invoke.task_names import Node, TaskNames
 from pulumi_pipeline.commands.invoke.tasks import VerbTask
 from pulumi_pipeline.commands.options import Options
@@ -94,8 +95,6 @@ class TaskTree:
         summary = self._summary() if self._lists_barely else ""
         collection = self._folder("", "estate", children=not summary)
         if self._lists:
-            from pulumi_pipeline.commands.invoke.task_list import allow_long_names
-
             allow_long_names(summary)
             if self._problem:
                 print(f"warning: the scopes have no tasks. {self._problem}", file=sys.stderr)
@@ -133,7 +132,7 @@ class TaskTree:
         with caching_bytecode():
             import_module(f"pulumi_pipeline.commands.{VERBS[verb].module}")
         if not self._has_users_code:
-            # Spares the garbage collection at exit: a fiftieth of a short preview, which nothing needs.
+            # This skips the garbage collection at exit, which takes 40 ms and which nothing of ours needs.
             atexit.register(gc.freeze)
         with caching_bytecode(not self._has_users_code):
             return carry_out(Call(verb, self._root, options, load, scope))

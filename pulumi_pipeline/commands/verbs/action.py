@@ -17,6 +17,7 @@ from pulumi_pipeline.engine.run import run as run_engine
 from pulumi_pipeline.model.errors import ExitCode, PipelineError
 from pulumi_pipeline.model.report import Report
 from pulumi_pipeline.model.request import Request
+from pulumi_pipeline.render.markdown.comment import markdown
 from pulumi_pipeline.render.terminal.ci_logs import (
     GitHubProgress,
     GitLabProgress,
@@ -85,8 +86,6 @@ def _add_to_step_summary(report: Report) -> None:
     name = os.environ.get("GITHUB_STEP_SUMMARY")
     if not (name and in_github()):
         return
-    from pulumi_pipeline.render.markdown.comment import markdown
-
     try:
         with open(name, "a", encoding="utf-8") as summary:
             # A character takes up to three bytes.

@@ -11,6 +11,7 @@ from pulumi_pipeline.repository.commits import is_shallow, merge_base, paths_bet
 from pulumi_pipeline.repository.git import Git
 from pulumi_pipeline.repository.remote import ORIGIN, default_branch
 from pulumi_pipeline.workspace.changes.files import StepFiles
+from pulumi_pipeline.workspace.changes.orphans import orphan_warnings
 from pulumi_pipeline.workspace.graph.selection import check_readable, passed_over
 
 DEEPEN = "Run `git fetch --unshallow origin`. In CI set `fetch-depth: 0` (GitHub) or `GIT_DEPTH: 0` (GitLab)."
@@ -70,7 +71,5 @@ def attribute(
     warnings = [*passed_over(files.estate, sorted(without_steps & in_use)), *sorted(files.packages.warnings)]
     orphans: list[str] = []
     if gone:
-        from pulumi_pipeline.workspace.changes.orphans import orphan_warnings
-
         orphans += orphan_warnings(files, gone, ask_backend=ask_backend)
     return Changes(dict(by_step), unowned, warnings, orphans)

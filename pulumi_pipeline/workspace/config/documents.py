@@ -30,7 +30,6 @@ _DEEPEST_LINE = 16
 KeyPath = tuple[str | int, ...]
 Typing = bool | Callable[[str], Any]
 
-_SMALL = 1 << 16
 _BOOLEANS = {"true": True, "True": True, "TRUE": True, "false": False, "False": False, "FALSE": False}
 _INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,30})")
 _DECIMAL = re.compile(r"[-+]?[0-9]{1,30}\.[0-9]{1,30}")
@@ -47,9 +46,7 @@ class Document(Struct, frozen=True):
 
 def read_bytes(path: Path, label: str, limit: int = MAX_BYTES) -> bytes:
     with explaining(f"{label} can't be read", "Check its path and permissions."), open(path, "rb") as file:
-        # Asking for the limit at once would allocate it for every small file.
-        content = file.read(_SMALL)
-        content += file.read(limit + 1 - _SMALL) if len(content) == _SMALL else b""
+        content = file.read(limit + 1)
     if len(content) > limit:
         raise PipelineError(f"{label} is larger than the limit of {limit >> 20} MB.", "Make it smaller.")
     return content
