@@ -89,10 +89,10 @@ def test_for_one_stack_stdout_is_the_commands_own(estate):
 
     for front in ("inv network.dev.exec", "pulumi-pipeline exec --step network/dev"):
         line = f"{front} -- {show} > {saved}"
-        run = estate.start("sh", f"-c {shlex.quote(line)}").finish()
+        run = estate.start("/bin/sh", f"-c {shlex.quote(line)}").finish()
 
         assert (run.code, saved.read_bytes()) == (0, text.encode())
         assert "[network/dev] aside" in run.stderr and "Exec done" in run.stderr
-    assert estate.cli("hold --step apps/dev --why busy").code == 0
+    assert estate.clone("teammate").cli("hold --step apps/dev --why busy").code == 0
     refused = estate.cli(f"apps exec dev -- {show}")
     assert (refused.code, refused.stdout) == (3, "")
