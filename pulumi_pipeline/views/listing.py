@@ -1,4 +1,4 @@
-"""The steps that a selection takes, in order, with their edges: what `list` and `graph` show."""
+"""Works out the selected steps, their order and their edges, for `list` and `graph`."""
 
 from collections.abc import Callable, Iterable, Iterator
 

@@ -1,4 +1,4 @@
-"""The outputs that stacks have in the backend."""
+"""Reads the outputs that stacks have in the backend."""
 
 from collections.abc import Sequence
 from typing import Any

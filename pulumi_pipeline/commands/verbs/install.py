@@ -1,4 +1,4 @@
-"""`install`: the dependencies and plugins of the selected steps, or of every project at its level."""
+"""`install`: installs the dependencies and plugins of the selected steps, by default of every project."""
 
 from msgspec.structs import replace
 

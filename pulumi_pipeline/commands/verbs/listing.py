@@ -1,4 +1,4 @@
-"""`list`: the steps that a run would take, in order."""
+"""`list`: shows the steps that a run would take, in order."""
 
 from functools import partial
 
@@ -31,7 +31,7 @@ def listing_of(call: Call, pipeline: Pipeline) -> Listing:
     names = TaskNames(index.steps, pipeline.extensions.own_tasks, index.scopes_without_steps)
 
     def task_of(step: str) -> str:
-        """A stack that only the backend has is run through its scope's tasks."""
+        """Return a step's task name. A stack that only the backend has uses its scope's tasks."""
         has_own = step in pipeline.stacks or step in pipeline.python
         return names.of_step(step) if has_own else names.dotted(Node("scope", scope_of(step)))
 

@@ -11,7 +11,10 @@ from pulumi_pipeline.model.wording import some
 
 
 class Finding(Struct, frozen=True):
-    """`mend` says what to do. Where one command does it, `mend` leads up to that `command`."""
+    """One problem, or one thing that couldn't be checked.
+
+    `mend` says how to fix it. Where one command does that, `mend` introduces that `command`.
+    """
 
     verdict: Literal["problem", "unchecked"]
     steps: tuple[str, ...]

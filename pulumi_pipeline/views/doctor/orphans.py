@@ -28,7 +28,7 @@ def check(survey: Survey) -> Check:
     search = _Search(survey)
     findings = [finding for backend in survey.backends for finding in search.orphans_in(backend)]
     left_out = {"git ignores their files": search.personal}
-    if search.foreign and (gap := search.gap_in_history()):
+    if search.foreign and (gap := search.how_to_get_full_history()):
         message = f"{some(sorted(search.foreign))} may be of another repository, or of a deleted project."
         findings.append(Finding("unchecked", (), message, gap))
     else:
@@ -58,14 +58,14 @@ class _Search:
                 if any(name == copy and (project == of or not row.has_project) for of, copy in copies):
                     continue
                 if not row.has_project:
-                    yield from self._in_legacy_layout(backend, name)
+                    yield from self._check_legacy_stack(backend, name)
                 elif project in self._projects:
-                    yield from self._of_a_project(backend, self._projects[project], name, row)
+                    yield from self._check_stack_of_project(backend, self._projects[project], name, row)
                 elif self._survey.is_whole_estate:
-                    yield from self._of_no_project(backend, project, name, row)
+                    yield from self._check_stack_without_project(backend, project, name, row)
 
-    def _in_legacy_layout(self, backend: Backend, name: str) -> Iterator[Finding]:
-        """There a stack's name has no project, and only its state says whose it is."""
+    def _check_legacy_stack(self, backend: Backend, name: str) -> Iterator[Finding]:
+        """Check a stack of a legacy backend, where only its state says which project it belongs to."""
         if any(stack.name == name for stack in self._pipeline.stacks.values()):
             return
         state = attempt(lambda: summarize(export(backend.stacks[0], name=name)))
@@ -74,11 +74,11 @@ class _Search:
             return
         row = Listed(name, resource_count=state.resources)
         if state.project in self._projects:
-            yield from self._of_a_project(backend, self._projects[state.project], name, row)
+            yield from self._check_stack_of_project(backend, self._projects[state.project], name, row)
         elif state.project and self._survey.is_whole_estate:
-            yield from self._of_no_project(backend, state.project, name, row)
+            yield from self._check_stack_without_project(backend, state.project, name, row)
 
-    def _of_a_project(
+    def _check_stack_of_project(
         self, backend: Backend, namesakes: list[Project], name: str, row: Listed
     ) -> Iterator[Finding]:
         config, estate, git = self._pipeline.config, self._pipeline.estate, self._pipeline.git
@@ -100,7 +100,7 @@ class _Search:
         if git and git.ask("check-ignore", "--", path):
             self.personal.add(stack.id)
             return
-        message = f"{stack.id} is in {backend.name}, {_with_resources(row)}, but there is no {path}."
+        message = f"{stack.id} is in {backend.name}, {_size_phrase(row)}, but there is no {path}."
         if _is_empty(row):
             found = Stack(stack.id, name, stack.project, organization, backend.stacks[0].env)
             remove = by_hand(found, "stack", "rm")
@@ -109,15 +109,17 @@ class _Search:
             fix = "Restore the file to keep the stack. To be rid of the stack, restore the file and run:"
             yield Finding("problem", (stack.id,), message, fix, command("destroy", [stack.id], "--remove"))
 
-    def _of_no_project(self, backend: Backend, project: str, name: str, row: Listed) -> Iterator[Finding]:
-        """A backend may serve other repositories too, so only a project that was once here counts."""
+    def _check_stack_without_project(
+        self, backend: Backend, project: str, name: str, row: Listed
+    ) -> Iterator[Finding]:
+        """Report a stack whose project was once in this repository. Others may share the backend."""
         if project not in self._former_names:
             self.foreign.add(f"{project}/{name}")
             return
         yield Finding(
             "problem",
             (),
-            f"{project}/{name} is in {backend.name}, {_with_resources(row)}, but its project was deleted or "
+            f"{project}/{name} is in {backend.name}, {_size_phrase(row)}, but its project was deleted or "
             "renamed.",
             "Restore the project, to keep the stack or to destroy it with --remove. This finds the commit:",
             shlex.join(["git", "log", "-1", f"-S{project}", *self._paths()]),
@@ -125,19 +127,19 @@ class _Search:
 
     @cached_property
     def _former_names(self) -> set[str]:
-        return set(_REMOVED_NAME.findall("\n".join(filter(None, self._patches))))
+        return set(_REMOVED_NAME.findall("\n".join(filter(None, self._project_file_diffs))))
 
     @cached_property
-    def _patches(self) -> list[str | None]:
-        """Every change to a project file, committed or not. None where git couldn't say."""
+    def _project_file_diffs(self) -> list[str | None]:
+        """The diffs of all project files, committed and not. Each is None if git couldn't give it."""
         git, plain = self._pipeline.git, ["--no-ext-diff", "--no-color", *self._paths()]
         questions = (["log", "-p", "--full-history", "--format="], ["diff", "HEAD"])
         return [git.ask(*question, *plain) if git else None for question in questions]
 
-    def gap_in_history(self) -> str:
-        """The fix, if `_former_names` may lack some."""
+    def how_to_get_full_history(self) -> str:
+        """Return how to get the whole git history if this clone lacks some, and otherwise nothing."""
         git = self._pipeline.git
-        if git is None or None in self._patches:
+        if git is None or None in self._project_file_diffs:
             return "Run doctor in a clone whose history git can read."
         return f"This clone is shallow. {DEEPEN}" if is_shallow(git) else ""
 
@@ -148,11 +150,11 @@ class _Search:
 
 
 def _is_empty(row: Listed) -> bool:
-    """A stack that was never updated has no count."""
+    """Say whether a listed stack has no resources. One that was never updated has no count at all."""
     return row.resource_count == 0 or not (row.resource_count or row.last_update or row.update_in_progress)
 
 
-def _with_resources(row: Listed) -> str:
+def _size_phrase(row: Listed) -> str:
     if row.resource_count:
         return f"with {count(row.resource_count, 'resource')}"
     return "empty" if _is_empty(row) else "perhaps with resources"

@@ -1,4 +1,4 @@
-"""Checks how steps stand to each other: two that are one stack, and those that need each other."""
+"""Checks for two steps that are one stack, and for steps that need each other."""
 
 from collections.abc import Iterator
 from itertools import pairwise
@@ -45,7 +45,7 @@ def check_cycles(survey: Survey) -> Check:
 
 
 def _cycles(edges: list[Edge], selected: set[str]) -> Iterator[Finding]:
-    """Each is broken as its fix would break it, so that the next one shows."""
+    """Yield each cycle, and drop the edge that its fix would drop, so that the next one can be found."""
     steps = selected | {edge.consumer for edge in edges}
     for _ in range(_MOST_CYCLES):
         graph = Graph(edges)

@@ -1,4 +1,4 @@
-"""`--changed`: the paths that differ from a base, and the steps that they belong to."""
+"""Finds the paths that differ from a base commit and the steps that own them, for `--changed`."""
 
 import os
 from collections.abc import Callable, Iterable
@@ -26,7 +26,7 @@ class Changes(Struct, frozen=True):
 
 
 def find_base(git: Git, since: str | None, tip: str = "HEAD") -> tuple[str, str]:
-    """The merge base with `since`, or with origin's default branch; and that name."""
+    """Return the merge base with `since`, by default origin's default branch, and the name that was used."""
     if since is None:
         branch = default_branch(git)
         if branch is None:
@@ -54,7 +54,7 @@ def find_base(git: Git, since: str | None, tip: str = "HEAD") -> tuple[str, str]
 
 
 def paths_since(git: Git, base: str) -> list[str]:
-    """Uncommitted work included. A file that git doesn't track yet is only in its status."""
+    """List the paths that differ between a commit and the work tree, untracked files included."""
     return sorted({*paths_between(git, base), *(entry.path for entry in uncommitted(git))})
 
 

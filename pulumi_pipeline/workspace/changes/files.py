@@ -1,4 +1,4 @@
-"""Which files are a step's, and their digests."""
+"""Says which files belong to a step, and computes their digests."""
 
 import hashlib
 import os
@@ -46,7 +46,7 @@ class StepFiles:
         self._is_ours = is_ours
         self._projects: dict[str, str] = {}
         self._mains: dict[str, list[str]] = defaultdict(list)
-        self._around: dict[str, set[str]] = defaultdict(set)
+        self._scopes_below: dict[str, set[str]] = defaultdict(set)
         self._config_folders: dict[str, list[str]] = defaultdict(list)
         self._steps_of = grouped((stack.scope, stack.id) for stack in estate.stacks.values())
         for scope, project in estate.projects.items():
@@ -56,7 +56,7 @@ class StepFiles:
                 self._mains[self._folder(program_folder(project.main))].append(scope)
             for folder in (project.directory, project.config_directory, project.main or project.directory):
                 for around in path_and_folders(self._folder(folder)):
-                    self._around[around].add(scope)
+                    self._scopes_below[around].add(scope)
         self._links = Links(estate.root)
         self.watches = {pattern: Watch(globs, self._links) for pattern, globs in estate.config.watch.items()}
 
@@ -94,7 +94,7 @@ class StepFiles:
         return "" if relative == "." else relative
 
     def as_stack_file(self, path: str) -> list[str] | None:
-        """The steps, existing or not, whose stack file this would be. None if it is no stack file."""
+        """Return the steps, existing or not, whose stack file this is. None if it is no stack file."""
         folder, name = posixpath.split(path)
         found = STACK_FILE.fullmatch(name) if folder in self._config_folders else None
         if found is None:
@@ -118,7 +118,7 @@ class StepFiles:
 
     def _programs_at(self, path: str) -> list[str]:
         # Git gives a folder's own path only for a submodule or a link.
-        scopes = [*self._around.get(path, ())]
+        scopes = [*self._scopes_below.get(path, ())]
         folder = path
         while folder and folder not in self._projects:
             folder = posixpath.dirname(folder)
@@ -145,7 +145,7 @@ class StepFiles:
         return stack.scope in self.programs_of(path) or any(watch.match(path) for watch in watches)
 
     def roots(self, stack: Stack) -> list[str]:
-        """Paths that hold all of the step's program between them, so that git needn't look elsewhere."""
+        """List paths that hold all of the step's program between them, so that git needn't look elsewhere."""
         project = stack.project
         folders = (
             project.directory,
@@ -154,12 +154,12 @@ class StepFiles:
         )
         watched = (root for pattern in self.watches_of(stack) for root in self.watches[pattern].roots)
         used = self.packages.roots.get(stack.scope, ())
-        roots = set(map(self._as_git_sees, (*map(self._folder, folders), *watched, *used)))
-        roots |= set(map(self._as_git_sees, self._links.targets_within(roots)))
+        roots = set(map(self._enclosing_submodule_or_link, (*map(self._folder, folders), *watched, *used)))
+        roots |= set(map(self._enclosing_submodule_or_link, self._links.targets_within(roots)))
         return ["."] if "" in roots else sorted(roots)
 
-    def _as_git_sees(self, path: str) -> str:
-        """Git says nothing of a path inside a submodule or a link, only of that itself."""
+    def _enclosing_submodule_or_link(self, path: str) -> str:
+        """Return the submodule or link that holds this path, if any, since git reports nothing inside one."""
         for around in reversed(list(path_and_folders(path))):
             found = self.estate.root / around
             if os.path.islink(found) or not os.path.isdir(found) or os.path.lexists(found / ".git"):
@@ -171,7 +171,7 @@ class Watch:
     def __init__(self, globs: Sequence[str], links: Links) -> None:
         self._globs = PathGlobs(globs)
         self._links = links
-        self.roots = [_fixed_start(glob) for glob in globs if not glob.startswith("!")]
+        self.roots = [_literal_prefix(glob) for glob in globs if not glob.startswith("!")]
         # `lib/src/**` doesn't match `lib`, which is all that git says when that submodule moves.
         self._folders = {
             folder
@@ -183,14 +183,14 @@ class Watch:
         return any(name in self._folders or self._globs.match(name) for name in self._links.names(path))
 
 
-def _fixed_start(glob: str) -> str:
-    """The path that all its matches are at or under. With no `/` before its end, it matches at any depth."""
+def _literal_prefix(glob: str) -> str:
+    """Return the path that holds all of a glob's matches. One with no inner `/` matches at any depth."""
     parts = glob.removeprefix("./").removeprefix("/").split("/") if "/" in glob.rstrip("/ ") else []
     return "/".join(takewhile(_PLAIN_NAME.fullmatch, parts))
 
 
 class Tree:
-    """Digests of steps' files, as they are in a commit or, given none, in the work tree."""
+    """Computes the digests of steps' files in a commit or, given none, in the work tree."""
 
     def __init__(self, files: StepFiles, git: Git, commit: str | None = None) -> None:
         self._files = files

@@ -1,4 +1,4 @@
-"""The other paths at which a file shows, through the repository's symbolic links."""
+"""Finds the other paths that a file has through the repository's symbolic links."""
 
 import os
 import posixpath
@@ -12,7 +12,7 @@ _LINK_MODE = "120000 "
 
 
 class Links:
-    """Only tracked links count: an untracked one is a change in itself."""
+    """The symbolic links that git tracks. An untracked link needn't count, since it is a change in itself."""
 
     def __init__(self, root: Path) -> None:
         self._to: dict[str, list[str]] = defaultdict(list)
@@ -28,7 +28,7 @@ class Links:
                         self._into[folder].append(link)
 
     def names(self, path: str) -> list[str]:
-        """The path itself, then its names through links. A submodule stands for all that is in it."""
+        """List the path, then its names through links. For a submodule, add the links that lead into it."""
         if not self._to:
             return [path]
         through = (
@@ -39,7 +39,7 @@ class Links:
         return [path, *through, *self._into.get(path, ())]
 
     def targets_within(self, paths: Set[str]) -> set[str]:
-        """Where the links at or under these paths lead, in the repository."""
+        """Return the targets of the links at or under these paths, less those outside the repository."""
         return {
             target
             for target, links in self._to.items()
@@ -48,7 +48,7 @@ class Links:
 
 
 def path_and_folders(path: str) -> Iterator[str]:
-    """`a/b/c`, then `a/b`, then `a`."""
+    """Yield `a/b/c`, then `a/b`, then `a`."""
     while path:
         yield path
         path = path.rpartition("/")[0]

@@ -25,11 +25,14 @@ from pulumi_pipeline.workspace.discovery.projects import PROJECT_FILES, STACK_FI
 
 
 def orphan_warnings(files: StepFiles, gone: list[str], *, ask_backend: bool) -> Iterator[str]:
-    """`gone` is the deleted paths. Without the backend, only stacks that had a file can be named."""
+    """Yield a warning for each stack or project that these deleted paths leave deployed.
+
+    Without `ask_backend`, it can name only the stacks that had a file.
+    """
     estate = files.estate
     stack_files = [path for path in gone if is_step_file(posixpath.basename(path))]
     for path in stack_files:
-        yield from _without_file(estate, path, files.as_stack_file(path) or ())
+        yield from _warn_of_deleted_stack_file(estate, path, files.as_stack_file(path) or ())
     for path in gone:
         project = _deleted_project(estate, path) if posixpath.basename(path) in PROJECT_FILES else None
         if project is None:
@@ -40,18 +43,18 @@ def orphan_warnings(files: StepFiles, gone: list[str], *, ask_backend: bool) -> 
             for each in stack_files
             if (found := STACK_FILE.fullmatch(each.removeprefix(folder)))
         }
-        heirs = [each for each in estate.projects.values() if each.name == project.name]
-        if not heirs:
-            yield from _without_project(estate, project, sorted(names.values()), ask_backend)
+        namesakes = [each for each in estate.projects.values() if each.name == project.name]
+        if not namesakes:
+            yield from _warn_of_deleted_project(estate, project, sorted(names.values()), ask_backend)
         elif project.scope not in estate.projects:
             # Pulumi knows a stack by its project's name, so a project that only moved has the same stacks.
             for file, name in names.items():
-                steps = [f"{heir.scope}/{name}" for heir in heirs]
+                steps = [f"{namesake.scope}/{name}" for namesake in namesakes]
                 if estate.stacks.keys().isdisjoint(steps):
-                    yield from _without_file(estate, file, steps[:1])
+                    yield from _warn_of_deleted_stack_file(estate, file, steps[:1])
 
 
-def _without_file(estate: Estate, path: str, steps: Iterable[str]) -> Iterator[str]:
+def _warn_of_deleted_stack_file(estate: Estate, path: str, steps: Iterable[str]) -> Iterator[str]:
     lost = [
         step for step in steps if step not in estate.stacks and not matches_any(estate.config.exclude, step)
     ]
@@ -62,10 +65,12 @@ def _without_file(estate: Estate, path: str, steps: Iterable[str]) -> Iterator[s
         )
 
 
-def _without_project(estate: Estate, project: Project, names: list[str], ask_backend: bool) -> Iterator[str]:
+def _warn_of_deleted_project(
+    estate: Estate, project: Project, names: list[str], ask_backend: bool
+) -> Iterator[str]:
     steps = [f"{project.scope}/{name}" for name in names]
     steps = [step for step in steps if not matches_any(estate.config.exclude, step)]
-    deployed = attempt(lambda: _deployed(estate, project)) if ask_backend else None
+    deployed = attempt(lambda: _resource_counts(estate, project)) if ask_backend else None
     if isinstance(deployed, dict):
         steps = list(deployed)
         sizes = ", ".join(f"{step} ({count(size, 'resource')})" for step, size in deployed.items())
@@ -86,7 +91,7 @@ def _without_project(estate: Estate, project: Project, names: list[str], ask_bac
 
 
 def _deleted_project(estate: Estate, path: str) -> Project | None:
-    """As the last commit that had it gives it. None for one that was no scope."""
+    """Read a deleted project from the last commit that had it. Return None if it was no scope."""
     file, git = estate.root / path, Git(estate.root)
     if not file.is_relative_to(estate.scopes_dir):
         return None
@@ -101,8 +106,8 @@ def _deleted_project(estate: Estate, path: str) -> Project | None:
     return None
 
 
-def _deployed(estate: Estate, project: Project) -> dict[str, int]:
-    """Each of a deleted project's stacks that has resources, and how many."""
+def _resource_counts(estate: Estate, project: Project) -> dict[str, int]:
+    """Return the number of resources in each of a deleted project's stacks that has any."""
     local = backend_folder(Stack(project.scope, "", project))
     url = f"file://{local}" if local and project.backend_url else project.backend_url
     # Pulumi is only run in a project's folder, so one of the same name stands in.

@@ -28,7 +28,7 @@ class Found(Struct, frozen=True):
 
 
 class BackendStacks:
-    """It neither reads nor gives a stack that the selection's `within` leaves out."""
+    """Searches backends for stacks that aren't steps yet. It skips any that `Selection.within` leaves out."""
 
     def __init__(self, estate: Estate, inventory: Inventory, selection: Selection | None = None) -> None:
         self._estate = estate
@@ -37,7 +37,7 @@ class BackendStacks:
         self._named = grouped((project.name, project) for project in estate.projects.values())
 
     def of_projects(self, projects: Iterable[Project]) -> Found:
-        """In every backend that these may use. `settings` can choose one by a stack's name."""
+        """Find these projects' stacks in every backend that their project files or `settings` may choose."""
         config = self._estate.config
         names = sorted({"", *map(stack_of, config.settings)})
         readable = [project for project in projects if not project.problem]
@@ -45,33 +45,37 @@ class BackendStacks:
         examples = [
             replace(stack_in(config, each, name), id=each.scope) for each in readable for name in names
         ]
-        askers = [stack for stack in examples if backend_url(stack)] or examples[:1]
-        found = self.beside(askers, {project.name for project in readable})
+        one_per_backend = [stack for stack in examples if backend_url(stack)] or examples[:1]
+        found = self.beside(one_per_backend, {project.name for project in readable})
         return Found([stack for stack in found.stacks if stack.project in readable], found.unlisted)
 
     def beside(self, stacks: Iterable[Stack], projects: Collection[str] = ()) -> Found:
-        """In the backends of these stacks, which are where their consumers can be."""
-        askers = [group[0] for group in by_backend(each for each in stacks if not each.project.problem)]
+        """Find the stacks in the same backends as these, since only there can their consumers be."""
+        one_per_backend = [
+            group[0] for group in by_backend(each for each in stacks if not each.project.problem)
+        ]
         candidates: dict[str, Stack] = {}
         unlisted = {}
         copies: dict[tuple[str, str], Stack] = {}
         read_listing = partial(
             list_projects, projects=projects or set(self._named), ours=len(self._estate.stacks)
         )
-        for asker, listing in zip(askers, parallel_map(read_listing, askers), strict=True):
+        for example, listing in zip(
+            one_per_backend, parallel_map(read_listing, one_per_backend), strict=True
+        ):
             if isinstance(listing, PipelineError):
-                unlisted[backend_identity(asker)] = listing
+                unlisted[backend_identity(example)] = listing
                 continue
-            read = () if self._selection.within else copies_in(self._estate, asker, listing)
+            read = () if self._selection.within else copies_in(self._estate, example, listing)
             copies |= {(each.project.name, each.name): each for each in read if isinstance(each, Stack)}
             for project, name in (key for key in listing if key not in copies):
                 for stack in self.new_stacks(project, name):
-                    if backend_identity(stack) == backend_identity(asker):
+                    if backend_identity(stack) == backend_identity(example):
                         candidates[stack.id] = stack
         return Found(self.existing(candidates.values()), unlisted, list(copies.values()))
 
     def new_stacks(self, project_name: str, name: str) -> Iterator[Stack]:
-        """What this stack would be in each project of that name, unless it is a step or excluded already."""
+        """Yield the stack of this name in each project of that name, unless it is a step or is excluded."""
         estate = self._estate
         stacks = [stack_in(estate.config, each, name, needs_file=False) for each in self._named[project_name]]
         taken = {
@@ -88,7 +92,7 @@ class BackendStacks:
         )
 
     def existing(self, candidates: Iterable[Stack]) -> list[Stack]:
-        """Those that the backend has, and those whose state can't be read, which it may have."""
+        """Keep the candidates that the backend has, and any whose state can't be read, as it may exist."""
         stacks, found = list(candidates), {}
         self._inventory.load(stacks)
         for stack in stacks:

@@ -1,4 +1,4 @@
-"""The estate: every project and stack under the scopes directory, with the config."""
+"""Loads the estate: every project and stack under the scopes directory, with the config."""
 
 import os
 from collections.abc import Iterable
@@ -33,7 +33,7 @@ class Estate(Struct, frozen=True):
     warnings: tuple[str, ...] = ()
 
     def relative(self, path: Path | str) -> str:
-        """A path as git and our messages give it."""
+        """Return a path from the repository root, as git and our messages give it."""
         return _relative(self.root, path)
 
     def with_stacks(self, more: Iterable[Stack]) -> "Estate":
@@ -41,7 +41,7 @@ class Estate(Struct, frozen=True):
         return replace(self, stacks=dict(sorted(stacks.items())))
 
     def scopes_in_use(self) -> list[str]:
-        """All but those that `exclude` drops whole, such as templates."""
+        """List the scopes, less those that `exclude` drops whole, such as templates."""
         whole = [scope_of(pattern) for pattern in self.config.exclude if stack_of(pattern) == "*"]
         return [scope for scope in self.projects if not any(matches_scope(glob, scope) for glob in whole)]
 

@@ -18,13 +18,13 @@ STACK_FILE = re.compile(r"Pulumi\.(.+)(\.yaml|\.yml|\.json)", re.DOTALL)
 # `Pulumi.<stack>.deploy.yaml` holds a stack's deployment settings, and `Pulumi.README.yaml` is for people.
 _STEP_FILE = re.compile(rf"Pulumi\.(?!README\.[a-z]+$)({STACK_NAME})(?<!.{{7}}\.deploy)(\.yaml|\.yml|\.json)")
 _NAME_LINE = re.compile(r"""^(?:name|[{ \t]*"name") *: *["']?([A-Za-z0-9_.-]+)""", re.MULTILINE)
-_FITS_NO_PATH = re.compile("[\\0\\ud800-\\udfff]")
+_INVALID_IN_PATH = re.compile("[\\0\\ud800-\\udfff]")
 _PROGRAM_SUFFIXES = (".py", ".js", ".mjs", ".cjs", ".ts", ".mts", ".cts", ".csproj", ".fsproj", ".vbproj")
 _NEVER_SCOPES = {".git", "node_modules", "__pycache__", "site-packages"}
 
 
 def find_project_files(root: Path, directory: Path) -> list[Path]:
-    """One file for each project at or below `directory`, leaving out what isn't this repository's own."""
+    """List each project's file at or below `directory`, skipping ignored folders and other repositories."""
     ignored = _ignored(root, directory)
     found = []
     for folder, subfolders, files in os.walk(directory):
@@ -41,7 +41,7 @@ def find_project_files(root: Path, directory: Path) -> list[Path]:
 
 
 def _ignored(root: Path, directory: Path) -> set[str]:
-    """What git ignores. A folder that is wholly ignored stands once, with a final slash."""
+    """Return the paths that git ignores. A wholly ignored folder is one entry, with a final slash."""
     if find_root(root) is None:
         return set()
     flags = ("-z", "--others", "--ignored", "--exclude-standard", "--directory")
@@ -51,7 +51,7 @@ def _ignored(root: Path, directory: Path) -> set[str]:
 
 
 def broken_project(file: Path, scope: str, problem: PipelineError) -> Project:
-    """Stands for a project whose file can't be read, so that it stops only the runs that need it."""
+    """Make a placeholder for a project whose file can't be read, so that only runs that need it stop."""
     try:
         names = project_names(file.read_text(errors="replace"))
     except OSError:
@@ -60,12 +60,12 @@ def broken_project(file: Path, scope: str, problem: PipelineError) -> Project:
 
 
 def project_names(text: str) -> list[str]:
-    """What the lines of a project file give as its name, without parsing it."""
+    """Find the `name` lines in a project file's text, which works even if the file can't be parsed."""
     return _NAME_LINE.findall(text)
 
 
 def project_from(content: Any, file: Path, scope: str | None, label: str) -> Project:
-    """With no `scope`, the project's name is its scope."""
+    """Make a project of a project file's content. With no `scope`, its name is its scope."""
     if not isinstance(content, dict) or not _text(content.get("name")):
         raise PipelineError(
             f"{label} gives no project name, so Pulumi can't use it.",
@@ -83,15 +83,15 @@ def project_from(content: Any, file: Path, scope: str | None, label: str) -> Pro
         name=content["name"],
         file=file,
         runtime=_text(runtime.get("name") if isinstance(runtime, dict) else runtime),
-        config_directory=_beside(file, config_directory) if config_directory else file.parent,
-        main=_beside(file, main) if main else None,
+        config_directory=_resolve_from(file, config_directory) if config_directory else file.parent,
+        main=_resolve_from(file, main) if main else None,
         backend_url=_text(backend.get("url") if isinstance(backend, dict) else None) or None,
         toolchain=toolchain,
-        virtualenv=_beside(file, virtualenv) if virtualenv else None,
+        virtualenv=_resolve_from(file, virtualenv) if virtualenv else None,
         names_virtualenv=bool(_text(options.get("virtualenv"))),
         has_packages=bool(content.get("packages")),
-        local_packages=tuple(_beside(file, path) for path in _local_packages(content)),
-        tsconfig=_beside(file, tsconfig) if (tsconfig := _text(options.get("tsconfig"))) else None,
+        local_packages=tuple(_resolve_from(file, path) for path in _local_packages(content)),
+        tsconfig=_resolve_from(file, tsconfig) if (tsconfig := _text(options.get("tsconfig"))) else None,
     )
 
 
@@ -114,16 +114,16 @@ def program_folder(main: Path) -> Path:
 
 
 def _uv_environment(file: Path) -> str:
-    """The members of a workspace share the one beside its lock file."""
+    """Return uv's default environment, which Pulumi looks for beside the nearest lock file."""
     locked = (folder for folder in file.parents if (folder / "uv.lock").exists())
     return str(next(locked, file.parent) / ".venv")
 
 
 def _text(value: Any) -> str:
-    return value if isinstance(value, str) and not _FITS_NO_PATH.search(value) else ""
+    return value if isinstance(value, str) and not _INVALID_IN_PATH.search(value) else ""
 
 
-def _beside(file: Path, relative: str) -> Path:
+def _resolve_from(file: Path, relative: str) -> Path:
     return Path(os.path.normpath(file.parent / relative))
 
 
@@ -132,7 +132,7 @@ def is_step_file(name: str) -> bool:
 
 
 def stack_files(directory: Path) -> list[tuple[str, str]]:
-    """The name and extension of each stack file in a folder, git-ignored ones too."""
+    """List the name and extension of each stack file in a folder, git-ignored ones too."""
     try:
         names = sorted(each.name for each in os.scandir(directory) if not each.is_dir(follow_symlinks=False))
     except (FileNotFoundError, NotADirectoryError):
@@ -145,7 +145,7 @@ def stack_files(directory: Path) -> list[tuple[str, str]]:
 
 
 def suggest_scopes_dir(root: Path) -> str | None:
-    """The deepest folder that holds every project of the repository."""
+    """Return the deepest folder that holds every project of the repository."""
     folders = [file.parent for file in find_project_files(root, root)]
     with_stacks = [folder for folder in folders if stack_files(folder)] or folders
     return folder_around(root, with_stacks) if with_stacks else None

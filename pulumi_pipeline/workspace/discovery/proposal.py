@@ -1,4 +1,4 @@
-"""What `init` proposes about stacks: those that only the backend has, and the files that are none."""
+"""Works out what `init` proposes: stacks that only the backend has, sample files, and organizations."""
 
 import re
 from functools import partial
@@ -39,11 +39,13 @@ def propose_stacks(estate: Estate) -> Proposal:
     inventory = Inventory()
     projects = [estate.projects[scope] for scope in estate.scopes_in_use()]
     found = BackendStacks(estate, inventory).of_projects(projects)
-    named_so = [stack for stack in estate.stacks.values() if stack.needs_file and _SAMPLE.search(stack.name)]
-    inventory.load(named_so)
+    named_like_samples = [
+        stack for stack in estate.stacks.values() if stack.needs_file and _SAMPLE.search(stack.name)
+    ]
+    inventory.load(named_like_samples)
     samples = [
         stack
-        for stack in named_so
+        for stack in named_like_samples
         if (not summary.exists if (summary := inventory.known(stack)) else _SURELY_SAMPLE.search(stack.name))
     ]
     exclude = [literal_pattern(stack.id) for stack in samples]
@@ -65,11 +67,11 @@ def propose_stacks(estate: Estate) -> Proposal:
 
 
 def _organizations(stacks: list[Stack], remarks: list[str]) -> dict[str, str]:
-    """Where each stack is. One that doesn't exist yet goes with most of the others."""
-    wanting = [stack for stack in stacks if is_cloud(stack) and not stack.organization]
+    """Return the Pulumi Cloud organization by step pattern. A new stack gets the most common one."""
+    without_organization = [stack for stack in stacks if is_cloud(stack) and not stack.organization]
     placed: dict[str, str] = {}
     new, unclear = [], []
-    for stack in wanting:
+    for stack in without_organization:
         having = attempt(partial(organizations_having, stack))
         if isinstance(having, PipelineError) or len(having) > 1:
             unclear.append(stack.id)

@@ -32,7 +32,7 @@ _GO_MODULE = re.compile(r"^module\s+(\S+)", re.MULTILINE)
 
 
 def propose_watch(estate: Estate) -> dict[str, list[str]]:
-    """Path globs by step pattern. What nearly every scope shares stands once, under `*/*`."""
+    """Return path globs by step pattern. Those that nearly every scope uses are listed once, under `*/*`."""
     if find_root(estate.root) is None:
         return {}
     listed = Git(estate.root).fields("ls-files", "-z", "--cached", "--others", "--exclude-standard")
@@ -63,7 +63,7 @@ class _Finder:
                 self._sources[folder] += [file] if file.name.endswith(_SOURCES) else []
 
     def shared_by(self, project: Project) -> set[str]:
-        folders = self._around(project.directory)[1:]
+        folders = self._folders_up_to_root(project.directory)[1:]
         lock_files = _LOCK_FILES.get(project.runtime, ())
         found = self._files.intersection(folder / name for folder in folders for name in lock_files)
         # A library's own imports count too.
@@ -84,7 +84,7 @@ class _Finder:
         name = re.sub(r"([][*?\\])", r"\\\1", self._estate.relative(path))
         return f"{name}/**" if path in self._sources else name if "/" in name else f"/{name}"
 
-    def _around(self, path: Path) -> list[Path]:
+    def _folders_up_to_root(self, path: Path) -> list[Path]:
         return [folder for folder in (path, *path.parents) if folder.is_relative_to(self._estate.root)]
 
     def _used_by(self, place: Path) -> set[Path]:
@@ -108,7 +108,11 @@ class _Finder:
             if path.suffix == ".csproj":
                 yield path.parent
         if file.suffix == ".py":
-            around = (folder / name for folder in self._around(file.parent) for name in ("", "src", "lib"))
+            around = (
+                folder / name
+                for folder in self._folders_up_to_root(file.parent)
+                for name in ("", "src", "lib")
+            )
             bases = [base for base in around if base in self._sources]
             for module in set(_PYTHON_IMPORT.findall(text)):
                 yield from (path for base in bases for path in self._library(base, module.split(".")))
@@ -119,13 +123,13 @@ class _Finder:
                 folders = (each for name in _PACKAGE_IMPORT.findall(text) for each in members.get(name, ()))
                 yield from (self._estate.root / folder for folder in folders)
         elif file.suffix == ".go":
-            for folder in self._around(file.parent):
+            for folder in self._folders_up_to_root(file.parent):
                 for module in _GO_MODULE.findall(_read(folder / "go.mod")):
                     for package in re.findall(f'"{re.escape(module)}/([^"]+)"', text):
                         yield from self._library(folder, package.split("/"))
 
     def _library(self, base: Path, names: list[str]) -> Iterator[Path]:
-        """The outermost package on an import's path that holds no project."""
+        """Yield the outermost package or module on an import's path that holds no project."""
         for name in names:
             base /= name
             if base not in self._above_projects:

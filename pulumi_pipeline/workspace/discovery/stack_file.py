@@ -1,4 +1,4 @@
-"""What a stack file says, apart from the key that Pulumi keeps in it."""
+"""Reads stack files, and compares them apart from the encryption key that Pulumi keeps in them."""
 
 import json
 from collections.abc import Mapping
@@ -14,7 +14,7 @@ from pulumi_pipeline.workspace.discovery.estate import Estate
 
 @lru_cache(maxsize=64)
 def parse_stack_file(content: bytes, label: str) -> dict[str, Any]:
-    """Callers share the result, since a deploy reads each file several times."""
+    """Parse a stack file. Don't change the result: it is cached, since a deploy reads each file often."""
     # To Pulumi a config key's own value is always text. Inside a structure, "false" isn't false.
     value = parse_document(content, label, quotes_below=2, most=MAX_VALUES).value
     if value is not None and not isinstance(value, dict):
@@ -38,7 +38,7 @@ def secrets_provider(content: Mapping[str, Any]) -> str | None:
 
 
 def meaning(content: dict[str, Any]) -> str:
-    """Equal for two files that differ only in layout, or in what creating the stack adds."""
+    """Return a text that is equal for files that differ only in layout, or in their encryption key."""
     return json.dumps(
         {key: value for key, value in content.items() if value and key not in KEY_FIELDS}, sort_keys=True
     )
