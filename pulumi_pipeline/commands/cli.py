@@ -78,7 +78,10 @@ def _parse(arguments: list[str]) -> Call:
 
 
 def _split(words: list[str]) -> tuple[str | None, Verb, list[str]]:
-    """A second word that is a verb makes the first a scope, so a scope called `list` stays reachable."""
+    """Split a command line into its scope, its verb and the rest.
+
+    If the second word is a verb the first is a scope, so that a scope called `list` stays reachable.
+    """
     if not words:
         raise PipelineError("No command was given.", f"See `{_PROGRAM} --help`.")
     first, second = words[0], words[1] if len(words) > 1 else ""

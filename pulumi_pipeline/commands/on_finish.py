@@ -18,7 +18,7 @@ HOOK_SECONDS = 60
 
 
 def report_of_error(request: Request, error: BaseException) -> Report:
-    """For a run that ended before it had a report."""
+    """Make a report for a run that ended with an error before it had one."""
     interrupted = isinstance(error, KeyboardInterrupt | StepStopped)
     said = str(error) if isinstance(error, PipelineError) else f"{type(error).__name__}: {error}"
     notes = () if interrupted else (redact(said),)
@@ -26,7 +26,7 @@ def report_of_error(request: Request, error: BaseException) -> Report:
 
 
 def call_on_finish(hook: Callable[[Report], object], report: Report, root: Path) -> None:
-    """The run is over, so a hook that fails or hangs is only warned of."""
+    """Call the hook with the report. The run is over, so a hook that fails or hangs only gets a warning."""
     with routing_prints():
         called = in_background(lambda: check_it_ran(hook(report)))
         wait([called], HOOK_SECONDS)

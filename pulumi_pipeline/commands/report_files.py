@@ -29,7 +29,10 @@ _MAKE_ONE = "Make one with a diff, such as: pulumi-pipeline diff --changed --rep
 
 
 def as_json(value: object) -> str:
-    """In ASCII, so that it means the same under any locale. GitHub obeys a `##[` anywhere in a log."""
+    """Encode a value as ASCII JSON, which means the same under any locale.
+
+    `##[` is escaped, since GitHub obeys it anywhere in a log.
+    """
     return json.dumps(msgspec.to_builtins(value), indent=2).replace("##[", "#\\u0023[") + "\n"
 
 
@@ -44,7 +47,7 @@ def print_json(value: object) -> None:
 def print_view(
     options: Options, value: object, lines: Callable[[int | None], Iterable[Line]], warnings: Iterable[str]
 ) -> None:
-    """What a verb has found: as JSON, or as the lines that are made for stdout's width."""
+    """Print a read-only verb's result as JSON or as lines for stdout's width, then its warnings."""
     if options.json:
         print_json(value)
     else:
@@ -84,7 +87,7 @@ def read_report(name: str) -> Report:
 
 
 def check_writable(name: str, flag: str, endings: tuple[str, ...]) -> None:
-    """Before a run, so that a slip in a name isn't found out after the apply."""
+    """Check an output file's name before the run, so that a typo isn't found after the apply."""
     path = Path(name).absolute()
     if path.suffix not in endings:
         raise PipelineError(
@@ -108,7 +111,7 @@ def write_file(name: str, text: str) -> None:
 
 
 def write_reports(report: Report, names: Iterable[str], *, to_stdout: bool) -> list[PipelineError]:
-    """Gives the errors, since one report that can't be written is no reason to lose the others."""
+    """Write each report and return the errors, so that one failed write doesn't lose the others."""
     writes = [partial(print_json, report)] if to_stdout else []
     writes += (partial(write_file, name, _text_for(name, report)) for name in names)
     return [error for error in map(attempt, writes) if error]

@@ -26,14 +26,14 @@ _OTHER_TOOLS_FLAGS = {
 def no_such_command(words: Sequence[str]) -> PipelineError:
     named = [word for word in words[:2] if word[:1] != "-"]
     meant = [OTHER_TOOLS_VERBS.get(word, word) for word in reversed(named)]
-    guesses = (_in_our_order(words), *(did_you_mean(word, VERBS, 0.7) for word in meant))
+    guesses = (_word_order_hint(words), *(did_you_mean(word, VERBS, 0.7) for word in meant))
     return PipelineError(
         f"{' '.join(named)!r} is not a command.", next(filter(None, guesses), "See `pulumi-pipeline --help`.")
     )
 
 
-def _in_our_order(words: Sequence[str]) -> str:
-    """For a task's name, or its parts as words. Without the estate, a stack can't be told from a folder."""
+def _word_order_hint(words: Sequence[str]) -> str:
+    """Suggest the right command for a task's name, or for a stack that was typed before the verb."""
     *path, last = words[0].split(".")
     if path and last in VERBS:
         return f"That is a task's name, which Invoke runs: {shlex.join(['inv', *words])}"
@@ -44,7 +44,10 @@ def _in_our_order(words: Sequence[str]) -> str:
 
 
 def no_such_argument(program: str, words: Sequence[str], options: Sequence[Option]) -> PipelineError:
-    """`program` is the command as far as its verb, and `options` are those that it takes."""
+    """Make the error for an unknown flag or word.
+
+    `program` is the command as far as its verb, and `options` are those that it takes.
+    """
     word = next((word for word in words if word[:1] == "-"), words[0]).partition("=")[0]
     meant, flags = _OTHER_TOOLS_FLAGS.get(word, word), [option.flag for option in options]
     takers = [verb.name for verb in VERBS.values() if any(meant == each.flag for each in verb.options)]
@@ -60,7 +63,7 @@ def no_such_argument(program: str, words: Sequence[str], options: Sequence[Optio
 
 
 def no_such_task(name: str, typed: str, index: StepIndex, taken: Collection[str]) -> PipelineError:
-    """`name` is the task's collection, and `typed` its last word."""
+    """Make the error for an unknown task. `name` is the task's collection, and `typed` its last word."""
     verb = OTHER_TOOLS_VERBS.get(typed, typed)
     names = TaskNames(index.steps, taken, index.scopes_without_steps)
     known = [names.dotted(Node("scope", scope)) for scope in names.scopes]

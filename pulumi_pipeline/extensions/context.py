@@ -61,7 +61,10 @@ class StepContext:
 
     @property
     def stopping(self) -> bool:
-        """Whether the clock has run out, or the run was interrupted. Long loops should look."""
+        """Whether the step should stop: its time is up, or the run was interrupted.
+
+        Check it in long loops.
+        """
         return self._place.clock.should_stop
 
     def log(self, text: str) -> None:
@@ -101,7 +104,10 @@ class StepContext:
             return self._confirm(f"{self.step}: {question}")
 
     def stack(self, step: str) -> "Stack":
-        """The Automation API's handle on a stack. It gives secrets in the clear, and no gate sees it."""
+        """Return the Automation API's handle on a stack.
+
+        It gives secrets in the clear, and no gate sees it.
+        """
         if step not in self._estate.stacks:
             raise StepFailed(f"There is no stack {step}.", did_you_mean(step, self._estate.stacks))
         return automation_stack(self._estate.stacks[step])
@@ -139,7 +145,10 @@ def reported_changes(context: StepContext) -> tuple[ResourceChange, ...]:
 
 
 def written_files(context: StepContext) -> set[str]:
-    """It gains each path that the step's own Python code writes or removes. A child's writes aren't seen."""
+    """Return a live set of the paths that the step's Python code writes or removes.
+
+    What a child process writes isn't seen.
+    """
     _watch_writes()
     return context._written
 
@@ -157,7 +166,10 @@ def _watch_writes() -> None:
 
 
 def call_under_clock(context: StepContext, function: Callable[[], T]) -> T:
-    """Run users' code, and give its value. Code that outlasts its grace is left behind."""
+    """Run the user's code under the step's time limit, and return its value.
+
+    Code that ignores a request to stop is left running.
+    """
     clock = context._place.clock
 
     def call() -> T:
@@ -190,7 +202,7 @@ def call_under_clock(context: StepContext, function: Callable[[], T]) -> T:
 
 
 def check_it_ran(value: T) -> T:
-    """Calling an `async def` or a generator runs none of its body, which must not pass for success."""
+    """Raise if a call returned a coroutine or a generator, whose body never ran."""
     if inspect.iscoroutine(value) or inspect.isgenerator(value) or inspect.isasyncgen(value):
         if inspect.iscoroutine(value):
             value.close()
@@ -202,7 +214,7 @@ def check_it_ran(value: T) -> T:
 
 
 def describe(error: BaseException, root: Path) -> str:
-    """The error, and the last line of the repository's own code that it passed through."""
+    """Describe an error, with the last line of the repository's own code that it passed through."""
     places = [
         f" ({os.path.relpath(frame.filename, root)}:{frame.lineno})"
         for frame in traceback.extract_tb(error.__traceback__)

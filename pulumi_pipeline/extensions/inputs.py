@@ -43,7 +43,9 @@ def check_scheme(declared: Input, resolvers: Resolvers) -> None:
 def read_published(root: Path, declared: Input, resolvers: Resolvers) -> Published:
     scheme, _, location = declared.source.partition(":")
     found = (
-        _ask(resolvers[scheme], declared.source) if scheme in resolvers else _read_descriptor(root, location)
+        _call_resolver(resolvers[scheme], declared.source)
+        if scheme in resolvers
+        else _read_descriptor(root, location)
     )
     if not isinstance(found, Published):
         raise PipelineError(f"its resolver returned {type(found).__name__}, and must return a Published")
@@ -55,8 +57,11 @@ def read_published(root: Path, declared: Input, resolvers: Resolvers) -> Publish
     return Published(digest, moment and moment.replace(tzinfo=moment.tzinfo or UTC), found.revision)
 
 
-def _ask(resolver: Callable[[str], Published], source: str) -> object:
-    """In a thread, so that a resolver that never returns holds up neither the run nor a Ctrl-C."""
+def _call_resolver(resolver: Callable[[str], Published], source: str) -> object:
+    """Call an input's resolver with a time limit.
+
+    It runs in a thread, so that one that never returns blocks neither the run nor a Ctrl-C.
+    """
     answer = in_background(lambda: resolver(source))
     deadline = time.monotonic() + RESOLVER_TIMEOUT
     while not answer.done():

@@ -23,7 +23,7 @@ def command_step(
     needs: Others = (),
     before: Others = (),
 ) -> Step[None]:
-    """A step that runs a command, with no shell. `cwd` is from the repository root."""
+    """Make a step that runs a command, with no shell. `cwd` is from the repository root."""
 
     def run(context: StepContext) -> None:
         context.run(command, cwd=cwd, env=env)
@@ -40,7 +40,7 @@ def confirm_step(
     needs: Others = (),
     before: Others = (),
 ) -> Step[None]:
-    """A step that fails unless a person says yes, or the run has `--yes`."""
+    """Make a step that fails unless a person says yes, or the run has `--yes`."""
 
     def ask(context: StepContext) -> None:
         if not context.confirm(question):
@@ -81,7 +81,7 @@ def file_step(
     needs: Others = (),
     before: Others = (),
 ) -> Step[Path]:
-    """A step that keeps the file at `path` equal to what `render` returns. Its diff shows the change."""
+    """Make a step that keeps the file at `path` equal to what `render` returns. Its diff shows the change."""
     path = str(path)
 
     def generate(context: StepContext, *values: object) -> Path:

@@ -23,7 +23,10 @@ _READS_AS_ANOTHER_TYPE = re.compile(
 
 
 def write_outputs(path: str) -> Callable[[StepId, Outputs], None]:
-    """A hook for `on_outputs`. `path` is a `.yaml` or `.json` file, with `{scope}` and `{stack}` in it."""
+    """Make a hook for `on_outputs` that writes each stack's outputs to a file.
+
+    `path` ends in `.yaml` or `.json`, and has `{scope}` and `{stack}` in it.
+    """
     return OutputsFile(str(path))
 
 
@@ -71,7 +74,7 @@ class OutputsFile:
 
 
 def _is_configuration(path: str) -> bool:
-    """Outputs would overwrite such a file, or be taken for a new stack."""
+    """Say whether a path is named like a config, project or stack file, which outputs must not be."""
     name = os.path.basename(path)
     return name in (CONFIG_FILE, *PROJECT_FILES) or STACK_FILE.fullmatch(name) is not None
 
@@ -89,7 +92,7 @@ def current_text(file: Path) -> str | None:
 
 
 def write_atomically(file: Path, text: str) -> None:
-    """A reader sees the old file or the new one, never half of either."""
+    """Replace a file in one step, so that a reader never sees half of it."""
     file = file.resolve()
     file.parent.mkdir(parents=True, exist_ok=True)
     draft = file.with_name(f".{file.name}.{uuid.uuid4().hex}")

@@ -38,7 +38,7 @@ class _Routed(io.TextIOBase):
         return self._stream
 
     def __del__(self) -> None:
-        """The base class would flush a stream that may be closed by now."""
+        """Do nothing. The base class would flush a stream that may be closed by now."""
 
     @property
     def encoding(self) -> str:  # type: ignore[override]

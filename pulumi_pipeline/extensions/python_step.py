@@ -66,7 +66,7 @@ class Step(Value[T]):
         )
 
     def fallback(self, function: Callable[[], T]) -> Callable[[], T]:
-        """Decorates the function that gives this step's value when the step isn't in the run."""
+        """Decorate the function that gives this step's value when the step isn't in the run."""
         self._definition.fallback = function
         return function
 
@@ -76,7 +76,7 @@ def definition_of(step: Step[Any]) -> Definition:
 
 
 def _callers_file() -> str:
-    """The file that is making a step: the nearest one outside this package."""
+    """Return the file that is making a step: the nearest caller outside this package."""
     frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
     return next(
         frame for frame in frames if frame.f_globals.get("__package__") != __package__
@@ -89,7 +89,10 @@ def _patterns(others: Others) -> tuple[str, ...]:
 
 
 def stack_outputs(step: str) -> Value[Outputs]:
-    """A stack's outputs, without their secrets: planned in a diff, new after its apply, else deployed."""
+    """Stand for a stack's outputs, without their secrets, as a step's argument.
+
+    They are the planned ones in a diff, the new ones after its apply, and otherwise the deployed ones.
+    """
     return Value(step)
 
 

@@ -16,7 +16,7 @@ PlanAction = Literal["deploy", "destroy", "revert"]
 
 
 class Resource(Struct, frozen=True):
-    """In its values, "[secret]" and "[unknown]" stand for such values."""
+    """One resource of a plan. A secret value reads "[secret]", and one that isn't known yet "[unknown]"."""
 
     op: Operation | Literal["same"]
     type: str
@@ -41,7 +41,7 @@ Check = Callable[[Plan], Iterable[str] | None]
 
 
 class TeamGate(Struct, frozen=True):
-    """Call it with a `Plan` to get its reasons, as a test would."""
+    """A gate made with `@gate`. A test can call it with a `Plan` to get its reasons."""
 
     name: str
     function: Check

@@ -67,7 +67,7 @@ def checked_answers(answers: Answers | None) -> Answers:
 
 
 def find_answer(table: Mapping[str, Answer], request: Request, *names: str) -> dict[str, Any] | None:
-    """The answer under one of these names, else under the first glob that matches one."""
+    """Return the answer under one of these names, else under the first glob that matches one."""
     exact = [name for name in names if name in table]
     keys = exact or [key for key in table if any(fnmatchcase(name, key) for name in names)]
     if not keys:
@@ -87,7 +87,7 @@ def find_answer(table: Mapping[str, Answer], request: Request, *names: str) -> d
 
 
 def plain_data(value: Any) -> Any:
-    """A value that a test gave, as dicts, lists, scalars and secrets."""
+    """Convert a value that a test gave into dicts, lists, scalars and secrets."""
     if isinstance(value, Secret):
         return Secret(plain_data(value.value))
     if isinstance(value, Mapping):

@@ -81,7 +81,7 @@ def compare(before: Sequence[Resource], after: Sequence[Resource]) -> Comparison
 
 
 def claims(resources: Sequence[Resource], deployed: Container[str]) -> dict[str, list[str]]:
-    """For each resource, its former URNs that are deployed, in the order in which Pulumi tries them.
+    """Return each resource's former URNs that are deployed, in the order in which Pulumi tries them.
 
     A parent hands down only the alias that it was itself found under. Once its rename is deployed, the
     alias that it still has covers no child.

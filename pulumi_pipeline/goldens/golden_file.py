@@ -83,7 +83,7 @@ def read_golden(path: Path, label: str) -> Recording:
 
 
 def as_stored(recording: Recording) -> Recording:
-    """The recording as it reads back from a file, so that no value differs only by having been stored."""
+    """Return the recording as it would read back from a file, so that storing a value doesn't change it."""
     stored = parse_golden(render_golden(recording).encode(), "The new golden")
     own = {each.urn: each.own_aliases for each in recording.resources}
     resources = tuple(replace(each, own_aliases=own[each.urn]) for each in stored.resources)

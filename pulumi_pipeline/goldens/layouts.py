@@ -22,7 +22,7 @@ class Placed(NamedTuple):
 
 
 def state_moves(before: Mapping[str, Recording], after: Mapping[str, Recording]) -> list[str]:
-    """The commands that turn one layout into the other. Both are keyed by fully qualified stack name."""
+    """Return the commands that turn one layout into the other. Both are keyed by full stack name."""
     heirs = _heirs(before, after)
     problems: list[str] = []
     sources: dict[Placed, list[str]] = defaultdict(list)
@@ -64,7 +64,7 @@ def state_moves(before: Mapping[str, Recording], after: Mapping[str, Recording])
 
 
 def _heirs(before: Mapping[str, Recording], after: Mapping[str, Recording]) -> dict[Placed, list[Placed]]:
-    """For each old resource, the new ones that would take it over once it is in their stack."""
+    """Find, for each old resource, the new ones that would take it over once it is in their stack."""
     takers: dict[tuple[str, str], dict[Placed, None]] = defaultdict(dict)
     olds = [Urn.parse(resource.urn) for recording in before.values() for resource in recording.resources]
     for stack, recording in after.items():
@@ -89,7 +89,7 @@ def _heirs(before: Mapping[str, Recording], after: Mapping[str, Recording]) -> d
 
 
 def _families(recording: Recording) -> dict[str, list[Resource]]:
-    """The resources that are in the cloud, by the URN of the topmost ancestor that they move with."""
+    """Group the resources that are in the cloud by the topmost ancestor that they move with."""
     movable = {resource.urn: resource for resource in recording.resources if resource.kind in _MOVABLE}
     families: dict[str, list[Resource]] = defaultdict(list)
     for resource in movable.values():

@@ -41,7 +41,7 @@ class Golden:
         return f"Rewrote {self.label}.\n{plan_text(comparison, self.runtime)}" if comparison else None
 
     def check_orphan(self) -> str:
-        """For a golden whose stack is gone."""
+        """Fail for a golden whose stack is gone, or delete it when goldens are being updated."""
         comparison = compare(read_golden(self.path, self.label).resources, ())
         self._accept(comparison, f"{self.label} pins a stack that is no longer in the estate.")
         with explaining(f"{self.label} can't be deleted", "Check its folder."):

@@ -49,7 +49,7 @@ def plan_text(comparison: Comparison, runtime: str = "") -> str:
 
 
 def label(resource: Resource) -> str:
-    """The URN without its stack and project."""
+    """Return the URN without its stack and project."""
     urn = Urn.parse(resource.urn)
     return f"{urn.chain}::{urn.name}"
 

@@ -94,7 +94,7 @@ class Recorder:
     def _stack_outputs(
         self, reader: Stack, name: str, readers: tuple[str, ...]
     ) -> tuple[dict[str, Any], list[Secret]]:
-        """The test's answer, else what the other program exports under the same mocks, and its secrets."""
+        """Return another stack's outputs and secrets, from the test's answer or by running its program."""
         step = self._references.resolve(reader, name)
         request = Request(step=reader.id, token="pulumi:pulumi:StackReference", name=name, inputs={})
         supplied = find_answer(self._answers.stack_outputs, request, name, step or name)

@@ -12,7 +12,7 @@ from pulumi_pipeline.workspace.discovery.estate import Estate, load_estate
 
 
 def estate_of(test_file: Path, pytest_root: Path) -> Estate:
-    """The estate of the nearest config file in the test's repository."""
+    """Load the estate of the nearest config file in the test's repository."""
     repository = find_root(test_file.parent)
     for folder in test_file.resolve().parents:
         if folder == repository or (folder / CONFIG_FILE).exists():

@@ -28,7 +28,7 @@ def golden_tests(
     inputs: bool | str | Sequence[str] = False,
     directory: str | Path = "goldens",
 ) -> Callable[..., None]:
-    """A test for each stack that the step patterns match, or for all. Assign it to a name like `test_x`.
+    """Make a test for each stack that the patterns match, or for all. Assign it to a name like `test_x`.
 
     `inputs` also pins the inputs of every resource, or of those whose type matches one of its globs.
     `directory` holds the golden files, and is relative to the test's file.

@@ -33,7 +33,7 @@ class Urn(NamedTuple):
 
 
 class AliasSpec(NamedTuple):
-    """A `pulumi.Alias`. What it leaves empty is as it is now."""
+    """A `pulumi.Alias`. An empty field means the resource's present value."""
 
     name: str = ""
     type: str = ""
@@ -50,7 +50,10 @@ def is_urn(text: str) -> bool:
 def former_urns(
     urn: Urn, parent: str | None, aliases: Iterable[str | AliasSpec], known: Mapping[str, Sequence[str]]
 ) -> tuple[str, ...]:
-    """The URNs under which the engine would look for a resource, in order. `known` holds those of others."""
+    """List the URNs under which the engine would look for a resource, in order.
+
+    `known` holds the former URNs of the other resources.
+    """
     own = [former for alias in aliases for former in _collapse(urn, parent, alias, known)]
     found = list(own)
     if parent:

@@ -31,7 +31,7 @@ def may_be_pulumi(path: str) -> bool:
 
 
 def fixes_for(path: str, content: str, places: Sequence[Place]) -> dict[Place, str]:
-    """The fix for the finding at each place. None, if the file isn't Pulumi's."""
+    """Return the fix for the finding at each place. A file that isn't Pulumi's has no fixes."""
     folder = os.path.dirname(path)
     cwd = f" --cwd {shlex.quote(folder)}" if folder else ""
     sign, read = _LANGUAGES.get(os.path.splitext(path)[1], ("", ""))
@@ -53,7 +53,7 @@ def fixes_for(path: str, content: str, places: Sequence[Place]) -> dict[Place, s
 
 
 def _keys(content: str, places: Sequence[Place], is_project: bool) -> list[str | None]:
-    """The config key at each place, as `pulumi config set` takes it."""
+    """Return the config key at each place, as `pulumi config set` takes it."""
     last = max(places)
     entries = list(takewhile(lambda entry: entry.start <= last, config_entries(content, is_project)))
     keys: list[str | None] = []
@@ -78,7 +78,7 @@ def _step(part: str | int) -> str:
 
 
 def _names(content: str, places: Sequence[Place]) -> list[str]:
-    """A config key for each place, after the name that its line gives a value to."""
+    """Suggest a config key for each place, from the name that its line assigns to."""
     lines, names = content.split("\n"), []
     for line, column in places:
         before = lines[line - 1][max(column - 200, 0) : column - 1] if line <= len(lines) else ""

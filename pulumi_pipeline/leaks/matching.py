@@ -63,7 +63,7 @@ class Matcher:
         self._in_names = {at for at, rule in enumerate(self._rules) if rule.in_names and not rule.only_in}
 
     def in_text(self, blocks: Iterable[str], path: str) -> Iterator[Match]:
-        """The matches in a file's content, in order."""
+        """Yield the matches in a file's content, in order."""
         line, column = 1, 1
         for content, first, last in _windows(blocks):
             at = first
@@ -82,7 +82,7 @@ class Matcher:
         return [_match(hit, 0, hit.start + 1, "") for hit in hits if not self._is_exempt(hit, "", "")]
 
     def mask(self, text: str) -> str:
-        """A path without any value that a rule knows, even a disabled rule."""
+        """Mask in a path every value that a rule knows, even a disabled rule."""
         shown, at = [], 0
         hits = self._hits(Text(text), self._in_names, depth=0)
         for start, end in sorted(hit[:2] for hit in hits if hit.rule not in PATH_RULES):
@@ -92,7 +92,7 @@ class Matcher:
         return "".join(shown) + text[at:]
 
     def _hits(self, text: Text, chosen: set[int], depth: int = _DEEPEST_BASE64) -> list[_Hit]:
-        """The hits in a text and in its base64. Only the rules whose keywords it has are tried."""
+        """List the hits in a text and in its base64. Only the rules whose keywords it has are tried."""
         ends = self._everywhere | self._index.ends(text.content)
         hits: list[_Hit] = []
         for at in sorted(chosen.intersection(ends)):
@@ -113,7 +113,7 @@ class Matcher:
         return hits
 
     def _distinct(self, hits: list[_Hit]) -> list[_Hit]:
-        """One hit for each value, of the rules that are on, in the text's order."""
+        """Keep one hit for each value, of the rules that are on, in the text's order."""
         if not hits:
             return hits
         kept: dict[tuple[int, str], _Hit] = {}
@@ -169,7 +169,7 @@ def _hits_of(rule: Rule, text: Text, keyword_ends: list[int]) -> Iterator[_Hit]:
 
 
 def _lines(rule: Rule, content: str, keyword_ends: list[int]) -> Iterator[tuple[int, int]]:
-    """The spans of the lines that the rule's pattern is tried on."""
+    """Yield the spans of the lines that the rule's pattern is tried on."""
     if not keyword_ends:
         yield 0, len(content)
     then, end = compiled(rule.then).match, 0
@@ -192,7 +192,7 @@ def _match(hit: _Hit, line: int, column: int, context: str) -> Match:
 
 
 def _windows(blocks: Iterable[str]) -> Iterator[tuple[str, int, int]]:
-    """Overlapping stretches of the text, each with the span in which its own matches start."""
+    """Yield overlapping stretches of the text, each with the span in which its own matches start."""
     text, first = "", 0
     for block in blocks:
         if len(text) > first + 2 * _OVERLAP:

@@ -16,7 +16,7 @@ _MOST_PROCESSES = 8
 
 
 def map_batches(scan: Callable[[Sequence[T]], R], items: Sequence[T]) -> list[R]:
-    """What `scan` gives for each batch of the items, in their order."""
+    """Call `scan` on batches of the items, in several processes if there are many, and keep their order."""
     processes = min(os.cpu_count() or 1, len(items) // (2 * _BATCH), _MOST_PROCESSES)
     if processes < 2:
         return [scan(items)]

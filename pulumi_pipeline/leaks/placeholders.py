@@ -56,7 +56,7 @@ def is_real_password(value: str) -> bool:
 
 
 def is_plain_secret(value: str) -> bool:
-    """Whether the value of a key such as `password` is the secret itself, not a switch or a pointer to it."""
+    """Say whether the value of a key such as `password` is the secret itself, not a switch or a pointer."""
     points_elsewhere = re.match(r"(?i)arn:|\.{0,2}/\w[\w.-]*/|~/|\./|[a-z][\w+]*://|vault:|ref\+|v1:", value)
     # One key in 64 starts with a slash.
     if points_elsewhere and re.fullmatch(r"[A-Za-z0-9+/]{32,}=*", value) and looks_random(value):
@@ -70,13 +70,13 @@ def is_plain_secret(value: str) -> bool:
 
 
 def is_issued_token(body: str) -> bool:
-    """Whether what follows a vendor's prefix is neither a stand-in nor the rest of a name."""
+    """Say whether what follows a vendor's prefix is neither a placeholder nor the rest of a name."""
     is_stand_in = compiled(r"(?i)example|x{8}|^your").search(body)
     return is_real_token(body) and not is_stand_in and not reads_as_words(body, 0.7) and not is_counting(body)
 
 
 def is_generated(value: str, shortest: int) -> bool:
-    """Whether it is a secret that no person made up."""
+    """Say whether a value looks like a secret that a machine generated."""
     if len(value) < shortest or not looks_random(value):
         return False
     is_words = len(value) < 32 and (
@@ -86,13 +86,13 @@ def is_generated(value: str, shortest: int) -> bool:
 
 
 def is_generated_key(value: str) -> bool:
-    """The same under a name that doesn't say what it is: neither an id, a commit nor a fingerprint."""
+    """Say whether a value looks generated, and is neither an id, a commit nor a fingerprint."""
     is_key = compiled(r"(?![0-9A-Fa-f]{40}$)(?=.*\d)[\w+/-]+=*").fullmatch(value)
     return bool(is_key) and is_generated(value, 24) and not compiled(_UUID).search(value)
 
 
 def is_password(value: str, must_be_generated: bool = False) -> bool:
-    """Whether it is a password, if a weak one, and not a name or a word that stands for one."""
+    """Say whether a value is a password, even a weak one, and not a name or a placeholder."""
     if is_generated(value, 8):
         return True
     if must_be_generated or len(value) < 8 or not is_literal(value) or compiled(_MADE_UP).search(value):
@@ -108,7 +108,7 @@ def is_password(value: str, must_be_generated: bool = False) -> bool:
 
 
 def is_weak_password(value: str) -> bool:
-    """Whether a short word or a number is somebody's choice, and not what a service starts with."""
+    """Say whether a short word or number is a password that someone chose, not a service's default."""
     return bool(
         compiled(r"[a-z]{6,15}|[A-Za-z]{4,}\d{1,3}|\d{6,}").fullmatch(value)
         and not compiled(f"{_ABOUT_SECRETS}|{_DEFAULTS}").search(value)
@@ -118,17 +118,17 @@ def is_weak_password(value: str) -> bool:
 
 
 def is_chosen(value: str) -> bool:
-    """Whether a value that its place shows to be a secret is one, however weak."""
+    """Say whether a value in a secret's place is a real one, however weak, and not a placeholder."""
     return is_literal(value) and (looks_random(value) or not compiled(_MADE_UP).search(value))
 
 
 def is_url_password(text: Text, start: int, end: int) -> bool:
-    """In a test or a manual, a plain word such as `postgres` is a stand-in."""
+    """Say whether a URL's password is real. In a test or a manual, a plain word like `postgres` is not."""
     return not text.is_sample or is_password(text.content[start:end])
 
 
 def is_whole_key(text: Text, start: int, end: int) -> bool:
-    """Whether a key's header is followed by more than a hint of a key."""
+    """Say whether a private key's header is followed by a real key, and not an abridged one."""
     following = text.content[start : start + 400].partition("PRIVATE KEY")[2]
     body = following.partition("-----END")[0]
     return len(compiled(r"[A-Za-z0-9+/]{60,}").findall(body)) > 1 or not compiled(_ELIDED).search(body)

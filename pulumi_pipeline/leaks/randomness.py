@@ -41,7 +41,7 @@ _HEX = r"(?=.*\d)(?=.*[a-fA-F])(?:[0-9a-f-]+|[0-9A-F-]+)"
 
 
 def looks_random(value: str) -> bool:
-    """Whether it reads as neither words, nor counting, nor short codes such as `k8s-tls-v2`."""
+    """Say whether text reads as neither words, nor counting, nor short codes such as `k8s-tls-v2`."""
     is_long = compiled(r"[^\s_./:,-]{8}").search(value)
     return bool(is_long) and not is_counting(value) and not reads_as_words(value)
 
@@ -57,7 +57,7 @@ def reads_as_words(value: str, share: float = 0.55) -> bool:
 
 
 def is_disguised_words(value: str) -> bool:
-    """Whether it is words with digits for letters, such as `s3cr3t-v4lue`."""
+    """Say whether text is words with digits for letters, such as `s3cr3t-v4lue`."""
     if compiled(r"[2689]\d*[a-zA-Z]").search(value):
         return False
     return _share_of_words(value.translate(_DIGITS_FOR_LETTERS)) >= 0.65

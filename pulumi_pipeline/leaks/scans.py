@@ -22,7 +22,7 @@ from pulumi_pipeline.repository.push import pushed_revisions
 
 
 def scan_files(root: Path, names: Sequence[str] = ()) -> LeakReport:
-    """The named files and folders as they are on disk, or else every tracked file."""
+    """Scan the named files and folders as they are on disk, or else every tracked file."""
     scanner = Scanner(load_policy(root))
     if not names:
         _scan_tracked(scanner, root, ".")
@@ -47,7 +47,10 @@ def scan_staged(root: Path) -> LeakReport:
 
 
 def scan_for_pre_commit(root: Path, names: Sequence[str], environment: Mapping[str, str]) -> LeakReport:
-    """What pre-commit was asked about. It gives a hook names, and doesn't say how it chose them."""
+    """Scan what pre-commit was asked about: the index, a range or whole files.
+
+    It gives a hook only names, so which of those it was is worked out here.
+    """
     # Git sets this for a commit's hooks.
     if "GIT_INDEX_FILE" in environment or not names:
         return scan_staged(root)
@@ -62,7 +65,7 @@ def scan_for_pre_commit(root: Path, names: Sequence[str], environment: Mapping[s
 
 
 def _scan_named(root: Path, names: Sequence[str]) -> LeakReport:
-    """Unlike a FILE argument, a link to a folder is only a link here."""
+    """Scan these files. Unlike a FILE argument, a link to a folder isn't followed."""
     scanner = Scanner(load_policy(root))
     for name in names:
         scanner.scan_file(Source(name, partial(_read_file, name)))
@@ -70,7 +73,7 @@ def _scan_named(root: Path, names: Sequence[str]) -> LeakReport:
 
 
 def _is_plain_run() -> bool:
-    """Whether this is `pre-commit run` with no choice of files, which tries out the next commit."""
+    """Say whether this is `pre-commit run` with no choice of files, which tries out the next commit."""
     import psutil
 
     for process in psutil.Process().parents():
@@ -106,7 +109,10 @@ def _scan_commits(git: Git, revisions: list[str]) -> LeakReport:
 def _scan_changes(
     scanner: Scanner, changes: list[Change], new: ObjectReader, old: ObjectReader, commit: str | None = None
 ) -> None:
-    """It takes two readers, because an old version is read while the new is open."""
+    """Scan what each change adds.
+
+    It takes two readers, since an old version is read while the new is open.
+    """
     for change in changes:
         scanner.scan_file(_stored(change.now, new), [_stored(each, old) for each in change.before], commit)
 
@@ -156,7 +162,7 @@ def _read_file(location: str) -> Iterator[bytes]:
 
 
 def _locate(name: str) -> str:
-    """The absolute path, through linked folders but not through a linked file."""
+    """Return a name's absolute path, following linked folders but not a linked file."""
     if os.path.isdir(name):
         return os.path.realpath(name)
     if not name:

@@ -19,12 +19,12 @@ Found = tuple[int, int, int]
 
 @cache
 def compiled(pattern: str) -> re.Pattern[str]:
-    """Patterns are compiled when first needed: a commit needs few of them, and all would slow the hook."""
+    """Compile a pattern when it is first needed. A commit needs few of them, and all would slow the hook."""
     return re.compile(pattern, FLAGS)
 
 
 def words_of(name: str) -> str:
-    """A name in any style as lower-case words joined by `_`."""
+    """Turn a name in any style into lower-case words joined by `_`."""
     return "_".join(compiled(r"[A-Z]?[a-z]+\d*|[A-Z]+\d*(?![a-z])|\d+").findall(name)).lower()
 
 
@@ -42,5 +42,5 @@ class Text(NamedTuple):
 
     @property
     def is_sample(self) -> bool:
-        """Whether it is a test, a manual or an installed package, where a password is usually made up."""
+        """Say whether it is a test, a manual or an installed package, where a password is usually made up."""
         return bool(compiled(_SAMPLE_PATH).search(self.path))

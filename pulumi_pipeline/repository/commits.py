@@ -61,17 +61,20 @@ def subject(git: Git, commit: str) -> str:
 
 
 def paths_between(git: Git, old: str, new: str | None = None) -> list[str]:
-    """Paths that differ between two commits, or a commit and the work tree. A rename gives both."""
+    """List the paths that differ between two commits, or a commit and the work tree.
+
+    A rename gives both its paths.
+    """
     return git.fields("diff", "-z", "--name-only", *_EVERY_PATH, old, *([new] if new else []), "--")
 
 
 def commits_touching(git: Git, span: str, paths: Iterable[str], most: int) -> list[str]:
-    """The newest commits of a span, such as `A..B`, that change one of the paths."""
+    """List the newest commits of a span, such as `A..B`, that change one of the paths."""
     return git.run("--literal-pathspecs", "rev-list", f"-{most}", span, "--", *paths).split()
 
 
 def history_had(git: Git, span: str, path: str, blob: str | None) -> bool:
-    """Whether a commit of the span set this path to this content, or, for None, deleted it."""
+    """Say whether a commit of the span set this path to this content, or, for None, deleted it."""
     walk = ("--full-history", "--diff-merges=separate", "--root", "--no-follow")
     show = ("--format=", "--raw", "--no-abbrev", "--no-show-signature", "--no-color", *_EVERY_PATH)
     log = git.run("--literal-pathspecs", "log", *walk, *show, span, "--", path)

@@ -43,7 +43,7 @@ def tracked_files(git: Git, folder: str = ".") -> list[Version]:
 
 
 def staged_changes(git: Git, environment: Mapping[str, str]) -> list[Change]:
-    """What the next commit adds. While merging, that leaves out what the other side brings."""
+    """List what the next commit adds. During a merge, that leaves out what the other side brings."""
     head, merge_head = _head_and_merge_file(git)
     parents = [head]
     if os.path.exists(merge_head):
@@ -53,11 +53,13 @@ def staged_changes(git: Git, environment: Mapping[str, str]) -> list[Change]:
         # Git runs the pre-merge-commit hook before it writes that file, but names each side in a variable.
         parents += [name.removeprefix("GITHEAD_") for name in environment if name.startswith("GITHEAD_")]
     compare = (AS_STORED, "diff-index", "--cached", "--ita-invisible-in-index", *_RAW_DIFF)
-    return _new_to_all([next(_diffs(git.fields(*compare, parent, "--")), {}) for parent in parents])
+    return _changed_from_every_parent(
+        [next(_diffs(git.fields(*compare, parent, "--")), {}) for parent in parents]
+    )
 
 
 def range_revisions(git: Git, commit_range: str) -> list[str]:
-    """The ids that `A..B` stands for, those to leave out marked with ^."""
+    """Return the ids that `A..B` stands for. Those to leave out start with ^."""
     revisions: list[str] = []
     # Git reads `..HEAD` as no commits, and an unset variable in CI must not pass for a clean range.
     if commit_range.strip() and not commit_range.startswith(("-", "..", "^")):
@@ -73,7 +75,7 @@ def range_revisions(git: Git, commit_range: str) -> list[str]:
 
 
 def read_commits(git: Git, objects: ObjectReader, revisions: Sequence[str]) -> Iterator[Commit]:
-    """Each commit of the revisions, oldest first, then each annotated tag that they name."""
+    """Yield each commit of the revisions, oldest first, then each annotated tag that they name."""
     listed = git.run(AS_STORED, "rev-list", "--reverse", "--topo-order", "--parents", *revisions, "--")
     family = [line.split() for line in listed.splitlines()]
     for at in range(0, len(family), _COMMITS_AT_ONCE):
@@ -86,7 +88,7 @@ def read_commits(git: Git, objects: ObjectReader, revisions: Sequence[str]) -> I
                     f"This clone's history stops at {commit[:12]}, so what that commit adds is unknown.",
                     "Run git fetch --unshallow. On GitHub Actions, check out with fetch-depth: 0.",
                 )
-            yield Commit(commit, message, _new_to_all([next(diffs) for _ in parents or [""]]))
+            yield Commit(commit, message, _changed_from_every_parent([next(diffs) for _ in parents or [""]]))
     commits = {commit for commit, *_ in family}
     for tip in revisions:
         if tip[0] not in "^-" and tip not in commits:
@@ -94,7 +96,7 @@ def read_commits(git: Git, objects: ObjectReader, revisions: Sequence[str]) -> I
 
 
 def _tags(objects: ObjectReader, object_id: str) -> Iterator[Commit]:
-    """`git tag -a v1 v1-rc` tags a tag, and a push sends both."""
+    """Yield the annotated tag with this id, and any tag that it points to, since a push sends those too."""
     header, message = _header_and_message(objects, object_id)
     while header.startswith(b"object "):
         yield Commit(object_id, message, [])
@@ -127,7 +129,7 @@ def _diffs_against_each_parent(git: Git, family: list[list[str]]) -> Iterator[di
 
 
 def _diffs(raw: list[str]) -> Iterator[dict[str, Change]]:
-    """Git's raw format as changes by path. A commit's id starts a new diff."""
+    """Parse git's raw diff format into changes by path. A commit's id starts a new diff."""
     changes: dict[str, Change] | None = None
     fields = iter(raw)
     for field in fields:
@@ -149,8 +151,8 @@ def _diffs(raw: list[str]) -> Iterator[dict[str, Change]]:
         yield changes
 
 
-def _new_to_all(diffs: list[dict[str, Change]]) -> list[Change]:
-    """The files that differ from every parent: of a merge, what neither side had."""
+def _changed_from_every_parent(diffs: list[dict[str, Change]]) -> list[Change]:
+    """List the files that differ from every parent. For a merge, that is what neither side had."""
     return [
         Change(change.now, tuple(version for diff in diffs for version in diff[path].before))
         for path, change in diffs[0].items()

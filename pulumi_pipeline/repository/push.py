@@ -16,8 +16,11 @@ class Push(NamedTuple):
 
 
 def pushed_revisions(git: Git, environment: Mapping[str, str]) -> list[str]:
-    """The commits that the remote lacks, for `rev-list`. Outside a push, HEAD's against every remote."""
-    tip, base, remote = _as_described(environment)
+    """Return the `rev-list` arguments for the commits that the remote lacks.
+
+    Outside a push, those are the commits of HEAD that no remote has.
+    """
+    tip, base, remote = _tip_base_and_remote(environment)
     revisions = range_revisions(git, f"{base}..{tip}" if base else tip)
     if remote:
         # Its other branches are published already, and merging one of them adds nothing.
@@ -26,8 +29,11 @@ def pushed_revisions(git: Git, environment: Mapping[str, str]) -> list[str]:
 
 
 def read_push(git: Git, environment: Mapping[str, str]) -> Push:
-    """Outside a push, it is the commits of HEAD that no remote has."""
-    name, base, remote = _as_described(environment)
+    """Return the commit being pushed and the paths that the push changes.
+
+    Outside a push, the commits of HEAD that no remote has are taken.
+    """
+    name, base, remote = _tip_base_and_remote(environment)
     tip = resolve(git, name)
     if tip is None:
         raise GitError(f"{name} is no commit in this clone, so there is no push to preview.")
@@ -42,14 +48,20 @@ def read_push(git: Git, environment: Mapping[str, str]) -> Push:
     return Push(tip, _paths_changed_by(git, revisions))
 
 
-def _as_described(environment: Mapping[str, str]) -> tuple[str, str | None, str | None]:
-    """Its tip, base and remote. A push with the root commit has no base, and a run by hand no remote."""
+def _tip_base_and_remote(environment: Mapping[str, str]) -> tuple[str, str | None, str | None]:
+    """Read the push from pre-commit's variables.
+
+    A push of the root commit has no base, and a run by hand has no remote.
+    """
     tip = environment.get("PRE_COMMIT_TO_REF") or environment.get("PRE_COMMIT_LOCAL_BRANCH") or "HEAD"
     return tip, environment.get("PRE_COMMIT_FROM_REF"), environment.get("PRE_COMMIT_REMOTE_NAME")
 
 
 def _paths_changed_by(git: Git, revisions: Sequence[str]) -> list[str]:
-    """Each path that one of the commits adds, edits or deletes. Of a merge, what neither side had."""
+    """List each path that one of the commits adds, edits or deletes.
+
+    A merge counts only for what neither side had.
+    """
     commits = git.read(AS_STORED, "rev-list", *revisions, "--")
     flags = ("--stdin", "-r", "-c", "-z", "--root", "--name-only", "--no-commit-id", "--no-renames")
     names = git.read(AS_STORED, "diff-tree", *flags, "--ignore-submodules=none", stdin=commits)
@@ -57,6 +69,6 @@ def _paths_changed_by(git: Git, revisions: Sequence[str]) -> list[str]:
 
 
 def _default_tip(git: Git, remote: str) -> str | None:
-    """As this clone last saw it."""
+    """Return the tip of the remote's default branch, as this clone last fetched it."""
     tips = (resolve(git, f"refs/remotes/{remote}/{branch}") for branch in ("HEAD", "main", "master"))
     return next(filter(None, tips), None)

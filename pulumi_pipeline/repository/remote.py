@@ -27,7 +27,7 @@ class RemoteRefs(Struct, frozen=True):
 
 
 def remote_url(git: Git, remote: str = ORIGIN) -> str | None:
-    """As configured, before any `insteadOf`. Of several, the first: git fetches from that one."""
+    """Return the URL that git fetches the remote from, as configured and before any `insteadOf`."""
     try:
         return git.run("config", "--get-all", f"remote.{remote}.url").partition("\n")[0]
     except GitError as error:
@@ -38,12 +38,12 @@ def remote_url(git: Git, remote: str = ORIGIN) -> str | None:
 
 
 def origin_urls(git: Git | None) -> list[str]:
-    """Origin's address as configured, and as `insteadOf` rewrites it. Empty with no origin."""
+    """Return origin's URL both as configured and as `insteadOf` rewrites it, or none with no origin."""
     return list(filter(None, (remote_url(git), git.ask("remote", "get-url", ORIGIN)))) if git else []
 
 
 def pushes_elsewhere(git: Git) -> bool:
-    """Whether a push to origin goes to any other address than the one that git fetches from."""
+    """Say whether a push to origin goes to any other address than the one that git fetches from."""
     return git.run("remote", "get-url", "--push", "--all", ORIGIN) != git.run("remote", "get-url", ORIGIN)
 
 
@@ -85,7 +85,7 @@ def _noted_default(git: Git) -> str | None:
 
 
 def default_branch(git: Git) -> str | None:
-    """Origin's default branch: as the clone noted it, else as origin says, else by the usual names."""
+    """Return origin's default branch: as the clone noted it, else as origin says, else main or master."""
     noted = _noted_default(git)
     if noted or remote_url(git) is None:
         return noted

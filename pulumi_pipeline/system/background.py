@@ -11,7 +11,10 @@ T = TypeVar("T")
 
 
 def in_background(function: Callable[[], T]) -> Future[T]:
-    """A thread can't be killed, so this one ends with the process. An executor's would hold that up."""
+    """Call a function in a daemon thread, and return its future.
+
+    An executor's thread would keep the process alive if the call never returned.
+    """
     future: Future[T] = Future()
 
     def call() -> None:

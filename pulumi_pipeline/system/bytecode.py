@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 @contextmanager
 def caching_bytecode(on: bool = True) -> Iterator[None]:
-    """For a block that imports nothing of the user's.
+    """Let Python write bytecode during a block, which must import nothing of the user's.
 
     Invoke turns the cache off. After an installer that compiles nothing, such as uv, every call would
     then compile this package and its libraries again.

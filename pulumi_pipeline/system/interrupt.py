@@ -77,6 +77,6 @@ def stop_if_interrupted() -> None:
 
 
 def interruptible(function: Callable[P, R]) -> Callable[P, R]:
-    """The function, for another thread, whose waits then end at this command's interrupt."""
+    """Wrap a function for another thread, so that this command's interrupt ends its waits too."""
     context = copy_context()
     return lambda *arguments, **named: context.copy().run(function, *arguments, **named)

@@ -193,7 +193,10 @@ def run_by_line(
 
 
 def kill_tree(child: "subprocess.Popen[bytes]") -> None:
-    """Plugins have process groups of their own and outlive Pulumi, but they stay in its session."""
+    """Kill a child and every process in its session.
+
+    Pulumi's plugins have process groups of their own, so killing the group would miss them.
+    """
     import psutil
 
     doomed = set()
@@ -208,13 +211,13 @@ def kill_tree(child: "subprocess.Popen[bytes]") -> None:
 
 
 def _open_private(path: Path) -> int:
-    """Its folder is in the cache, which anyone may delete at any time."""
+    """Open a file for its owner alone, and make its folder again if the cache has been deleted."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     return os.open(path, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600)
 
 
 class Tail:
-    """The whole lines that are added to a file, even after it has been deleted."""
+    """Reads the whole lines that are added to a file, even after the file has been deleted."""
 
     def __init__(self, path: Path) -> None:
         self._file = os.fdopen(_open_private(path), "rb")

@@ -31,12 +31,18 @@ class RunFolder:
             (self.path / _UNMASKED).touch()
 
     def restore(self) -> None:
-        """Once the cache has been deleted, the next write would make a folder that all can read."""
+        """Make the folder again, privately, if the cache was deleted.
+
+        The next write would otherwise make one that all can read.
+        """
         with suppress(OSError):
             self.path.mkdir(mode=0o700, parents=True)
 
     def close(self, *, is_masked: bool) -> None:
-        """One that isn't masked is removed by the first run after its processes have ended."""
+        """Unlock the folder.
+
+        If its logs aren't masked, a later run removes it once its processes have ended.
+        """
         if is_masked:
             shutil.rmtree(self.path / "scratch", ignore_errors=True)
             with suppress(OSError):
@@ -46,7 +52,7 @@ class RunFolder:
 
 
 def _is_abandoned(folder: Path) -> bool:
-    """A run locks its folder, and a process that it starts locks its log."""
+    """Say whether a run ended without masking its logs, and none of its processes still writes one."""
     mark = folder / _UNMASKED
     # The run may have ended well in between.
     return mark.exists() and not any(map(_is_locked, [folder, *folder.glob("*.log")])) and mark.exists()

@@ -29,7 +29,11 @@ class _Python(NamedTuple):
 
 
 def restore_environment(root: Path) -> None:
-    """This may not return: where the person's Python has us too, it takes the command over."""
+    """Undo what git and pre-commit did to the environment.
+
+    If the person's own Python has this package and there is a `tasks.py`, that Python takes over, and this
+    never returns.
+    """
     # In a linked worktree these mislead git in every subfolder, a program's own calls included.
     for name in LOCAL_VARIABLES:
         os.environ.pop(name, None)
@@ -44,7 +48,7 @@ def restore_environment(root: Path) -> None:
         return
     _leave_hook_venv()
     if (root / "tasks.py").is_file() or (root / "tasks/__init__.py").is_file():
-        _reach_own_packages(root)
+        _use_persons_packages(root)
 
 
 def _leave_hook_venv() -> None:
@@ -58,8 +62,8 @@ def _leave_hook_venv() -> None:
         os.environ["VIRTUAL_ENV"] = str(Path(python).parent.parent)
 
 
-def _reach_own_packages(root: Path) -> None:
-    """tasks.py and its steps may import packages that the hook's venv lacks."""
+def _use_persons_packages(root: Path) -> None:
+    """Make the person's own packages importable, since `tasks.py` may need some that the hook lacks."""
     names = (os.environ.get("PULUMI_PYTHON_CMD"), "python3", str(root / ".venv/bin/python"))
     pythons = []
     for python in (_probe(name, root) for name in names if name):

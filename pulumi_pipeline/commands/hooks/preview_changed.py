@@ -59,7 +59,10 @@ def _preview(call: Call) -> ExitCode:
     name = push.commit[:7]
 
     def amend(report: Report) -> Report:
-        """A report names the commit only where that commit's files are what was previewed."""
+        """Add the push's notes to the report.
+
+        It names the commit only if that commit's files were previewed.
+        """
         if not is_checked_out:
             caveat = (
                 f"Commit {name} was NOT previewed: it is being pushed, but it isn't checked out. To preview "

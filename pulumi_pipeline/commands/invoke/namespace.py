@@ -37,7 +37,7 @@ def namespace(
     on_finish: Callable[[Report], object] | None = None,
     input_resolvers: Mapping[str, Callable[[str], Published]] | None = None,
 ) -> "Collection":
-    """The tasks of the estate, of each scope and of each step. Call it last in `tasks.py`.
+    """Return the tasks of the estate, of each scope and of each step. Call it last in `tasks.py`.
 
     Args:
         scopes_dir: The folder of Pulumi projects, from the repository root, where the config names none.
@@ -86,11 +86,11 @@ def namespace(
             words = sys.argv[1:]
         return build(words if under_invoke or sys.argv[0] in ("inv", "invoke") else None)
     calls.append(extensions)
-    return build([]) if "invoke" in sys.modules else _when_used(lambda: build([]))
+    return build([]) if "invoke" in sys.modules else _lazy_collection(lambda: build([]))
 
 
 def _own_tasks(module: Mapping[str, object]) -> Iterator[str]:
-    """The names of the tasks, collections and modules of tasks that the file has so far."""
+    """Yield the names of the tasks, collections and modules of tasks that the file has so far."""
     if "invoke" not in sys.modules:
         return
     from invoke.collection import Collection
@@ -105,8 +105,11 @@ def _own_tasks(module: Mapping[str, object]) -> Iterator[str]:
             yield each.__name__.rpartition(".")[2]
 
 
-def _when_used(build: Callable[[], "Collection"]) -> "Collection":
-    """`pulumi-pipeline` wants only our arguments, and importing Invoke would take a third of a `list`."""
+def _lazy_collection(build: Callable[[], "Collection"]) -> "Collection":
+    """Return a proxy that builds the collection on first use.
+
+    `pulumi-pipeline` never uses it, and so is spared the 50 ms that Invoke takes to import.
+    """
     built = cache(build)
 
     class Unbuilt:

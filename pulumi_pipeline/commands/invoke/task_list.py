@@ -11,7 +11,10 @@ _LEAST_HELP_WIDTH = 36
 
 
 def allow_long_names(footer: str = "") -> None:
-    """Invoke gives help what the longest name leaves: a few letters a line, or a crash. It has no hook."""
+    """Patch Invoke's task list to cope with long names, and to end with `footer`.
+
+    Invoke gives the help only the width that the longest name leaves, and has no hook for this.
+    """
 
     def print_columns(self: Program, tuples: Sequence[tuple[str, str | None]]) -> None:
         _print_columns(tuples)
@@ -22,7 +25,7 @@ def allow_long_names(footer: str = "") -> None:
 
 
 def _print_columns(tuples: Sequence[tuple[str, str | None]]) -> None:
-    """A name too long for its column gets a line of its own."""
+    """Print names beside their help. A name too long for its column gets a line of its own."""
     width = max(pty_size()[0] - 1, _LEAST_HELP_WIDTH + 20)
     specs = [f"  {name}   " for name, _ in tuples]
     column = max((len(spec) for spec in specs if len(spec) <= width - _LEAST_HELP_WIDTH), default=6)

@@ -20,7 +20,7 @@ class Node(NamedTuple):
 
 
 class TaskNames:
-    """`taken` holds the names of the user's own tasks. Each folder's names are worked out when asked for."""
+    """Names the collections of scopes and steps, avoiding the user's own task names in `taken`."""
 
     def __init__(
         self, steps: Iterable[str], taken: Collection[str] = (), scopes_without_steps: Collection[str] = ()
@@ -40,7 +40,7 @@ class TaskNames:
                 self._without_steps[scope_of(folder)].add(Node("scope", folder))
 
     def inside(self, folder: str) -> dict[Node, str]:
-        """The collections in a folder, each with its name. The estate's own folder is ""."""
+        """Return the collections in a folder, each with its name. The estate's own folder is ""."""
         if folder not in self._named:
             level: Level = "scope" if folder else "estate"
             verbs = [name for name, verb in VERBS.items() if verb.is_at(level) and name in RESERVED_NAMES]
@@ -61,7 +61,10 @@ class TaskNames:
 
 
 def _name_each(nodes: set[Node], taken: set[str]) -> dict[Node, str]:
-    """Of several that want a name, only the one really called so gets it: a guess could run another."""
+    """Give each node a name that Invoke accepts.
+
+    If several want one name, only the node really called that gets it, so that no task runs the wrong stack.
+    """
     wanting = defaultdict(list)
     for node in sorted(nodes, reverse=True):
         wanting[re.sub(r"[._\s]", "-", stack_of(node.path)).lstrip("-") or node.kind].append(node)

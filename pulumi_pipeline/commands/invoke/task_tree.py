@@ -33,8 +33,8 @@ from pulumi_pipeline.workspace.pipeline import Pipeline
 _MOST_STEPS_LISTED = 20
 
 
-class _GivingWay(Collection):
-    """A verb whose name isn't reserved gives way to whatever `tasks.py` adds under that name."""
+class _OverridableCollection(Collection):
+    """A collection in which `tasks.py` may replace any verb whose name isn't reserved."""
 
     def add_collection(self, coll: Collection, name: str | None = None, default: bool | None = None) -> None:
         added = Collection.from_module(coll) if isinstance(coll, ModuleType) else coll
@@ -58,7 +58,10 @@ class _GivingWay(Collection):
 
 
 class TaskTree:
-    """Each task costs Invoke time on every call, so only those that `words` name are made; all, for None."""
+    """Builds the Invoke collections that the command line's `words` name, or all of them for None.
+
+    Each task costs Invoke time on every call.
+    """
 
     def __init__(
         self, root: Path, discover: Callable[[], Pipeline], extensions: Extensions, words: list[str] | None
@@ -82,7 +85,10 @@ class TaskTree:
 
     @cached_property
     def _names(self) -> TaskNames | None:
-        """None when the estate is broken. Our tasks then say why, and the user's still work."""
+        """Discover the estate and name its tasks, or return None if it is broken.
+
+        Our tasks then say why, and the user's still work.
+        """
         try:
             self._discovered = self._discover()
         except (PipelineError, OSError) as error:
@@ -107,11 +113,11 @@ class TaskTree:
                 if all(folders) and (typed in VERBS or typed in OTHER_TOOLS_VERBS):
                     # Any of the first names may be a collection of the user's, which holds ours.
                     for start in range(len(folders)):
-                        self._add_stand_in(collection, folders[start:], typed)
+                        self._add_refusing_task(collection, folders[start:], typed)
         return collection
 
     def _summary(self) -> str:
-        """What stands for the scopes' tasks, where they are too many to list."""
+        """Return the sentence that replaces the scopes' tasks in a list, or "" if they are few enough."""
         steps = self._discovered.index.steps if self._names and self._discovered else ()
         if not self._names or len(steps) <= _MOST_STEPS_LISTED:
             return ""
@@ -143,18 +149,23 @@ class TaskTree:
         return any(dotted in word for word in self._words)
 
     def _with_tasks(self, level: Level | None, path: str, flags: bool) -> Collection:
-        collection = _GivingWay()
+        collection = _OverridableCollection()
         collection.__doc__ = (
             f"The {level} {path}." if level and path else f"The scopes in {path or 'the estate'}."
         )
         for verb in VERBS.values():
-            if level and verb.lowest and verb.is_at(level) and not self._gives_way(verb.name, path, level):
+            if (
+                level
+                and verb.lowest
+                and verb.is_at(level)
+                and not self._is_overridden(verb.name, path, level)
+            ):
                 has_flags = flags and verb.name in self._verbs_with_flags
                 collection.add_task(VerbTask(verb, level, path, self._carry_out, flags=has_flags), verb.name)
         return collection
 
-    def _gives_way(self, verb: str, path: str, level: Level) -> bool:
-        """To a scope or stack of its name, or to a task of the user's."""
+    def _is_overridden(self, verb: str, path: str, level: Level) -> bool:
+        """Say whether a verb's name is taken at this level, by a scope, a stack or a task of the user's."""
         if verb in RESERVED_NAMES or level == "step":
             return False
         if level == "estate" and verb in self._taken:
@@ -170,7 +181,7 @@ class TaskTree:
         find = self._find
 
         class OnDemand(type(collection.collections)):  # type: ignore[misc]
-            """For a `tasks.py` that looks up a task which the command line doesn't name."""
+            """Builds a collection when `tasks.py` looks up a task that the command line doesn't name."""
 
             def __missing__(self, name: str) -> Collection:
                 self[name] = find(path, name)
@@ -198,8 +209,8 @@ class TaskTree:
             return self._with_tasks("step", node.path, flags)
         return self._folder(node.path, "scope" if node.path in self._names.scopes else None, flags)
 
-    def _add_stand_in(self, collection: Collection, folders: list[str], typed: str) -> None:
-        """For a slip or a broken estate, a task that only says so, where Invoke would have "no idea"."""
+    def _add_refusing_task(self, collection: Collection, folders: list[str], typed: str) -> None:
+        """Add a task that only explains why a typed name doesn't exist, since Invoke's own error wouldn't."""
         if folders[0] in self._taken:
             return
         for folder in folders:
@@ -224,7 +235,10 @@ class TaskTree:
 
 
 def _verbs_typed(words: list[str]) -> set[str]:
-    """Invoke copies every task's flags to parse a line. A task of the user's may be any verb, renamed."""
+    """Return the verbs that this command line may run, since only their tasks need flags.
+
+    A name that we don't know may be any verb, renamed by the user.
+    """
     take_values = {each.flag for verb in VERBS.values() for each in verb.options if each.kind != "switch"}
     # `--help=TASK` and `-hTASK` hold a task's name.
     if any(word.startswith(("--help", "-h")) for word in words):

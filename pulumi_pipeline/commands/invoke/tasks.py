@@ -19,7 +19,7 @@ CarryOut = Callable[[str, Options, str | None], int]
 
 
 class VerbTask(Task[Callable[..., None]]):
-    """`path` is the scope or step that the task is for.
+    """An Invoke task that runs one verb for the scope or step at `path`.
 
     A task that is only listed needs no `flags`, which are most of its cost.
     """
@@ -51,7 +51,7 @@ class VerbTask(Task[Callable[..., None]]):
         super().__init__(body, name=f"{level} {path} {verb.name}", positional=(), auto_shortflags=False)
 
     def __deepcopy__(self, memo: object) -> Self:
-        """Invoke copies every task as it loads `tasks.py`."""
+        """Return this task itself, to save time: Invoke copies every task as it loads `tasks.py`."""
         return self
 
     def get_arguments(self, ignore_unknown_help: bool | None = None) -> list[Argument]:
@@ -69,6 +69,9 @@ class VerbTask(Task[Callable[..., None]]):
 
 
 def _lacks_value(option: Option) -> bool:
-    """Invoke takes a bare `--stack` for none at all, which would widen the selection."""
+    """Say whether a repeatable flag was typed with no value.
+
+    Invoke ignores a bare `--stack`, which would widen the selection.
+    """
     pairs = pairwise([*takewhile(lambda word: word != "--", sys.argv[1:]), "--"])
     return option.kind == "many" and any(word == option.flag and after[:1] == "-" for word, after in pairs)

@@ -71,7 +71,7 @@ def _calls_in(root: Path) -> list[Extensions]:
 
 
 def _import(root: Path, file: Path) -> None:
-    """As Invoke does, but leaving no bytecode in the tree."""
+    """Import `tasks.py` as Invoke does, but leave no bytecode in the tree."""
     spec = importlib.util.spec_from_file_location("tasks", file)
     assert spec is not None and spec.loader is not None
     sys.modules["tasks"] = module = importlib.util.module_from_spec(spec)

@@ -18,7 +18,7 @@ class MockCloud:
         self._region = region
 
     def create(self, resource: Resource, existing_id: str | None, region: str | None) -> dict[str, Any]:
-        """A resource's outputs, `id` among them."""
+        """Return a new resource's outputs, `id` among them."""
         given = {name: value for name, value in (resource.inputs or {}).items() if value is not None}
         request = Request(step=self._step, token=resource.type, name=resource.name, inputs=reveal(given))
         computed = computed_outputs(self._subject(request, region, existing_id))

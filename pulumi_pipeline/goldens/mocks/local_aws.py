@@ -20,7 +20,7 @@ class LocalAws:
     endpoint_url: str
 
     def client(self, service: str, region: str = DEFAULT_REGION) -> Any:
-        """A boto3 client, for creating what a program expects to find."""
+        """Return a boto3 client, for creating what a program expects to find."""
         import boto3
         from botocore.config import Config
 

@@ -32,17 +32,17 @@ class Mask:
         self._root = re.compile(rf"(?<![\w.-]){re.escape(str(root))}(?![\w.-])")
 
     def secrets_in(self, value: Any) -> list[Secret]:
-        """Those whose text is somewhere in the value, which whoever is given the value must hide too."""
+        """List the known secrets whose text is in the value, so that its receiver can hide them too."""
         texts = [str(leaf) for leaf in secret_leaves(Secret(value))]
         return [Secret(secret) for secret in self._secrets if any(secret in text for text in texts)]
 
     def failure(self, text: str) -> str:
-        """A program's output or an error, with a traceback's files named from the root or their package."""
+        """Mask a program's output or an error, and shorten the paths in its traceback."""
         text = _LIBRARY_FOLDER.sub("", self._without_secrets(_COLOUR.sub("", text)))
         return printable(self._root.sub("[root]", text).replace('File "[root]/', 'File "'))
 
     def value(self, value: Any) -> Any:
-        """The value as a golden holds it: the same on every machine, and clean for the leak canary."""
+        """Return the value as a golden holds it: the same on every machine, and clean for the leak canary."""
         if isinstance(value, Secret):
             return SECRET
         if isinstance(value, dict):

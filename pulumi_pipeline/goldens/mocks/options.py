@@ -18,7 +18,7 @@ def decode(properties: Struct) -> Any:
 
 
 def effective(request: Any, parent_options: Any, transforms: Iterable[Any]) -> tuple[Any, Any]:
-    """The resource's inputs and options."""
+    """Return the resource's inputs and options, with inheritance and transforms applied."""
     given = {field.name for field, _ in request.ListFields()}
     inherited = parent_options or resource_pb2.TransformResourceOptions()
     # The SDK hands providers down too, but knows nothing of those that a transform gave to a parent.
@@ -60,7 +60,7 @@ def effective(request: Any, parent_options: Any, transforms: Iterable[Any]) -> t
 
 
 def transformed_lookup(request: Any, transforms: Iterable[Any]) -> tuple[Any, str]:
-    """A lookup's arguments, and the reference to its provider."""
+    """Return a lookup's arguments and its provider's reference, with transforms applied."""
     arguments, options = request.args, resource_pb2.TransformInvokeOptions(provider=request.provider)
     for transform in transforms:
         question = resource_pb2.TransformInvokeRequest(token=request.tok, args=arguments, options=options)

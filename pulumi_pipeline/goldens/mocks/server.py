@@ -22,7 +22,7 @@ _METHODS = {
 
 
 class MockServer(Server):
-    """A call with no handler succeeds. One that fails adds to `problems`."""
+    """Serves the mocks over gRPC. A call with no handler succeeds, and one that fails adds to `problems`."""
 
     def __init__(self, handlers: Mapping[str, Handler]) -> None:
         self.problems: list[str] = []

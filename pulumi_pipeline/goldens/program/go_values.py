@@ -13,7 +13,10 @@ _TIME = re.compile(r"\d{4}-\d\d?-\d\d?( \d+:\d+:\d+(\.\d+)?|[Tt]\d+:\d+:\d+(\.\d
 
 
 def go_scalar(text: str) -> Any:
-    """An unquoted scalar: `0644` is 420, `1.10` is 1.1, `yes` is text, and a date gains a time and a zone."""
+    """Read an unquoted scalar as Go does.
+
+    `0644` is 420, `1.10` is 1.1, `yes` is text, and a date gains a time and a zone.
+    """
     if text in ("true", "True", "TRUE", "false", "False", "FALSE"):
         return text.lower() == "true"
     if not re.fullmatch(r"[-+.0-9][ -~]*", text):

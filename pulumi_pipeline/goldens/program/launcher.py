@@ -40,7 +40,7 @@ class Launcher:
         return self.config.texts().get("aws:region") or env.get("AWS_REGION") or DEFAULT_REGION
 
     def run(self, mocks: str) -> tuple[int, str]:
-        """The program's exit status and output."""
+        """Run the program, and return its exit status and output."""
         stack, env = self.stack, self.environment(mocks)
         folder, entry = self._entry()
         ports = [address.rpartition(":")[2] for address in (mocks, self.aws_endpoint) if address]
@@ -74,7 +74,7 @@ class Launcher:
             return status, output.read().decode(errors="replace")
 
     def environment(self, mocks: str) -> dict[str, str]:
-        """The test's own, less its logins, plus the variables by which Pulumi's Go host starts a program."""
+        """Return the test's environment without its logins, plus the variables that Pulumi would set."""
         stack, inherited = self.stack, {**os.environ, **self.stack.env}
         env = {key: text for key, text in inherited.items() if key == _KEPT or not key.startswith(_WITHHELD)}
         env |= dict.fromkeys(("AWS_REGION", "AWS_DEFAULT_REGION"), self.region)
@@ -101,7 +101,7 @@ class Launcher:
         }
 
     def _entry(self) -> tuple[Path, str]:
-        """The working directory and the program in it."""
+        """Return the working directory, and the program in it."""
         project = self.stack.project
         main = project.main or project.directory
         if main.is_file():

@@ -20,11 +20,14 @@ _RUNTIME_FRAMES = ("<frozen runpy>", "/runpy.py", "/asyncio/", "/pulumi/runtime/
 
 
 class NetworkRefused(Exception):
-    """No OSError, which HTTP clients would retry."""
+    """Raised when a program reaches for the network. It is no OSError, which HTTP clients would retry."""
 
 
 def guard(aws: str, reach: str, event: str, arguments: tuple[Any, ...]) -> None:
-    """An audit hook for Python's sockets. gRPC has its own, so the monitor stays in reach."""
+    """Refuse the network to Python's sockets, as an audit hook.
+
+    gRPC has its own, so it still reaches the mocks.
+    """
     if event not in ("socket.getaddrinfo", "socket.connect", "socket.sendto"):
         return
     address = arguments[:2] if event == "socket.getaddrinfo" else arguments[1]

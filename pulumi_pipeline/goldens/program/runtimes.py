@@ -27,7 +27,10 @@ def why_not_runnable(stack: Stack) -> str | None:
 
 
 def command(stack: Stack, entry: str, options: dict[str, Any], env: dict[str, str], reach: str) -> list[str]:
-    """`env` names the mocks, and gains the runtime's own variables. `reach` is ports, or "any"."""
+    """Return the command that runs a program, and add the runtime's own variables to `env`.
+
+    `reach` lists the ports that the program may connect to, or is "any".
+    """
     project = stack.project
     if project.runtime == "python":
         own = project.virtualenv and shutil.which(project.virtualenv / "bin/python")

@@ -136,7 +136,10 @@ def _is_sealed(text: Text, start: int, value: str) -> bool:
 
 @lru_cache(maxsize=4096)
 def kind_of(name: str) -> Kind | None:
-    """What a name says that its value is. A `key` may as well be a map's."""
+    """Return the kind of secret that a name suggests, if any.
+
+    "key" is the weakest, since maps have keys too.
+    """
     words = words_of(name)
     if compiled(_NOT_THE_SECRET).search(words):
         return None
@@ -186,13 +189,13 @@ def _assignments(text: Text, keyword_ends: list[int]) -> Iterator[Assignment]:
 
 
 def _is_in_string(content: str, name_start: int) -> bool:
-    """Whether the name is in a connection string, as in `Server=db;Password=` or `host=db password=`."""
+    """Say whether the name is in a connection string, as in `Server=db;Password=`."""
     before = content[max(name_start - 80, 0) : name_start]
     return bool(compiled(r"(?:\S[;?&]|\w; |\w=[\w.-]{1,64} )\Z").search(before))
 
 
 def _is_command(content: str, name_start: int, between: str) -> bool:
-    """Whether a space gives the value, as it does to a flag, in a Dockerfile, SQL, Redis and `.netrc`."""
+    """Say whether a space assigns the value here, as after a flag or in a Dockerfile, SQL or `.netrc`."""
     before = content[max(name_start - 80, 0) : name_start + 2]
     command = r"(?:--|(?:ENV|WITH|with|login \S+)\s+\w\w)\Z"
     is_redis = content.startswith(("requirepass", "masterauth"), name_start)

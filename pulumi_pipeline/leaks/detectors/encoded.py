@@ -15,7 +15,7 @@ _BLOB = rf"[A-Za-z0-9+/]++(?:{_NEXT_LINE})*+"
 
 
 def base64_texts(content: str, opening_ends: Iterable[int]) -> Iterator[tuple[int, str]]:
-    """Where each starts, and what it says."""
+    """Yield the start and the decoded text of each run of base64."""
     read_to = 0
     for start in (end - _OPENING for end in opening_ends):
         if start >= read_to and (blob := compiled(_BLOB).match(content, start)):
@@ -25,7 +25,7 @@ def base64_texts(content: str, opening_ends: Iterable[int]) -> Iterator[tuple[in
 
 
 def decode_base64(value: str) -> str | None:
-    """None unless it is base64 of text."""
+    """Return the text that base64 encodes, or None if it isn't base64 of text."""
     try:
         bare = value.rstrip("=")
         return binascii.a2b_base64(bare + "=" * (-len(bare) % 4), strict_mode=True).decode()

@@ -57,7 +57,7 @@ def is_real_account(digits: str) -> bool:
 
 
 def is_bare_account(digits: str) -> bool:
-    """Whether twelve digits with nothing around them are more likely an account than a size or a time."""
+    """Say whether twelve digits by themselves are more likely an account than a size or a time."""
     number = int(digits)
     is_round = number % 100_000 == 0 or number % 2**20 == 0
     return is_real_account(digits) and not is_round and not re.fullmatch(_TIMESTAMP, digits)
@@ -84,14 +84,17 @@ def is_aws_context(text: Text, start: int, end: int) -> bool:
 
 
 def is_store_path(path: str) -> bool:
-    """Whether it is neither prose, as in "the secret/token pair", nor a program's file."""
+    """Say whether a path is neither prose, as in "the secret/token pair", nor a program's file."""
     path = path.rstrip(".")
     is_public = ":/aws/service/" in path
     return not (is_public or re.fullmatch(_EITHER_OR, path) or re.search(_SOURCE_FILE, path))
 
 
 def is_in_store(text: Text, start: int, end: int) -> bool:
-    """kubectl writes a Secret as `secret/name` too, and pods mount theirs under /secrets."""
+    """Say whether a path is in a secret store, by the text around it.
+
+    kubectl writes a Secret as `secret/name` too, and pods mount theirs under /secrets.
+    """
     before = text.content[max(start - 120, 0) : start].rpartition("\n")[2]
     is_elsewhere = compiled(r"\b(?:kubectl|oc) |(?i:mount_?path|file|dir)\W{1,4}$").search(before)
     return not is_elsewhere and not text.content.startswith((" created", " configured", " deleted"), end)

@@ -20,7 +20,7 @@ class KeywordIndex:
         self._databases = (_database(keywords, literal=True), _database(shapes, literal=False))
 
     def ends(self, content: str) -> dict[int, list[int]]:
-        """For each group that is found, where its keywords end, in order."""
+        """Return, for each group that is found, the positions where its keywords end, in order."""
         ends = defaultdict(list)
 
         def found(group: int, _start: int, end: int, _flags: int, _context: object) -> None:

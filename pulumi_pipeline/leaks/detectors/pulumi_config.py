@@ -35,7 +35,7 @@ def config_entries(content: str, is_project: bool) -> Iterator[Entry]:
 
 
 def project_secrets(text: Text, _keyword_ends: list[int]) -> Iterator[Found]:
-    """The secrets in a project file's config, which can't be encrypted there."""
+    """Find the secrets in a project file's config, where none can be encrypted."""
     # Most have none, and importing the parser takes as long as scanning a hundred files.
     if not compiled(rf"""{placeholders.SECRET_KEY}["']?\s*+:""").search(text.content):
         return

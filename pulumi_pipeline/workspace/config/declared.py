@@ -13,7 +13,7 @@ from pulumi_pipeline.workspace.graph.order import find_cycle
 
 
 class StepIndex:
-    """Answers a pattern without trying every step, where the pattern allows."""
+    """Finds the steps that match a pattern, without trying every step where the pattern allows."""
 
     def __init__(self, steps: Iterable[str], scopes: Iterable[str] = ()) -> None:
         self.steps = list(steps)
@@ -32,11 +32,11 @@ class StepIndex:
         return self._found[pattern]
 
     def guess(self, pattern: str) -> str:
-        """A hint for a pattern that matches nothing."""
+        """Suggest a fix for a pattern that matches nothing."""
         return self.with_stack(pattern) or did_you_mean(pattern, self.steps)
 
     def with_stack(self, pattern: str) -> str:
-        """The hint for one that only leaves out the stack, as `apps/*` does of `apps/web/dev`."""
+        """Suggest adding the stack to a pattern that only lacks it, as `apps/*` does for `apps/web/dev`."""
         return f"Did you mean {pattern}/*?" if self.matching(f"{pattern}/*") else ""
 
 
@@ -45,7 +45,10 @@ def _for_consumer(pattern: str, consumer: str) -> str:
 
 
 def declared_edges(config: Config, index: StepIndex) -> Iterator[Edge]:
-    """A pattern may miss for some consumers. One that matches for none is a slip, and drops an edge."""
+    """Yield the edges that `needs` declares.
+
+    A pattern that matches for no consumer is an error, since a typo would silently drop an edge.
+    """
     for consumers, patterns in config.needs.items():
         for pattern in patterns:
             edges = [
@@ -71,13 +74,13 @@ def is_ignored(config: Config, consumer: str, producer: str) -> bool:
 
 
 def goes_first(config: Config, step: str) -> str | None:
-    """The step that must have applied this one's program. It may not exist."""
+    """Return the step that `promotion` wants to have applied this one's program first. It may not exist."""
     first = _promoted_from(config, stack_of(step))
     return first and f"{scope_of(step)}/{first}"
 
 
 def _promoted_from(config: Config, name: str) -> str | None:
-    """Later entries win."""
+    """Return the stack name that goes before this one under `promotion`. Later entries win."""
     for later, first in reversed(config.promotion.items()):
         found = re.fullmatch("(.*)".join(map(re.escape, later.split("*"))), name)
         if found or fnmatchcase(name, later):
@@ -88,7 +91,7 @@ def _promoted_from(config: Config, name: str) -> str | None:
 
 
 def check_promotion_ends(config: Config, steps: Iterable[str]) -> None:
-    """In a circle, each stack would be refused until another had gone first."""
+    """Raise if `promotion` is circular, since each stack would then wait for another for ever."""
     names = set(map(stack_of, steps)) if config.promotion else set()
     loop = find_cycle({name: names & {_promoted_from(config, name)} for name in names})
     if loop:
@@ -99,7 +102,7 @@ def check_promotion_ends(config: Config, steps: Iterable[str]) -> None:
 
 
 def idle_patterns(config: Config, index: StepIndex) -> Iterator[str]:
-    """Warnings for patterns that guard or set nothing. A slip in one would otherwise never show."""
+    """Warn of the config's patterns that match no step. A typo in one would otherwise never show."""
     guards: dict[str, Collection[str]] = {
         "protected_stacks": config.protected_stacks,
         "owned_stacks": config.owned_stacks,

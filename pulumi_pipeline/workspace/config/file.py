@@ -45,7 +45,7 @@ _CHECKS: dict[str, Callable[[str], object]] = {
 
 
 def load_config(root: Path) -> Config:
-    """The repository's config; every default when it has no file."""
+    """Read the repository's config. With no file, every key has its default."""
     path = root / CONFIG_FILE
     if not path.exists() and not path.is_symlink():
         if path.with_suffix(".yml").exists():
@@ -65,7 +65,10 @@ def load_config(root: Path) -> Config:
 
 
 def check_config_is_at_root(root: Path, start: Path) -> None:
-    """A config that lies beside `tasks.py` or `--root`, below the repository's top, would be passed over."""
+    """Raise if a config lies beside `tasks.py` or `--root`, below the repository's top.
+
+    It wouldn't be read there, and its gates would be off.
+    """
     if start != root and (start / CONFIG_FILE).exists() and not (root / CONFIG_FILE).exists():
         raise PipelineError(
             f"{start / CONFIG_FILE} is not read, so its gates would be off.",
@@ -78,7 +81,7 @@ def _title_of(kind: inspect.Type) -> str:
 
 
 class _Reader:
-    """Walks the document beside the types. msgspec's own errors know neither lines nor mapping keys."""
+    """Checks the document against the config's types, since msgspec's errors give neither lines nor keys."""
 
     def __init__(self, document: Document) -> None:
         self.lines = document.lines

@@ -20,7 +20,10 @@ class Graph:
         self.add(edges)
 
     def frozen(self) -> "Graph":
-        """A copy for other threads to read. It is made again only after a change, and shares its sets."""
+        """Return a copy for other threads to read.
+
+        It shares its sets, and is made again only after a change.
+        """
         if self._copy is None:
             self._copy = Graph()
             self._copy._into, self._copy._out_of = dict(self._into), dict(self._out_of)
@@ -53,7 +56,7 @@ class Graph:
         return {edge.producer for edge in self._into.get(consumer, ()) if edge.declared}
 
     def waits(self, selected: Collection[str]) -> dict[str, set[str]]:
-        """Each selected step's nearest selected producers: order holds through steps that aren't."""
+        """Return each selected step's nearest selected producers, looking through unselected steps."""
         chosen = set(selected)
 
         def beyond(step: str) -> Iterable[str]:
@@ -62,7 +65,7 @@ class Graph:
         return {step: (reach(self.producers(step), beyond) & chosen) - {step} for step in selected}
 
     def cycle(self, selected: Collection[str]) -> list[str] | None:
-        """A path, each step needing the next, back to its start and through two selected steps."""
+        """Return a cycle through at least two selected steps, each step needing the next, if there is one."""
         loop = find_cycle(self.waits(selected))
         if loop is None:
             return None
@@ -82,7 +85,7 @@ class Graph:
 
 
 def reach(start: Iterable[str], neighbours: Callable[[str], Iterable[str]]) -> set[str]:
-    """The start, and all that can be reached from it."""
+    """Return the start, and every step that can be reached from it."""
     seen = set(start)
     queue = list(seen)
     while queue:
@@ -94,7 +97,7 @@ def reach(start: Iterable[str], neighbours: Callable[[str], Iterable[str]]) -> s
 
 
 def find_cycle(waits: Waits) -> list[str] | None:
-    """Steps that each wait for the next, from the first by name and back to it."""
+    """Return steps that each wait for the next, from the first by name and back to it, if there are any."""
     try:
         TopologicalSorter({step: sorted(waits[step]) for step in sorted(waits)}).prepare()
     except CycleError as error:
@@ -113,7 +116,10 @@ def reverse(waits: Waits) -> dict[str, set[str]]:
 
 
 def in_order(waits: Waits) -> Iterator[str]:
-    """Dependency order, ties by name. A cycle is entered at its first name, so that a view can show it."""
+    """Put steps in dependency order, with ties by name.
+
+    A cycle is entered at its first name, so that a view can still show it.
+    """
     after = reverse(waits)
     waiting = {step: len(earlier) for step, earlier in waits.items()}
     ready = sorted(step for step, number in waiting.items() if not number)

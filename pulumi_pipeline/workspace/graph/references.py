@@ -17,12 +17,19 @@ class References:
         self._in_any_project = grouped((stack.name, stack) for stack in estate.stacks.values())
 
     def resolve(self, consumer: Stack, name: str) -> str | None:
-        """The one step that `name` can mean; None for a stack elsewhere, or a name that steps share."""
+        """Return the one step that `name` means.
+
+        Return None for a stack elsewhere, or a name that steps share.
+        """
         found = self.candidates(consumer, name)
         return found[0].id if len(found) == 1 else None
 
     def candidates(self, consumer: Stack, name: str) -> list[Stack]:
-        """`organization/project/stack`; or, except on Pulumi Cloud, `stack` or `organization/stack`."""
+        """List the stacks that a name may mean.
+
+        It is `organization/project/stack`; except on Pulumi Cloud, it may also be `stack` or
+        `organization/stack`.
+        """
         *qualifiers, stack = name.split("/")
         if len(qualifiers) > 2 or (len(qualifiers) < 2 and is_cloud(consumer)):
             return []
@@ -42,7 +49,10 @@ class References:
         return [stack for stack in found if organization and stack.organization == organization] or found
 
     def twins(self, stack: Stack) -> list[str]:
-        """Other steps that are this very stack to Pulumi, so that each would delete the other's resources."""
+        """Find the other steps that Pulumi takes for this same stack.
+
+        Each would delete the other's resources.
+        """
         legacy = is_legacy(stack)
         alike = self._in_any_project[stack.name] if legacy else self._by_name[stack.project.name, stack.name]
         return [
@@ -55,7 +65,7 @@ class References:
 
 
 def _share_organization(one: Stack, other: Stack) -> bool:
-    """One that `settings` put in no organization goes wherever the stack already exists."""
+    """Say whether two stacks are in one organization. Where `settings` names none, the backend is asked."""
     if one.organization == other.organization:
         return True
     return attempt(lambda: organization_of(one)) == attempt(lambda: organization_of(other))

@@ -15,7 +15,10 @@ from pulumi_pipeline.workspace.discovery.estate import Estate
 
 
 def named_steps(index: StepIndex, selection: Selection) -> list[str]:
-    """The steps at the selection's level that fit all of its names. A name that fits none is an error."""
+    """Return the steps at the selection's level that fit all of its names.
+
+    A name that fits none is an error.
+    """
     if selection.all and (selection.stacks or selection.steps):
         raise PipelineError("--all was given together with a name.", "Give one or the other.")
     steps = [step for step in index.steps if selection.scope in (None, scope_of(step))]
@@ -24,13 +27,13 @@ def named_steps(index: StepIndex, selection: Selection) -> list[str]:
         raise PipelineError(f"{_have_no_files([selection.scope])}{asked}", _how_to_name([selection.scope]))
     if selection.scope and not steps:
         scopes = {scope_of(step) for step in index.steps}
-        hint = _as_pattern(index, selection.scope) or _nearest(selection.scope, scopes)
+        hint = _step_pattern_hint(index, selection.scope) or _nearest(selection.scope, scopes)
         raise PipelineError(f"There is no scope {selection.scope!r} with steps.", hint)
     where = f" in {selection.scope}" if selection.scope else ""
     names = {stack_of(step) for step in steps}
     for glob in selection.stacks:
         if not any(_fits(name, [glob]) for name in names):
-            hint = _as_pattern(index, glob) or _nearest(glob, names)
+            hint = _step_pattern_hint(index, glob) or _nearest(glob, names)
             if not steps and index.scopes_without_steps:
                 hint = f"No project has a stack file. {_how_to_name(['*'])}"
             raise PipelineError(f"No stack{where} matches {glob!r}.", hint)
@@ -50,7 +53,7 @@ def named_steps(index: StepIndex, selection: Selection) -> list[str]:
 
 
 def unmatched_patterns(index: StepIndex, selection: Selection) -> list[str]:
-    """Each of the selection's names that fits no step, as a step pattern."""
+    """Return each of the selection's names that fits no step, as a step pattern."""
     scope = literal_pattern(selection.scope) if selection.scope else "*"
     patterns = [*(f"{scope}/{glob}" for glob in selection.stacks if "/" not in glob), *selection.steps]
     return [pattern for pattern in patterns if not index.matching(check_pattern(pattern))]
@@ -63,7 +66,7 @@ def why_no_stacks(estate: Estate, index: StepIndex) -> list[str]:
 
 
 def passed_over(estate: Estate, scopes: Sequence[str]) -> list[str]:
-    """A warning for projects that a selection would have taken, if they had steps."""
+    """Warn of the projects that a selection would have taken, if they had steps."""
     # The others have a warning of their own.
     projects = (estate.projects[scope] for scope in scopes)
     scopes = [each.scope for each in projects if not each.problem and each.config_directory.is_dir()]
@@ -73,7 +76,7 @@ def passed_over(estate: Estate, scopes: Sequence[str]) -> list[str]:
 
 
 def check_readable(estate: Estate, scopes: Iterable[str]) -> None:
-    """A broken project file stops the runs that select its project, and no others."""
+    """Raise if the selection takes a project whose file is broken. Other selections go on."""
     for scope in sorted(scopes):
         if scope in estate.projects and (problem := estate.projects[scope].problem):
             raise problem
@@ -98,8 +101,8 @@ def _fits(name: str, globs: Iterable[str]) -> bool:
     return any(name == glob or fnmatchcase(name, glob) for glob in globs)
 
 
-def _as_pattern(index: StepIndex, word: str) -> str:
-    """The fix for a step, a scope or a folder of scopes that was given in another's place."""
+def _step_pattern_hint(index: StepIndex, word: str) -> str:
+    """Suggest the `--step` pattern for a step, scope or folder that was given as another kind of name."""
     for kind, pattern in (("a step", word), ("a scope", f"{word}/*"), ("a folder of scopes", f"{word}/*/*")):
         if "/" in pattern and index.matching(pattern):
             return f"That is {kind}. At the estate's level, select it with: --step {shlex.quote(pattern)}"

@@ -63,7 +63,7 @@ def brace_places(text: str, language: str, *, is_entry: bool) -> list[Place]:
 
 
 def _is_renamed(word: Token) -> bool:
-    """It gets a subclass or another name, which may be called anywhere."""
+    """Say whether `StackReference` is subclassed or renamed here, so that its calls can't be found."""
     lead = word.beside(-3 if word.beside(-1) == "." else -1)
     before = {token.text for token in word.before()}
     return (
@@ -92,7 +92,7 @@ class _File:
         self.effort = Effort()
 
     def _is_pulumis(self, word: Token) -> bool:
-        """A library's class or function of the same name may take anything for its argument."""
+        """Say whether a name is Pulumi's own. A library's class of the same name may take other arguments."""
         if word.beside(-1) == ".":
             return word.beside(-2).lower() == "pulumi"
         return self.language == ".cs" or word.text in self.imported

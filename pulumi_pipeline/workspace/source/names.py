@@ -14,11 +14,11 @@ _MAX_STEPS = 200
 
 
 class Unknown(Exception):
-    """Only running the program would tell."""
+    """Raised when only running the program would tell a name."""
 
 
 class Effort:
-    """What may still be spent on one name."""
+    """Counts the steps spent on reading one name, and raises `Unknown` after too many."""
 
     def __init__(self) -> None:
         self._steps = _MAX_STEPS
@@ -36,7 +36,10 @@ class Fact(Enum):
 
 
 class ConfigValue(Struct, frozen=True):
-    """`key` is `namespace:name`, or a bare name in the project's namespace."""
+    """A part of a name that comes from config.
+
+    `key` is `namespace:name`, or a bare name in the project's namespace.
+    """
 
     key: str
     default: "Name | None" = None
@@ -72,7 +75,10 @@ def joined(names: Iterable[Name]) -> Name:
 
 
 def filled(pieces: list[str], fill: Callable[[str], Name], markers: str = "") -> Name:
-    """Join what `re.split` gave: text and holes by turns. A marker in the text is a hole of another kind."""
+    """Build a name from what `re.split` gave, which is text and placeholders by turns.
+
+    Raise `Unknown` if the text still has one of the `markers`, which start other placeholders.
+    """
     if any(marker in text for text in pieces[::2] for marker in markers):
         raise Unknown
     return joined(fill(piece) if index % 2 else (piece,) for index, piece in enumerate(pieces))

@@ -43,7 +43,10 @@ _READS_OUTPUT = re.compile(
 
 
 class Programs:
-    """Reads each file once, though many projects may import it."""
+    """Finds the references in projects' programs.
+
+    It reads each file once, though many projects may import it.
+    """
 
     def __init__(self, documents: Documents) -> None:
         self._documents = documents
@@ -51,7 +54,7 @@ class Programs:
         self._imports_of = cache(_imports_of)
 
     def places(self, project: Project) -> list[tuple[str, Place]]:
-        """Each place where the program makes a reference, with its file."""
+        """List each place where the program makes a reference, with its file."""
         directory = os.path.dirname(project.file)
         main = str(project.main or directory)
         folder = os.path.dirname(main) if project.main and not os.path.isdir(main) else main

@@ -46,7 +46,7 @@ class Token:
         return self.siblings[index].text if 0 <= index < len(self.siblings) else ""
 
     def before(self) -> list["Token"]:
-        """The rest of its statement, on the left."""
+        """Return the tokens of its statement that come before it."""
         if self.index - self.start > _LONGEST_STATEMENT:
             raise Unknown
         return self.siblings[self.start : self.index]
@@ -60,7 +60,7 @@ class Token:
         return siblings[self.index + 1 : end]
 
     def outward(self) -> Iterator["Token"]:
-        """Itself, then each group around it, ending with the file."""
+        """Yield this token, then each group around it, ending with the file."""
         token: Token | None = self
         while token:
             yield token
@@ -93,7 +93,10 @@ def _pattern(language: str) -> re.Pattern[str]:
 
 
 def tokenize(text: str, language: str, parent: Token | None = None) -> Token:
-    """The file as one group. `parent` sets a piece of a template where its string stands."""
+    """Return the text as one group of tokens.
+
+    For code inside a template, `parent` is that template's token.
+    """
     if language not in _STRINGS:
         raise Unknown
     pattern = _pattern(language)

@@ -27,7 +27,7 @@ class Subject:
 
     @property
     def name(self) -> str:
-        """Its name in the cloud, without the random suffix that Pulumi would add."""
+        """Return its name in the cloud, without the random suffix that Pulumi would add."""
         return str(self.inputs.get("name") or self.existing_id or self.logical_name or "example")
 
     @property
@@ -50,7 +50,7 @@ class Subject:
         return hashlib.sha256(f"{self.token}::{seed}".encode()).hexdigest()[:length]
 
     def prefixed(self, prefix: str) -> str:
-        """An id such as EC2's."""
+        """Make an id with a prefix, in the style of EC2's `vpc-0…`."""
         return f"{prefix}-0{self.digest(16)}"
 
     def arn(self, service: str, resource: str) -> str:

@@ -113,7 +113,7 @@ def _registry_login(it: Subject) -> Outputs:
 
 
 def _like(token: str) -> Callable[[Subject], Outputs]:
-    """A lookup whose result has the fields of the resource that it finds."""
+    """Make a lookup whose result has the same fields as a resource of this type."""
     return lambda it: resources.computed_outputs(replace(it, token=token, logical_name=it.name))
 
 

@@ -62,13 +62,13 @@ def _random(it: Subject, kind: str) -> Outputs:
     return {"result": results.get(kind, it.digest(it.inputs.get("length", 8)))}
 
 
-def _identified(arn: str) -> Outputs:
-    """For the resources whose id is their ARN."""
+def _with_arn_as_id(arn: str) -> Outputs:
+    """Return the outputs of a resource whose id is its ARN."""
     return {"id": arn, "arn": arn}
 
 
 def _named(it: Subject, service: str, prefix: str) -> Outputs:
-    return _identified(it.name if it.name.startswith("arn:") else it.arn(service, prefix + it.name))
+    return _with_arn_as_id(it.name if it.name.startswith("arn:") else it.arn(service, prefix + it.name))
 
 
 def bucket(it: Subject) -> Outputs:
@@ -95,7 +95,7 @@ def key(it: Subject) -> Outputs:
 
 
 def secret(it: Subject) -> Outputs:
-    return _identified(it.arn("secretsmanager", f"secret:{it.name}-{it.digest(6)}"))
+    return _with_arn_as_id(it.arn("secretsmanager", f"secret:{it.name}-{it.digest(6)}"))
 
 
 def cluster(it: Subject) -> Outputs:
@@ -195,7 +195,7 @@ def _certificate(it: Subject) -> Outputs:
         }
         for domain in (it.inputs.get("domainName"), *it.inputs.get("subjectAlternativeNames", ()))
     ]
-    return {**_identified(it.arn("acm", f"certificate/{it.uuid}")), "domainValidationOptions": options}
+    return {**_with_arn_as_id(it.arn("acm", f"certificate/{it.uuid}")), "domainValidationOptions": options}
 
 
 def _queue(it: Subject) -> Outputs:
@@ -204,7 +204,9 @@ def _queue(it: Subject) -> Outputs:
 
 
 def _identity_provider(it: Subject) -> Outputs:
-    return _identified(it.arn("iam", f"oidc-provider/{str(it.inputs.get('url')).removeprefix('https://')}"))
+    return _with_arn_as_id(
+        it.arn("iam", f"oidc-provider/{str(it.inputs.get('url')).removeprefix('https://')}")
+    )
 
 
 _COMPUTED: dict[str, Callable[[Subject], Outputs]] = {
