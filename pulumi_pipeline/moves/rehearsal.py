@@ -1,41 +1,68 @@
 """Previews a stack as it will be after its moves, on a copy of its state in a scratch backend."""
 
 import json
+from collections.abc import Callable, Collection, Iterable
 
 from msgspec.structs import replace
 
 from pulumi_pipeline.model.errors import StepFailed
+from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.redaction import remember_secret
+from pulumi_pipeline.moves.transfers import Transfer, declared_elsewhere
 from pulumi_pipeline.pulumi_cli.backend import is_cloud
 from pulumi_pipeline.pulumi_cli.cli import ask
 from pulumi_pipeline.pulumi_cli.config_file import service_keeps_config
+from pulumi_pipeline.pulumi_cli.event_types import REFERENCE_TYPE
 from pulumi_pipeline.pulumi_cli.names import full_name
+from pulumi_pipeline.pulumi_cli.operations.operate import StepEnvironment
 from pulumi_pipeline.pulumi_cli.state.state_file import StateFile, key_in, set_secret, write_state
+from pulumi_pipeline.steps.context import RunContext
 from pulumi_pipeline.steps.stack.operations import StackOperations
 from pulumi_pipeline.steps.stack.previews import Patches, Preview
 
 
 class Rehearsal(StackOperations):
-    """Until it is given a state, it is any other stack's operations."""
+    """A stack's operations, whose previews use the copy from the time that `rehearse` is given one."""
 
-    has_copy = False
+    def __init__(self, context: RunContext, stack: Stack, place: StepEnvironment) -> None:
+        super().__init__(context, stack, place)
+        self._state_after: Callable[[], StateFile] | None = None
+        self._arriving: Collection[str] = ()
+        # The URN of each arriving resource that the program declares under another parent.
+        self._declared_urns: dict[str, str] = {}
+
+    @property
+    def has_copy(self) -> bool:
+        return self._state_after is not None
 
     @property
     def in_scratch(self) -> bool:
         return self.absent or self.has_copy
 
-    def rehearse(self, state: StateFile | None) -> None:
+    def as_declared(self, transfers: Iterable[Transfer]) -> list[Transfer]:
+        """Give each resource that arrives in this stack the URN under which its program declares it."""
+        return [
+            replace(each, new_urn=self._declared_urns.get(each.new_urn, each.new_urn)) for each in transfers
+        ]
+
+    def rehearse(self, state_after: Callable[[], StateFile] | None, pending: Iterable[Transfer] = ()) -> None:
         """Preview against this revealed state from now on; or, with None, against the real one again."""
         self.absent = not self._inventory.summary(self.stack).exists
-        if state:
+        if state_after:
             if is_cloud(self.stack) and not (self.absent or self.has_copy):
                 self._copy_config()
-            copy = StateFile(self._scratch.stack, state.content)
-            write_state(copy.having(secrets_providers=key_in(self._scratch.config_file)))
-        self.has_copy = state is not None
+            self._write_copy(state_after())
+        self._state_after = state_after
+        self._arriving = [each.new_urn for each in pending if each.target == self.stack.id]
+
+    def _write_copy(self, state: StateFile) -> None:
+        """Leave out the references, since a refresh would look for their stacks in the scratch backend."""
+        state = state.without({each["urn"] for each in state.records if each["type"] == REFERENCE_TYPE})
+        copy = StateFile(self._scratch.stack, state.content)
+        write_state(copy.having(secrets_providers=key_in(self._scratch.config_file)))
 
     def _copy_config(self) -> None:
-        """Only the service can decrypt a stack's secret config, and only for the real stack."""
+        """Encrypt the secret config again for the copy, which the service has no key for."""
         stack, scratch = self.stack, self._scratch
         if problem := "Pulumi Cloud keeps its config." if service_keeps_config(stack) else scratch.problem:
             raise StepFailed(
@@ -50,9 +77,14 @@ class Rehearsal(StackOperations):
                     set_secret(scratch.stack, scratch.config_file, key, entry["value"])
 
     def preview(self, patches: Patches | None = None, *, if_new: Patches | None = None) -> Preview:
-        if not self.has_copy:
+        if self._state_after is None:
             return super().preview(patches, if_new=if_new)
-        preview = self.relayed((if_new if self.absent else None) or patches)
+        patches = (if_new if self.absent else None) or patches
+        preview = self.relayed(patches)
+        if found := declared_elsewhere(preview.plan, set(self._arriving) - self._declared_urns.keys()):
+            self._declared_urns |= found
+            self._write_copy(self._state_after())
+            preview = self.relayed(patches)
         return replace(
             preview, plan=replace(preview.plan, old_outputs=self.revealed(preview.plan.old_outputs))
         )

@@ -116,24 +116,26 @@ class MovingRunner(DeployRunner):
 
     def _rehearse(self, pending: Sequence[Transfer]) -> None:
         with self._context.phase(self._stack.id, "copying its state"):
-            self._pulumi.rehearse(self._state_after(pending) if pending else None)
+            self._pulumi.rehearse(partial(self._state_after, pending) if pending else None, pending)
 
     def _state_after(self, pending: Sequence[Transfer]) -> StateFile:
         leaving = renames(each for each in pending if each.source == self._stack.id)
         state = read_state(self._stack, reveal=True).without(leaving)
         for source in sorted({each.source for each in pending} - {self._stack.id}):
-            arriving = renames(each for each in pending if each.source == source)
+            arriving = renames(each for each in self._pulumi.as_declared(pending) if each.source == source)
             state = state.receiving(read_state(self._stacks[source], reveal=True), arriving)
         return state
 
     def _with_moves(self, result: Result) -> Result:
+        found = self._pulumi.as_declared(self._transfers)
+
         def added(plan: Plan) -> Plan:
-            moved = (each.as_change(self._stack.id) for each in self._transfers if each.old_urn)
+            moved = (each.as_change(self._stack.id) for each in found if each.old_urn)
             return replace(plan, resources=(*moved, *_only_changes(plan).resources))
 
         if planned := result.planned:
             plan = planned.plan and added(planned.plan)
-            result = replace(result, planned=replace(planned, plan=plan, transfers=tuple(self._transfers)))
+            result = replace(result, planned=replace(planned, plan=plan, transfers=tuple(found)))
         if result.applied:
             result = replace(result, applied=replace(result.applied, plan=added(result.applied.plan)))
         return result
@@ -149,7 +151,10 @@ class MovingRunner(DeployRunner):
                 if pending := self._still_to_do(move):
                     saved = f"Both states as they were before are in {self._prepare(move, run)}"
                     said = f"{count(len(pending), 'resource')} from {move.source} to {move.target}"
-                    if error := attempt(partial(self._carry_out, move, renames(pending))):
+                    target = run.steps[move.target].runner
+                    assert isinstance(target, MovingRunner)
+                    urns = renames(target._pulumi.as_declared(pending))
+                    if error := attempt(partial(self._carry_out, move, urns)):
                         problem = f"The move of {said} stopped: {error.message}"
                         hint = f"No resource is lost, and `deploy --pending` finishes it. {saved}"
                         return failure(StepFailed(problem, hint), applied=applied, notes=tuple(notes))

@@ -1,16 +1,20 @@
-"""How far a move has got. Only the two states tell, so any machine can finish one that another began."""
+"""Works out from the two states what a move has left to do, so any machine can finish what another began."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 
 from msgspec import Struct
 
 from pulumi_pipeline.model.errors import StepFailed, did_you_mean
+from pulumi_pipeline.model.grouping import grouped
+from pulumi_pipeline.model.plan import Plan
 from pulumi_pipeline.model.report import STACK_TYPE, ResourceChange
 from pulumi_pipeline.model.wording import some
 from pulumi_pipeline.moves.entries import Move
 from pulumi_pipeline.pulumi_cli.event_types import name_in, short_name
 from pulumi_pipeline.pulumi_cli.state.state_file import Record, StateFile
 from pulumi_pipeline.workspace.config.keys import CONFIG_FILE
+
+_LEAVING = ("delete", "forget")
 
 
 class Transfer(Struct, frozen=True):
@@ -37,7 +41,10 @@ class Transfer(Struct, frozen=True):
 
 
 def transfers(move: Move, source: StateFile, target: StateFile | None) -> list[Transfer]:
-    """`target` is None where that is no stack. Raises for a move that can't be made."""
+    """List each resource that the move takes or has taken, and raise if the move can't be made.
+
+    `target` is None if the move's target is no stack.
+    """
     leaving, arrived = _managed(source), _managed(target) if target else []
     named: set[str] = set()
     done: list[Record] = []
@@ -74,18 +81,34 @@ def transfers(move: Move, source: StateFile, target: StateFile | None) -> list[T
 
 
 def still_in(move: Move, source: StateFile) -> list[str]:
-    """The names of what is still to leave the source, whether or not the move can be made."""
+    """Name the resources that are still to leave the source, whether or not the move can be made."""
     urns = (each["urn"] for each in _managed(source))
     return [name_in(urn) for urn in urns if {urn, short_name(urn)} & {*move.resources}]
 
 
 def renames(found: Iterable[Transfer]) -> dict[str, str]:
-    """Each new URN by its old one, for what is still in its source."""
+    """Map the old URN to the new one, for each resource that is still in its source."""
     return {each.old_urn: each.new_urn for each in found if each.old_urn}
 
 
+def declared_elsewhere(plan: Plan, arriving: Collection[str]) -> dict[str, str]:
+    """Find the arriving resources that the target's program declares under another parent.
+
+    A parent's type is part of a URN, so the plan creates such a resource anew. Return the URN that the
+    program gives it, by the one that it arrived with.
+    """
+    declared = {
+        urn for each in plan.all_resources if each.op not in _LEAVING for urn in (each.urn, each.old_urn)
+    }
+    created = grouped((short_name(each.urn), each.urn) for each in plan.resources if each.op == "create")
+    undeclared = grouped((short_name(urn), urn) for urn in arriving if urn not in declared)
+    return {
+        urns[0]: created[name][0] for name, urns in undeclared.items() if len(urns) == len(created[name]) == 1
+    }
+
+
 def _managed(state: StateFile) -> list[Record]:
-    """After a move, the source may read the resource with `.get()`, under the same name."""
+    """List the live resources that the stack manages. After a move, its source may `.get()` the same name."""
     return [
         each
         for each in state.records
@@ -94,13 +117,21 @@ def _managed(state: StateFile) -> list[Record]:
 
 
 def _new_urns(source: StateFile, target: StateFile, named: set[str]) -> dict[str, str]:
-    """Children go with their parent. One whose parent stays comes to the top of the target."""
+    """Return the URN in the target of each resource that leaves, by its URN in the source.
+
+    Children go with their parent, and one whose parent stays comes to the top. A resource that an unfinished
+    move has already put in the target keeps the URN that it has there.
+    """
     urns: dict[str, str] = {}
+    arrived = {
+        (short_name(each["urn"]), each["id"]): each["urn"] for each in _managed(target) if each.get("id")
+    }
     for record in source.records:  # Parents come first.
         parent = urns.get(record.get("parent", ""))
         if parent or record["urn"] in named:
             types = f"{parent.split('::')[2]}${record['type']}" if parent else record["type"]
-            urns[record["urn"]] = target.urn(types, name_in(record["urn"]))
+            there = arrived.get((short_name(record["urn"]), record.get("id")))
+            urns[record["urn"]] = there or target.urn(types, name_in(record["urn"]))
     return urns
 
 
@@ -109,6 +140,7 @@ def _check_can_move(move: Move, source: StateFile, target: StateFile, urns: dict
         if state.deployment.get("pending_operations"):
             problem = f"{state.stack.id} has pending operations, which writing its state would drop"
             raise _error(move, problem, "To resolve them, run: pulumi-pipeline doctor")
+    _check_snippets(move, source, urns)
     ids = {each["urn"]: each.get("id") for each in _managed(target)}
     for record in source.records:
         urn, name = record["urn"], name_in(record["urn"])
@@ -122,6 +154,16 @@ def _check_can_move(move: Move, source: StateFile, target: StateFile, urns: dict
         elif ids.setdefault(urns[urn], record.get("id")) != record.get("id"):
             problem = f"{move.target} would have two different resources called {name}"
             raise _error(move, problem, "Rename one with `aliases` first, or remove it from the entry.")
+
+
+def _check_snippets(move: Move, source: StateFile, leaving: Collection[str]) -> None:
+    """Refuse to part a snippet, which moves with its resource, from a resource that it refers to."""
+    moving = source.snippets_of(leaving)
+    for snippet in source.snippets:
+        for urn in (snippet.get("references") or {}).values():
+            if (urn in leaving) != (snippet in moving):
+                problem = f"the snippet {snippet['name']} would be parted from {name_in(urn)}, which it uses"
+                raise _error(move, problem, "Move both, or neither.")
 
 
 def _error(move: Move, problem: str, hint: str) -> StepFailed:

@@ -127,3 +127,33 @@ def test_the_two_stacks_share_a_job(repo):
         ["apps/dev", "network/dev"],
         ["other/dev"],
     ]
+
+
+def test_a_move_that_was_cut_short_finds_its_resource_under_the_parent_that_it_was_given():
+    source, target = state("a", X), state("b", ("g::parent", {}), ("g$t::x", {"id": "1"}))
+
+    moved = target.receiving(source, renames(find(source, target)))
+
+    assert [each["urn"] for each in moved.records if each["type"] == "t"] == [urn("b", "g$t::x")]
+
+
+def with_snippets():
+    """`pulumi do` made x, from a snippet that uses y."""
+    snippet = {"uuid": "u", "name": "x", "references": {"y": urn("a", "t::y")}}
+    return state("a", OTHER, ("t::x", {"id": "1", "snippetID": "u"}), snippets=[snippet])
+
+
+def test_a_snippet_moves_with_its_resource_and_only_once():
+    source, target = with_snippets(), state("b")
+    urns = renames(find(source, target, "t::x", "t::y"))
+
+    moved = target.receiving(source, urns).receiving(source, urns)
+
+    assert moved.snippets == [{"uuid": "u", "name": "x", "references": {"y": urn("b", "t::y")}}]
+    assert source.without(urns).snippets == []
+
+
+@pytest.mark.parametrize("resource", ["t::x", "t::y"])
+def test_a_snippet_is_not_parted_from_what_it_uses(resource):
+    with pytest.raises(PipelineError, match="the snippet x would be parted from y"):
+        find(with_snippets(), state("b"), resource)

@@ -30,7 +30,7 @@ _MANY_LINKS = ("dependencies", "replaceWith")
 
 
 class StateFile(Struct, frozen=True):
-    """Fields that we don't know are kept as they are."""
+    """One stack's exported state. An edit returns a copy, and keeps the fields that we don't know."""
 
     stack: Stack
     # Empty for a stack that isn't in the backend.
@@ -44,7 +44,18 @@ class StateFile(Struct, frozen=True):
     def records(self) -> list[Record]:
         return self.deployment.get("resources") or []
 
+    @property
+    def snippets(self) -> list[Record]:
+        """The code that `pulumi do` has stored in the state. Every update runs it beside the program."""
+        return self.deployment.get("snippets") or []
+
+    def snippets_of(self, urns: Collection[str]) -> list[Record]:
+        """Return the snippets that declare these resources."""
+        ids = {each.get("snippetID") for each in self.records if each["urn"] in urns}
+        return [each for each in self.snippets if each["uuid"] in ids]
+
     def having(self, **fields: Any) -> "StateFile":
+        """Return a copy whose deployment has these fields."""
         return StateFile(
             self.stack, {"version": 3, **self.content, "deployment": {**self.deployment, **fields}}
         )
@@ -53,12 +64,18 @@ class StateFile(Struct, frozen=True):
         return f"urn:pulumi:{self.stack.name}::{self.stack.project.name}::{types}::{name}"
 
     def without(self, urns: Collection[str]) -> "StateFile":
-        """What stays loses its dependencies on what goes. The next `up` records the true ones."""
+        """Remove these resources, their snippets, and all links to them. The next `up` records new links."""
         kept = {each["urn"]: each["urn"] for each in self.records if each["urn"] not in urns}
-        return self.having(resources=[_relinked(each, kept) for each in self.records if each["urn"] in kept])
+        state = self.having(resources=[_relinked(each, kept) for each in self.records if each["urn"] in kept])
+        leaving = self.snippets_of(urns)
+        return (
+            state.having(snippets=[each for each in self.snippets if each not in leaving])
+            if leaving
+            else state
+        )
 
     def receiving(self, source: "StateFile", urns: Mapping[str, str]) -> "StateFile":
-        """With these records of the source, under their new URNs. Both states must have been revealed."""
+        """Add these resources of the source under their new URNs. Both states must have been revealed."""
         # It may have read one of them with `.get()` until now.
         read = {each["urn"] for each in self.records if each.get("external")} & {*urns.values()}
         records = self.without(read).records
@@ -78,17 +95,26 @@ class StateFile(Struct, frozen=True):
                     records.append(held.setdefault(copy["urn"], copy))
                 moved["provider"] = _reference(copy)
             records.append(held.setdefault(moved["urn"], moved))
-        return self._with_features_of(source).having(resources=records)
+        return self._with_features_of(source)._with_snippets_of(source, urns).having(resources=records)
+
+    def _with_snippets_of(self, source: "StateFile", urns: Mapping[str, str]) -> "StateFile":
+        held = {each["uuid"] for each in self.snippets}
+        arriving = [
+            each | {"references": {name: urns[urn] for name, urn in (each.get("references") or {}).items()}}
+            for each in source.snippets_of(urns)
+            if each["uuid"] not in held
+        ]
+        return self.having(snippets=[*self.snippets, *arriving]) if arriving else self
 
     def _provider_like(self, provider: Record, held: Mapping[str, Record]) -> Record:
-        """The stack's own, if that is set up alike. Otherwise a copy, which Pulumi compares with its own."""
+        """Return this stack's provider of that name if it has the same inputs, and otherwise a copy."""
         urn = self.urn(provider["type"], provider["urn"].split("::", 3)[3])
         while urn in held and held[urn].get("inputs") != provider.get("inputs"):
             urn += "_moved"
         return held.get(urn) or _relinked(provider, {}) | {"urn": urn}
 
     def _with_features_of(self, source: "StateFile") -> "StateFile":
-        """Newer releases list what a state uses, so that an older one refuses it."""
+        """Add the features that the source declares, by which an older Pulumi knows to refuse a state."""
         content = {**self.content, "version": max(self.content.get("version", 3), source.content["version"])}
         if features := sorted({*self.content.get("features", ()), *source.content.get("features", ())}):
             content["features"] = features
@@ -102,7 +128,7 @@ def _reference(provider: Record) -> str:
 
 
 def _relinked(record: Record, urns: Mapping[str, str]) -> Record:
-    """With each link to another resource renamed, or dropped where that one isn't among `urns`."""
+    """Rename each of the record's links to another resource, and drop those that aren't among `urns`."""
 
     def renamed(links: list[str] | None) -> list[str]:
         return [urns[link] for link in links or () if link in urns]
@@ -116,7 +142,7 @@ def _relinked(record: Record, urns: Mapping[str, str]) -> Record:
 
 
 def read_state(stack: Stack, *, reveal: bool = False) -> StateFile:
-    """A revealed state holds secrets in the clear, and must stay in memory."""
+    """Export the stack's state. A revealed one holds secrets in the clear, and must stay in memory."""
     flags = ["--show-secrets"] if reveal else []
     try:
         check_backend_has(stack)
@@ -128,7 +154,7 @@ def read_state(stack: Stack, *, reveal: bool = False) -> StateFile:
 
 
 def write_state(state: StateFile) -> None:
-    """Pulumi checks it, encrypts its secrets, and replaces the stack's state in one write."""
+    """Replace the stack's state in one write. Pulumi checks it, and encrypts its secrets."""
     stack = state.stack
     if not state.deployment.get("secrets_providers"):
         state = state.having(secrets_providers=_first_key(stack))
@@ -137,7 +163,7 @@ def write_state(state: StateFile) -> None:
 
 
 def _first_key(stack: Stack) -> Record:
-    """For a stack that has no state yet: the key that its first `up` would use."""
+    """Return the secrets provider that the first `up` of a stack with no state would use."""
     with tempfile.TemporaryDirectory() as folder:
         file = copy_stack_file(stack, Path(folder))
         if key_in(file) is None and not is_cloud(stack):
@@ -147,6 +173,7 @@ def _first_key(stack: Stack) -> Record:
 
 
 def key_in(stack_file: Path) -> Record | None:
+    """Return the secrets provider that a stack file sets up, in the form that a state has it."""
     content = load_yaml(stack_file.read_bytes(), stack_file.name) or {}
     if "encryptedkey" in content:
         state = {"url": content.get("secretsprovider"), "encryptedkey": content["encryptedkey"]}
