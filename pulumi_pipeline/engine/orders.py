@@ -174,6 +174,14 @@ def resume(order: Order) -> Result:
 
 def carry_out(work: Work, order: Order) -> Result:
     """What nobody foresaw fails one step. It must not cost the report of what the others did."""
+    result = _result_of(work, order)
+    if order.step.state == "failed":
+        # Only its gates were asked. Whatever stopped those, its own error is the one to report.
+        return replace(result, state="failed", reason=order.step.reason, error=order.step.error)
+    return result
+
+
+def _result_of(work: Work, order: Order) -> Result:
     try:
         return work(order)
     except PipelineError as error:

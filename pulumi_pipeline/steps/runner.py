@@ -204,7 +204,7 @@ class StepRun(Struct, frozen=True):
     def after(self, result: Result) -> "StepRun":
         if result.state != self.state and result.state not in STATES[self.state].moves:
             raise ValueError(f"{self.id} can't go from {self.state} to {result.state}")
-        gates = {**self.gates, **{gate.name: gate for gate in result.gates}}
+        gates = {**self.gates, **{gate.name: self._with_used_waiver(gate) for gate in result.gates}}
         applied = result.applied or self.applied
         if self.applied and result.applied:
             applied = self.applied.merged_with(result.applied, ended_well=result.state == "applied")
@@ -225,6 +225,13 @@ class StepRun(Struct, frozen=True):
             organization=result.organization or self.organization,
             url=result.url or self.url,
         )
+
+    def _with_used_waiver(self, verdict: GateResult) -> GateResult:
+        """Keep a waiver that an apply has already used. After that apply, the gate may find no fault."""
+        earlier = self.gates.get(verdict.name)
+        if not (self.applied and earlier and earlier.verdict == "waived") or verdict.verdict == "refused":
+            return verdict
+        return replace(earlier, reasons=tuple(dict.fromkeys((*earlier.reasons, *verdict.reasons))))
 
     @property
     def plan(self) -> Plan | None:
