@@ -163,7 +163,7 @@ def _feed(pipe: IO[bytes], given: bytes) -> None:
 def explain(stack: Stack, text: str) -> PipelineError:
     """The error that Pulumi's own words amount to."""
     text = redact(text)
-    said = "\n".join(line for line in text.splitlines() if line.startswith("error: "))
+    said = "\n".join(line for line in text.splitlines() if line.startswith(("error: ", "Error: ")))
     if re.search(r"^error: no stack named '", said, re.MULTILINE):
         return NoSuchStack(f"{stack.id} is not in the backend.")
     if RATE_LIMIT in said:

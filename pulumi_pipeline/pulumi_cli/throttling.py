@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterator
 from pulumi_pipeline.model.errors import StepFailed
 from pulumi_pipeline.system.process import POLL_SECONDS
 
-RATE_LIMIT = "pulumi service: request rate-limit exceeded"
+# The words follow "pulumi service: ", or "esc: " when an environment is opened.
+RATE_LIMIT = "request rate-limit exceeded"
 _PAUSES = (1, 2, 4, 8, 15, 30, 30, 30)
 
 
@@ -20,7 +21,7 @@ def throttled(text: str) -> Throttled:
 
 
 def tries(check: Callable[[], None], say: Callable[[str], None] = lambda text: None) -> Iterator[None]:
-    """Yields at once, and then after each pause. `check` raises when the wait must end."""
+    """Yield once for each try, with a longer pause each time. `check` raises when the wait must end."""
     yield
     for pause in _PAUSES:
         say(f"Pulumi Cloud is limiting requests. Trying again in {pause}s.")

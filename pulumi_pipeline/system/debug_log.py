@@ -8,7 +8,7 @@ import logging
 import os
 import subprocess
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from types import TracebackType
 from typing import Any
@@ -47,10 +47,12 @@ class LoggedProcess(subprocess.Popen[bytes]):
         return status
 
 
-def output_of(command: Sequence[str], cwd: os.PathLike[str], seconds: float) -> bytes:
+def output_of(
+    command: Sequence[str], cwd: os.PathLike[str], seconds: float, env: Mapping[str, str] | None = None
+) -> bytes:
     """Run a short command and return its output. Raise `SubprocessError` if it fails or runs out of time."""
     pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-    with LoggedProcess(command, hide_arguments=False, cwd=cwd, **pipes) as child:
+    with LoggedProcess(command, hide_arguments=False, cwd=cwd, env=env, **pipes) as child:
         try:
             output, _ = child.communicate(timeout=seconds)
         finally:

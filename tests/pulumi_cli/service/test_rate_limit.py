@@ -25,3 +25,14 @@ def test_the_wait_ends_with_the_steps_clock(prepared):
     run = estate.cli("diff --step network/dev --step-timeout 4s")
 
     assert "Timed out" in run.steps["network/dev"]["error"]
+
+
+def test_that_of_esc_is_waited_out_too(estate):
+    estate.add_scope("network", 'export("size", pulumi.Config().require("size"))')
+    estate.write("deploy/network/Pulumi.dev.yaml", "environment: [shared/base]\n")
+    estate.service.set_environment("acme/shared/base", {"network:size": "small"})
+    estate.service.throttle(1, "POST */open")
+
+    run = estate.cli("diff --all")
+
+    assert run.steps["network/dev"]["outputs"]["values"] == {"size": "small"}
