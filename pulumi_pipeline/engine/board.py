@@ -122,7 +122,10 @@ def report_of(
         commit=resolve(git, "HEAD") if git else None,
         seconds=context.now(),
         gates=gates,
-        steps=tuple(masked(step.report(graph.producers(step.id))) for step in steps),
+        steps=tuple(
+            replace(masked(step.report(graph.producers(step.id))), created=step.id in context.created)
+            for step in steps
+        ),
         dry=context.request.dry,
         interrupted=context.interrupt.requested or any(step.state == "declined" for step in steps),
         notes=tuple(map(redact, (*notes, *cutover.notes(steps)))),

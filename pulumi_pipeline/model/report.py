@@ -135,6 +135,8 @@ class StepReport(Struct, frozen=True, kw_only=True):
     previewed: bool = False
     # The backend that the stack is, or would be, created in.
     new_stack_in: str | None = None
+    # This run created the stack in its backend, even if it then applied nothing.
+    created: bool = False
     # Why it is deferred, skipped or cancelled.
     reason: str | None = None
     because: tuple[Cause, ...] = ()

@@ -195,4 +195,7 @@ def outcome(report: Report) -> str:
     steps = ", ".join(f"{number} {status}" for status, number in statuses.most_common())
     untouched = report.action in MUTATIONS and not any(step.applied for step in report.steps)
     comfort = " Nothing was changed." if untouched else ""
+    if untouched and (created := sorted(step.id for step in report.steps if step.created)):
+        stacks = count(len(created), "empty stack")
+        comfort = f" Nothing was deployed, but the backend now has {stacks}: {some(created)}."
     return f"{title} {ending}: {steps}, in {format_duration(report.seconds)}.{comfort}"

@@ -87,6 +87,7 @@ def test_the_organizations_policies_are_checked_before_any_step_is_applied(estat
     assert run.statuses == {"network/dev": "skipped", "app/dev": "refused"}
     assert "run only for a stack that exists" not in run.reasons("policy")
     assert "Created in the backend, but not deployed: app/dev, network/dev." in run.report["notes"]
+    assert run.stdout.splitlines()[-1].endswith("the backend now has 2 empty stacks: app/dev, network/dev.")
     assert estate.cli("diff dev").refused_by == {"policy"}
 
 
