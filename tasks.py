@@ -37,8 +37,14 @@ def demo(context: Context, folder: str = "") -> None:
     _run(sys.executable, "-m", "pulumi_pipeline.demo", *([os.path.abspath(folder)] if folder else []))
 
 
-@task(help={"slow": "Run the slow tier instead: the other tests on real Pulumi."})
-def test(context: Context, slow: bool = False) -> None:
+@task(
+    help={
+        "slow": "Run the slow tier instead: the other tests on real Pulumi.",
+        "shortcuts": "With --no-shortcuts, each process starts as a user's does, and no estate is shared.",
+    },
+    auto_shortflags=False,
+)
+def test(context: Context, slow: bool = False, shortcuts: bool = True) -> None:
     """Run the quick tests on every core. Words after `--` go to pytest: inv test -- tests/gates -x"""
     _require("xdist", "dev")
     _provide_pulumi()
@@ -47,6 +53,8 @@ def test(context: Context, slow: bool = False) -> None:
     _provide_browser()
     # A spare worker, since tests also wait. Each takes one test at a time, so that all end together.
     workers = f"--numprocesses={(os.cpu_count() or 1) + 1}"
+    if not shortcuts:
+        os.environ["TEST_SHORTCUTS"] = "off"
     tier = "slow" if slow else "not slow"
     _run(sys.executable, "-m", "pytest", workers, "--maxschedchunk=1", "-m", tier, *_extra_words())
 
@@ -82,7 +90,7 @@ def check_recipes(context: Context) -> None:
 
 
 def _extra_words() -> list[str]:
-    """Invoke's own `remainder` joins them into one string, which loses their quoting."""
+    """Return the words after `--`. Invoke's own `remainder` is one string, which loses their quoting."""
     return sys.argv[sys.argv.index("--") + 1 :] if "--" in sys.argv else []
 
 
@@ -161,7 +169,7 @@ def _provide_gitlab_ci_local() -> None:
 
 
 def _provide_browser() -> None:
-    """The graph page's tests need Chromium on PATH. With none to be had they fail, and the rest still run."""
+    """Put Chromium on PATH for the graph page's tests. If none can be had they fail, and the rest run."""
     if any(map(shutil.which, BROWSERS)):
         return
     browser = next(filter(os.path.exists, MAC_BROWSERS), None) or _debian_browser() or _playwright_browser()
@@ -177,7 +185,7 @@ def _provide_browser() -> None:
 
 
 def _debian_browser() -> str | None:
-    """For root in a container, which would lack the libraries that Playwright's own build needs."""
+    """Install Debian's Chromium, as root. A container lacks the libraries that Playwright's build needs."""
     if os.geteuid() or not shutil.which("apt-get") or platform.freedesktop_os_release()["ID"] != "debian":
         return None
     _tell("No browser is on PATH. Installing Debian's chromium package.")

@@ -13,14 +13,14 @@ from types import SimpleNamespace
 import pytest
 
 from tests.support.forks import fork_servers
-from tests.support.sandbox import Sandbox
+from tests.support.sandbox import TAKES_SHORTCUTS, Sandbox
 from tests.support.tiers import mark_slow_tests
 
 CHECKOUT = Path(__file__).parent.parent
 
 
 def pytest_configure(config):
-    """Once a run, before the workers start."""
+    """Compile the package and start the fork servers, once a run and before the workers start."""
     if "PYTEST_XDIST_WORKER" not in os.environ:
         # An editable install has no bytecode, and the commands under test may write none.
         compileall.compile_dir(CHECKOUT / "pulumi_pipeline", rx=re.compile("/demo/sample/"), quiet=True)
@@ -102,6 +102,13 @@ def prepared(shared, tmp_path, blank, on_service):
     copies = []
 
     def copy(build):
+        if not TAKES_SHORTCUTS:
+            copies.append(box := Sandbox(shutil.copytree(blank.base, tmp_path / build.__name__)))
+            build(box.use_service() if on_service else box)
+            shutil.rmtree(box.cache)
+            shutil.copytree(blank.cache, box.cache)
+            box.cloud.forget_calls()
+            return box
         original = shared / f"{build.__module__}.{build.__name__}.{on_service}"
         with open(f"{original}.lock", "w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)

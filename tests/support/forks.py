@@ -7,7 +7,7 @@ import sys
 import tempfile
 from contextlib import ExitStack, contextmanager
 
-from tests.support.sandbox import SHORTCUTS, shortcuts
+from tests.support.sandbox import SHORTCUTS, TAKES_SHORTCUTS, shortcuts
 
 # Each kind of Python, with the variables that the package starts it with.
 _KINDS = {
@@ -20,9 +20,9 @@ _KINDS = {
 
 @contextmanager
 def fork_servers():
-    """Gives the folder of their sockets, for FORK_SERVERS. Only on Linux is a fork safe after the imports."""
+    """Yield the folder of their sockets, for FORK_SERVERS. Only on Linux is a fork safe after the imports."""
     with tempfile.TemporaryDirectory(prefix="forks-") as folder, ExitStack() as servers:
-        for kind in _KINDS if sys.platform == "linux" else ():
+        for kind in _KINDS if TAKES_SHORTCUTS and sys.platform == "linux" else ():
             servers.enter_context(_start(kind, f"{folder}/{kind}"))
         yield folder
 

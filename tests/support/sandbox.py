@@ -33,15 +33,18 @@ _INHERITED = ("PATH", "LANG", "TMPDIR", "LD_LIBRARY_PATH", "SSL_CERT_FILE")
 _PHRASE = "for-tests"
 _NO_HOUSEKEEPING = "[maintenance]\nauto = false\n[receive]\nautogc = false\n"
 _numbers = count()
+# The one switch: `TEST_SHORTCUTS=off`, which `inv test --no-shortcuts` sets.
+TAKES_SHORTCUTS = os.environ.get("TEST_SHORTCUTS") != "off"
 
 
 def shortcuts():
-    """The variables that make Pulumi and its Pythons cheaper to start. Only under pytest are there forks."""
+    """Return the variables that make Pulumi and its Pythons cheaper to start. Only pytest has forks."""
     return {
         "PYTHONPATH": f"{PROGRAMS}{os.pathsep}{SHORTCUTS}",
         "PYTHONDONTWRITEBYTECODE": "1",
         # Pulumi starts a third sooner when it collects garbage less often.
-        "GOGC": "800",
+        "GOGC": "800" if TAKES_SHORTCUTS else "100",
+        "TEST_SHORTCUTS": "on" if TAKES_SHORTCUTS else "off",
     } | {name: value for name, value in os.environ.items() if name == "FORK_SERVERS"}
 
 
@@ -276,7 +279,7 @@ class Sandbox:
         command += [f"--stack={stack}", "--non-interactive"]
         folder = self.root / "deploy" / scope
         run = partial(subprocess.run, command, cwd=folder, env=self.env, capture_output=True, text=True)
-        if check and arguments[:2] == ("stack", "export"):
+        if TAKES_SHORTCUTS and check and arguments[:2] == ("stack", "export"):
             answer = ask_once(
                 lambda: _ended_well(run()).stdout.encode(), command, folder, self.env, LookupError
             )

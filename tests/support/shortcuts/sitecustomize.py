@@ -5,21 +5,26 @@ import gc
 import os
 import sys
 
+TAKES_SHORTCUTS = os.environ.get("TEST_SHORTCUTS") != "off"
+
 # Pulumi asks this in every operation, to find providers' SDKs. The tests' programs use none.
-if sys.orig_argv[1:4] == ["-m", "pip", "list"]:
+is_pip_list = sys.orig_argv[1:4] == ["-m", "pip", "list"]
+if is_pip_list and TAKES_SHORTCUTS:
     os.write(1, b"[]\n")
     os._exit(0)
 # Pulumi fills a missing virtual environment unasked, which would fetch a test's made-up names from PyPI.
-if sys.orig_argv[1:3] == ["-m", "pip"]:
+# This guard is no shortcut, and is always on.
+if sys.orig_argv[1:3] == ["-m", "pip"] and not is_pip_list:
     os.write(2, b"This stand-in only lists. Take tests/support/shortcuts off PYTHONPATH for the real pip.\n")
     os._exit(1)
 
-gc.set_threshold(1_000_000)
-atexit.register(gc.freeze)
+if TAKES_SHORTCUTS:
+    gc.set_threshold(1_000_000)
+    atexit.register(gc.freeze)
 
 
 class OnFirstUse:
-    """`import pulumi` loads these, and few programs use them."""
+    """Delays the modules that `import pulumi` loads and that few programs use."""
 
     NAMES = ("pulumi.automation", "pulumi.policy", "pulumi.runtime._instrumentation")
 
@@ -35,7 +40,7 @@ class OnFirstUse:
 
 
 def kind_of(words):
-    """Which fork server runs this. None takes other flags for Python."""
+    """Return the fork server that runs this command line, or None if there is none for it."""
     script = os.path.basename(words[0]) if words else ""
     if script in ("pulumi-language-python-exec", "pulumi-resource-folder"):
         return "program"
@@ -46,7 +51,7 @@ def kind_of(words):
     return script if script in ("pulumi-pipeline", "inv") and "REAL_COMMANDS" not in os.environ else None
 
 
-kind = kind_of(sys.orig_argv[1:])
+kind = kind_of(sys.orig_argv[1:]) if TAKES_SHORTCUTS else None
 if kind and os.environ.get("FORK_SERVERS"):
     from forked import hand_over
 
