@@ -79,3 +79,18 @@ def test_an_ignored_error_is_logged_masked_and_as_text(capsys, monkeypatch):
 def test_another_kind_of_error_is_not_ignored():
     with pytest.raises(KeyError), ignoring(OSError, doing="trying"):
         raise KeyError
+
+
+def test_pulumis_commands_are_logged_and_a_secret_in_its_error_is_masked(estate):
+    estate.add_scope("app", 'raise ValueError(pulumi.Config().require("token"))', vault=True)
+    estate.create_stack("app/dev")
+    estate.pulumi("app/dev", "config", "set", "--secret", "token", UNKNOWN)
+
+    run = estate.cli("diff --all --verbose --json")
+
+    log = log_of(run)
+    pid = re.search(r"pid (\d+) starts in \S+/deploy/app: pulumi preview --stack=", log)[1]
+    assert re.search(rf"pid {pid} \(pulumi\) ends with status [1-9]", log)
+    assert "app/dev: queued -> failed" in log
+    assert "ValueError: [secret]" in log
+    assert UNKNOWN not in run.text
