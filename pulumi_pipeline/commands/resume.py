@@ -55,5 +55,5 @@ def resume_advice(call: Call, python_steps: Collection[str], report: Report) -> 
 
 
 def _failed_in_its_hook(step: StepReport) -> bool:
-    """Only a hook comes after `settled`."""
+    """Say whether a step failed in a hook, which is all that runs after the `settled` gate."""
     return step.status == "failed" and any(gate.name == "settled" for gate in step.gates)

@@ -19,15 +19,18 @@ _PAUSES = (0.2, 1.0)
 
 
 def holds_on(git: Git | None, steps: Iterable[str], timeout: float = NETWORK_TIMEOUT) -> dict[str, Hold]:
-    """No origin means no holds. One that can't be read raises."""
+    """Return the holds in force on these steps.
+
+    With no origin there are none; an origin that can't be read raises.
+    """
     if git is None or remote_url(git) is None:
         return {}
     wanted = list(steps)
-    return _as_origin_stands(git, lambda refs: read_holds(git, refs, wanted, timeout), timeout)
+    return _with_fresh_refs(git, lambda refs: read_holds(git, refs, wanted, timeout), timeout)
 
 
 def take(git: Git | None, steps: Sequence[str], why: str, until: datetime | None, *, dry: bool) -> list[Hold]:
-    """Hold all of the steps or none. Gives the other people's holds that stood in the way."""
+    """Hold all of the steps or none. Return the other people's holds that stood in the way."""
     git = _with_origin(git)
     me = current_person(git)
     if not me.email:
@@ -53,7 +56,7 @@ def take(git: Git | None, steps: Sequence[str], why: str, until: datetime | None
 def lift(
     git: Git | None, steps: Collection[str], others: Others, *, dry: bool
 ) -> tuple[list[Hold], list[Hold]]:
-    """Lift all of the holds or none. Gives those lifted, and those that stood in the way."""
+    """Lift all of the holds or none. Return those lifted, and those that stood in the way."""
     git = _with_origin(git)
     me = current_person(git)
 
@@ -73,7 +76,7 @@ def lift(
 
 def _change(git: Git, swap: Callable[[RemoteRefs], T]) -> T:
     try:
-        return _as_origin_stands(git, swap)
+        return _with_fresh_refs(git, swap)
     except GitError as error:
         raise PipelineError(
             f"Origin's holds can't be changed: {error.message}",
@@ -82,8 +85,11 @@ def _change(git: Git, swap: Callable[[RemoteRefs], T]) -> T:
         ) from None
 
 
-def _as_origin_stands(git: Git, act: Callable[[RemoteRefs], T], timeout: float = NETWORK_TIMEOUT) -> T:
-    """A hold that moves after it was listed fails a fetch, or loses a lease. So list it again."""
+def _with_fresh_refs(git: Git, act: Callable[[RemoteRefs], T], timeout: float = NETWORK_TIMEOUT) -> T:
+    """Call `act` with origin's refs, and list them again if it fails.
+
+    A hold that changes after it was listed makes a fetch or a push fail.
+    """
     for pause in _PAUSES:
         refs = list_remote(git, timeout=timeout)
         try:

@@ -47,7 +47,10 @@ class Person(Struct, frozen=True):
 
 
 class Hold(Struct, frozen=True, kw_only=True):
-    """Stored as JSON, in the message of a commit with no files. Only add to it."""
+    """A person's hold on one step.
+
+    It is stored as JSON in the message of a commit with no files, so fields may only be added.
+    """
 
     version: int = HOLD_VERSION
     step: str
@@ -81,7 +84,7 @@ def current_person(git: Git) -> Person:
 
 
 def who_runs(git: Git) -> str:
-    """For the record. In CI, whoever set the job off."""
+    """Name who is running this command, for the history. In CI, that is whoever started the job."""
     actors = (
         os.environ.get(name) for name in ("GITHUB_TRIGGERING_ACTOR", "GITHUB_ACTOR", "GITLAB_USER_LOGIN")
     )
@@ -94,7 +97,7 @@ def who_runs(git: Git) -> str:
 def read_holds(
     git: Git, refs: RemoteRefs, steps: Iterable[str], timeout: float = NETWORK_TIMEOUT
 ) -> dict[str, Hold]:
-    """The holds in force on these steps."""
+    """Return the unexpired holds on these steps, fetching any that this clone lacks."""
     held = {step: refs.tips[hold_ref(step)] for step in steps if hold_ref(step) in refs.tips}
     if not held:
         return {}
@@ -141,7 +144,7 @@ def swap_holds(git: Git, refs: RemoteRefs, holds: Mapping[str, Hold | None]) -> 
 
 
 def _tips(refs: RemoteRefs, names: Iterable[str]) -> dict[str, str]:
-    """Empty for a ref that doesn't exist, as in a lease or a refspec."""
+    """Return each ref's commit. One that doesn't exist gets "", as git writes it in a lease."""
     return {name: refs.tips.get(name, "") for name in names}
 
 
@@ -155,7 +158,7 @@ def _push(git: Git, old: Mapping[str, str], new: Mapping[str, str]) -> None:
 
 
 def _push_or_undo(git: Git, old: Mapping[str, str], new: Mapping[str, str]) -> None:
-    """For a host that takes each ref by itself, and so may take only some."""
+    """Push to a host that has no atomic push, and undo the refs that it took if it refuses others."""
     try:
         _push_with_leases(git, old, new)
     except GitError as error:

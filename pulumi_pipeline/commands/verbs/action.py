@@ -43,7 +43,10 @@ def run(call: Call) -> ExitCode:
 def perform(
     call: Call, request: Request, amend: Callable[[Report], Report] = lambda report: report
 ) -> ExitCode:
-    """`amend` lets a front add to the report before it is shown or written."""
+    """Run the engine, show its progress and publish its report.
+
+    `amend` lets the caller add to the report before it is shown or written.
+    """
     options = call.options
     check_report_names(options.report)
     pipeline: Pipeline | None = None
@@ -110,7 +113,7 @@ def progress_for(screen: Screen, view: ReportView) -> Progress:
 
 @contextmanager
 def stdout_set_aside() -> Iterator[int]:
-    """Until the report, all goes to stderr: also what a Python step's own child processes print."""
+    """Send stdout to stderr for a block, also that of child processes, and yield the real descriptor."""
     with suppress(OSError, AttributeError):
         sys.stdout.flush()
     try:
