@@ -56,7 +56,7 @@ class Inputs(Gate):
         return chain(missing, *found) if read or missing else None
 
     def _missing_config(self, stack: Stack) -> list[Objection]:
-        """Tells a stack that needs no file from one whose file is only missing here, as an ignored one is."""
+        """Object if a stack with no file was last deployed with config, as when git ignores its file."""
         step, inventory = stack.id, self.context.deployed.inventory
         keys = _missing_keys(self.pipeline.estate, inventory, stack)
         if not keys:
@@ -80,7 +80,7 @@ class Inputs(Gate):
 
 
 def _missing_keys(estate: Estate, inventory: Inventory, stack: Stack) -> list[str]:
-    """The config keys that its last update had, and that nothing would give it now."""
+    """Return the config keys that the stack's last update had, and that nothing would give it now."""
     changes = inventory.history(stack).changes()
     last = next(changes, None)
     # A destroy that was targeted, or failed, leaves resources that the config still describes.

@@ -38,7 +38,10 @@ def _is_same(expected: str, url: str) -> bool:
 
 
 def objections(expected: str, urls: Sequence[str]) -> Iterator[Objection]:
-    """`urls` spell origin's address. They stay out of the reason, since one may carry a credential."""
+    """Object unless one of origin's `urls` is the expected one.
+
+    No URL is quoted, since it may hold a credential.
+    """
     if not any(_is_same(expected, url) for url in urls):
         found = "has another repository as its origin" if urls else "has no remote named origin"
         yield Objection(

@@ -23,7 +23,7 @@ class Policy(Gate):
         return found if is_on else None
 
     def only_warns(self, subject: Subject) -> bool:
-        """Pulumi's own preview fails too, and nothing could get the change deployed."""
+        """Refuse in a diff too, as Pulumi's own preview does, since the change could never be deployed."""
         return False
 
     def _objections(self, step: StepRun) -> Iterator[Objection]:

@@ -1,4 +1,4 @@
-"""`promotion`: apply only a program that the stack before this one has applied."""
+"""`promotion`: deploy a program to a stack only after the stack that goes before it has applied it."""
 
 from pulumi_pipeline.gates.gate import Gate, Objection, Subject, cannot_check, warning
 from pulumi_pipeline.model.errors import PipelineError, attempt
@@ -50,6 +50,7 @@ class Promotion(Gate):
         return [] if applied else [Objection(reason)]
 
     def _without_file(self, project: Project, first: str) -> Stack | None:
+        """Find the stack that goes first in the backend, for when no file or config names it."""
         search = BackendStacks(self.pipeline.estate, self.context.deployed.inventory)
         found = search.existing(search.new_stacks(project.name, stack_of(first)))
         return next((stack for stack in found if stack.id == first), None)

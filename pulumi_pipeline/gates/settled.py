@@ -82,7 +82,7 @@ def objections(
 
 
 def _drifted(plan: Plan, done: Iterable[ResourceChange]) -> list[ResourceChange]:
-    """The changes that only a refresh brings about, to properties that this deploy didn't write."""
+    """Return the changes that only a refresh brings about, to properties that this deploy didn't write."""
     drift = plan.drift or Drift()
     outside = {change.urn for change in (*drift.changed, *drift.deleted)}
     applied = {change.urn: change for change in done}

@@ -1,4 +1,4 @@
-"""Durations as people write them: `90s`, `1h30m`."""
+"""Reads and writes durations as people do: `90s`, `1h30m`."""
 
 import re
 
@@ -9,7 +9,10 @@ _PART = r"([0-9]{1,6}(?:\.[0-9]{1,6})?)(ms|s|m|h|d)"
 
 
 def parse_duration(text: str) -> float:
-    """Seconds. A bare number other than 0 is refused, since its unit would be a guess."""
+    """Return the duration in seconds.
+
+    A bare number other than 0 is refused, since its unit would be a guess.
+    """
     if text == "0":
         return 0
     if not re.fullmatch(f"(?:{_PART}){{1,5}}", text):
@@ -18,7 +21,7 @@ def parse_duration(text: str) -> float:
 
 
 def format_duration(seconds: float) -> str:
-    """The two largest units: `42s`, `3m05s`, `2h10m`, `4d02h`."""
+    """Write a duration in its two largest units: `42s`, `3m05s`, `2h10m`, `4d02h`."""
     whole = max(0, int(seconds))
     for large, small in (("d", "h"), ("h", "m"), ("m", "s")):
         count, rest = divmod(whole, int(_SECONDS[large]))

@@ -63,7 +63,7 @@ def explaining(problem: str, hint: str, kind: type[PipelineError] = PipelineErro
 
 
 def did_you_mean(word: str, known: Iterable[str], cutoff: float = 0.5) -> str:
-    """A sentence naming the nearest known word, or nothing when none is near."""
+    """Return a sentence that names the nearest known word, or nothing if none is near."""
     words = list(known)
     if "," in word and word.partition(",")[0] in words:
         return "Commas make no list here. Give each name by itself, as by repeating its flag."

@@ -1,4 +1,4 @@
-"""Names that a provider makes from a random seed, and which so differ in each preview."""
+"""Finds and replaces the names that a provider makes from a random seed, which differ in each preview."""
 
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -21,9 +21,10 @@ _NAME_KEY = re.compile("name$|identifier$|^bucket$", re.IGNORECASE)
 
 
 def generated_in(name: str, inputs: Values, given: Values | None) -> dict[str, str]:
-    """By path, the texts that the provider added to what the program gave.
+    """Return, by path, the texts that the provider added to the inputs that the program gave.
 
-    Where that isn't known, as inside a packaged component, they are those that start with its name.
+    Inside a packaged component those inputs aren't known, so a text counts if it starts with the resource's
+    name.
     """
     return {
         path_text(path): text
@@ -58,7 +59,10 @@ def _added(value: Any, given: Any, path: tuple[str, ...]) -> Iterator[tuple[tupl
 
 
 def renames(source: Iterable[ResourceChange], target: Iterable[ResourceChange]) -> dict[str, str]:
-    """Another seed gives a name of the same length."""
+    """Map each generated name in `source` to the one that `target` has in its place.
+
+    A pair counts only if both have the same length, as two names do that differ only by their seed.
+    """
     wanted = {(change.urn, path): text for change in target for path, text in change.generated.items()}
     return {
         text: other
@@ -69,7 +73,7 @@ def renames(source: Iterable[ResourceChange], target: Iterable[ResourceChange]) 
 
 
 def renamed(value: T, names: Renames) -> T:
-    """Also where a name has become part of a longer text, such as an ARN or a policy."""
+    """Replace these names in a value, also inside a longer text such as an ARN or a policy."""
     if not names:
         return value
     pattern = re.compile("|".join(map(re.escape, sorted(names, key=len, reverse=True))))
@@ -96,7 +100,7 @@ def renamed_changes(changes: Iterable[ResourceChange], names: Renames) -> tuple[
 
 
 def named_as(plan: Plan, earlier: Iterable[ResourceChange]) -> tuple[Plan, Renames]:
-    """The plan as it would be with the seeds of an earlier one."""
+    """Give a plan the generated names and seeds of an earlier one, and return the replacements too."""
     made = [change for change in earlier if change.op in ("create", "replace")]
     names, seeds = renames(plan.resources, made), {change.urn: change.seed for change in made if change.seed}
     changes = (

@@ -9,7 +9,7 @@ V = TypeVar("V")
 
 
 def grouped(pairs: Iterable[tuple[K, V]]) -> defaultdict[K, list[V]]:
-    """Each key's values, both in the order that they came. Any other key has an empty list."""
+    """Collect each key's values in the order that they came. Looking up any other key gives an empty list."""
     groups = defaultdict(list)
     for key, value in pairs:
         groups[key].append(value)

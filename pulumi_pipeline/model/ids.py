@@ -61,7 +61,11 @@ def matches_scope(glob: str, scope: str) -> bool:
 
 
 def matches(pattern: str, step: str) -> bool:
-    """Split both at the last `/`; each half is a glob, and `*` in the scope half crosses folders."""
+    """Tell whether a step fits a pattern.
+
+    Both are split at the last `/`. Each half of the pattern is a glob, and `*` in the scope half crosses
+    folders.
+    """
     scope_glob, _, stack_glob = pattern.rpartition("/")
     scope, _, stack = step.rpartition("/")
     return pattern == step or (fnmatchcase(stack, stack_glob) and fnmatchcase(scope, scope_glob))
@@ -76,5 +80,5 @@ def is_literal(pattern: str) -> bool:
 
 
 def literal_pattern(step: str) -> str:
-    """The pattern that matches this id and no other."""
+    """Return a pattern that matches this id and no other."""
     return "".join(f"[{character}]" if character in "*?[" else character for character in step)

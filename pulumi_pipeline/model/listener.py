@@ -1,4 +1,4 @@
-"""How the engine tells what is happening. Any method may be called from any thread."""
+"""The interface by which the engine says what is happening. Any method may be called from any thread."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
 from contextlib import contextmanager
@@ -26,49 +26,52 @@ class ResourceEnded(Struct, frozen=True):
 
 
 class Listener:
-    """This one hears everything and shows nothing, and has nobody to ask."""
+    """The base of all listeners. By itself it shows nothing, and answers no to every question."""
 
     # Whether a person is there to answer.
     attended = False
 
     def phase(self, step: str, phase: str | None, elapsed: Callable[[], float]) -> None:
-        """A step began a phase, such as "previewing"; or, with None, is no longer at work."""
+        """Called when a step begins a phase, such as "previewing", and with None when it stops work."""
 
     def working_on(self, step: str, resource: str) -> None:
-        """The operation in progress. Empty when there is none."""
+        """Called with the resource operation that is in progress, and with "" when there is none."""
 
     def resource_ended(self, step: str, resource: ResourceEnded) -> None:
-        """An apply is done with one resource, well or not."""
+        """Called when an apply has finished or failed one resource."""
 
     def still_running(self, waiting: Mapping[str, Collection[str]]) -> None:
-        """Several times a second, with each step that hasn't started and those that it waits for."""
+        """Called several times a second, with each step that hasn't started and those that it waits for."""
 
     def say(self, step: str, text: str) -> None:
-        """Something that a step printed."""
+        """Called with text that a step printed."""
 
     def step_ended(self, step: StepReport) -> None:
-        """An apply ended, well or not; or a plan failed."""
+        """Called when a step's apply has ended in any way, or its plan has failed."""
 
     def refused_early(self, gate: GateResult) -> None:
-        """The run will be refused. It still plans, so that all refusals are reported together."""
+        """Called when a gate refuses the run before planning.
+
+        It still plans, to report all refusals together.
+        """
 
     def stopping(self) -> None:
-        """An interrupt arrived, and running steps have been asked to stop."""
+        """Called when an interrupt has arrived, and running steps have been asked to stop."""
 
     def planned(self, plan: Report) -> None:
-        """What is about to be applied."""
+        """Called with the plan that is about to be applied."""
 
     @contextmanager
     def paused(self) -> Iterator[None]:
-        """While a question is open, or a step has the terminal."""
+        """Draw nothing inside this context, where a question is open or a step has the terminal."""
         yield
 
     def confirm(self, question: str, answers: tuple[str, ...]) -> bool:
-        """Whether the person types one of the answers."""
+        """Ask the person a question, and return whether they typed one of the answers."""
         return False
 
     def confirm_plan(self, plan: Report) -> bool:
-        """Whether the person agrees to the plan that they were just shown."""
+        """Ask the person whether to apply the plan that they were just shown."""
         return self.confirm(*question_about(plan))
 
 
@@ -77,14 +80,14 @@ def _steps_to_run(plan: Report) -> list[StepReport]:
 
 
 def steps_at_stake(plan: Report) -> list[StepReport]:
-    """Those that change something, or may."""
+    """Return the steps that the plan changes, or whose changes it can't show."""
     return [
         step for step in _steps_to_run(plan) if step.has_changes or step.new_stack_in or not step.previewed
     ]
 
 
 def question_about(plan: Report) -> tuple[str, tuple[str, ...]]:
-    """The question, and the answers that agree."""
+    """Return the question to ask before applying a plan, and the answers that mean yes."""
     steps = (plan.action != "destroy" and steps_at_stake(plan)) or _steps_to_run(plan)
     what = steps[0].id if len(steps) == 1 else count(len(steps), "step")
     sandboxes = ",".join(sorted({step.sandbox for step in steps if step.sandbox}))

@@ -31,6 +31,7 @@ def _part_text(part: str | int) -> str:
 
 
 def child(value: Any, part: str | int) -> Any:
+    """Return the item of a dict or a list, or `ABSENT` if there is none."""
     if isinstance(value, dict):
         return value.get(part, ABSENT)
     if isinstance(value, list) and isinstance(part, int) and part < len(value):
@@ -39,7 +40,7 @@ def child(value: Any, part: str | int) -> Any:
 
 
 def with_path_from(source: Any, target: Any, path: Path) -> Any:
-    """`target`, holding what `source` has at this path. A `*` in it is every key or index."""
+    """Return `target`, with what `source` has at this path put in its place. A `*` is every key or index."""
     if not path:
         return source
     part, rest = path[0], path[1:]

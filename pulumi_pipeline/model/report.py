@@ -82,7 +82,7 @@ class ResourceChange(Struct, frozen=True):
 
 
 class OutputChanges(Struct, frozen=True):
-    """`possible` names those of `changed` that may turn out the same."""
+    """How a step's outputs change. `possible` names those of `changed` that may turn out the same."""
 
     added: tuple[str, ...] = ()
     changed: tuple[str, ...] = ()
@@ -116,7 +116,7 @@ class Drift(Struct, frozen=True):
 
 
 class StepReport(Struct, frozen=True, kw_only=True):
-    """`resources` is what was done where the step was `applied`, and otherwise its plan."""
+    """The result of one step. `resources` is what was done if it was `applied`, and otherwise its plan."""
 
     id: str
     scope: str

@@ -35,13 +35,16 @@ def copy_name(base: str, sandbox: str) -> str:
 
 
 def split_copy_name(stack: str) -> tuple[str, str] | None:
-    """The base and the sandbox, if the name looks like a copy's. Only its record says that it is one."""
+    """Return the base's name and the sandbox's, if the name looks like a copy's.
+
+    Only its record proves that.
+    """
     base, _, sandbox = stack.rpartition(_MARK)
     return (base, sandbox) if base and sandbox else None
 
 
 class Record(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """Stored in the message of each update of a copy. Only add to it."""
+    """Describes one copy. It is stored in the message of each of its updates, so only add to it."""
 
     sandbox: str
     project: str
@@ -66,7 +69,7 @@ class Record(Struct, frozen=True, kw_only=True, omit_defaults=True):
 
 
 def read_record(message: str, stack: str) -> Record | None:
-    """From the end of an update's message. `stack` is the name of the stack that was updated."""
+    """Read the record at the end of an update's message, if it has one for the stack of this name."""
     _, start, rest = message.rpartition(_STAMP_START)
     found = _STAMP_REST.fullmatch(rest) if start else None
     if found is None:
@@ -81,7 +84,7 @@ def read_record(message: str, stack: str) -> Record | None:
 
 
 class Copy(Struct, frozen=True):
-    """What makes a stack a sandbox's copy."""
+    """What a stack needs to stand in for its base in a sandbox."""
 
     record: Record
     # The stack whose file it takes its config from.
@@ -90,11 +93,11 @@ class Copy(Struct, frozen=True):
     members: frozenset[str] = frozenset()
 
     def base_of(self, reference: str) -> str:
-        """A program that builds a reference from its own stack's name puts the sandbox's into it."""
+        """Take the sandbox's name out of a reference that a program built from its own stack's name."""
         start, slash, stack = reference.rpartition("/")
         return start + slash + stack.replace(copy_name("", self.record.sandbox), "")
 
     def redirect(self, reference: str) -> str:
-        """The stack that a StackReference reads: the copy if the sandbox has one, and otherwise the base."""
+        """Return the stack for a StackReference to read: the sandbox's copy, or else the base."""
         base = self.base_of(reference)
         return copy_name(base, self.record.sandbox) if base in self.members else base

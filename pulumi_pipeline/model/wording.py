@@ -13,19 +13,19 @@ def count(number: int, noun: str) -> str:
 
 
 def some(names: Iterable[str], most: int = 5) -> str:
-    """`a, b, c and 7 more`."""
+    """List the first few names, as in `a, b, c and 7 more`."""
     listed = list(names)
     more = f" and {len(listed) - most:,} more" if len(listed) > most else ""
     return ", ".join(listed[:most]) + more
 
 
 def quoted(value: object) -> str:
-    """As JSON, which YAML and most languages read too. It keeps any name a name."""
+    """Write a value as JSON, which YAML and most languages read too, so that any name stays plain text."""
     return json.dumps(value, ensure_ascii=False)
 
 
 def natural(name: str) -> list[tuple[int, str]]:
-    """A sort key that puts `node-2` before `node-10`."""
+    """Return a sort key that puts `node-2` before `node-10`."""
     pieces = re.split("([0-9]+)", name)
     return [
         (len(piece.lstrip("0")), piece.lstrip("0")) if at % 2 else (0, piece)
@@ -34,7 +34,7 @@ def natural(name: str) -> list[tuple[int, str]]:
 
 
 def command(verb: str, steps: Iterable[str], *flags: str, sandbox: str | None = None) -> str:
-    """A command line for these steps, in the form that needs no `tasks.py`.
+    """Write a command line for these steps, in the form that needs no `tasks.py`.
 
     A copy has its base's id, so advice about one must name its `sandbox`, or it would act on the base.
     """

@@ -48,6 +48,7 @@ def create_stack(stack: Stack, secrets_provider: str | None, cwd: Path | None = 
 
 
 def create_scratch_stack(stack: Stack, secrets_provider: str | None, folder: Path) -> ScratchStack:
+    """Create an empty stack of the same name and config, in a new backend under `folder`."""
     backend = folder / "backend"
     backend.mkdir(parents=True)
     env = {**stack.env, "PULUMI_BACKEND_URL": f"file://{backend}"}

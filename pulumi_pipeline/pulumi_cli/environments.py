@@ -1,4 +1,4 @@
-"""Gives a scratch stack what its ESC environments would give the real one. It can't open them itself."""
+"""Gives a scratch stack the config and variables of ESC environments, which it can't open itself."""
 
 import json
 from collections.abc import Iterator
@@ -20,7 +20,10 @@ _Path = tuple[str | int, ...]
 
 
 def with_environments(stack: Stack, scratch: Stack, config_file: Path) -> Stack:
-    """The scratch stack with their variables. Their config is put in its file, beneath the file's own."""
+    """Add the environments' config to the stack's file, and return the scratch stack with their variables.
+
+    A key that the file sets itself wins.
+    """
     # Nodes keep each value as it was written, which loading and dumping would not.
     root: Any = next(iter(compose_yaml(config_file.read_bytes(), stack.file.name).documents), None)
     listed = _child(root, "environment")
@@ -91,7 +94,10 @@ def _merged(below: Any, above: Any) -> Any:
 
 
 def _add_beneath(own: yaml.Node, values: dict[str, Any], path: _Path = ()) -> Iterator[tuple[_Path, str]]:
-    """Adds what the file doesn't set. Secrets get only their place, and are yielded for Pulumi to encrypt."""
+    """Add the values that the file doesn't set.
+
+    Leave each secret blank, and yield it for Pulumi to encrypt.
+    """
     for name, value in values.items():
         present = _child(own, name)
         if present is None:

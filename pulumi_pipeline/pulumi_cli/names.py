@@ -1,4 +1,4 @@
-"""The name by which Pulumi is told of a stack. On Pulumi Cloud it always has the organization.
+"""Works out a stack's full name. On Pulumi Cloud that always has the organization.
 
 That comes from `settings`, else from where the stack already exists, else from Pulumi's default. Given a bare
 name, Pulumi would look only in the default organization, and a deploy would make a second copy there.
@@ -26,7 +26,7 @@ _asking = threading.Lock()
 
 
 def full_name(stack: Stack) -> str:
-    """What `pulumi --stack` takes."""
+    """Return the name to give to `pulumi --stack`."""
     return _name_in(organization_of(stack), stack)
 
 
@@ -35,7 +35,10 @@ def _name_in(organization: str | None, stack: Stack) -> str:
 
 
 def organization_of(stack: Stack) -> str | None:
-    """None on a self-managed backend, unless `settings` give one. It may ask the service."""
+    """Return the stack's organization, asking the service if need be.
+
+    On a self-managed backend it is None, unless `settings` give one.
+    """
     if stack.organization or not is_cloud(stack):
         return stack.organization
     having = organizations_having(stack)
@@ -52,12 +55,12 @@ def organization_of(stack: Stack) -> str | None:
 
 
 def organizations_having(stack: Stack) -> list[str]:
-    """Those of the user's organizations that have a stack of this name."""
+    """Return those of the user's organizations that have a stack of this name."""
     return _having(stack, asked_once("listing", stack, read_listing))
 
 
 def known_organization(stack: Stack) -> str | None:
-    """Its organization, as far as that is known without asking."""
+    """Return the stack's organization if that is known without asking the service."""
     if stack.organization or not _answers:
         return stack.organization
     listing, default = (_answers.get(_key(question, stack)) for question in ("listing", "default"))
@@ -70,7 +73,7 @@ def known_organization(stack: Stack) -> str | None:
 
 
 def list_backend(stack: Stack) -> Listing:
-    """Every stack in this one's backend, as it is now. That spares `organization_of` its own listing."""
+    """List every stack in this one's backend afresh. The first listing is kept for `organization_of`."""
     listing = read_listing(stack)
     if is_cloud(stack):
         _answers.setdefault(_key("listing", stack), listing)
@@ -78,7 +81,7 @@ def list_backend(stack: Stack) -> Listing:
 
 
 def by_hand(stack: Stack, *arguments: str) -> str:
-    """A Pulumi command for a person to run on this stack, in the backend that its settings choose."""
+    """Write a Pulumi command for a person to run on this stack, in the backend that its settings choose."""
     folder = os.path.relpath(stack.project.directory)
     name = _name_in(known_organization(stack), stack)
     command = shlex.join(["pulumi", *arguments, "--cwd", folder, "--stack", name])
@@ -95,6 +98,10 @@ def _key(question: str, stack: Stack) -> tuple[str, ...]:
 
 
 def asked_once(question: str, stack: Stack, read: Callable[[Stack], T]) -> T:
+    """Return what `read` says for this stack's login, calling it only the first time.
+
+    An error is kept too.
+    """
     key = _key(question, stack)
     with _asking:
         if key not in _answers:

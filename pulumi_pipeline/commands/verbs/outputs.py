@@ -1,4 +1,4 @@
-"""`outputs`: what the selected stacks have deployed."""
+"""`outputs`: prints the deployed outputs of the selected stacks."""
 
 import sys
 from collections.abc import Iterator
@@ -57,6 +57,7 @@ def _selected(call: Call) -> tuple[list[Stack], list[str]]:
 
 
 def _bases(call: Call, pipeline: Pipeline) -> tuple[list[Stack], list[str]]:
+    """Return the selected stacks, and the notes on their selection."""
     selection = selection_of(call)
     deployed = Deployed.for_selection(pipeline, selection)
     # A stack's declared prerequisites would only be in the way.
