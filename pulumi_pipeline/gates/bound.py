@@ -1,4 +1,4 @@
-"""`bound`: apply only what can be held to its plan."""
+"""`bound`: refuses a step that can't be bound to its plan, or that keeps going beyond it."""
 
 from collections.abc import Iterable
 
@@ -7,7 +7,7 @@ from pulumi_pipeline.gates.gate import Gate, Objection, Subject, cannot_check
 
 class Bound(Gate):
     name = "bound"
-    actions = ("deploy",)
+    actions = ("deploy", "destroy")
     moments = ("plan",)
 
     def check(self, subject: Subject) -> Iterable[Objection] | None:
@@ -15,9 +15,12 @@ class Bound(Gate):
         if step.applied and step.applied.keeps_exceeding_plan:
             is_reviewed = self.request.approved is not None
             way_out = "" if is_reviewed else " To let it do whatever it does, pass: --allow bound"
+            cause = "Its program or provider acts differently in an `up`. Make the two agree."
+            if self.request.action == "destroy":
+                cause = "Something keeps adding to its state. Stop that first."
             reason = (
                 f"{step.id} was stopped again as it was about to {step.applied.stops[-1]}, which no preview "
-                f"shows. Its program or provider acts differently in an `up`. Make the two agree.{way_out}"
+                f"shows. {cause}{way_out}"
             )
             return [Objection(reason, waivable=not is_reviewed)]
         if problem := step.planned.unbound:

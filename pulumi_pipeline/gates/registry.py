@@ -12,6 +12,7 @@ from pulumi_pipeline.gates.destructive import Destructive
 from pulumi_pipeline.gates.gate import Gate, Moment, Objection, Subject
 from pulumi_pipeline.gates.hold import Held
 from pulumi_pipeline.gates.inputs import Inputs
+from pulumi_pipeline.gates.lost_creates import LostCreates
 from pulumi_pipeline.gates.new_stack import NewStack
 from pulumi_pipeline.gates.no_changes import NoChanges
 from pulumi_pipeline.gates.origin import Origin
@@ -44,6 +45,7 @@ GATES: tuple[type[Gate], ...] = (
     Destructive,
     Policy,
     Bound,
+    LostCreates,
     OutputInUse,
     Settled,
 )

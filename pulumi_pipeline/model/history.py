@@ -24,6 +24,10 @@ UNSETTLED_MARK = "[pulumi-pipeline/1 unsettled]"
 CUT_SHORT_MARK = "[pulumi-pipeline/1 cut-short]"
 # Likewise where a gate that is asked after the update was waived. The run's mark names the gate.
 WAIVED_MARK = "[pulumi-pipeline/1 waived]"
+# Likewise where a failed create may have made its object. One such mark starts with this for each resource.
+LOST_CREATE_MARK = "[pulumi-pipeline/1 lost-create:"
+# In a destroy of the whole stack that names every resource with `--target`, so that it deletes no other.
+WHOLE_MARK = "[pulumi-pipeline/1 whole]"
 
 
 class Digests(Struct, frozen=True):

@@ -134,7 +134,9 @@ def test_an_unreadable_state_is_never_called_healthy(deployed, state_file):
     run = deployed.cli("doctor --json")
 
     assert run.code == 1
-    unchecked = dict.fromkeys(["pending-operations", "orphans", "cycles", "shared-resources"], "unchecked")
+    unchecked = dict.fromkeys(
+        ["pending-operations", "import-ids", "orphans", "cycles", "shared-resources"], "unchecked"
+    )
     assert verdicts(run) == {"backend": "problem"} | unchecked
     assert findings(run, "backend")[0]["steps"] == ["network/dev"]
 

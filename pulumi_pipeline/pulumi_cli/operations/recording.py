@@ -1,4 +1,4 @@
-"""What the relay saw of a preview. An `up` is held to it."""
+"""What the relay records of a preview, and the constraints that bind an `up` to it."""
 
 from collections.abc import Callable, Mapping
 from typing import Any, Literal
@@ -12,7 +12,7 @@ from pulumi_pipeline.model.report import STACK_TYPE, ResourceChange
 from pulumi_pipeline.model.values import RESOURCE_SIGNATURE, SIGNATURE, Values, admits, reveal, shown
 from pulumi_pipeline.pulumi_cli.event_types import is_provider, local_name
 
-# Any other act is one of Pulumi's operations, and is said as it is.
+# How each kind of `Stop` is worded. Any other is the name of one of Pulumi's operations.
 _ACTS = {
     "change option": "change `{part}` of {resource}",
     "set input": "set another value of {part} on {resource}",
@@ -21,6 +21,8 @@ _ACTS = {
     "only read": "replace {resource} by one that it only reads",
     "delete old copy": "delete an old copy of {resource}",
     "delete replaced": "delete the old {resource}",
+    "replace in doubt": "replace {resource} in an order that a new value decides",
+    "delete early": "delete {resource} along with what it used to depend on",
     "create again": "create {resource} again",
     "do less": "do less to {resource}",
 }
@@ -30,12 +32,14 @@ class Registration(Struct, frozen=True):
     """A resource as the program asked for it, before its provider checked it."""
 
     inputs: Values
-    # Those that decide whether a resource is deleted, and that its inputs don't show.
+    # The options that decide whether the resource is deleted.
     options: Mapping[str, Any]
 
 
 class Recording(Struct, frozen=True):
-    # By `local_name`. Those that a packaged component makes are missing: they don't pass the relay.
+    """What a program asked of Pulumi in one preview."""
+
+    # By `local_name`. The resources of a packaged component are missing, since they don't pass the relay.
     registrations: Mapping[str, Registration]
     outputs: Values
     # Pulumi's own update plan, if it was asked for.
@@ -44,9 +48,17 @@ class Recording(Struct, frozen=True):
     names: Renames = {}
     # By local name, the inputs that were different in the preview before, with nothing else changed.
     volatile: Mapping[str, frozenset[str]] = {}
+    # The URN and the id, as the state had them, of each resource that the preview refreshed.
+    refreshed: frozenset[tuple[str, str]] = frozenset()
+    # By local name, how many registrations had been asked for when Pulumi answered this one.
+    # `registrations` is in the order of asking.
+    asked_before_answer: Mapping[str, int] = {}
 
     def after(self, earlier: "Recording") -> "Recording":
-        """Such as a token that is new in each run. Where its provider minds, the plan shows it."""
+        """Return this recording, with each input that differs from the earlier one's marked as volatile.
+
+        An example is a token that is new in each run. If that changes the resource, the plan shows it.
+        """
         volatile = dict(earlier.volatile)
         for key in self.registrations.keys() & earlier.registrations.keys():
             before = renamed(dict(earlier.registrations[key].inputs), earlier.names)
@@ -56,7 +68,7 @@ class Recording(Struct, frozen=True):
 
 
 class ApplyConstraints(Struct, frozen=True):
-    """What an `up` is held to: the plan's deletes and replaces, or exactly its operations and values."""
+    """What an `up` is bound to: its plan's deletes and replaces, or exactly its operations and values."""
 
     plan: Plan
     recording: Recording
@@ -69,7 +81,7 @@ class ApplyConstraints(Struct, frozen=True):
 
 
 class Stop(Struct, frozen=True):
-    """What an `up` was about to do beyond its terms. As text, it follows "it was about to"."""
+    """What an operation was about to do beyond its plan. Its text completes "it was about to"."""
 
     act: str
     resource: str = ""
@@ -82,13 +94,13 @@ class Stop(Struct, frozen=True):
 
 
 def local_name_of(kind: str, name: str, parent: str) -> str:
-    """The `local_name` of a resource that has no URN yet."""
+    """Return the `local_name` of a resource that has no URN yet."""
     above = parent.split("::")[2] if parent else STACK_TYPE
     return f"{kind}::{name}" if above == STACK_TYPE else f"{above}${kind}::{name}"
 
 
 def staying(plan: Plan) -> dict[str, PlannedResource]:
-    """By local name, the objects that exist, and that the plan neither deletes nor replaces."""
+    """Return, by local name, the existing objects that the plan neither deletes nor replaces."""
     return {
         local_name(each.urn): each
         for each in plan.all_resources
@@ -96,14 +108,15 @@ def staying(plan: Plan) -> dict[str, PlannedResource]:
     }
 
 
-def out_of_sight(plan: Plan, recording: Recording) -> list[PlannedResource]:
-    """Those of them that a packaged component makes."""
+def staying_in_packages(plan: Plan, recording: Recording) -> list[PlannedResource]:
+    """Return the `staying` resources that a packaged component registers, past the relay."""
     return [each for key, each in staying(plan).items() if key not in recording.registrations]
 
 
 def with_generated(
     plan: Plan, registrations: Mapping[str, Registration], seeds: Mapping[str, str] = {}
 ) -> Plan:
+    """Add to each create and replace the names that its provider generated, and their seed."""
     inputs = {each.urn: each.inputs for each in plan.all_resources}
 
     def marked(change: ResourceChange) -> ResourceChange:
@@ -117,7 +130,7 @@ def with_generated(
 
 
 def differing(previewed: Values, now: Values) -> list[str]:
-    """The names whose values aren't the previewed ones. What was unknown may be anything."""
+    """Return the names whose values differ from the preview's. A value that was unknown matches any."""
     expected, actual = _comparable(dict(previewed)), _comparable(dict(now))
     return [
         name
@@ -127,7 +140,7 @@ def differing(previewed: Values, now: Values) -> list[str]:
 
 
 def _comparable(value: Any) -> Any:
-    """Without nulls, which SDKs leave out or not; and a reference to a resource without its id."""
+    """Drop nulls, which only some SDKs send, and reduce a reference to a resource to its URN."""
     value = shown(reveal(value))
     if isinstance(value, list):
         return list(map(_comparable, value))

@@ -1,4 +1,4 @@
-"""Which failures pass by themselves, and how long to wait before trying again.
+"""Tells which errors are transient, and how long to wait before trying again.
 
 The texts are those that the clouds' SDKs and providers retry on, and that reach Pulumi once they give up.
 """
@@ -7,9 +7,11 @@ import random
 import re
 import time
 from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from pulumi_pipeline.model.durations import format_duration
 from pulumi_pipeline.model.layout import RetryPolicy
+from pulumi_pipeline.pulumi_cli.operations.events import Error
 from pulumi_pipeline.system.process import POLL_SECONDS, Clock
 
 _FIRST_WAIT = 5
@@ -17,7 +19,7 @@ _LONGEST_WAIT = 120
 
 
 def _status(codes: str) -> str:
-    """An HTTP status, as the SDKs of AWS, Google Cloud and Azure write it."""
+    """Return an expression for these HTTP statuses, as the SDKs of AWS, Google Cloud and Azure write it."""
     return rf"\b(?:StatusCode[:=] ?|[Ss]tatus code:? |Status=|googleapi: Error |RESPONSE |HTTP )(?:{codes})\b"
 
 
@@ -51,9 +53,9 @@ _REFUSALS = (
 )
 # The answer was lost, so the request may have been carried out.
 _LOST_ANSWERS = (
-    _status("502|503|504"),
-    r"\b(?:502 Bad Gateway|503 Service Unavailable|504 Gateway Time-?out)\b",
-    r"\b(?:RequestTimeout|RequestTimeoutException|ServiceUnavailable|GatewayTimeout)\b",
+    _status("502|504"),
+    r"\b(?:502 Bad Gateway|504 Gateway Time-?out)\b",
+    r"\b(?:RequestTimeout|RequestTimeoutException|GatewayTimeout)\b",
     r"(?i:connection reset by peer)|\b(?:ECONNRESET|ETIMEDOUT)\b|socket hang up",
     r"\bi/o timeout\b",
     r'https?://\S+"?: (?:unexpected )?EOF\b',
@@ -61,39 +63,90 @@ _LOST_ANSWERS = (
     r"etcdserver: (?:leader changed|request timed out)",
     r"the server is currently unable to handle the request",
 )
+# A lost answer too, unless the error also names a refusal: EC2 and S3 throttle with this status.
+_UNAVAILABLE = (_status("503"), r"\b(?:503 Service Unavailable|ServiceUnavailable)\b")
+# The provider had got past its first request, or was cut off. What it made by then may be in no state.
+_UNFINISHED = (
+    r"(?i:\b(?:waiting (?:for|to|on)|polling|while waiting|after creat|timeout while|timed out))",
+    r"(?i:(?:^|: |\berror )(?:reading|retrieving|refreshing|tagging|setting|modifying|updating)\b)",
+    r"\boperation error [\w ]+: (?:Describe|Get|Head|List|Modify|Tag|Update)",
+    r"\bcontext (?:canceled|deadline exceeded)\b",
+)
+# How Pulumi says that a plugin went away in the middle of a call.
+_DIED = re.compile(r"error reading from server: |transport is closing|exited prematurely|code = Unavailable")
 # How providers list several errors in one.
 _LISTED = re.compile(r"\d+ errors occurred:\s*\n\s*\* ")
+# What an error quotes of code and of names.
+_QUOTED = re.compile(
+    # Python: all up to the last frame and its lines of source.
+    r'(?s:\A.*)^ +File "[^"\n]*", line \d+.*\n(?: {4,}.*\n)*'
+    # Node.js: the program's path, a frame, or a line of source over a caret.
+    r"|^Running program '.*|^\s+at .*|^(?:.*:\d+\n)?.*\n *\^+ *$"
+    # Go's stacks, and a URN.
+    r"|^goroutine \d+ \[(?s:.*)|urn:pulumi:\S+",
+    re.MULTILINE,
+)
 
 
-def is_passing(errors: Sequence[str], policy: RetryPolicy) -> bool:
-    """Whether every one of an operation's errors is of a kind that passes by itself."""
-    patterns = (*_REFUSALS, *_LOST_ANSWERS, *policy.on)
-    each = [part for error in errors for part in _parts(error)]
-    return bool(each) and all(any(re.search(pattern, part) for pattern in patterns) for part in each)
+def are_transient(errors: Sequence[str], policy: RetryPolicy) -> bool:
+    """Tell whether every one of an operation's errors is of a kind that goes away by itself."""
+    patterns = (*_REFUSALS, *_LOST_ANSWERS, *_UNAVAILABLE, *policy.on)
+    parts = [part for error in errors for part in _parts(error)]
+    return bool(parts) and all(part.says(patterns) for part in parts)
 
 
-def may_have_acted(errors: Sequence[str]) -> bool:
-    """Whether an answer was lost, so that a create may have made something that the state doesn't know."""
-    return any(re.search(pattern, error) for pattern in _LOST_ANSWERS for error in errors)
+def has_died(errors: Sequence[str]) -> bool:
+    """Tell whether a provider died. Nothing says how far it got, so its operation isn't made again."""
+    return any(map(_DIED.search, errors))
 
 
-def _parts(error: str) -> list[str]:
-    listed = _LISTED.search(error)
-    return re.split(r"\n\s*\* ", error[listed.end() :]) if listed else [error]
+def may_have_acted(error: str) -> bool:
+    """Tell whether a create that failed with this error may have made its object all the same."""
+    return has_died([error]) or any(
+        part.says((*_LOST_ANSWERS, *_UNFINISHED)) or (part.says(_UNAVAILABLE) and not part.says(_REFUSALS))
+        for part in _parts(error)
+    )
+
+
+class _Part(NamedTuple):
+    """The text of one error, and the name of the resource that it is about."""
+
+    text: str
+    resource: str
+
+    def says(self, patterns: Sequence[str]) -> bool:
+        """Tell whether a pattern matches, other than within the resource's name, which providers quote."""
+        names = list(re.finditer(re.escape(self.resource), self.text)) if self.resource else []
+        return any(
+            not any(name.start() <= found.start() and found.end() <= name.end() for name in names)
+            for pattern in patterns
+            for found in re.finditer(pattern, self.text)
+        )
+
+
+def _parts(error: str) -> list[_Part]:
+    """Split an error into those that it lists, without tracebacks or the name that Pulumi put before it."""
+    words, resource = (error.words, error.resource) if isinstance(error, Error) else (error, "")
+    listed = _LISTED.search(words)
+    texts = re.split(r"\n\s*\* ", words[listed.end() :]) if listed else [words]
+    return [_Part(_QUOTED.sub("", text), resource) for text in texts]
 
 
 def seconds_before(attempt: int) -> float:
-    """The wait before attempt 2, 3 and so on. Steps that failed together must not come back together."""
+    """Return the wait before attempt 2 or later. It varies, so that steps don't all retry at once."""
     return float(min(_FIRST_WAIT * 3 ** min(attempt - 2, 10), _LONGEST_WAIT)) * random.uniform(0.8, 1.2)
 
 
 def wait_to_retry(
     attempt: int, errors: Sequence[str], policy: RetryPolicy, clock: Clock, say: Callable[[str], None]
 ) -> bool:
-    """Waits before this attempt. False if it is not to be made: the errors won't pass, the attempts or the
-    step's time are used up, or the run is stopping."""
+    """Wait before this attempt, and return whether to make it.
+
+    It isn't made if an error isn't transient, the attempts or the step's time are used up, or the run is
+    stopping.
+    """
     seconds = seconds_before(attempt)
-    if attempt > policy.attempts or clock.should_stop or not is_passing(errors, policy):
+    if attempt > policy.attempts or clock.should_stop or not are_transient(errors, policy):
         return False
     if 0 < clock.limit <= clock.elapsed + seconds:
         return False

@@ -1,4 +1,4 @@
-"""Pulumi's update plan: the one way to give an `up` the seeds, and so the names, of a review."""
+"""Reads and edits Pulumi's update plan, which is the only way to give an `up` a review's generated names."""
 
 import json
 from typing import Any
@@ -11,6 +11,7 @@ from pulumi_pipeline.pulumi_cli.operations.recording import Recording
 
 
 def seeds_in(saved: bytes) -> dict[str, str]:
+    """Return, by URN, the random seed that each provider made its names from."""
     return {urn: each["seed"] for urn, each in _resources(json.loads(saved)).items() if each.get("seed")}
 
 
@@ -19,10 +20,10 @@ def _resources(document: dict[str, Any]) -> dict[str, dict[str, Any]]:
 
 
 def for_up(plan: Plan, recording: Recording) -> bytes:
-    """The preview's update plan, with the seeds and names that `plan` shows.
+    """Return the preview's update plan, with the seeds and names that `plan` shows.
 
-    It leaves secrets open, since Pulumi would print one that differs; and outputs, since it doesn't say
-    when they differ. The relay compares both.
+    It accepts any value for a secret, since Pulumi would print one that differs. It also accepts any
+    output, since Pulumi doesn't say which one differs. The relay compares both instead.
     """
     assert recording.update_plan is not None
     document = json.loads(recording.update_plan)
@@ -39,14 +40,17 @@ def for_up(plan: Plan, recording: Recording) -> bytes:
                 **from_wire(changes.get("adds", {}) | changes.get("updates", {})),
             }
             secrets = {name for name in values if has_sealed(values[name])}
-            goal["inputDiff"] = _left_open(changes, {*secrets, *recording.volatile.get(local_name(urn), ())})
+            goal["inputDiff"] = _accepting_any(
+                changes, {*secrets, *recording.volatile.get(local_name(urn), ())}
+            )
             changes = goal.get("outputDiff") or {}
-            goal["outputDiff"] = _left_open(changes, {*outputs, *changes.get("deletes", ())})
+            goal["outputDiff"] = _accepting_any(changes, {*outputs, *changes.get("deletes", ())})
     document.pop("config", None)
     return json.dumps(document).encode()
 
 
-def _left_open(changes: dict[str, Any], names: set[str]) -> dict[str, Any]:
+def _accepting_any(changes: dict[str, Any], names: set[str]) -> dict[str, Any]:
+    """Make the named values unknown in an update plan's diff, which then accepts any."""
     adds = changes.get("adds", {})
     return {
         "adds": adds | dict.fromkeys(names & adds.keys(), UNKNOWN),

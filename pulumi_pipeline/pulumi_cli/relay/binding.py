@@ -1,69 +1,84 @@
-"""Holds an `up` to its plan, and holds back its deletes for a cutover.
+"""Binds an `up` to its plan, and holds back its deletes when asked to.
 
-Pulumi deletes only once the program has ended well, so the relay decides whether it has. And Pulumi
-refuses to replace a resource that names an import id, so each one that is to stay is given its own.
+While the program runs, `guards.py` keeps Pulumi from any replace or early delete that wasn't planned. Pulumi
+makes all other deletes only after the program has ended well. So the binding checks them at that moment,
+with `deletes.py`, and prevents them by telling Pulumi that the program bailed.
 """
 
 import time
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from collections.abc import Callable
 from contextlib import closing, suppress
-from functools import cached_property
 from typing import Any, NoReturn
 
 from pulumi.runtime.proto import language_pb2, resource_pb2
 
 from pulumi_pipeline.model.errors import PipelineError, StepFailed
 from pulumi_pipeline.model.generated_names import renamed
-from pulumi_pipeline.model.values import has_secret
-from pulumi_pipeline.pulumi_cli.event_types import EngineStep, is_provider, local_name, name_in
+from pulumi_pipeline.model.values import Values, from_wire, has_secret
+from pulumi_pipeline.pulumi_cli.event_types import EngineStep, local_name
 from pulumi_pipeline.pulumi_cli.operations.recording import (
     ApplyConstraints,
-    Registration,
     Stop,
     differing,
     local_name_of,
-    out_of_sight,
     staying,
+    staying_in_packages,
 )
+from pulumi_pipeline.pulumi_cli.relay.deletes import DeleteCheck
+from pulumi_pipeline.pulumi_cli.relay.guards import Guard, Guards, StateChanged
 from pulumi_pipeline.pulumi_cli.relay.monitor import SERVICE, Monitor
 from pulumi_pipeline.pulumi_cli.relay.proxy import Forward, Interceptor, Rejected
 from pulumi_pipeline.pulumi_cli.relay.server import connect
-from pulumi_pipeline.pulumi_cli.relay.transform import ImportIds
-from pulumi_pipeline.pulumi_cli.state.export import Deployment, Resource
+from pulumi_pipeline.pulumi_cli.relay.structs import from_struct
+from pulumi_pipeline.pulumi_cli.relay.transform import GuardTransform
+from pulumi_pipeline.pulumi_cli.state.export import Resource
+from pulumi_pipeline.system.background import in_background
 from pulumi_pipeline.system.process import POLL_SECONDS
 
-# How far Pulumi's event log may lag behind its engine.
-_LONGEST_LAG = 10
-# How the program is told, which it quotes in its own error.
+# How a rejected call's error starts. The program quotes it in its own error.
 STOPPED = "Stopped: it was about to"
+BAILED = language_pb2.RunResponse(bail=True).SerializeToString()
+# A program that has asked nothing for this long, while a replace waits for one of its resources, is taken
+# to have dropped that resource.
+_LONGEST_SILENCE = 60
 
 
 class Binding(Monitor):
+    """The monitor of one `up`. Close it when Pulumi has ended, so that no call goes on waiting."""
+
     def __init__(
         self,
-        terms: ApplyConstraints,
-        read_state: Callable[[], Deployment | None],
+        constraints: ApplyConstraints,
+        read_state: Callable[[], list[Resource]],
+        is_targeted: Callable[[str], bool],
+        should_stop: Callable[[], bool],
         *,
-        targeted: bool,
         is_copy: bool,
     ) -> None:
         super().__init__()
-        self._plan, self._recording, self._holds_deletes = terms.plan, terms.recording, terms.holds_deletes
-        self._exact, self._loose = terms.strictness == "exact", terms.strictness == "none"
-        self._read_state = read_state
-        self._last_check = terms.may_delete
-        self._decision: bool | None = None
-        self._exported: Any = None
-        self._targeted = targeted
+        self._constraints, self._plan, self._previewed = constraints, constraints.plan, constraints.recording
+        self._is_exact, self._is_bound = constraints.strictness == "exact", constraints.strictness != "none"
+        # An exact `up` has Pulumi's update plan in place of the guards.
+        self._has_guards = constraints.strictness == "deletes"
+        self._read_state, self._is_targeted, self._should_stop = read_state, is_targeted, should_stop
         self._is_copy = is_copy
-        self._steps: list[EngineStep] = []
-        self._staying = {} if self._loose else staying(terms.plan)
+        self._staying = staying(self._plan) if self._is_bound else {}
+        self._is_closed = False
+        # By local name: the id that Pulumi answered with, or None for what was only read or transformed.
+        self._registered: dict[str, str | None] = {}
+        self._in_flight: set[str] = set()
+        self._has_failed_call = False
+        self._first_steps: dict[str, EngineStep] = {}
+        self._outputs_request: Any = None
+        self._decision: bool | None = None
         self.stopped_for: Stop | None = None
         # Whether the program ended well, and Pulumi was kept from deleting.
         self.has_held = False
-        # The import ids that it gave, by the resource's name.
-        self.guarded: dict[str, str] = {}
+        # By local name, the guards that have an import id.
+        self.guarded: dict[str, Guard] = {}
+
+    def close(self) -> None:
+        self._is_closed = True
 
     def interceptors(self) -> dict[str, Interceptor]:
         return super().interceptors() | {
@@ -73,123 +88,157 @@ class Binding(Monitor):
 
     def run(self, engine: str, start_program: Callable[[], bytes]) -> bytes:
         self._engine = engine
-        # Now that the stack is locked, so that no id can be out of date.
-        with ThreadPoolExecutor(1) as pool, closing(ImportIds(engine, self._import_id)) as self._transform:
-            self._state: Future[Deployment | None] = pool.submit(self._read_state)
-            if self._guards and out_of_sight(self._plan, self._recording):
+        # Pulumi has locked the stack by now, so no id in this state can go out of date.
+        self._checks = in_background(self._make_checks)
+        with closing(GuardTransform(engine, self._guard_in_transform)) as self._transform:
+            if self._has_guards and staying_in_packages(self._plan, self._previewed):
                 self._transform.register()
             reply = start_program()
         response = language_pb2.RunResponse.FromString(reply)
-        ended_well = not (response.error or response.bail or self.stopped_for or self.error)
-        if (ended_well and not self._may_delete()) or self.stopped_for or self.error:
-            self.has_held = ended_well and not (self.stopped_for or self.error)
-            return language_pb2.RunResponse(bail=True).SerializeToString()
-        return reply
+        if response.error or response.bail:
+            return BAILED if self.stopped_for or self.error else reply
+        return reply if self._may_delete() else BAILED
 
     def hear(self, step: EngineStep) -> None:
-        """A step that Pulumi has begun, from its event log."""
-        self._steps.append(step)
+        if step.op != "refresh":
+            self._first_steps.setdefault(local_name(step.urn), step)
 
-    @property
-    def begun(self) -> set[str]:
-        """The names of the resources that a provider was asked to change."""
-        return {name_in(step.urn) for step in self._steps if step.op not in ("same", "refresh", "read")}
+    def _make_checks(self) -> tuple[Guards, DeleteCheck]:
+        plan, previewed, state = self._plan, self._previewed, self._read_state()
+        return Guards(plan, previewed, state), DeleteCheck(plan, previewed, state, self._is_targeted)
 
-    @property
-    def _guards(self) -> bool:
-        return bool(self._staying) and not self._exact
+    def _awaited_checks(self) -> tuple[Guards, DeleteCheck]:
+        """Wait until the state has been read, which must be before this `up` changes anything."""
+        try:
+            return self._checks.result()
+        except PipelineError as error:
+            self._fail(error)
 
-    def _transform_added(self, sent: bytes, forward: Forward) -> bytes:
-        """The program's own transforms may drop an import id, so ours goes after each."""
-        reply = forward(sent)
-        if self._guards:
-            self._transform.register()
-        return reply
-
-    def _program_ended(self, sent: bytes, forward: Forward) -> bytes:
-        """Newer SDKs say so themselves, and stay for the deletes."""
-        return forward(sent) if self._may_delete() else b""
+    def _fail(self, error: PipelineError) -> NoReturn:
+        self.error = self.error or error
+        raise Rejected(error.message) from None
 
     def _stop(self, about_to: Stop) -> NoReturn:
         self.stopped_for = self.stopped_for or about_to
         raise Rejected(f"{STOPPED} {self.stopped_for}, which its plan didn't show.")
 
-    @cached_property
-    def _deployed(self) -> list[Resource]:
+    def _pause(self) -> None:
+        """Sleep for one turn of a wait, or end the wait if Pulumi is stopping or gone."""
+        if self._is_closed or self._should_stop() or self._has_failed_call or self.stopped_for:
+            raise Rejected("The update is ending.")
+        time.sleep(POLL_SECONDS)
+
+    def send_registration(self, request: Any, key: str, forward: Forward) -> bytes:
+        guards, _ = self._awaited_checks()
+        self._check_registration(request, key)
+        if self._has_guards and (request.transforms or request.remote):
+            self._transform.register(once=True)
+        if self._has_guards and request.custom:
+            registration = self.registrations[key]
+            has_aliases = bool(registration.options["aliases"])
+            guard = self._guard(key, request.name, registration.inputs, bool(request.importId), has_aliases)
+            request.importId = request.importId or guard.import_id
+            if guard.creates_first:
+                request.deleteBeforeReplace, request.deleteBeforeReplaceDefined = False, True
+            self._await_registrations(guards.must_precede(key))
+        self._in_flight.add(key)
         try:
-            state = self._state.result()
-        except PipelineError as error:
-            self.error = error
-            raise Rejected(error.message) from None
-        return [
-            each
-            for each in (state or Deployment()).resources
-            if each.custom and not each.external and not is_provider(each.type)
-        ]
+            reply = forward(request.SerializeToString())
+        except Exception:
+            self._has_failed_call = True
+            raise
+        finally:
+            self._in_flight.discard(key)
+        response = resource_pb2.RegisterResourceResponse.FromString(reply)
+        self._has_failed_call |= response.result != resource_pb2.SUCCESS
+        self._registered[key] = response.id
+        return reply
 
-    @cached_property
-    def _live(self) -> dict[str, Resource]:
-        return {each.urn: each for each in self._deployed if not each.delete}
-
-    def registering(self, request: Any, key: str, registration: Registration) -> None:
-        # The state must be the one from before this `up` has changed anything.
-        wait([self._state])
+    def _check_registration(self, request: Any, key: str) -> None:
+        """Reject a registration whose options, or under a review whose secrets, aren't the preview's."""
         if self.stopped_for:
             self._stop(self.stopped_for)
-        # The `sandbox` gate can't see one that is registered inside an `apply`.
+        # The `sandbox` gate can't see an import that is registered inside an `apply`.
         if self._is_copy and request.importId:
-            self.error = StepFailed(
+            message = (
                 f"It was stopped as it was about to import {request.name}, with the id {request.importId}. "
-                "Destroying the sandbox would delete that object.",
-                "Read it with `.get()`, or import it only in the base stack.",
+                "Destroying the sandbox would delete that object."
             )
-            raise Rejected(self.error.message)
-        if not self._loose and (previewed := self._recording.registrations.get(key)):
-            for name, value in registration.options.items():
-                if value != previewed.options[name] and (self._exact or name != "retainOnDelete"):
+            self._fail(StepFailed(message, "Read it with `.get()`, or import it only in the base stack."))
+        if self._is_bound and (previewed := self._previewed.registrations.get(key)):
+            for name, value in self.registrations[key].options.items():
+                if value != previewed.options[name] and (self._is_exact or name != "retainOnDelete"):
                     self._stop(Stop("change option", request.name, name))
-            if self._exact:
-                self._compare_secrets(request, key, previewed, registration)
-        if self._guards and not request.importId:
-            request.importId = self._import_id(key) or ""
-        if self._guards and request.transforms:
-            self._transform.register(once=True)
+            if self._is_exact:
+                self._compare_secrets(request, key, previewed.inputs, self.registrations[key].inputs)
 
-    def _compare_secrets(self, request: Any, key: str, previewed: Registration, now: Registration) -> None:
-        """The update plan leaves secrets open. One that the review shows as changing may be anything."""
+    def _compare_secrets(self, request: Any, key: str, previewed: Values, now: Values) -> None:
+        """Reject a secret input that changes where the review shows no change. Update plans skip secrets."""
         updates = (
             each for each in self._plan.resources if each.op == "update" and local_name(each.urn) == key
         )
         for update in updates:
-            free = {*update.properties, *request.ignoreChanges, *self._recording.volatile.get(key, ())}
-            for name in differing(renamed(dict(previewed.inputs), self._recording.names), now.inputs):
-                if name not in free and has_secret([previewed.inputs.get(name), now.inputs.get(name)]):
+            free = {*update.properties, *request.ignoreChanges, *self._previewed.volatile.get(key, ())}
+            for name in differing(renamed(dict(previewed), self._previewed.names), now):
+                if name not in free and has_secret([previewed.get(name), now.get(name)]):
                     self._stop(Stop("set input", request.name, name))
 
-    def _import_id(self, key: str) -> str | None:
-        planned = self._staying.get(key)
-        if planned is None:
-            return None
-        deployed = self._live.get(planned.old_urn or planned.urn)
-        # With any other id Pulumi would import.
-        if deployed is None or deployed.id != planned.id:
-            self._stop(Stop("use changed state", planned.name))
-        found = self.guarded[planned.name] = deployed.import_id or deployed.id
-        return found
+    def _guard(self, key: str, name: str, inputs: Values, imports: bool, has_aliases: bool) -> Guard:
+        try:
+            guard = self._awaited_checks()[0].guard_for(key, inputs, imports=imports, has_aliases=has_aliases)
+        except StateChanged:
+            self._stop(Stop("use changed state", name))
+        if guard.import_id:
+            self.guarded[key] = guard
+        return guard
+
+    def _guard_in_transform(self, request: Any, imports: bool) -> Guard:
+        key = local_name_of(request.type, request.name, request.parent)
+        if key not in self.registrations:
+            self._registered[key] = None
+        if not request.custom:
+            return Guard()
+        inputs = from_wire(from_struct(request.properties))
+        return self._guard(key, request.name, inputs, imports, bool(request.options.aliases))
+
+    def _transform_added(self, sent: bytes, forward: Forward) -> bytes:
+        """Add our transform after each of the program's, which may drop a guard."""
+        reply = forward(sent)
+        if self._has_guards:
+            self._transform.register()
+        return reply
+
+    def _await_registrations(self, keys: list[str]) -> None:
+        """Wait until Pulumi has answered these registrations, for as long as the program is at work."""
+        silent_since = time.monotonic()
+        while missing := [key for key in keys if key not in self._registered]:
+            if self._in_flight:
+                silent_since = time.monotonic()
+            elif time.monotonic() - silent_since > _LONGEST_SILENCE:
+                self._stop(Stop("delete early", missing[0].partition("::")[2]))
+            self._pause()
 
     def _read(self, sent: bytes, forward: Forward) -> bytes:
         request = resource_pb2.ReadResourceRequest.FromString(sent)
-        if local_name_of(request.type, request.name, request.parent) in self._staying:
+        key = local_name_of(request.type, request.name, request.parent)
+        if key in self._staying:
             self._stop(Stop("only read", request.name))
-        return super()._read(sent, forward)
+        self._awaited_checks()
+        reply = super()._read(sent, forward)
+        self._registered[key] = None
+        return reply
 
-    def exporting(self, request: Any, outputs: dict[str, Any]) -> None:
+    def check_outputs(self, request: Any, outputs: dict[str, Any]) -> None:
+        self._outputs_request = request
         # A program that has failed exports what it has, so a missing output says nothing.
-        previewed = renamed(dict(self._recording.outputs), self._recording.names)
-        for name in differing(previewed, outputs) if self._exact else ():
+        previewed = renamed(dict(self._previewed.outputs), self._previewed.names)
+        for name in differing(previewed, outputs) if self._is_exact else ():
             if name in outputs and not has_secret(previewed.get(name)):
                 self._stop(Stop("set output", part=name))
-        self._exported = request
+
+    def _program_ended(self, sent: bytes, forward: Forward) -> bytes:
+        """Handle the call by which newer SDKs say that they have ended well, and wait for the deletes."""
+        return forward(sent) if self._may_delete() else b""
 
     def _may_delete(self) -> bool:
         """Decide, once, whether Pulumi may go on to its deletes."""
@@ -200,65 +249,44 @@ class Binding(Monitor):
         return self._decision
 
     def _decide(self) -> bool:
-        if not (self.stopped_for or self._loose):
-            self.stopped_for = next(self._unplanned_deletes(), None)
-        if self.stopped_for or self.error:
+        if self.stopped_for or self.error or self._has_failed_call:
             return False
-        if self._holds_deletes or not self._passes_last_check():
-            self._blank_removed_outputs()
-            return False
-        return True
+        if self._is_bound:
+            self._check_deletes()
+        if not self._constraints.holds_deletes and self._passes_last_check():
+            return True
+        self._blank_removed_outputs()
+        self.has_held = True
+        return False
+
+    def _check_deletes(self) -> None:
+        """Stop if Pulumi is about to delete anything that the plan doesn't."""
+        _, check = self._awaited_checks()
+        # With no transform we don't see inside packaged components. The update plan covers those.
+        unseen = check.needed.keys() - self._previewed.registrations.keys() if self._is_exact else set()
+        for stop in check.left_out(self._registered.keys() | unseen):
+            self._stop(stop)
+        for key in sorted(check.must_stay() - unseen):
+            if key in self.guarded and self._registered[key] == check.needed[key].id:
+                continue
+            # Only its event says whether it was replaced. That will come, however far the log lags.
+            while key not in self._first_steps:
+                self._pause()
+            if unplanned := check.shown_by(key, self._first_steps[key]):
+                self._stop(unplanned)
 
     def _passes_last_check(self) -> bool:
-        if self._last_check is None or not self._plan.waiting_deletes:
-            return True
+        may_delete = self._constraints.may_delete
         try:
-            return self._last_check()
+            return may_delete is None or not self._plan.waiting_deletes or may_delete()
         except PipelineError as error:
-            self.error = error
-            return False
+            self._fail(error)
 
     def _blank_removed_outputs(self) -> None:
-        """Pulumi keeps old outputs until the deletes are done, and consumers must not go on using them."""
-        if removed := self._exported and set(self._plan.output_changes.removed) - set(self.outputs or ()):
-            self._exported.outputs.update(dict.fromkeys(removed))
+        """Export each removed output as null. Pulumi would keep its old value until the deletes are done."""
+        removed = set(self._plan.output_changes.removed) - set(self.outputs or ())
+        if removed and self._outputs_request:
+            self._outputs_request.outputs.update(dict.fromkeys(removed))
             with connect(self._engine) as channel:
                 call: Any = channel.unary_unary(f"{SERVICE}/RegisterResourceOutputs")
-                call(self._exported.SerializeToString())
-
-    def _unplanned_deletes(self) -> Iterator[Stop]:
-        changes = self._plan.resources
-        # The state may still hold what a refresh has found gone, and the plan creates or doesn't know.
-        leaving = {
-            each.urn for each in changes if each.op in ("delete", "forget", "create") and not each.old_copy
-        }
-        is_refreshed = any(step.op == "refresh" for step in self._steps)
-        doomed = {(each.urn, each.id) for each in changes if each.op in ("delete", "forget", "replace")}
-        kept = {each.old_urn or each.urn: each.urn for each in self._plan.all_resources}
-        awaited = set()
-        for each in self._deployed:
-            if (self._targeted or is_refreshed) and each.urn not in kept:
-                continue
-            if each.delete:
-                if not (self._targeted or {(each.urn, each.id), (kept.get(each.urn), each.id)} & doomed):
-                    yield Stop("delete old copy", name_in(each.urn))
-            elif each.urn not in leaving:
-                key = local_name(kept.get(each.urn, each.urn))
-                if key in self._recording.registrations and key not in self.registrations:
-                    yield Stop("delete", name_in(each.urn))
-                awaited.add(each.urn)
-        yield from self._await_steps(
-            awaited, leaving | {each.urn for each in changes if each.op == "replace"}
-        )
-
-    def _await_steps(self, awaited: set[str], replaceable: set[str]) -> Iterator[Stop]:
-        """Only the events tell of every resource. What they haven't shown to stay would be deleted."""
-        deadline = time.monotonic() + _LONGEST_LAG
-        while awaited and time.monotonic() < deadline:
-            for step in list(self._steps):
-                if step.old and step.op != "refresh" and step.old.urn in awaited:
-                    awaited.remove(step.old.urn)
-                    if step.op in ("replace", "create-replacement") and step.urn not in replaceable:
-                        yield Stop("delete replaced", name_in(step.urn))
-            time.sleep(POLL_SECONDS if awaited else 0)
-        yield from (Stop("delete", name_in(urn)) for urn in sorted(awaited))
+                call(self._outputs_request.SerializeToString())

@@ -9,8 +9,8 @@ from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.model.plan import OutputPatch
 from pulumi_pipeline.model.report import STACK_TYPE
 from pulumi_pipeline.model.values import UNKNOWN, from_wire, has_secret, has_unknown, to_wire
-from pulumi_pipeline.pulumi_cli.event_types import REFERENCE_TYPE
-from pulumi_pipeline.pulumi_cli.operations.recording import Registration, local_name_of
+from pulumi_pipeline.pulumi_cli.event_types import REFERENCE_TYPE, EngineStep
+from pulumi_pipeline.pulumi_cli.operations.recording import Recording, Registration, local_name_of
 from pulumi_pipeline.pulumi_cli.relay.proxy import Forward, Interceptor
 from pulumi_pipeline.pulumi_cli.relay.structs import from_struct
 
@@ -19,6 +19,8 @@ Answers = Callable[[str], OutputPatch | None]
 
 
 class Monitor:
+    """Intercepts a program's calls. `answer` gives the patch for the outputs of each stack that it reads."""
+
     def __init__(self, answer: Answers = lambda name: None, runtime: str = "") -> None:
         self._answer = answer
         self._runtime = runtime
@@ -26,8 +28,30 @@ class Monitor:
         # The stack's outputs, secrets included, which events would mask.
         self.outputs: dict[str, Any] | None = None
         self.error: PipelineError | None = None
+        self._refreshed: set[tuple[str, str]] = set()
+        self._asked_before_answer: dict[str, int] = {}
+
+    def recording(self, update_plan: bytes | None) -> Recording:
+        """Return all that was recorded, once the preview has ended."""
+        return Recording(
+            self.registrations,
+            self.outputs or {},
+            update_plan,
+            refreshed=frozenset(self._refreshed),
+            asked_before_answer=self._asked_before_answer,
+        )
+
+    def hear(self, step: EngineStep) -> None:
+        """Take note of a step that Pulumi's event log says has begun."""
+        if step.op == "refresh" and step.old:
+            self._refreshed.add((step.old.urn, step.old.id))
+
+    def host_interceptors(self) -> dict[str, Interceptor]:
+        """Return, by method name, what intercepts Pulumi's calls to the language host, other than `Run`."""
+        return {}
 
     def interceptors(self) -> dict[str, Interceptor]:
+        """Return, by full method name, what intercepts the program's calls to the resource monitor."""
         return {
             f"{SERVICE}/ReadResource": self._read,
             f"{SERVICE}/RegisterResource": self._register,
@@ -35,14 +59,15 @@ class Monitor:
         }
 
     def run(self, engine: str, start_program: Callable[[], bytes]) -> bytes:
-        """The language host's answer to `Run`. `engine` is the address of Pulumi's own monitor."""
+        """Run the program, and return the answer to `Run`. `engine` is the address of Pulumi's monitor."""
         return start_program()
 
-    def registering(self, request: Any, key: str, registration: Registration) -> None:
-        """A subclass may change the request, or reject it."""
+    def send_registration(self, request: Any, key: str, forward: Forward) -> bytes:
+        """Pass a recorded registration on to Pulumi. A subclass may change, delay or reject it."""
+        return forward(request.SerializeToString())
 
-    def exporting(self, request: Any, outputs: dict[str, Any]) -> None:
-        """The same, for the stack's outputs."""
+    def check_outputs(self, request: Any, outputs: dict[str, Any]) -> None:
+        """Let a subclass reject the stack's outputs before Pulumi gets them."""
 
     def _read(self, sent: bytes, forward: Forward) -> bytes:
         request = resource_pb2.ReadResourceRequest.FromString(sent)
@@ -82,13 +107,14 @@ class Monitor:
             "retainOnDelete": request.retainOnDelete,
         }
         self.registrations[key] = Registration(from_wire(from_struct(request.object)), options)
-        self.registering(request, key, self.registrations[key])
-        return forward(request.SerializeToString())
+        reply = self.send_registration(request, key, forward)
+        self._asked_before_answer[key] = len(self.registrations)
+        return reply
 
     def _register_outputs(self, sent: bytes, forward: Forward) -> bytes:
         request = resource_pb2.RegisterResourceOutputsRequest.FromString(sent)
         if request.urn.split("::")[2:3] != [STACK_TYPE]:
             return forward(sent)
         self.outputs = from_wire(from_struct(request.outputs))
-        self.exporting(request, self.outputs)
-        return forward(request.SerializeToString())
+        self.check_outputs(request, self.outputs)
+        return forward(sent)

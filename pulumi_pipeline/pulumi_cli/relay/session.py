@@ -36,7 +36,10 @@ _BUNDLED = re.compile("pulumi-(language-|resource-pulumi-|analyzer-policy)")
 
 
 def _why_kept_out(env: Mapping[str, str]) -> str | None:
-    """The relay has Pulumi look on PATH, which is harmless if no other plugin is there."""
+    """Say why the relay can't be used, if Pulumi is told to ignore the plugins on PATH.
+
+    The relay must turn that setting off, which is harmless only if PATH has no other plugin.
+    """
     if env.get(_NO_AMBIENT, "").lower() not in ("1", "true"):
         return None
     beside = Path(shutil.which("pulumi", path=env.get("PATH")) or "").resolve().parent
@@ -65,42 +68,62 @@ class Relay(ExitStack):
         self._interceptors: dict[str, Interceptor] = {f"{_HOST}/Run": self._run}
         for method in METHODS if stack.project.runtime in RUNTIMES else ():
             self._interceptors[f"{_HOST}/{method}"] = partial(place.plugins.answer, stack, method)
+        for method, interceptor in monitor.host_interceptors().items():
+            self._interceptors[f"{_HOST}/{method}"] = interceptor
         self._monitor = monitor
+        # The process id of the Pulumi that we started, once its first language host has connected.
+        self._pulumi: int | None = None
         self._copy = stack.sandbox
         # Whether the program really ran through us.
         self.engaged = False
         self._organization = organization
-        self._door = self.enter_context(socket.create_server(("127.0.0.1", 0)))
-        self.callback(self._shut_door)
+        self._listener = self.enter_context(socket.create_server(("127.0.0.1", 0)))
+        self.callback(self._stop_listening)
         folder = self.enter_context(tempfile.TemporaryDirectory(prefix="relay-", dir=place.scratch))
         script = str(Path(__file__).with_name("stand_in.py"))
-        command = shlex.join([sys.executable, "-I", "-S", script, str(self._door.getsockname()[1]), host])
+        port = str(self._listener.getsockname()[1])
+        command = shlex.join([sys.executable, "-I", "-S", script, port, folder, host])
         stand_in = Path(folder, os.path.basename(host))
-        # The program gets PATH as it was, so that a Pulumi that it starts doesn't find the stand-in.
-        stand_in.write_bytes(os.fsencode(f'#!/bin/sh\nPATH="${{PATH#*:}}"\nexec {command} "$@"\n'))
+        stand_in.write_bytes(os.fsencode(f'#!/bin/sh\nexec {command} "$@"\n'))
         stand_in.chmod(0o700)
         self.env = {**env, "PATH": f"{folder}:{env.get('PATH', '')}"}
         self.kept_out = _why_kept_out(env)
         if self.kept_out is None:
             self.env.pop(_NO_AMBIENT, None)
-        threading.Thread(target=self._admit_hosts, daemon=True).start()
+        threading.Thread(target=self._accept_stand_ins, daemon=True).start()
 
-    def _shut_door(self) -> None:
+    def _stop_listening(self) -> None:
         with suppress(OSError):
-            self._door.shutdown(socket.SHUT_RDWR)
+            self._listener.shutdown(socket.SHUT_RDWR)
 
-    def _admit_hosts(self) -> None:
-        """Each stand-in tells us its host's port, and gets a proxy's in return."""
+    def _accept_stand_ins(self) -> None:
+        """Take each stand-in's host port, and answer with the port that its Pulumi is to call."""
         while True:
             try:
-                connection, _ = self._door.accept()
+                connection, _ = self._listener.accept()
             except OSError:
                 return
-            with connection, suppress(OSError, ValueError):
+            with connection, connection.makefile("rb") as lines, suppress(OSError, ValueError):
                 connection.settimeout(5)
-                proxy = Proxy(f"127.0.0.1:{int(connection.recv(16))}", self._interceptors)
-                self.callback(proxy.close)
-                connection.sendall(b"%d\n" % proxy.port)
+                pulumi, port = map(int, lines.readline().split())
+                if self._is_our_pulumi(pulumi):
+                    proxy = Proxy(f"127.0.0.1:{port}", self._interceptors)
+                    self.callback(proxy.close)
+                    port = proxy.port
+                connection.sendall(b"%d\n" % port)
+
+    def _is_our_pulumi(self, pid: int) -> bool:
+        """Tell our Pulumi from one that a provider starts, which inherits PATH and so finds the stand-in.
+
+        Ours starts a language host before any provider, so it is the first to connect. Only when it has
+        ended can another be ours: an operation that is tried again.
+        """
+        if self._pulumi is not None:
+            with suppress(ProcessLookupError):
+                os.kill(self._pulumi, 0)
+                return pid == self._pulumi
+        self._pulumi = pid
+        return True
 
     def _run(self, sent: bytes, forward: Forward) -> bytes:
         request = language_pb2.RunRequest.FromString(sent)

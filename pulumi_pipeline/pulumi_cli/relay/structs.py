@@ -6,7 +6,7 @@ from google.protobuf.struct_pb2 import ListValue, Struct
 
 
 def from_struct(value: Any) -> Any:
-    """Plain data. Unlike protobuf's own `MessageToDict`, this takes NaN and infinity, as Pulumi does."""
+    """Return plain data. Unlike `MessageToDict`, this takes NaN and infinity, as Pulumi does."""
     if isinstance(value, Struct):
         return {key: from_struct(item) for key, item in value.items()}
     if isinstance(value, ListValue):

@@ -1,4 +1,7 @@
-"""A stack transform, for what the relay can't reach: packaged components, and what transforms return."""
+"""A stack transform that adds the guards where the relay can't.
+
+A packaged component registers its resources past the relay, and a program's own transform may drop options.
+"""
 
 import threading
 from collections.abc import Callable
@@ -10,30 +13,30 @@ from google.protobuf.unknown_fields import UnknownFieldSet
 from google.protobuf.wrappers_pb2 import StringValue
 from pulumi.runtime.proto import callback_pb2, resource_pb2
 
-from pulumi_pipeline.pulumi_cli.operations.recording import local_name_of
+from pulumi_pipeline.pulumi_cli.relay.guards import Guard
 from pulumi_pipeline.pulumi_cli.relay.monitor import SERVICE
 from pulumi_pipeline.pulumi_cli.relay.proxy import same_status
 from pulumi_pipeline.pulumi_cli.relay.server import Server, connect
 
-# A transform's `import` option, which older SDKs lack: its number, and its tag as a string.
+# The field number of a transform's `import` option, which older SDKs lack, and its tag on the wire.
 _IMPORT_FIELD, _IMPORT_TAG = 17, b"\x8a\x01"
 
 
-class ImportIds(Server):
-    """Gives each resource the import id that `find` has for it, once it has been registered."""
+class GuardTransform(Server):
+    """Serves the transform. `guard_for` gets each `TransformRequest`, and whether it has an import id."""
 
-    def __init__(self, engine: str, find: Callable[[str], str | None]) -> None:
+    def __init__(self, engine: str, guard_for: Callable[[Any, bool], Guard]) -> None:
         self._engine = engine
-        self._find = find
+        self._guard_for = guard_for
         self._is_registered = False
         self._one_at_a_time = threading.Lock()
         super().__init__()
 
     def register(self, *, once: bool = False) -> None:
-        """Pulumi runs a resource's own transforms, and then the stack's in the order that they came."""
+        """Make it the last transform. Pulumi runs a resource's own, and then the stack's in order."""
         with self._one_at_a_time:
             if not (once and self._is_registered):
-                callback = callback_pb2.Callback(target=self.address, token="import-ids")
+                callback = callback_pb2.Callback(target=self.address, token="guards")
                 with connect(self._engine) as channel:
                     call: Any = channel.unary_unary(f"{SERVICE}/RegisterStackTransform")
                     call(callback.SerializeToString())
@@ -46,12 +49,14 @@ class ImportIds(Server):
         request = resource_pb2.TransformRequest.FromString(
             callback_pb2.CallbackInvokeRequest.FromString(sent).request
         )
-        with same_status(context):
-            found = self._find(local_name_of(request.type, request.name, request.parent))
-        response = resource_pb2.TransformResponse()
         options = request.options.SerializeToString()
         fields: Any = UnknownFieldSet(Empty.FromString(options))
-        if found and all(field.field_number != _IMPORT_FIELD for field in fields):
-            with_length = StringValue(value=found).SerializeToString()[1:]
-            response.options.ParseFromString(options + _IMPORT_TAG + with_length)
+        with same_status(context):
+            guard = self._guard_for(request, any(field.field_number == _IMPORT_FIELD for field in fields))
+        if guard.import_id:
+            options += _IMPORT_TAG + StringValue(value=guard.import_id).SerializeToString()[1:]
+        response = resource_pb2.TransformResponse()
+        if guard.creates_first:
+            response.options.ParseFromString(options)
+            response.options.delete_before_replace = False
         return callback_pb2.CallbackInvokeResponse(response=response.SerializeToString()).SerializeToString()

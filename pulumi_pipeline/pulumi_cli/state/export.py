@@ -35,6 +35,15 @@ class Resource(Struct, frozen=True, rename="camel"):
     delete: bool = False
     import_id: str = msgspec.field(default="", name="importID")
     provider: str = ""
+    dependencies: list[str] | None = None
+    deleted_with: str = ""
+    replace_with: list[str] | None = None
+    # A delete-first replace has deleted its object, and hasn't made the new one.
+    pending_replacement: bool = False
+    # The resource that it is a part of, such as a Terraform module. No program registers such a view.
+    view_of: str = ""
+    snippet_id: str = msgspec.field(default="", name="snippetID")
+    resource_hooks: dict[str, list[str]] | None = None
     inputs: Raw = _EMPTY
     outputs: Raw = _EMPTY
 
@@ -92,6 +101,11 @@ class Deployment(Struct, frozen=True):
     @property
     def unfinished(self) -> tuple[str, ...]:
         return tuple(f"{each.type} {name_in(each.resource.urn)}" for each in self.pending_operations or ())
+
+    @property
+    def pending_creates(self) -> tuple[str, ...]:
+        """The URNs whose create began, and whose end Pulumi never recorded."""
+        return tuple(each.resource.urn for each in self.pending_operations or () if each.type == "creating")
 
 
 class _Export(Struct):

@@ -12,8 +12,10 @@ from msgspec.structs import replace
 from pulumi_pipeline.model.errors import StepFailed
 from pulumi_pipeline.model.history import (
     CUT_SHORT_MARK,
+    LOST_CREATE_MARK,
     UNSETTLED_MARK,
     WAIVED_MARK,
+    WHOLE_MARK,
     Update,
     read_cutover,
     read_deployer,
@@ -116,7 +118,8 @@ def _update(entry: _Entry) -> Update:
     facts = entry.environment or {}
     digests, commit, targeted = read_stamp(entry.message)
     counts = {op: number for op, number in (entry.resource_changes or {}).items() if number and op != "same"}
-    annotations = (UNSETTLED_MARK, CUT_SHORT_MARK, WAIVED_MARK)
+    annotations = (UNSETTLED_MARK, CUT_SHORT_MARK, WAIVED_MARK, LOST_CREATE_MARK)
+    has_targets = any(f"pulumi.flag.{flag}" in facts for flag in ("target", "exclude"))
     return Update(
         kind=entry.kind,
         result=entry.result,
@@ -132,7 +135,7 @@ def _update(entry: _Entry) -> Update:
         run=read_run(entry.message),
         is_annotation=entry.kind == "refresh" and any(mark in entry.message for mark in annotations),
         dirty=not commit and facts.get("git.dirty") == "true",
-        targeted=targeted or any(f"pulumi.flag.{flag}" in facts for flag in ("target", "exclude")),
+        targeted=targeted or (has_targets and not (entry.kind == "destroy" and WHOLE_MARK in entry.message)),
         digests=digests,
         config_keys=tuple(entry.config or ()),
         unsettled=entry.kind == "refresh" and UNSETTLED_MARK in entry.message,

@@ -28,10 +28,13 @@ class DestroyRunner(StackRunner):
             note = "It is not in the backend, so there was nothing to destroy."
             return Result("applied", applied=Applied(), notes=(note,))
         with self._context.phase(self._stack.id, "destroying"):
-            outcome = pulumi.mutate("destroy")
+            # Once it keeps being stopped, it only gets here if `bound` has been waived.
+            outcome = pulumi.destroy(is_bound=not (step.applied and step.applied.keeps_exceeding_plan))
         applied = Applied(outcome.plan, unplanned_changes(plan, outcome.plan))
         if outcome.error:
             done = replace(outcome.plan, old_outputs=plan.old_outputs, outputs=plan.old_outputs)
+            if outcome.is_tidy and pulumi.switch_to_program("destroy", outcome.error):
+                return Result("stale", applied=replace(applied, plan=done))
             return result_of(self._context, self._stack, step, replace(applied, plan=done), outcome)
         applied = replace(applied, plan=replace(plan, resources=outcome.plan.resources))
         if not self._context.request.remove:

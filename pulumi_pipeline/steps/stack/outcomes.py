@@ -7,18 +7,18 @@ from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.plan import Plan
 from pulumi_pipeline.model.report import ResourceChange
 from pulumi_pipeline.pulumi_cli.operations.operate import Outcome
-from pulumi_pipeline.pulumi_cli.operations.retries import is_passing, wait_to_retry
+from pulumi_pipeline.pulumi_cli.operations.retries import are_transient, has_died, wait_to_retry
 from pulumi_pipeline.pulumi_cli.throttling import Throttled
 from pulumi_pipeline.steps.context import RunContext
 from pulumi_pipeline.steps.runner import Applied, Result, StepRun, failure
 from pulumi_pipeline.steps.stack.forecast import last_line
-from pulumi_pipeline.steps.stack.lost_creates import has_died, lost_creates_advice
 
 
 def result_of(context: RunContext, stack: Stack, step: StepRun, applied: Applied, outcome: Outcome) -> Result:
     """Turn how an operation ended into the step's result, and wait if it is to be tried again.
 
-    An operation that stopped short is planned again, but never over a lock or a pending operation.
+    An operation that stopped short is planned again, but never over a lock, a pending operation or a
+    create that may have made its object.
     """
     place = step.runner.place
     if outcome.error is None:
@@ -28,16 +28,13 @@ def result_of(context: RunContext, stack: Stack, step: StepRun, applied: Applied
         place.say(note)
         return Result("stale", applied=replace(applied, stops=(about_to,)), notes=(note,))
     attempt, errors = step.report().attempts, outcome.errors or (outcome.error.message,)
-    # A create with no answer may have made an object, and another attempt would make a second.
-    lost = lost_creates_advice(step.plan, outcome.errors)
-    may_pass = is_passing(errors, stack.retries) and not (lost or has_died(errors))
+    may_pass = are_transient(errors, stack.retries) and not has_died(errors)
     if may_pass and outcome.is_tidy and type(outcome.error) in (StepFailed, Throttled):
         with context.phase(step.id, "waiting to try again"):
             if wait_to_retry(attempt + 1, errors, stack.retries, place.clock, place.say):
                 note = f"Attempt {attempt} failed: {last_line(StepFailed(errors[0]))}"
                 return Result("stale", applied=replace(applied, retries=1), notes=(note,))
-    hint = f"{lost}\n{outcome.error.hint}".strip()
-    return failure(type(outcome.error)(outcome.error.message, hint), applied=applied)
+    return failure(outcome.error, applied=applied)
 
 
 def unplanned_changes(plan: Plan, done: Plan) -> tuple[ResourceChange, ...]:

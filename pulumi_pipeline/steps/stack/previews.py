@@ -183,10 +183,10 @@ class Previewer:
             saved.unlink(missing_ok=True)
             flags = [*self.flags, f"--save-plan={saved}"] if self._keeps_seeds else self.flags
             with Relay(stack, host, self.place, monitor, organization) as relay:
-                outcome = self._noted(operate(stack, "preview", flags, self.place, relay.env, config_file))
+                outcome = operate(stack, "preview", flags, self.place, relay.env, config_file, monitor.hear)
+                self._noted(outcome)
             if relay.engaged:
-                update_plan = saved.read_bytes() if saved.exists() else None
-                recording = Recording(monitor.registrations, monitor.outputs or {}, update_plan)
+                recording = monitor.recording(saved.read_bytes() if saved.exists() else None)
                 plan, recording = self._completed(outcome.plan, recording)
                 reads = {
                     name: outcome.reads.get(name) or asked.get(name, {}) for name in (*outcome.reads, *asked)

@@ -15,7 +15,7 @@ class RefreshRunner(StackRunner):
         return Result("planned", planned=Planned(plan, basis))
 
     def is_stale(self, step: StepRun, run: Snapshot) -> bool:
-        """Only fail on a lock, since a refresh is as good after a teammate's update as before it."""
+        """Fail on a lock, and otherwise say no: a teammate's update doesn't make a refresh wrong."""
         self._inventory.forget(self._stack)
         self._pulumi.check_unlocked()
         return False

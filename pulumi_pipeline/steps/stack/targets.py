@@ -1,5 +1,6 @@
 """`--target` takes a resource's name or `type::name`, as a plan prints them, and Pulumi takes a URN."""
 
+import re
 from collections.abc import Collection
 
 from pulumi_pipeline.model.errors import StepFailed, did_you_mean
@@ -10,6 +11,12 @@ from pulumi_pipeline.pulumi_cli.event_types import local_name, name_in, short_na
 def is_urn(target: str) -> bool:
     """Or one of Pulumi's globs for URNs. A name may hold a star too, as a DNS record's does."""
     return target.startswith(("urn:", "*:")) or "**" in target
+
+
+def is_targeted(targets: Collection[str], urn: str) -> bool:
+    """Tell whether an operation with these URNs or globs as its targets may touch the resource."""
+    patterns = (re.escape(each).replace(r"\*\*", ".*").replace(r"\*", "[^:]*") for each in targets)
+    return not targets or any(re.fullmatch(pattern, urn) for pattern in patterns)
 
 
 def urn_of(target: str, urns: Collection[str], step: str) -> str:

@@ -21,6 +21,7 @@ def examine(pipeline: Pipeline, selection: Selection) -> Diagnosis:
         backends.check_access(survey),
         backends.check_locks(survey),
         backends.check_pending_operations(survey),
+        backends.check_import_ids(survey),
         orphans.check(survey),
         steps.check_twins(survey),
         steps.check_cycles(survey),

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pulumi_pipeline.model.errors import PipelineError, attempt
 from pulumi_pipeline.model.grouping import grouped
 from pulumi_pipeline.model.layout import Stack
-from pulumi_pipeline.model.wording import some
+from pulumi_pipeline.model.wording import command, some
 from pulumi_pipeline.pulumi_cli.backend import backend_folder, is_cloud
 from pulumi_pipeline.pulumi_cli.cli import Unready
 from pulumi_pipeline.pulumi_cli.names import by_hand, known_organization
@@ -99,3 +99,21 @@ def check_pending_operations(survey: Survey) -> Check:
         if (state := survey.states.get(stack.id)) and state.unfinished
     ]
     return conclude("pending-operations", [*findings, *unread(survey.unread(survey.stacks))])
+
+
+def check_import_ids(survey: Survey) -> Check:
+    """Find stored import ids that a refresh has left behind. Pulumi prefers one to the resource's own id."""
+    findings = [
+        Finding(
+            "problem",
+            (stack.id,),
+            f"{stack.id} has import ids that a refresh has made stale: "
+            f"{some(f'{name} ({id})' for name, id in state.stale_import_ids.items())}. "
+            "An `import` option with the present id would delete the object.",
+            "A deploy clears them:",
+            command("deploy", [stack.id]),
+        )
+        for stack in survey.stacks
+        if (state := survey.states.get(stack.id)) and state.stale_import_ids
+    ]
+    return conclude("import-ids", [*findings, *unread(survey.unread(survey.stacks))])

@@ -9,11 +9,12 @@ from pulumi_pipeline.model.layout import Project, Stack
 from pulumi_pipeline.model.request import Selection
 from pulumi_pipeline.pulumi_cli.backend import backend_identity, is_cloud
 from pulumi_pipeline.pulumi_cli.cli import find_pulumi
-from pulumi_pipeline.pulumi_cli.event_types import REFERENCE_TYPE
+from pulumi_pipeline.pulumi_cli.event_types import REFERENCE_TYPE, name_in
 from pulumi_pipeline.pulumi_cli.listing import Listing, read_listing
 from pulumi_pipeline.pulumi_cli.names import list_backend
 from pulumi_pipeline.pulumi_cli.state.claims import Claims, claims_in
 from pulumi_pipeline.pulumi_cli.state.export import Deployment, export
+from pulumi_pipeline.pulumi_cli.state.history import History
 from pulumi_pipeline.pulumi_cli.state.inventory import by_backend
 from pulumi_pipeline.system.parallel import parallel_map
 from pulumi_pipeline.workspace.graph.selection import named_steps
@@ -26,6 +27,8 @@ class State(Struct, frozen=True):
     unfinished: tuple[str, ...]
     references: tuple[str, ...]
     claims: Claims
+    # By name, each import id that isn't its resource's id, if a refresh since the last apply may be why.
+    stale_import_ids: dict[str, str] = {}
 
 
 class Backend(Struct, frozen=True):
@@ -92,4 +95,10 @@ def _read(stack: Stack) -> State:
     find_pulumi(stack)
     deployment = export(stack) or Deployment()
     references = tuple(each.id for each in deployment.resources if each.type == REFERENCE_TYPE)
-    return State(deployment.unfinished, references, claims_in(deployment, stack.env))
+    differing = {
+        name_in(each.urn): each.import_id
+        for each in deployment.resources
+        if each.import_id not in ("", each.id)
+    }
+    stale = differing if differing and History(stack).refresh_since_apply() else {}
+    return State(deployment.unfinished, references, claims_in(deployment, stack.env), stale)

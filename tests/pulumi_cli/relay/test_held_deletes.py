@@ -17,8 +17,8 @@ def answer():
         calls.write("asked\\n")
     return {answer}
 
-def bound_up(stack, flags, place, constraints, real=operations.bound_up):
-    outcome = real(stack, flags, place, replace(constraints, may_delete=answer))
+def bound_up(stack, flags, place, constraints, begun, real=operations.bound_up):
+    outcome = real(stack, flags, place, replace(constraints, may_delete=answer), begun)
     assert (outcome.error, outcome.held) == (None, not {answer})
     return replace(outcome, held=False)
 

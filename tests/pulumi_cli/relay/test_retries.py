@@ -5,6 +5,7 @@ import json
 import pytest
 
 from tests.pulumi_cli.relay.test_bound import DB, deployed
+from tests.support.cloud import THROTTLED
 from tests.support.sandbox import TASKS
 
 NO_WAIT = """
@@ -47,10 +48,11 @@ def test_the_attempts_run_out_on_an_error_that_settings_name(prepared):
     assert estate.cloud.mutations == ["create data/dev/new"] * 2
 
 
-def test_a_create_whose_answer_was_lost_is_not_made_again(prepared):
+@pytest.mark.parametrize("error", ["504 Gateway Timeout", f"waiting for Item (new) create: {THROTTLED}"])
+def test_a_create_that_may_have_made_its_object_is_not_made_again(prepared, error):
     estate = prepared(deployed)
     estate.set_program("data", DB + '\nItem("new")')
-    estate.cloud.fail("create data/dev/new", "504 Gateway Timeout", times=1)
+    estate.cloud.fail("create data/dev/new", error, times=1)
 
     run = estate.cli("deploy --all")
 
@@ -58,16 +60,57 @@ def test_a_create_whose_answer_was_lost_is_not_made_again(prepared):
     assert "It may exist in the cloud" in run.steps["data/dev"]["error"]
 
 
-def test_nothing_is_tried_again_over_a_pending_operation(prepared):
+@pytest.mark.parametrize("way_out", ["import", "waiver"])
+def test_a_later_run_does_not_deploy_over_a_lost_create(prepared, way_out):
     estate = prepared(deployed)
+    estate.set_program("data", DB + '\nnew = Item("new [1]")')
+    estate.cloud.fail("create data/dev/new*", "504 Gateway Timeout", times=1)
+    estate.cli("deploy --all")
+
+    refused = estate.clone("teammate").cli("deploy --pending")
+
+    assert (refused.refused_by, len(estate.cloud.mutations)) == ({"lost-creates"}, 1)
+    assert "new [1] (folder:index:Item)" in refused.reasons("lost-creates")
+    if way_out == "import":
+        estate.cloud.add("found")
+        imported = 'Item("new [1]", pulumi.ResourceOptions(import_="found"), name="found")'
+        estate.set_program("data", f'{DB}\n{imported}\nItem("more")')
+        assert estate.deploy().operations("data/dev") == {"new [1]": "import", "more": "create"}
+    else:
+        assert estate.deploy("--all --allow lost-creates").gates_that("waived") == {"lost-creates"}
+
+
+def with_pending_create(estate, name, kind="folder:index:Item"):
     # `stack import` drops pending operations, so the checkpoint itself is edited.
     file = estate.backend / ".pulumi/stacks/data/dev.json"
     stored = json.loads(file.read_text())
     state = stored["checkpoint"]["latest"]
-    half_made = state["resources"][-1] | {"urn": state["resources"][-1]["urn"] + "-half-made", "id": ""}
-    state["pending_operations"] = [{"resource": half_made, "type": "creating"}]
+    resource = state["resources"][-1] | {
+        "urn": f"urn:pulumi:dev::data::{kind}::{name}",
+        "type": kind,
+        "id": "",
+    }
+    state["pending_operations"] = [{"resource": resource, "type": "creating"}]
     file.write_text(json.dumps(stored))
     file.with_suffix(".json.attrs").unlink(missing_ok=True)
+
+
+def test_a_pending_create_is_refused_until_it_is_cleared_as_advised(prepared):
+    estate = prepared(deployed)
+    with_pending_create(estate, "new")
+    estate.set_program("data", DB + '\nItem("new")')
+
+    refused = estate.cli("deploy --pending")
+
+    assert (refused.code, refused.refused_by, estate.cloud.mutations) == (3, {"lost-creates"}, [])
+    assert "pulumi refresh --clear-pending-creates" in refused.reasons("lost-creates")
+    estate.pulumi("data/dev", "refresh", "--clear-pending-creates", "--yes", "--skip-preview")
+    assert estate.deploy("--pending").operations("data/dev") == {"new": "create"}
+
+
+def test_nothing_is_tried_again_over_a_pending_operation(prepared):
+    estate = prepared(deployed)
+    with_pending_create(estate, "half-made", "folder:index:Other")
     estate.set_program("data", DB + '\nItem("new")')
     estate.cloud.throttle("create data/dev/new", times=1)
 

@@ -3,8 +3,9 @@ import pytest
 from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.model.layout import RetryPolicy
 from pulumi_pipeline.pulumi_cli.operations import retries
+from pulumi_pipeline.pulumi_cli.operations.events import Error
 from pulumi_pipeline.pulumi_cli.operations.retries import (
-    is_passing,
+    are_transient,
     may_have_acted,
     seconds_before,
     wait_to_retry,
@@ -22,6 +23,15 @@ DENIED = "logs: operation error IAM: CreateRole, StatusCode: 403, api error Acce
     [
         (THROTTLED, False),
         ("api error RequestLimitExceeded: Request limit exceeded.", False),
+        ("operation error EC2: CreateVpc, StatusCode: 503, api error RequestLimitExceeded: Slow.", False),
+        ("operation error S3: CreateBucket, StatusCode: 503, api error SlowDown: Reduce your rate.", False),
+        ("operation error S3: CreateBucket, StatusCode: 503, api error ServiceUnavailable", True),
+        ("waiting for RDS Cluster (main) create: api error Throttling: Rate exceeded", True),
+        ("Error waiting to create Network: googleapi: Error 429: rateLimitExceeded", True),
+        ("creating Vault: polling after CreateOrUpdate: unexpected status 429 Too Many Requests", True),
+        ("reading SQS Queue (jobs): api error RequestThrottled: slow down", True),
+        ("creating Role: operation error IAM: TagRole, api error Throttling: Rate exceeded", True),
+        (f"2 errors occurred:\n\t* {THROTTLED}\n\t* read: connection reset by peer\n", True),
         ("googleapi: Error 409: another operation was already in progress., operationInProgress", False),
         ('Code="RetryableError" Message="A retryable error occurred."', False),
         ('autorest/azure: Service returned an error. Status=504 Code="GatewayTimeout"', True),
@@ -31,8 +41,8 @@ DENIED = "logs: operation error IAM: CreateRole, StatusCode: 403, api error Acce
     ],
 )
 def test_an_error_that_passes(error, lost):
-    assert is_passing([error], RetryPolicy())
-    assert may_have_acted([error]) == lost
+    assert are_transient([error], RetryPolicy())
+    assert may_have_acted(error) == lost
 
 
 @pytest.mark.parametrize(
@@ -50,7 +60,41 @@ def test_an_error_that_passes(error, lost):
     ],
 )
 def test_errors_that_would_come_again(errors):
-    assert not is_passing(errors, RetryPolicy())
+    assert not are_transient(errors, RetryPolicy())
+
+
+PYTHON = """Traceback (most recent call last):
+  File "/infra/not ready/__main__.py", line 3, in <module>
+    retry_on("ThrottlingException", "not ready")
+    ^^^^^^^^
+"""
+NODE = """Running program '/infra/not ready' failed with an unhandled exception:
+/infra/index.js:3
+retryOn("ThrottlingException");
+^
+
+{}
+    at ECONNRESET (/infra/not ready/index.js:3:1)
+"""
+
+
+@pytest.mark.parametrize(
+    ("error", "is_transient"),
+    [
+        (Error("AccessDenied", "not ready"), False),
+        (Error("creating Alarm (RequestLimitExceeded-4f2a): AccessDenied", "RequestLimitExceeded"), False),
+        (Error("urn:pulumi:dev::app::a:b:C::ETIMEDOUT is invalid"), False),
+        (Error("the subnet is not ready", "ready"), True),
+        (Error(PYTHON + "NameError: name 'retry_on' is not defined"), False),
+        (Error(f"{PYTHON}OSError: not ready\n\nDuring handling of that:\n\n{PYTHON}KeyError: 'a'"), False),
+        (Error(PYTHON + "Exception: api error Throttling: Rate exceeded"), True),
+        (Error(NODE.format("ReferenceError: retryOn is not defined")), False),
+        (Error(NODE.format("Error: socket hang up")), True),
+        (Error("panic: nil map\n\ngoroutine 1 [running]:\nmain.ThrottlingException()"), False),
+    ],
+)
+def test_only_the_errors_own_text_counts(error, is_transient):
+    assert are_transient([error], RetryPolicy(on=("not ready",))) == is_transient
 
 
 def test_settings_add_expressions_and_later_attempts_win(tmp_path):
@@ -62,7 +106,7 @@ def test_settings_add_expressions_and_later_attempts_win(tmp_path):
     policy = load_config(tmp_path).settings_for("a/prod").retries.policy
 
     assert policy == RetryPolicy(2, ("not ready", "Access.enied"))
-    assert is_passing([THROTTLED, DENIED], policy)
+    assert are_transient([THROTTLED, DENIED], policy)
 
 
 @pytest.mark.parametrize(("expression", "said"), [("(", "not a valid expression"), ("x*", "every error")])
