@@ -84,7 +84,6 @@ def check_recipes(context: Context) -> None:
     _provide_pulumi()
     _provide("actionlint", "actionlint==1.7.12")
     _provide("rsync", "rsync")
-    _provide("jq", "jq")
     _provide_gitlab_ci_local()
     _run(sys.executable, "-m", "tests.ci.check_recipes", *_extra_words())
 

@@ -1,1 +1,1 @@
-"""Hands a deploy to the runners of a CI system, and merges their reports."""
+"""What CI needs: its events and hosts, the plans kept from review, and the split of a deploy into jobs."""

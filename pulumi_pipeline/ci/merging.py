@@ -40,6 +40,8 @@ def merge(reports: Mapping[str, Report], expected: Iterable[str] = ()) -> Report
         steps=tuple(steps[name] for name in order),
         interrupted=any(report.interrupted for report in reports.values()),
         notes=_notes(reports.values()),
+        # Each job is a run of its own in the history.
+        run=first.run if len(reports) == 1 else None,
     )
     if missing and merged.exit_code == ExitCode.DONE:
         merged = replace(merged, interrupted=True)

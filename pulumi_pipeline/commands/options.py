@@ -76,6 +76,9 @@ WAVES = Option("waves", "How many waves the GitHub workflow has. Default: 10.", 
 OUTPUT = Option("output", "Write to this file: .json for GitHub, .yml for GitLab.", "one", "FILE", short="o")
 MERGE = Option("merge", "Merge this job report, or this folder of them. Repeatable.", "many", "PATH")
 
+CI = Option("ci", "Also write the CI file for github or gitlab.", "one", "SYSTEM")
+SANDBOX_LIFE = Option("until", "A pull request's sandbox expires after this long. Default: 3d.", "one", "D")
+
 
 class Options:
     """The values given. An option that the verb doesn't take reads as not given."""
@@ -127,6 +130,7 @@ class Options:
     no_preview: bool = False
     waves: str | None = None
     merge: tuple[str, ...] = ()
+    ci: str | None = None
 
     def __init__(self, **given: Any) -> None:
         for name, value in given.items():

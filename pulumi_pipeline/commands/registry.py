@@ -148,6 +148,14 @@ VERBS = {
             (o.FOR, *_SELECTING, o.APPROVED, o.NO_PREVIEW, o.WAVES, o.OUTPUT, *FOR_JOBS, *_MERGING),
         ),
         Verb(
+            "ci-run",
+            "Do what the CI event calls for: preview and comment, apply, or look for drift.",
+            "verbs.ci_run",
+            "estate",
+            (o.PARALLEL, o.STEP_TIMEOUT, o.SANDBOX_LIFE, o.JSON),
+            "",
+        ),
+        Verb(
             "leak-canary",
             "Look for credentials, account ids and host names.",
             "verbs.leak_canary",
@@ -162,7 +170,9 @@ VERBS = {
             None,
             (*_RUNNING, o.EXPECT_NO_CHANGES),
         ),
-        Verb("init", "Write the config file and tasks.py. Overwrites nothing.", "verbs.init", None, (), ""),
+        Verb(
+            "init", "Write the config file and tasks.py. Overwrites nothing.", "verbs.init", None, (o.CI,), ""
+        ),
     )
 }
 

@@ -53,6 +53,9 @@ class Run(Struct, frozen=True, kw_only=True):
     marked: bool
     steps: tuple[RunStep, ...]
     waived: tuple[Waiver, ...]
+    # For an apply by `ci-run`: where its plan was reviewed, such as `#12`, and who approved it.
+    pull_requests: tuple[str, ...] = ()
+    approvers: tuple[str, ...] = ()
 
 
 class Runs(Struct, frozen=True, kw_only=True):
@@ -124,6 +127,8 @@ def _run(name: str, updates: list[tuple[str, Update]]) -> Run:
         commit=commits.pop() if len(commits) == 1 else None,
         branch=newest.branch or None,
         marked=bool(newest.run or newest.digests),
+        pull_requests=tuple(newest.run.pull_requests.split()) if newest.run else (),
+        approvers=tuple(newest.run.approvers.split()) if newest.run else (),
         steps=tuple(steps),
         waived=tuple(
             Waiver(gate, why or None, tuple(sorted(set(ids)))) for (gate, why), ids in sorted(waived.items())

@@ -54,6 +54,9 @@ class RunMark(Struct, frozen=True, omit_defaults=True):
     by: str = ""
     # Each gate that was waived for this stack, with the text of `--why`.
     waived: dict[str, str] = {}
+    # Where its plan was reviewed, and who approved it. Spaces part the names, since `stamp` takes no list.
+    pull_requests: str = ""
+    approvers: str = ""
 
     def stamp(self) -> str:
         """Return the text for an update's message.

@@ -45,6 +45,9 @@ class Request(Struct, frozen=True, kw_only=True):
     # The reason for waiving those gates, which the history keeps.
     why: str = ""
     approved: Report | None = None
+    # Where that plan was reviewed, such as `#12`, and who approved it. The history keeps both.
+    pull_requests: tuple[str, ...] = ()
+    approvers: tuple[str, ...] = ()
     targets: tuple[str, ...] = ()
     remove: bool = False
     # Its report is kept, and may be given to `--approved`.

@@ -57,6 +57,16 @@ class GitFailed(GitError):
         self.verb, self.said, self.status = verb, said, status
 
 
+def authenticate(url: str, header: str) -> None:
+    """Have this process's git commands send this one HTTP header to addresses under `url`."""
+    first = int(os.environ.get("GIT_CONFIG_COUNT") or 0)
+    # An empty value drops the headers that the clone's config has.
+    for number, value in enumerate(("", header), first):
+        _ENVIRONMENT[f"GIT_CONFIG_KEY_{number}"] = f"http.{url}.extraheader"
+        _ENVIRONMENT[f"GIT_CONFIG_VALUE_{number}"] = value
+    _ENVIRONMENT["GIT_CONFIG_COUNT"] = str(first + 2)
+
+
 def find_root(start: Path) -> Path | None:
     """The nearest folder, from `start` up, that is the top of a work tree."""
     start = start.resolve()

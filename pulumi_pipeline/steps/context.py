@@ -75,7 +75,10 @@ class RunContext:
         """Return the text that ties an update of this step to this run, and records its waivers."""
         waived = dict.fromkeys(sorted(self.waived.get(step, ())), redact(self.request.why))
         by = self.deployer.encode(errors="replace").decode()[:100]
-        return RunMark(self.run_id, self.request.action, by, waived).stamp()
+        pull_requests, approvers = " ".join(self.request.pull_requests), " ".join(self.request.approvers)
+        return RunMark(
+            self.run_id, self.request.action, by, waived, pull_requests=pull_requests, approvers=approvers
+        ).stamp()
 
     def readers(self) -> Readers:
         """Who reads whom in the deployed estate. Worked out again only once a stack has been changed."""

@@ -1,33 +1,28 @@
-"""Lints the documented GitHub workflows, and deploys the demo estate with the documented GitLab pipeline.
+"""Lints the GitHub workflows, and deploys the demo estate with the GitLab pipelines.
+
+It takes both the recipes for many runners and the files that `init --ci` writes.
 
 Run it with `inv check-recipes`, which fetches the tools.
 """
 
 import json
+import re
 import shutil
 import subprocess
 import sys
 import tempfile
-from itertools import product
 from pathlib import Path
 
 import yaml
 
 from pulumi_pipeline.demo.estate import create
+from tests.ci.hosts import gitlab as stand_in
+from tests.ci.hosts.forge import TOKEN
 
 RECIPES = Path(__file__).parents[2] / "docs/recipes"
 STACKS = ("dev", "prod")
 # The demo declares none of these, and has no state to show them.
 PRODUCERS = {"network": [], "database": ["network"], "cluster": ["network"], "app": ["database", "cluster"]}
-# A deploy's exit code, the gates that refused it, and whether its job should go on.
-ENDINGS = [
-    (0, [], True),
-    (1, [], False),
-    (2, [], True),
-    (3, ["approved", "destructive"], True),
-    (3, ["settled"], False),
-    (3, ["approved", "rollback"], False),
-]
 STEPS = {f"{scope}/{stack}" for scope in (*PRODUCERS, "smoke") for stack in STACKS}
 
 
@@ -43,51 +38,28 @@ def run(*command, **options):
     return done.stdout
 
 
-def lint_github(folder):
+def lint_github(estate):
+    folder = estate.root
     shutil.copytree(RECIPES / "github", folder / ".github")
-    (folder / ".git").mkdir()
+    for runtime in ("nodejs", "go", "dotnet", "java"):
+        (folder / "deploy" / runtime).mkdir()
+        (folder / "deploy" / runtime / "Pulumi.yaml").write_text(f"name: {runtime}\nruntime: {runtime}\n")
+        (folder / "deploy" / runtime / "Pulumi.dev.yaml").touch()
+    run(
+        "pulumi-pipeline", "init", "--ci=github", cwd=folder, env=estate.environment(), stdout=subprocess.PIPE
+    )
+    # Once more as it is when the example of two accounts is put to use.
+    written = (folder / ".github/workflows/pulumi-pipeline.yml").read_text()
+    (folder / ".github/workflows/with-accounts.yml").write_text(written.replace("# - ", "- "))
     workflows = sorted(str(file.relative_to(folder)) for file in folder.glob(".github/workflows/*.yml"))
     check(workflows, "there are no GitHub workflows")
     # GitHub has had `queue` since May 2026, which is after this release of actionlint.
     run("actionlint", "-ignore", 'unexpected key "queue" for "concurrency"', *workflows, cwd=folder)
     for name in workflows:
         workflow = yaml.safe_load((folder / name).read_text())
-        for holder in (workflow, *workflow["jobs"].values()):
-            if "apply" in name and "concurrency" in holder:
-                check(holder["concurrency"] == {"group": "apply", "queue": "max"}, f"{name} may drop a merge")
-
-
-def stop_without_an_approval():
-    jobs = yaml.safe_load((RECIPES / "github/workflows/apply-approved.yml").read_text())["jobs"]
-    check(jobs["apply-after-review"]["needs"] == "review", "the second apply doesn't wait for its review")
-    environment = jobs["review"]["environment"]
-    answers = [
-        ([{"state": state, "environments": [{"name": name}]}], (state, name) == ("approved", environment))
-        for state, name in product(("approved", "rejected"), (environment, "another"))
-    ]
-    cases = [(f"echo '{json.dumps(answer)}'", goes_on) for answer, goes_on in (*answers, ([], False))]
-    for gh, goes_on in (*cases, ("return 1", False)):
-        script = f"gh() {{ {gh}; }}\n{jobs['review']['steps'][0]['run']}"
-        done = subprocess.run(["bash", "-eo", "pipefail", "-c", script], capture_output=True)
-        check((done.returncode == 0) == goes_on, f"the review job mistakes this answer: {gh}")
-
-
-def tell_a_stale_plan_from_other_refusals(folder):
-    """A `settled` refusal leaves nothing pending, so a job that went on would end green."""
-    github, gitlab = (
-        yaml.safe_load((RECIPES / system / "apply-approved.yml").read_text())
-        for system in ("github/workflows", "gitlab")
-    )
-    lines = [*(step.get("run", "") for step in github["jobs"]["apply"]["steps"]), *gitlab["apply"]["script"]]
-    scripts = [line for line in lines if "--approved plan.json" in line]
-    check(len(scripts) == 2, "each apply-approved recipe must apply the plan once")
-    for script, (code, refusing, goes_on) in product(scripts, ENDINGS):
-        gates = [{"name": name, "verdict": "refused"} for name in refusing]
-        report = {"gates": [{"name": "checkout", "verdict": "warned"}], "steps": [{"gates": gates}]}
-        (folder / "report.json").write_text(json.dumps(report))
-        stand_ins = f"fetch_plan() {{ :; }}; inv() {{ return {code}; }}\n"
-        done = subprocess.run(["bash", "-ec", stand_ins + script], cwd=folder, capture_output=True)
-        check((done.returncode == 0) == goes_on, f"exit {code} with {refusing} is mistaken by:\n{script}")
+        holder = workflow["jobs"].get("apply", workflow)
+        if not name.endswith("wave.yml"):
+            check(holder["concurrency"]["queue"] == "max", f"{name} may drop a merge")
 
 
 def keep_logs_only_of_a_failure(folder):
@@ -116,13 +88,21 @@ class GitLab:
         (self.root / "requirements.txt").write_text("pulumi-pipeline\n")
         with (self.root / ".gitignore").open("a") as ignored:
             ignored.write("/.gitlab-ci-local/\n")
+        self.write(".gitlab-ci.yml", "include: [ci/setup.yml, ci/apply-many.yml]\n")
+        self.push()
 
-    def use(self, apply):
-        files = [f"ci/{name}.yml" for name in ("setup", "preview", apply, "drift", "sandbox")]
-        (self.root / ".gitlab-ci.yml").write_text(yaml.safe_dump({"include": files}))
-        self.estate.git("add", "--all")
-        self.estate.git("commit", "--quiet", f"--message=Use {apply}")
-        self.estate.git("push", "--quiet")
+    def git(self, *arguments):
+        environment = self.estate.environment()
+        return run("git", *arguments, cwd=self.root, env=environment, stdout=subprocess.PIPE).strip()
+
+    def write(self, path, text):
+        (self.root / path).write_text(text)
+
+    def push(self):
+        self.git("add", "--all")
+        self.git("commit", "--quiet", "--message=A change")
+        self.git("push", "--quiet", "--set-upstream", "origin", "HEAD")
+        return self.git("rev-parse", "HEAD")
 
     def run(self, *flags, **options):
         command = ("gitlab-ci-local", f"--home={self.home}", "--force-shell-executor", "--shell-isolation")
@@ -163,22 +143,57 @@ def find_nothing_pending(gitlab):
     check("> No step is selected." in said, f"the empty pipeline didn't run:\n{said}")
 
 
+def review_and_merge(gitlab):
+    """Take a merge request through the file that `init` writes, against the stand-in for GitLab's API."""
+    file = gitlab.root / ".gitlab-ci.yml"
+    file.unlink()
+    environment = gitlab.estate.environment()
+    run("pulumi-pipeline", "init", "--ci=gitlab", cwd=gitlab.root, env=environment, stdout=subprocess.PIPE)
+    # The package under test is already installed.
+    written = re.sub(r'(?<=\[gitlab\])[^"]+', "", file.read_text())
+    # Listing a pipeline checks it against GitLab's schema. First with the example of two accounts in use.
+    for text in (re.sub(r"(?m)^  # (?=id_|before_|  - )", "  ", written), written):
+        file.write_text(text)
+        gitlab.run("--list-all", stdout=subprocess.PIPE)
+    gitlab.push()
+    host, config = stand_in.GitLab(gitlab), "deploy/app/Pulumi.dev.yaml"
+    pull = host.open(
+        {config: (gitlab.root / config).read_text().replace("shop:1.4", "shop:1.5")}, labels=["other"]
+    )
+
+    def job(name, event, commit, pull=None, before=""):
+        shutil.rmtree(gitlab.state, ignore_errors=True)
+        started = host.start(event, commit, pull)
+        given = host.variables(started, before, "") | {"PULUMI_PIPELINE_TOKEN": TOKEN}
+        flags = [f"--variable={variable}={value}" for variable, value in given.items()]
+        gitlab.git("switch", "--quiet", "--detach", commit)
+        gitlab.run(*flags)
+        gitlab.git("switch", "--quiet", "main")
+        ran = {log.stem for log in gitlab.state.glob("output/*.log")}
+        check(ran == {name}, f"the event {event} ran {sorted(ran)}")
+        host.end(started, gitlab.state / "artifacts" / name / "pipeline-reports")
+
+    job("preview", "pull_request", pull.head, pull)
+    host.approve(pull)
+    host.merge(pull)
+    job("apply", "push", pull.commits[0], before=pull.before)
+    comments = host.ours(pull)
+    check(len(comments) == 2 and "Deploy done" in comments[1], f"the merge wasn't applied: {comments}")
+    check("1 update" in comments[1], f"the merge changed nothing: {comments[1]}")
+    host.stop()
+
+
 def main():
-    for tool in ("actionlint", "gitlab-ci-local", "jq", "pulumi", "rsync"):
+    for tool in ("actionlint", "gitlab-ci-local", "pulumi", "rsync"):
         check(shutil.which(tool), f"{tool} is not on PATH. Run: inv check-recipes")
     with tempfile.TemporaryDirectory(prefix="recipes-") as scratch:
-        lint_github(Path(scratch, "github"))
-        tell_a_stale_plan_from_other_refusals(Path(scratch))
-        stop_without_an_approval()
+        lint_github(create(Path(scratch, "github")))
         keep_logs_only_of_a_failure(Path(scratch))
         gitlab = GitLab(Path(scratch, "gitlab"))
-        # Listing a pipeline checks it against GitLab's schema.
-        for apply in ("apply-pending", "apply-approved", "apply-many"):
-            gitlab.use(apply)
-            gitlab.run("--list-all")
         deploy_from_nothing(gitlab)
         find_nothing_pending(gitlab)
-    print(f"The workflows pass actionlint, and the GitLab pipeline deployed {len(STEPS)} steps in order.")
+        review_and_merge(gitlab)
+    print(f"The workflows pass actionlint. On GitLab, {len(STEPS)} steps and a merge were deployed.")
 
 
 if __name__ == "__main__":

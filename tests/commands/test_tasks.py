@@ -40,7 +40,7 @@ def test_each_level_has_its_tasks_and_only_its_flags(repo):
 
     assert tasks_in(repo.inv("--list")) == {
         *of_scope,
-        *("status", "history", "hold", "release", "ci", "leak-canary"),
+        *("status", "history", "hold", "release", "ci", "ci-run", "leak-canary"),
         *(f"apps.web.{verb}" for verb in of_scope),
         *(f"apps.web.dev.{verb}" for verb in actions),
     }

@@ -1,7 +1,7 @@
 # What every job needs, those of a child pipeline too.
 default:
   image:
-    name: pulumi/pulumi # Any image with pulumi, Python 3.11 or later, git, curl and jq.
+    name: pulumi/pulumi # Any image with pulumi, Python 3.11 or later, and git.
     entrypoint: [""]
   before_script:
     # After a failure, the steps' logs become artifacts, which must lie in the project's folder.

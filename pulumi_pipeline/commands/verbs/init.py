@@ -9,6 +9,7 @@ from importlib import metadata
 from pathlib import Path
 
 from pulumi_pipeline.commands.call import Call
+from pulumi_pipeline.commands.ci_run.setting_up import check_system, write_ci_file
 from pulumi_pipeline.commands.invoke.tasks_file import load_extensions
 from pulumi_pipeline.model.errors import ExitCode, PipelineError, attempt
 from pulumi_pipeline.model.grouping import grouped
@@ -62,7 +63,9 @@ Commit and push what is new before a deploy. Next, see the steps: inv list"""
 
 
 def run(call: Call) -> ExitCode:
-    root = call.root
+    root, system = call.root, call.options.ci
+    if system:
+        check_system(system)
     given = call.options.scopes_dir or os.environ.get(SCOPES_DIR_VARIABLE) or load_config(root).scopes_dir
     # A new config overrides `namespace(scopes_dir=)`, so it must say the same.
     named = given or load_extensions(root, None).scopes_dir
@@ -76,6 +79,7 @@ def run(call: Call) -> ExitCode:
     found = f"{count(len(estate.stacks), 'stack')} of {count(len(estate.projects), 'project')}"
     said = [f"Found {found} in {place}.", *(() if named else _suggest_narrower_scopes_dir(estate))]
     said += [*proposal.remarks, *_write_config(estate, proposal), *_write_tasks(root)]
+    said += write_ci_file(estate, system) if system else []
     said.append(_ENDING.format(**_installed_from()))
     Screen(sys.stdout).explain("\n".join(said))
     Screen(sys.stderr).warn(estate.warnings)

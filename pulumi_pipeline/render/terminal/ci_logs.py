@@ -117,14 +117,14 @@ class GitLabProgress(_FoldingProgress):
 def annotate(screen: Screen, report: Report) -> None:
     for step in report.steps:
         if step.status == "failed":
-            _annotation(screen, "error", f"{step.id} failed", step.error or "")
+            annotation(screen, "error", f"{step.id} failed", step.error or "")
         elif step.has_drifted:
-            _annotation(screen, "error", f"{step.id} has drifted", "It was changed outside Pulumi.")
+            annotation(screen, "error", f"{step.id} has drifted", "It was changed outside Pulumi.")
     for verdict, gate, reasons in findings(report):
         if verdict == "refused":
-            _annotation(screen, "error", f"Refused by {gate}", "\n".join(reasons))
+            annotation(screen, "error", f"Refused by {gate}", "\n".join(reasons))
         elif verdict == "waived":
-            _annotation(screen, "warning", f"Waived: {gate}", "\n".join(reasons))
+            annotation(screen, "warning", f"Waived: {gate}", "\n".join(reasons))
 
 
 @contextmanager
@@ -132,7 +132,7 @@ def annotating_errors(screen: Screen) -> Iterator[None]:
     try:
         yield
     except PipelineError as error:
-        _annotation(screen, "error", "pulumi-pipeline", str(error))
+        annotation(screen, "error", "pulumi-pipeline", str(error))
         if not in_github():
             raise
         # It may quote a program, and is printed next.
@@ -140,7 +140,7 @@ def annotating_errors(screen: Screen) -> Iterator[None]:
         raise PipelineError(*texts) from None
 
 
-def _annotation(screen: Screen, level: str, title: str, text: str) -> None:
+def annotation(screen: Screen, level: str, title: str, text: str) -> None:
     if in_github():
         title = _escaped(title).replace(":", "%3A").replace(",", "%2C")
         screen.write(f"::{level} title={title}::{_escaped(redact(text)[:_LONGEST_ANNOTATION])}\n")

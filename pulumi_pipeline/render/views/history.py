@@ -31,6 +31,10 @@ def _run(run: Run, width: int | None) -> Iterator[Line]:
     yield [(run.id, "bold yellow"), "  ", clock_time(run.time), "  ", (run.action, "bold"), who]
     if origin := _origin(run):
         yield from paragraph(origin, width, "  ", "dim")
+    if run.pull_requests or run.approvers:
+        approved = f"approved by {some(run.approvers, 10)}" if run.approvers else "with no approval"
+        merged = f"for {some(run.pull_requests, 10)}, " if run.pull_requests else ""
+        yield from paragraph(f"{merged}{approved}", width, "  ", "dim")
     quiet = [step for step in run.steps if step.result == "ok" and not step.changes]
     quiet = quiet if len(quiet) > _MOST_QUIET_STEPS else []
     shown = [step for step in run.steps if step not in quiet]

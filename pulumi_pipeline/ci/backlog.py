@@ -1,0 +1,235 @@
+"""Works out which reviewed plans the default branch has still to apply.
+
+Nothing records a roll-out. A merge's plan counts for a stack until that stack has had a whole, successful
+update from a commit that contains the merge. So the answer is the same in any job, in any order, and no plan
+is good twice.
+"""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from datetime import datetime
+from functools import cache
+from itertools import islice
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from pulumi_pipeline.ci import plans
+from pulumi_pipeline.ci.approval import approved_plan
+from pulumi_pipeline.ci.gate_files import gate_edits
+from pulumi_pipeline.ci.hosts.host import Host, PullRequest
+from pulumi_pipeline.deployed.deployed import Deployed
+from pulumi_pipeline.model.errors import PipelineError, attempt
+from pulumi_pipeline.model.grouping import grouped
+from pulumi_pipeline.model.report import Report
+from pulumi_pipeline.model.request import Selection
+from pulumi_pipeline.model.wording import some
+from pulumi_pipeline.repository.commits import paths_between, resolve
+from pulumi_pipeline.system.parallel import parallel_map
+from pulumi_pipeline.workspace.graph.order import reach
+from pulumi_pipeline.workspace.pipeline import Pipeline
+
+# How far back a roll-out is looked for: in the branch's commits, and in a stack's updates.
+_MOST_COMMITS = 100
+_MOST_UPDATES = 20
+
+
+class Merge(Struct, frozen=True, kw_only=True):
+    """A merged pull request, a direct push, or a plan that a person has applied by its id."""
+
+    commit: str
+    pull_requests: tuple[int, ...] = ()
+    approvers: tuple[str, ...] = ()
+    time: datetime | None = None
+    # This job was started for it.
+    is_own: bool = False
+    # What is left of its reviewed plan, or else why it has none.
+    plan: Report | None = None
+    problem: str = ""
+    # The steps that it changes and that `plan` doesn't have.
+    unreviewed: frozenset[str] = frozenset()
+    # The steps that were taken out of `plan`, since the review couldn't preview them.
+    deferred: frozenset[str] = frozenset()
+
+    @property
+    def steps(self) -> set[str]:
+        return {step.id for step in self.plan.steps} if self.plan else set()
+
+
+def with_plan(merge: Merge, report: Report) -> Merge:
+    """Give the merge a plan, less the steps that can't be previewed until the others are applied."""
+    unseen = plans.unseen(report)
+    seen = plans.narrowed(report, {step.id for step in report.steps} - unseen)
+    return replace(merge, plan=seen, deferred=frozenset(unseen))
+
+
+class Backlog:
+    def __init__(self, pipeline: Pipeline, host: Host, branch: str) -> None:
+        self._pipeline = pipeline
+        self._deployed = Deployed.for_selection(pipeline, Selection(pending=True))
+        self._stacks = self._deployed.pipeline.stacks
+        self._git = self._deployed.files.git
+        self._host = host
+        self._branch = branch
+        self._commits_after = cache(self._list_commits)
+        self._unapplied = cache(self._find_unapplied)
+        self._paths = cache(self._find_paths)
+        self._is_pending = cache(lambda step: bool(self._deployed.why_pending(self._stacks[step])))
+
+    def of_push(self, before: str) -> list[list[Merge]]:
+        """Return the push's merges, in groups to apply together, with the earlier merges that share a step.
+
+        This commit holds an earlier merge's code too, so a shared stack can only be applied with both plans.
+        """
+        known = resolve(self._git, before) if before else None
+        pushed = self._commits_after((known,)) if known else self._commits_after(())[:1]
+        own = list(self._merges(pushed, is_own=True))
+        shared = self.pending(step for merge in own for step in merge.steps)
+        earlier = self._unfinished(shared, besides=set(pushed))
+        return [group for group in self._grouped([*earlier, *own]) if any(each.is_own for each in group)]
+
+    def of_schedule(self) -> list[list[Merge]]:
+        """Return every merge whose reviewed plan has a stack left to apply, in groups to apply together."""
+        groups = self._grouped(self._unfinished(self.pending(self._stacks), besides=set()))
+        return [group for group in groups if group[0].plan]
+
+    def pending(self, steps: Iterable[str]) -> set[str]:
+        stacks = sorted(self._stacks.keys() & set(steps))
+        self._deployed.inventory.load([self._stacks[step] for step in stacks])
+        answers = parallel_map(self._is_pending, stacks)
+        for step, answer in zip(stacks, answers, strict=True):
+            if isinstance(answer, PipelineError):
+                raise PipelineError(f"Whether {step} is pending can't be told: {answer.message}", answer.hint)
+        return {step for step, answer in zip(stacks, answers, strict=True) if answer}
+
+    def failed_since(self, merge: Merge) -> list[str]:
+        """List the stacks whose last update came after the merge and failed. A waiting cutover hasn't."""
+        return [
+            step
+            for step in sorted(merge.steps & self._stacks.keys())
+            if (last := self._deployed.inventory.history(self._stacks[step]).last_change())
+            and not (last.succeeded or last.is_mid_cutover)
+            and (merge.time is None or last.time >= merge.time.replace(microsecond=0))
+        ]
+
+    def _list_commits(self, applied: tuple[str, ...]) -> list[str]:
+        """The branch's own commits that none of these contains, newest first."""
+        excluded = (f"^{commit}" for commit in applied)
+        return self._git.run(
+            "rev-list", "--first-parent", "--ignore-missing", "HEAD", *excluded, "--"
+        ).split()
+
+    def _find_unapplied(self, step: str) -> set[str]:
+        updates = islice(self._deployed.inventory.history(self._stacks[step]).changes(), _MOST_UPDATES)
+        applied = {
+            each.commit for each in updates if each.succeeded and not each.targeted and each.commit.isalnum()
+        }
+        return set(self._commits_after(tuple(sorted(applied))))
+
+    def _find_paths(self, commit: str) -> list[str]:
+        parent = resolve(self._git, f"{commit}^")
+        return (
+            paths_between(self._git, parent, commit)
+            if parent
+            else self._git.fields("ls-tree", "-rz", "--name-only", commit)
+        )
+
+    def _changed(self, commits: Iterable[str]) -> set[str]:
+        return {
+            step for commit in commits for path in self._paths(commit) for step in self._pipeline.owners(path)
+        }
+
+    def _left(self, commit: str, steps: Iterable[str]) -> set[str]:
+        """Drop the stacks that have been applied with this commit in them."""
+        steps = set(steps)
+        stacks = sorted(steps & self._stacks.keys())
+        parallel_map(self._unapplied, stacks)
+        return steps - {step for step in stacks if commit not in self._unapplied(step)}
+
+    def _unfinished(self, pending: Collection[str], besides: set[str]) -> list[Merge]:
+        """List the merges that one of these stacks lacks and whose plans are unfinished, oldest first."""
+        recent = self._commits_after(())[:_MOST_COMMITS]
+        lacked = [
+            each
+            for each in recent
+            if each not in besides and any(each in self._unapplied(step) for step in pending)
+        ]
+        if not lacked:
+            return []
+        merges = [*self._merges(lacked, is_own=False), *self._approved_by_hand(lacked)]
+        unfinished = (each for each in merges if each.plan and self.pending(plans.to_apply(each.plan)))
+        return sorted(unfinished, key=lambda each: -recent.index(each.commit))
+
+    def _merges(self, commits: Sequence[str], *, is_own: bool) -> Iterator[Merge]:
+        """`commits` are newest first, and the merges oldest first. A rebase gives a pull request several."""
+        by_pull = grouped(
+            (self._host.merged_with(commit, self._branch), commit) for commit in reversed(commits)
+        )
+        for pull, own_commits in by_pull.items():
+            last = own_commits[-1]
+            changed = self._changed(own_commits)
+            # No history says whether a Python step has run, so only the merge's own job answers for it.
+            changed = self._left(last, changed if is_own else changed & self._stacks.keys())
+            merge = Merge(commit=last, is_own=is_own, unreviewed=frozenset(changed))
+            if pull is None:
+                yield replace(merge, problem=f"{last[:10]} was pushed with no review, so it has no plan.")
+            else:
+                merge = replace(merge, pull_requests=(pull.number,), time=pull.merged)
+                yield self._reviewed(merge, pull, own_commits[0])
+
+    def _reviewed(self, merge: Merge, pull: PullRequest, first: str) -> Merge:
+        found = approved_plan(self._host, pull)
+        if isinstance(found, str):
+            return replace(merge, problem=found)
+        kept, approvers = found
+        if kept.commit != pull.head:
+            edits = gate_edits(self._git, self._pipeline.config, f"{first}^", merge.commit)
+            if paths := sorted({path for path, _ in edits.items() ^ kept.gate_edits.items()}):
+                steps = merge.unreviewed | self._left(merge.commit, plans.to_apply(kept.report))
+                problem = f"What sets the gates was changed after the approval: {some(paths)}."
+                return replace(merge, problem=problem, unreviewed=steps)
+        planned = {step.id for step in kept.report.steps}
+        merge = replace(merge, approvers=approvers, unreviewed=merge.unreviewed - planned)
+        return self._with_what_is_left(merge, kept.report)
+
+    def _approved_by_hand(self, commits: Collection[str]) -> Iterator[Merge]:
+        for artifact in sorted(self._host.manual_runs(self._branch, commits), key=lambda each: each.time):
+            content = artifact.read() if artifact.read else None
+            kept = attempt(lambda: plans.decode(content)) if content else None  # noqa: B023
+            if isinstance(kept, plans.KeptPlan) and kept.approvers and kept.commit in commits:
+                merge = Merge(commit=kept.commit, pull_requests=kept.pull_requests, approvers=kept.approvers)
+                yield self._with_what_is_left(merge, kept.report)
+
+    def _with_what_is_left(self, merge: Merge, report: Report) -> Merge:
+        left = self._left(merge.commit, (step.id for step in report.steps))
+        if not merge.is_own:
+            # As with `--pending`, a Python step runs again only with a stack that it is tied to.
+            graph, python = self._pipeline.new_graph(), left & self._pipeline.python.keys()
+            stacks = left & self._stacks.keys()
+            running = stacks & (plans.to_apply(report) - plans.unseen(report))
+            left = stacks | reach(
+                running, lambda step: (graph.producers(step) | graph.consumers(step)) & python
+            )
+        return with_plan(merge, plans.narrowed(report, left))
+
+    def _grouped(self, merges: Sequence[Merge]) -> list[list[Merge]]:
+        """Join the merges whose plans share a step. One with no usable plan is a group by itself."""
+        planned = {step for merge in merges for step in merge.steps}
+        merges = [self._unless_stale(merge, planned) for merge in merges]
+        together = grouped((step, merge) for merge in merges for step in merge.steps)
+
+        def first_step(merge: Merge) -> str:
+            joined = reach(
+                merge.steps, lambda step: {other for each in together[step] for other in each.steps}
+            )
+            return min(joined, default=merge.commit)
+
+        return list(grouped((first_step(merge), merge) for merge in merges).values())
+
+    def _unless_stale(self, merge: Merge, planned: set[str]) -> Merge:
+        """Drop the plan of a merge that changes a step that no plan has."""
+        missing = merge.unreviewed - planned
+        if merge.plan is None or not missing:
+            return merge
+        problem = f"The plan is stale: the merge also changes {some(sorted(missing))}, which it doesn't have."
+        steps = merge.unreviewed | merge.deferred | plans.to_apply(merge.plan)
+        return replace(merge, plan=None, problem=problem, unreviewed=steps)

@@ -1,0 +1,1 @@
+"""GitHub and GitLab, behind the interface in `host.py`."""
