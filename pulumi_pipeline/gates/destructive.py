@@ -1,4 +1,4 @@
-"""`destructive`: delete or replace nothing in a protected stack unawares."""
+"""`destructive`: delete or replace nothing in a protected stack without a review or a waiver."""
 
 from collections.abc import Iterable
 from fnmatch import fnmatchcase

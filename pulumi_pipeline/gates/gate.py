@@ -1,4 +1,4 @@
-"""What a gate is: it says when it is asked, gathers its own facts, and gives objections."""
+"""The base of all gates. A gate says when it is asked, gathers its own facts, and gives objections."""
 
 import threading
 from collections.abc import Iterable
@@ -28,7 +28,7 @@ class Subject(Struct, frozen=True):
 
 
 class Objection(Struct, frozen=True):
-    """Its reason says what was seen, why that is unsafe, and how to fix it."""
+    """One finding of a gate. Its reason says what was seen, why that is unsafe, and how to fix it."""
 
     reason: str
     refuses: bool = True
@@ -42,11 +42,12 @@ def warning(reason: str) -> Objection:
 
 
 def cannot_check(reason: str, protected: bool) -> Objection:
+    """Object that a check couldn't be made. That refuses a protected step, and warns for any other."""
     return Objection(reason, refuses=protected)
 
 
 class Gate:
-    """One is made for each run that has one of its `actions`. Several workers may ask it at once."""
+    """One check. Each run with one of its `actions` makes its own, and several workers may ask it at once."""
 
     name: str
     actions: tuple[Action, ...]
@@ -64,15 +65,20 @@ class Gate:
         self.lock = threading.Lock()
 
     def check(self, subject: Subject) -> Iterable[Objection] | None:
-        """No objection is a pass. None gives no verdict, and leaves any earlier one as it is."""
+        """Return the objections. An empty list is a pass.
+
+        `None` gives no verdict, and keeps any earlier one.
+        """
         raise NotImplementedError
 
     def only_warns(self, subject: Subject) -> bool:
+        """Tell whether refusals count only as warnings, as they do in a run that changes nothing."""
         return not self.request.mutates
 
     def notes(self) -> Iterable[str]:
-        """What it has to say of the run, once all plans are judged."""
+        """Return notes for the run's report. It is called once all plans are judged."""
         return ()
 
     def is_personal(self, step: StepRun) -> bool:
+        """Tell whether a step is one person's own stack: listed in `sandbox_stacks`, and not protected."""
         return matches_any(self.config.sandbox_stacks, step.id) and not step.protected

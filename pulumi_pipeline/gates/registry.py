@@ -1,4 +1,4 @@
-"""Every gate, listed once, how they are asked, and how objections become a verdict."""
+"""Lists every gate, asks them, and turns their objections into verdicts."""
 
 from collections.abc import Collection, Iterable, Iterator
 
@@ -69,7 +69,10 @@ class Gates:
         return tuple(verdict for verdict, _ in self._verdicts(Subject("run", steps, run))) if steps else ()
 
     def ask(self, step: StepRun, run: Snapshot, result: Result, *moments: Moment) -> Result:
-        """The result with the gates' verdicts. If one refuses, so does the result, unless it has failed."""
+        """Add the gates' verdicts to a step's result.
+
+        If one refuses, the step is refused, unless it has failed.
+        """
         found = [each for moment in moments for each in self._verdicts(Subject(moment, (step,), run))]
         result = replace(result, gates=tuple(verdict for verdict, _ in found))
         refusals = [alone for verdict, alone in found if verdict.verdict == "refused"]
@@ -81,7 +84,7 @@ class Gates:
         return [note for gate in self._gates for note in gate.notes()]
 
     def _verdicts(self, about: Subject) -> Iterator[tuple[GateResult, bool]]:
-        """Each with whether a refusal would stop this step alone."""
+        """Yield each gate's verdict, with whether its refusal would stop this step alone."""
         of_stacks = replace(about, steps=tuple(step for step in about.steps if step.id in self._stacks))
         for gate in self._gates:
             subject = of_stacks if gate.only_stacks else about
