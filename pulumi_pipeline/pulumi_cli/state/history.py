@@ -23,10 +23,13 @@ from pulumi_pipeline.model.history import (
     read_stamp,
 )
 from pulumi_pipeline.model.layout import Stack
+from pulumi_pipeline.pulumi_cli.backend import is_cloud
 from pulumi_pipeline.pulumi_cli.cli import NoSuchStack, ask, check_backend_has
 from pulumi_pipeline.pulumi_cli.names import full_name
 
 _PAGE_SIZE = 25
+# Flags that `pulumi import` has, and `pulumi up` doesn't.
+_IMPORT_FLAGS = ("file", "from", "out", "generate-code", "protect", "properties", "parent", "provider")
 
 
 class _Entry(Struct, rename="camel"):
@@ -107,11 +110,27 @@ class History:
             check_backend_has(stack)
             paging = f"--page-size={_PAGE_SIZE}", f"--page={number}"
             answer = ask(stack, "stack", "history", "--json", f"--stack={full_name(stack)}", *paging)
-            return [_update(entry) for entry in msgspec.json.decode(answer, type=list[_Entry] | None) or ()]
+            entries = msgspec.json.decode(answer, type=list[_Entry] | None) or ()
+            return [_update(_with_true_kind(entry) if is_cloud(stack) else entry) for entry in entries]
         except NoSuchStack:
             return []
         except msgspec.MsgspecError as error:
             raise StepFailed(f"The history of {stack.id} isn't in a form that we know: {error}") from None
+
+
+def _with_true_kind(entry: _Entry) -> _Entry:
+    """Give `pulumi import` the kind that other backends do. Pulumi Cloud calls it an update.
+
+    It runs no program, so its commit says nothing of what is deployed. It is known by its flags, which only
+    newer releases record, or by having done nothing but import.
+    """
+    counts = {op: number for op, number in (entry.resource_changes or {}).items() if number}
+    others = {op: number for op, number in counts.items() if op != "import"}
+    # The first update of a stack also creates the stack's own record.
+    only_imports = "import" in counts and (others.keys() <= {"same"} or others == {"create": 1})
+    has_flag = any(f"pulumi.flag.{flag}" in (entry.environment or {}) for flag in _IMPORT_FLAGS)
+    is_bare_update = entry.kind == "update" and read_stamp(entry.message)[0] is None
+    return replace(entry, kind="resource-import") if is_bare_update and (only_imports or has_flag) else entry
 
 
 def _update(entry: _Entry) -> Update:

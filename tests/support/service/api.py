@@ -176,6 +176,12 @@ class Api:
 
     @route("POST", _UPDATE + "/(?:renew_lease|events/batch)")
     def carry_on(self, request, name, identity):
+        """The history's counts come from the update's last event."""
+        for event in request.json.get("events", ()) if self._proposed.get(identity) else ():
+            if summary := event.get("summaryEvent"):
+                with self._records.editing(name) as stack:
+                    (update,) = (each for each in stack["updates"] if each["id"] == identity)
+                    update["resourceChanges"] = summary["resourceChanges"]
         return {"token": identity}
 
     @route("PATCH", _UPDATE + "/checkpoint")
