@@ -109,13 +109,35 @@ def test_init_proposes_to_watch_only_the_packages_that_no_manifest_declares(fres
 @pytest.mark.parametrize("example", range(2))
 def test_the_adoption_pages_tasks_files_keep_the_users_task(fresh, example):
     fresh.write("tasks.py", re.findall(r"```python\n(.*?)```", DOC, re.DOTALL)[example])
-    fresh.write(".pulumi-pipeline.yaml", re.findall(r"```yaml\n(.*?)```", DOC, re.DOTALL)[example])
-    fresh.lay_out("network/prod")
+    fresh.write(".pulumi-pipeline.yaml", "scopes_dir: deploy")
 
     listed = fresh.inv("--list")
 
     assert {"lint", f"{'infra.' * example}network.dev.deploy"} <= set(listed.stdout.split())
     assert (listed.stderr, fresh.cli("list").stderr) == ("", "")
+
+
+def test_the_adoption_page_shows_what_init_and_list_give_for_its_workspace(repo):
+    repo.git("rm", "-q", "tasks.py", ".pulumi-pipeline.yaml")
+    reads = "new pulumi.StackReference(`organization/network/${pulumi.getStack()}`);"
+    repo.write("package.json", '{"workspaces": ["infra/*", "packages/*"]}')
+    repo.write("packages/tags/package.json", '{"name": "@shop/tags"}')
+    for name, program in {"network": "", "apps": reads}.items():
+        repo.write(f"infra/{name}/Pulumi.yaml", f"{{name: {name}, runtime: nodejs}}")
+        repo.write(f"infra/{name}/package.json", '{"dependencies": {"@shop/tags": "*"}}')
+        repo.write(f"infra/{name}/index.ts", f'import {{ tags }} from "@shop/tags";\n{program}')
+        for stack in ("staging", "production"):
+            repo.write(f"infra/{name}/Pulumi.{stack}.yaml", "")
+    proposed, settings, fileless = re.findall(r"```yaml\n(.*?)```", DOC, re.DOTALL)
+
+    repo.cli("init")
+
+    assert config_of(repo) == yaml.safe_load(proposed)
+    repo.write(".pulumi-pipeline.yaml", proposed + settings)
+    listed = repo.inv("list")
+    assert (f"$ inv list\n{listed.stdout}```" in DOC, listed.stderr) == (True, "")
+    repo.write(".pulumi-pipeline.yaml", proposed + fileless)
+    assert "apps/qa" in repo.listed()
 
 
 @both_backends
