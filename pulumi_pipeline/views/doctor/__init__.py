@@ -1,4 +1,4 @@
-"""The checks of `doctor`. They only read, and what one couldn't see it reports as unchecked."""
+"""The checks of `doctor`. They change nothing, and report what they couldn't see as unchecked."""
 
 from pulumi_pipeline.deployed.deployed import Deployed
 from pulumi_pipeline.model.request import Selection

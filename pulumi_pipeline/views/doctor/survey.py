@@ -1,4 +1,4 @@
-"""One reading of the backends and states, for all of the checks."""
+"""Reads the backends and states once, for all of the checks."""
 
 from collections.abc import Collection, Iterable
 
@@ -22,7 +22,7 @@ from pulumi_pipeline.workspace.pipeline import Pipeline
 
 
 class State(Struct, frozen=True):
-    """All that is kept of a state, so that only the few being read are in memory whole."""
+    """What the checks need of a state. The rest is dropped, to keep memory use low."""
 
     unfinished: tuple[str, ...]
     references: tuple[str, ...]
@@ -43,7 +43,11 @@ class Backend(Struct, frozen=True):
 
 
 class Survey:
-    """Cycles and shared resources cross scopes, so the `compared` stacks are more than the selected."""
+    """The listings and states that the checks share.
+
+    `stacks` are the selected ones. `compared` adds those of other scopes, since cycles and shared resources
+    cross scopes.
+    """
 
     def __init__(self, pipeline: Pipeline, selection: Selection, steps: Collection[str]) -> None:
         self.pipeline = pipeline
@@ -56,7 +60,7 @@ class Survey:
         named = {*steps, *named_steps(pipeline.index, Selection(stacks=selection.stacks))} if steps else ()
         self.compared = [stack for stack in pipeline.stacks.values() if stack.id in named]
 
-        groups = by_backend([*self.compared, *_stand_ins(self.projects, self.compared)])
+        groups = by_backend([*self.compared, *_placeholder_stacks(self.projects, self.compared)])
         listings = parallel_map(self._list, groups)
         self.backends = list(map(Backend, groups, listings))
         self.states: dict[str, State] = {}
@@ -83,8 +87,8 @@ class Survey:
         return [stack for stack in backend.stacks if stack.id in self.steps]
 
 
-def _stand_ins(projects: list[Project], stacks: list[Stack]) -> list[Stack]:
-    """A nameless stack for each project that has no stack file left, by which to reach its backend."""
+def _placeholder_stacks(projects: list[Project], stacks: list[Stack]) -> list[Stack]:
+    """Make a nameless stack for each project that has no stack file, so that its backend is listed too."""
     scopes, reached = {stack.scope for stack in stacks}, set(map(backend_identity, stacks))
     nameless = (Stack(project.scope, "", project) for project in projects if project.scope not in scopes)
     # Where `settings` choose each stack's backend, a project alone has none.
