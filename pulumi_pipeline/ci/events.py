@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from pulumi_pipeline.model.errors import PipelineError, explaining
 
 System = Literal["github", "gitlab"]
-Kind = Literal["pull-request", "fork", "merge-queue", "closed", "merge", "schedule", "manual", "other-branch"]
+Kind = Literal["pull-request", "fork", "merge-queue", "closed", "merge", "schedule", "manual", "other"]
 
 _USE_THE_FILE = "Run it from the file that `pulumi-pipeline init --ci {}` writes."
 
@@ -113,7 +113,7 @@ def _on_github() -> Event:
     default = ref.removeprefix("refs/heads/") if name == "schedule" else ""
     event = Event(
         system="github",
-        kind="other-branch",
+        kind="other",
         api_url=_required("GITHUB_API_URL"),
         repository=repository,
         run=run,
@@ -125,6 +125,8 @@ def _on_github() -> Event:
     )
     if name == "pull_request" and (pull := payload.pull_request):
         is_fork = pull.head.repo is None or pull.base.repo is None or pull.head.repo.id != pull.base.repo.id
+        if is_fork and pull.state == "closed":
+            return event
         return replace(
             event,
             kind="fork" if is_fork else "closed" if pull.state == "closed" else "pull-request",
@@ -155,7 +157,7 @@ def _on_gitlab() -> Event:
     source, given = _required("CI_PIPELINE_SOURCE"), os.environ.get
     event = Event(
         system="gitlab",
-        kind="other-branch",
+        kind="other",
         api_url=_required("CI_API_V4_URL"),
         repository=given("CI_MERGE_REQUEST_PROJECT_ID") or _required("CI_PROJECT_ID"),
         run=_required("CI_JOB_ID"),

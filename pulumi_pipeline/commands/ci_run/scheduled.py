@@ -40,7 +40,7 @@ def update_issues(job: Job, report: Report) -> None:
     for step in report.steps:
         existing = issues.pop(drift_marker(step.id), [])
         if step.has_drifted:
-            # With no time or commit in it, the text changes only when the drift does.
+            # The time and the commit are left out, or every check would edit the issue.
             title, body = drift_issue(
                 step.id, replace(narrowed(report, {step.id}), seconds=0, commit=None, notes=(), ok=False)
             )

@@ -14,8 +14,8 @@ from pulumi_pipeline.model.errors import ExitCode
 from pulumi_pipeline.render.terminal.ci_logs import annotating_errors, screen_for
 
 
-def _other_branch(job: Job) -> None:
-    job.say("This is neither a pull request nor the default branch, so there is nothing to do.")
+def _other(job: Job) -> None:
+    job.say("There is nothing to do for this event on this branch.")
 
 
 _HANDLERS: dict[Kind, Callable[[Job], None]] = {
@@ -26,7 +26,7 @@ _HANDLERS: dict[Kind, Callable[[Job], None]] = {
     "merge": applying.merge,
     "manual": applying.manual,
     "schedule": scheduled.schedule,
-    "other-branch": _other_branch,
+    "other": _other,
 }
 
 

@@ -84,10 +84,12 @@ class Forge:
     def __init__(self, repo):
         self.repo = repo
         self.pulls, self.runs, self.issues = {}, {}, []
-        # Each request as (method, path, query, body, answer).
+        # Each request that a route answered, as (method, path, query, body, answer).
         self.exchanges = []
         # Each is (method, path expression, answer, times), and comes before the routes.
         self.faults = []
+        # The `Authorization` headers of each request to either server.
+        self.authorizations = []
         self.ids = count(100)
         self._time = datetime.now(UTC).replace(microsecond=0) - timedelta(days=1)
         self._runner = None
@@ -219,11 +221,14 @@ class Forge:
         """Object storage, to which both hosts redirect. It must not get the token."""
         if TOKEN in str(headers):
             return Answer(b"The token was sent to the storage.", 400)
-        return Answer(self.stored(self.runs[int(path[1:])]))
+        return Answer(self.stored(self.runs[int(path[1:])])) if path[1:].isdecimal() else Answer(b"", 404)
 
     def _serve(self, answer_for):
+        authorizations = self.authorizations
+
         class Handler(BaseHTTPRequestHandler):
             def handle_any(self):
+                authorizations.append(self.headers.get_all("Authorization"))
                 url, size = urlsplit(self.path), int(self.headers.get("Content-Length", 0))
                 body = json.loads(self.rfile.read(size) or "null")
                 answer = answer_for(self.command, url.path, dict(parse_qsl(url.query)), body, self.headers)

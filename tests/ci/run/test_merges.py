@@ -203,3 +203,16 @@ def test_approvals_that_cannot_be_read_are_not_taken_for_none(team):
     done = team.apply(pull)
 
     assert done.code == 2 and "403" in done.text and team.repo.notes == []
+
+
+@on_gitlab
+def test_another_gates_refusal_is_not_taken_for_a_stale_plan(team):
+    freeze = 'ns = namespace(gates=[gate("freeze")(lambda plan: ["It is Friday."])], '
+    team.repo.define(STEPS.replace("ns = namespace(", freeze))
+    pull = reviewed(team, {"web.txt": "cache"})
+    team.merge(pull)
+
+    done = team.apply(pull)
+
+    assert done.code == 3 and done.report["plan"] is None and team.repo.notes == []
+    assert "It is Friday" in team.ours(pull)[-1] and "needs a person" not in team.ours(pull)[-1]

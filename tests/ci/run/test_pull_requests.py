@@ -1,9 +1,11 @@
 """The events before a merge, on the real engine."""
 
+import base64
 import json
 
 import pytest
 
+from pulumi_pipeline.repository.git import Git
 from tests.ci.hosts.forge import TOKEN, Answer
 from tests.ci.run.support import CONFIG, on_github, on_gitlab
 
@@ -180,3 +182,16 @@ def test_another_event_or_branch_runs_nothing(team, env, code, said):
     done = team.on_main("manual", env=env)
 
     assert done.code == code and said in done.text and not team.exchanges and not done.run.files
+
+
+@on_github
+def test_our_git_commands_send_the_token_to_github_alone(team, monkeypatch):
+    team.on_main("manual", env={"GITHUB_REF": "refs/heads/other"})
+    team.repo.git("config", f"http.{team.url}/.extraheader", "Authorization: stored by the checkout")
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+
+    for url in (team.url, team.storage):
+        Git(team.repo.root).ask("ls-remote", f"{url}/example/infra")
+
+    encoded = base64.b64encode(f"x-access-token:{TOKEN}".encode()).decode()
+    assert team.authorizations == [[f"Basic {encoded}"], None]

@@ -148,3 +148,13 @@ def test_one_part_of_the_schedule_failing_leaves_the_others_to_run(forge, engine
     done = forge.on_main("schedule")
 
     assert done.code == 2 and "pull-requests: read" in done.text and len(forge.issues) == 1
+
+
+def test_closing_destroys_the_sandbox(forge, engine):
+    assert forge.close(forge.open({"README.md": ""}, labels=["sandbox:dev"])).code == 0
+
+    [request] = engine.requests
+    assert (request.action, request.sandbox) == (
+        "destroy",
+        {"github": "pr-1", "gitlab": "mr-1"}[forge.system],
+    )
