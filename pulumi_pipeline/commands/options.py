@@ -53,6 +53,9 @@ REMOVE = Option("remove", "Also remove the emptied stack from the backend. Its f
 VERBOSE = Option("verbose", "Log each command, decision and ignored error on stderr.")
 DRY = Option("dry", "Stop after the plan, and change nothing.")
 
+TO = Option("to", "Go back to this commit, whose files each stack must have applied.", "one", "REF")
+RUN = Option("run", "Undo this run of `history`. It selects the run's steps.", "one", "ID")
+
 SANDBOX = Option("sandbox", "Act on this sandbox's short-lived copies of the stacks.", "one", "NAME")
 EXPIRES = Option("until", "The sandbox expires after this long, like 3d.", "one", "D")
 WHOLE_SANDBOX = Option("sandbox", "Destroy and remove all the stacks of this sandbox.", "one", "NAME")
@@ -121,6 +124,8 @@ class Options:
     deployed: bool = False
     why: str | None = None
     until: str | None = None
+    to: str | None = None
+    run: str | None = None
     limit: str | None = None
     force: bool = False
     staged: bool = False

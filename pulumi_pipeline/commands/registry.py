@@ -61,6 +61,13 @@ VERBS = {
             (*_MUTATING, o.REFRESH, o.APPROVED, o.SANDBOX, o.EXPIRES),
         ),
         Verb(
+            "revert",
+            "Deploy {what} as at the previous good apply.",
+            "verbs.revert",
+            "step",
+            (*_SELECTING, o.TO, o.RUN, *_REPORTING, *WAIVING, o.YES, o.KEEP_GOING, o.DRY, o.REFRESH),
+        ),
+        Verb(
             "refresh",
             "Record in state what the cloud holds for {what}.",
             "verbs.action",
@@ -149,7 +156,7 @@ VERBS = {
         ),
         Verb(
             "ci-run",
-            "Do what the CI event calls for: preview and comment, apply, or look for drift.",
+            "Preview, apply or find drift, as the CI event calls for.",
             "verbs.ci_run",
             "estate",
             (o.PARALLEL, o.STEP_TIMEOUT, o.SANDBOX_LIFE, o.JSON),
@@ -185,6 +192,7 @@ RESERVED_NAMES = frozenset(
 
 # What those who know Pulumi or Terraform type first. They are suggestions, never run.
 OTHER_TOOLS_VERBS = {"preview": "diff", "plan": "diff", "up": "deploy", "apply": "deploy", "ls": "list"}
+OTHER_TOOLS_VERBS |= {"rollback": "revert", "undo": "revert"}
 
 
 def carry_out(call: Call) -> int:

@@ -16,7 +16,9 @@ _KEPT = (o.APPROVED, o.SCOPES_DIR, o.STEP_TIMEOUT, o.PARALLEL, *WAIVING, o.REFRE
 
 
 def has_stopped_halfway(report: Report) -> bool:
-    began = report.action in ("deploy", "refresh", "destroy") and any(step.applied for step in report.steps)
+    began = report.action in ("deploy", "revert", "refresh", "destroy") and any(
+        step.applied for step in report.steps
+    )
     # One that was applied, and is deferred, has deletes that wait for its consumers.
     return began and any(
         step.status in ("failed", "cancelled") or (step.applied and step.status == "deferred")
@@ -35,7 +37,8 @@ def resume_advice(call: Call, python_steps: Collection[str], report: Report) -> 
         rest = command(verb, (step.id for step in left), "--exclusive", *kept, sandbox=options.sandbox)
         yield f"To continue: {rest}"
         return
-    if options.target or options.sandbox or options.expired or (is_unrecorded and not are_few):
+    is_whole = options.target or options.sandbox or options.expired or verb == "revert"
+    if is_whole or (is_unrecorded and not are_few):
         yield "To continue, run the same command again."
         return
     flags = ["--exclusive", *kept] if options.exclusive else kept

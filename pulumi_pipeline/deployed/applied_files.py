@@ -61,7 +61,9 @@ class AppliedFiles:
             return self._work_tree
 
     def digests(self, stack: Stack, *, afresh: bool = False) -> Digests:
-        """Of the step's files in the work tree."""
+        """Return the digests of the step's files in the work tree, or in the commit that it is pinned to."""
+        if stack.pin:
+            return stack.pin.digests
         is_stale = afresh and self._has_moved(stack)
         with self._lock:
             if is_stale:
@@ -94,6 +96,8 @@ class AppliedFiles:
 
         Only now can that be told: `watch`, the layout and those files may all change.
         """
+        if stack.pin:
+            return stack.pin.commit
         with self._lock:
             now, head = self.work_tree(), self._head
         if head is None or applied != self.digests(stack):
@@ -104,8 +108,10 @@ class AppliedFiles:
         is_same = all(map(self._pipeline.is_ours, edited))
         return head if is_same and self._is_same_config(stack, applied, committed.digests(stack)) else None
 
-    def subject(self) -> str:
-        """Of HEAD as the work tree was last read."""
+    def subject(self, stack: Stack | None = None) -> str:
+        """Return the subject of HEAD as the work tree was last read, or of the stack's pinned commit."""
+        if stack and stack.pin:
+            return f"Back to: {self._subject_of(stack.pin.commit)}"
         return self._subject_of(self._head or "HEAD")
 
     def applied_digests(self, stack: Stack, update: Update) -> Digests | None:

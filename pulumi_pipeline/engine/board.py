@@ -117,7 +117,7 @@ def report_of(
 ) -> Report:
     git = context.pipeline.git
     report = Report(
-        action=context.request.action,
+        action=context.request.verb,
         ok=False,
         commit=resolve(git, "HEAD") if git else None,
         seconds=context.now(),
@@ -130,6 +130,7 @@ def report_of(
         interrupted=context.interrupt.requested or any(step.state == "declined" for step in steps),
         notes=tuple(map(redact, (*notes, *cutover.notes(steps)))),
         run=context.run_id,
+        revert=context.request.revert.report if context.request.revert else None,
         why=redact(context.request.why) or None,
     )
     if context.request.in_sandbox:

@@ -62,6 +62,7 @@ def run(
     request: Request,
     listener: Listener,
     runner_for: Callable[[RunContext, str], Runner] = kinds.runner_for,
+    choice: Choice | None = None,
 ) -> Report:
     """Select, plan, gate, ask once, apply. Raises `PipelineError` only before anything was changed."""
     check_request(request, attended=listener.attended, own_gates=pipeline.extensions.gates)
@@ -71,7 +72,7 @@ def run(
         entered(pipeline, request, lambda diff: run(pipeline, diff, Listener(), runner_for)) as inside,
         closing(RunContext(inside.pipeline, inside.request, listener, interrupt)) as context,
     ):
-        return _Run(context, runner_for).carry_out(inside.choice)
+        return _Run(context, runner_for).carry_out(choice or inside.choice)
 
 
 class _Run:

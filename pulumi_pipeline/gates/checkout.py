@@ -18,6 +18,8 @@ from pulumi_pipeline.repository.holds import in_ci
 from pulumi_pipeline.repository.position import Position, read_position
 from pulumi_pipeline.steps.context import RunContext
 
+_GOING_BACK = "To go back to this commit on purpose, use `pulumi-pipeline revert --to HEAD`."
+
 
 class Checkout(Gate):
     name = "checkout"
@@ -53,7 +55,10 @@ class Checkout(Gate):
         return super().only_warns(subject) or all(map(self.is_personal, subject.steps))
 
     def _head_has_moved_for(self, step: str) -> bool:
-        """A commit on top, as a hook may make, counts only if it has someone else's edit to this step."""
+        """Tell whether HEAD has changed for a step since the run began.
+
+        A new commit on top, as a hook may make, counts only if it edits a file that the run didn't write.
+        """
         git, head = self.pipeline.git, self._head
         if git is None or head is None:
             return False
@@ -111,7 +116,7 @@ def position_objections(
         if not position.at_default_tip:
             yield Objection(
                 f"HEAD is detached, away from the tip of origin/{default or 'HEAD'}. It may be an old "
-                f"commit, which would undo later work. Run: {_to_default(position)}"
+                f"commit, which would undo later work. {_GOING_BACK} Otherwise run: {_to_default(position)}"
             )
     elif position.upstream is None:
         yield Objection(
@@ -137,7 +142,7 @@ def _branch_objections(
         distance = f"{count(position.commits_behind, 'commit')} " if position.commits_behind else ""
         yield Objection(
             f"{position.branch} is {distance}behind {position.upstream}. Applying it would undo what was "
-            "pushed since. Run: git pull"
+            f"pushed since. {_GOING_BACK} Otherwise run: git pull"
         )
     if position.ahead and must_be_pushed:
         yield Objection(

@@ -1,4 +1,4 @@
-"""`hold`: leave alone a step that someone else is working on."""
+"""`hold`: leave alone a step that someone else is working on, or that a revert has taken back."""
 
 from collections.abc import Iterable
 
@@ -7,10 +7,12 @@ from pulumi_pipeline.model.errors import PipelineError, attempt
 from pulumi_pipeline.model.request import MUTATIONS
 from pulumi_pipeline.model.wording import command
 from pulumi_pipeline.repository.git import NETWORK_TIMEOUT
-from pulumi_pipeline.repository.holding import holds_on
+from pulumi_pipeline.repository.holding import holds_on, lift_ended
 from pulumi_pipeline.repository.holds import Hold, Person, current_person
+from pulumi_pipeline.revert.holds import has_ended, has_held_files
 from pulumi_pipeline.steps.context import RunContext
 from pulumi_pipeline.system.background import in_background
+from pulumi_pipeline.system.debug_log import ignoring
 
 # A diff only mentions holds, so it doesn't wait long for them.
 _MENTION_TIMEOUT = 5.0
@@ -19,22 +21,27 @@ _MENTION_TIMEOUT = 5.0
 class Held(Gate):
     name = "hold"
     actions = ("diff", *MUTATIONS)
-    moments = ("admission", "plan", "apply")
+    moments = ("admission", "plan", "apply", "applied")
 
     def __init__(self, context: RunContext) -> None:
         super().__init__(context)
         self._is_diff = self.request.action == "diff"
+        self._timeout = NETWORK_TIMEOUT if self.request.mutates else _MENTION_TIMEOUT
+        # The holds of reverts that were found to have ended.
+        self._ended: dict[str, Hold] = {}
         # Origin is asked while the previews run.
         self._holds = in_background(self._read_all)
 
     def _read_all(self) -> dict[str, Hold] | PipelineError:
-        timeout = NETWORK_TIMEOUT if self.request.mutates else _MENTION_TIMEOUT
         try:
-            return holds_on(self.pipeline.git, self.pipeline.index.steps, timeout)
+            return holds_on(self.pipeline.git, self.pipeline.index.steps, self._timeout)
         except Exception as error:
             return error if isinstance(error, PipelineError) else PipelineError(str(error))
 
     def check(self, subject: Subject) -> Iterable[Objection] | None:
+        if subject.moment == "applied":
+            self._tidy(subject.step.id)
+            return None
         if self._is_diff != (subject.moment == "plan"):
             return None
         step, git, holds = subject.step.id, self.pipeline.git, self._holds.result()
@@ -45,7 +52,8 @@ class Held(Gate):
             holds = attempt(lambda: holds_on(git, [step]))
         hold = holds if isinstance(holds, PipelineError) else holds.get(step)
         if isinstance(hold, Hold) and git:
-            return [_objection(step, hold, current_person(git))]
+            me = current_person(git)
+            return self._after_revert(hold, me) if hold.until_changed else [_objection(step, hold, me)]
         if self._is_diff:
             return None
         if isinstance(hold, PipelineError):
@@ -54,6 +62,36 @@ class Held(Gate):
             )
             return [Objection(f"{_unread(hold)} {advice}")]
         return []
+
+    def _after_revert(self, hold: Hold, me: Person) -> list[Objection]:
+        """Judge the hold of a revert. Anyone may go further back, and nobody may deploy the reverted files.
+
+        That includes whoever reverted, and a job for the old commit that is run again after the hold's end.
+        """
+        if self.request.revert:
+            return []
+        step, deployed = hold.step, self.context.deployed
+        held = f"{step} is {hold}."
+        with self.lock:
+            if self.request.action in ("diff", "deploy") and has_held_files(deployed, hold):
+                reason = (
+                    f"{held} This checkout has the files that were reverted, and would put them back. Deploy "
+                    f"a commit that reverts or fixes them, or run: {command('release', [step], '--force')}"
+                )
+                return [Objection(reason, stops_step_alone=True)]
+            if self._ended.get(step) == hold or has_ended(deployed, hold, self._timeout):
+                self._ended[step] = hold
+                return []
+        if hold.who.is_same(me) and not me.ci:
+            return [warning(f"{held} That is you.")]
+        release = command("release", [step], "--force")
+        return [Objection(f"{held} Merge a revert or a fix, or run: {release}", stops_step_alone=True)]
+
+    def _tidy(self, step: str) -> None:
+        """Delete an ended hold once its stack has new files. Where we may not push, it stays, unheeded."""
+        if self.request.action == "deploy" and self.pipeline.git and step in self._ended:
+            with self.lock, ignoring(PipelineError, doing="deleting a hold that has ended"):
+                lift_ended(self.pipeline.git, self._ended.pop(step))
 
     def notes(self) -> Iterable[str]:
         holds = self._holds.result()

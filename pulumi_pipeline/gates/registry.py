@@ -25,6 +25,7 @@ from pulumi_pipeline.gates.team import Team
 from pulumi_pipeline.model.redaction import redact
 from pulumi_pipeline.model.report import GateResult, Verdict
 from pulumi_pipeline.moves.gate import Moves
+from pulumi_pipeline.revert.gate import Reverts
 from pulumi_pipeline.sandboxes.gate import Sandbox
 from pulumi_pipeline.steps.context import RunContext
 from pulumi_pipeline.steps.runner import Result, Snapshot, StepRun
@@ -34,6 +35,7 @@ GATES: tuple[type[Gate], ...] = (
     Checkout,
     Ownership,
     Sandbox,
+    Reverts,
     Held,
     Inputs,
     Rollback,
@@ -51,6 +53,8 @@ GATES: tuple[type[Gate], ...] = (
 )
 # These guard a stack that others rely on, which a sandbox's copy is not.
 _NOT_FOR_COPIES = (Checkout, Held, Rollback, Promotion, NewStack, Moves, OutputInUse)
+# These ask where a deploy's files come from. A revert's are in a commit that the stack has applied before.
+_NOT_FOR_REVERTS = (Checkout, Rollback, Promotion)
 WAIVABLE = tuple(gate.name for gate in GATES if gate.waivable)
 NOT_WAIVABLE = tuple(gate.name for gate in GATES if not gate.waivable)
 
@@ -60,6 +64,7 @@ class Gates:
         self._allow, self._stacks = context.request.allow, context.pipeline.stacks
         self._waived = context.waived
         gates = [gate for gate in GATES if not (context.request.in_sandbox and gate in _NOT_FOR_COPIES)]
+        gates = [gate for gate in gates if not (context.request.revert and gate in _NOT_FOR_REVERTS)]
         self._gates = [gate(context) for gate in gates if context.request.action in gate.actions]
         if context.request.action in Team.actions:
             self._gates += (Team(context, each) for each in context.pipeline.extensions.gates)

@@ -11,6 +11,7 @@ from pulumi_pipeline.gates.gate import Gate, Objection, Subject, cannot_check, w
 from pulumi_pipeline.model.errors import PipelineError, attempt
 from pulumi_pipeline.model.history import Digests, Update
 from pulumi_pipeline.model.layout import Stack
+from pulumi_pipeline.model.wording import command
 from pulumi_pipeline.repository import commits
 from pulumi_pipeline.repository.git import GitError
 from pulumi_pipeline.repository.remote import ORIGIN, fetch, list_remote, remote_url
@@ -24,7 +25,7 @@ _ASK = "Ask its author. To deploy anyway, pass: --allow rollback"
 
 
 class Unseen(Struct, frozen=True):
-    """A last update whose change wasn't found in HEAD's history."""
+    """A stack's last update, whose change wasn't found in HEAD's history."""
 
     update: Update
     descends_from_head: bool = False
@@ -67,12 +68,16 @@ def objections(step: str, unseen: Unseen | None, protected: bool) -> Iterator[Ob
     edits = " with uncommitted changes" if update.dirty else ""
     seen = f"{step} was last applied from {where}{edits}, by {update.author or 'an unknown author'}"
     undone = f"{seen}. HEAD never took that change in, so this deploy would undo it."
+    back = command("revert", [step], "--to", "HEAD")
     if unseen.on_default_branch:
-        yield Objection(f"{undone} It is on origin's default branch. Run: git pull origin HEAD")
+        yield Objection(
+            f"{undone} It is on origin's default branch. To go back on purpose, use `{back}`. "
+            "Otherwise run: git pull origin HEAD"
+        )
     elif unseen.descends_from_head:
         yield Objection(
             f"{undone} That commit is newer than HEAD. Deploy from it, or merge it first; to undo it on "
-            "purpose, pass: --allow rollback"
+            f"purpose, pass --allow rollback. If it has applied HEAD before, go back with: {back}"
         )
     elif unseen.doubt:
         yield cannot_check(f"{seen}. Whether this deploy undoes it can't be told: {unseen.doubt}", protected)
@@ -96,7 +101,7 @@ class LastUpdates:
         self._default_tip: str | None = None
 
     def unseen(self, stack: Stack) -> Unseen | None:
-        """The last update, if it applied a change that HEAD never took in."""
+        """Return the last update, if it applied a change that HEAD never took in."""
         changes = self._inventory.history(stack).changes()
         update = next((each for each in changes if each.kind == "update" or not each.targeted), None)
         if update is None or update.kind != "update" or update.digests == self._files.digests(stack):
@@ -120,13 +125,13 @@ class LastUpdates:
         return Unseen(update, commits.is_ancestor(git, "HEAD", commit), on_default, doubt)
 
     def _with_edits(self, stack: Stack, update: Update) -> Unseen | None:
-        """An update from one of HEAD's own commits, with edits. They may have been committed since."""
+        """Judge an update from one of HEAD's commits with edits, which may be committed by now."""
         if update.digests and self._search(stack, update.digests, "HEAD"):
             return None
         return Unseen(update, doubt=self._doubt(update.digests, update.commit))
 
     def _was_taken_in(self, stack: Stack, applied: Digests, commit: str | None) -> bool:
-        """As by a squash, a rebase or a cherry-pick."""
+        """Tell whether HEAD's history has the applied change, as by a squash, a rebase or a cherry-pick."""
         files = self._files
         if applied == files.digests(stack):
             return True
@@ -145,7 +150,7 @@ class LastUpdates:
         )
 
     def _search(self, stack: Stack, applied: Digests, span: str) -> str | None:
-        """The newest commit in the span that has these files."""
+        """Return the newest commit in the span that has these files."""
         estate, files = self._pipeline.estate, self._files
         folder = estate.relative(stack.project.directory)
         elsewhere = [
@@ -179,7 +184,7 @@ class LastUpdates:
         return commits.resolve(git, update.commit)
 
     def _fetch_origin(self) -> None:
-        """Once in a run. A shallow clone stays so, and gets only the default branch."""
+        """Fetch origin's branches, once in a run. A shallow clone gets only the default branch."""
         git = self._files.git
         with suppress(GitError):
             if not self._has_fetched and remote_url(git):

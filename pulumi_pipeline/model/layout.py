@@ -7,6 +7,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from pulumi_pipeline.model.errors import PipelineError
+from pulumi_pipeline.model.history import Digests
 from pulumi_pipeline.model.sandbox import Copy
 
 
@@ -44,6 +45,14 @@ class RetryPolicy(Struct, frozen=True):
     on: tuple[str, ...] = ()
 
 
+class Pin(Struct, frozen=True):
+    """Says that a stack's files are those of an old commit, checked out at `root`."""
+
+    commit: str
+    digests: Digests
+    root: Path
+
+
 class Stack(Struct, frozen=True):
     """One stack, with the `settings` that apply to it."""
 
@@ -60,6 +69,7 @@ class Stack(Struct, frozen=True):
     policy_packs: tuple[Path, ...] = ()
     # A sandbox's copy has a name of its own, and its base's id and file.
     sandbox: Copy | None = None
+    pin: Pin | None = None
 
     @property
     def scope(self) -> str:

@@ -1,6 +1,7 @@
 """What a run reports. These types are the JSON report, and give its schema: only add to them."""
 
 from collections.abc import Iterator
+from datetime import datetime
 from typing import Any, Literal
 
 from msgspec import Struct
@@ -13,7 +14,7 @@ REPORT_MARK = "pulumi-pipeline report"
 STACK_TYPE = "pulumi:pulumi:Stack"
 PROVIDER_TYPE_PREFIX = "pulumi:providers:"
 
-Action = Literal["diff", "deploy", "refresh", "destroy", "drift", "exec", "install"]
+Action = Literal["diff", "deploy", "refresh", "destroy", "drift", "exec", "install", "revert"]
 Operation = Literal["create", "import", "update", "replace", "delete", "forget", "move", "restore", "unknown"]
 Status = Literal["ok", "failed", "refused", "deferred", "skipped", "cancelled"]
 Verdict = Literal["passed", "warned", "waived", "refused"]
@@ -171,6 +172,22 @@ class StepReport(Struct, frozen=True, kw_only=True):
         return bool(self.drift and (self.drift.changed or self.drift.deleted))
 
 
+class RevertedStep(Struct, frozen=True):
+    """The apply that a stack goes back to."""
+
+    id: str
+    commit: str
+    subject: str
+    applied: datetime
+
+
+class RevertReport(Struct, frozen=True):
+    """`python_steps` were selected, or run with these stacks, and aren't undone."""
+
+    steps: tuple[RevertedStep, ...] = ()
+    python_steps: tuple[str, ...] = ()
+
+
 class Report(Struct, frozen=True, kw_only=True):
     schema: int = REPORT_SCHEMA
     action: Action
@@ -186,6 +203,11 @@ class Report(Struct, frozen=True, kw_only=True):
     # The run's id, as `history` lists it, and the reason that `--why` gave for its waivers.
     run: str | None = None
     why: str | None = None
+    revert: RevertReport | None = None
+
+    @property
+    def deploys(self) -> bool:
+        return self.action in ("deploy", "revert")
 
     def all_gates(self) -> Iterator[tuple[StepReport | None, GateResult]]:
         yield from ((None, gate) for gate in self.gates)

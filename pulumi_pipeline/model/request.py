@@ -4,9 +4,9 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from pulumi_pipeline.model.report import Action, Report
+from pulumi_pipeline.model.report import Action, Report, RevertReport
 
-MUTATIONS: tuple[Action, ...] = ("deploy", "refresh", "destroy", "exec")
+MUTATIONS: tuple[Action, ...] = ("deploy", "refresh", "destroy", "exec", "revert")
 
 
 class Selection(Struct, frozen=True, kw_only=True):
@@ -29,6 +29,16 @@ class Selection(Struct, frozen=True, kw_only=True):
     @property
     def is_empty(self) -> bool:
         return not (self.stacks or self.steps or self.all or self.changed or self.pending)
+
+
+class Revert(Struct, frozen=True):
+    """What a revert has worked out before it enters the engine, where it is a deploy of old files."""
+
+    report: RevertReport
+    # By step, why it can't go back.
+    refusals: dict[str, str]
+    # By step, the `type::name` of each resource that has moved into or out of it since.
+    moved: dict[str, frozenset[str]]
 
 
 class Request(Struct, frozen=True, kw_only=True):
@@ -64,6 +74,13 @@ class Request(Struct, frozen=True, kw_only=True):
     report_files: tuple[Path, ...] = ()
     # Where this run prints. If that is a file, `checkout` overlooks it too.
     output_descriptors: tuple[int, ...] = (1, 2)
+
+    revert: Revert | None = None
+
+    @property
+    def verb(self) -> Action:
+        """The action as the person asked for it, and as the report and the history name it."""
+        return "revert" if self.revert else self.action
 
     @property
     def in_sandbox(self) -> bool:

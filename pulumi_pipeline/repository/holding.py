@@ -40,7 +40,7 @@ def take(git: Git | None, steps: Sequence[str], why: str, until: datetime | None
     now = datetime.now(UTC).replace(microsecond=0)
 
     def swap(refs: RemoteRefs) -> list[Hold]:
-        held = read_holds(git, refs, steps)
+        held = {step: hold for step, hold in read_holds(git, refs, steps).items() if not hold.until_changed}
         in_the_way = [hold for hold in held.values() if not hold.who.is_same(me)]
         if not (in_the_way or dry):
             since = {step: held[step].since if step in held else now for step in steps}
@@ -72,6 +72,30 @@ def lift(
         return [held[step] for step in going if step in held], []
 
     return _change(git, swap)
+
+
+def set_revert_hold(git: Git, step: str, hold: Hold | None) -> Hold | None:
+    """Set or lift the hold of a revert. Return a person's hold that is there instead, which is left alone."""
+
+    def swap(refs: RemoteRefs) -> Hold | None:
+        held = read_holds(git, refs, [step]).get(step)
+        if held and not held.until_changed:
+            return held
+        if hold or held:
+            swap_holds(git, refs, {step: hold})
+        return None
+
+    return _change(git, swap)
+
+
+def lift_ended(git: Git, hold: Hold) -> None:
+    """Lift this very hold, unless another has taken its place."""
+
+    def swap(refs: RemoteRefs) -> None:
+        if read_holds(git, refs, [hold.step]).get(hold.step) == hold:
+            swap_holds(git, refs, {hold.step: None})
+
+    _change(git, swap)
 
 
 def _change(git: Git, swap: Callable[[RemoteRefs], T]) -> T:

@@ -58,6 +58,8 @@ class Hold(Struct, frozen=True, kw_only=True):
     why: str
     since: _Time
     until: _Time | None = None
+    # For the hold of a revert: it ends once the default branch has other files for the step than this commit.
+    until_changed: str | None = None
 
     @property
     def expired(self) -> bool:

@@ -77,7 +77,7 @@ class RunContext:
         by = self.deployer.encode(errors="replace").decode()[:100]
         pull_requests, approvers = " ".join(self.request.pull_requests), " ".join(self.request.approvers)
         return RunMark(
-            self.run_id, self.request.action, by, waived, pull_requests=pull_requests, approvers=approvers
+            self.run_id, self.request.verb, by, waived, pull_requests=pull_requests, approvers=approvers
         ).stamp()
 
     def readers(self) -> Readers:

@@ -14,8 +14,8 @@ from pulumi_pipeline.model.ids import scope_of, stack_of
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.redaction import redact
 from pulumi_pipeline.pulumi_cli.cli import check_login, find_pulumi
-from pulumi_pipeline.repository.holding import holds_on
 from pulumi_pipeline.repository.holds import Hold
+from pulumi_pipeline.revert.holds import holds_in_force
 from pulumi_pipeline.sandboxes.search import Sandbox, find_sandboxes
 from pulumi_pipeline.system.parallel import parallel_map
 from pulumi_pipeline.workspace.discovery.estate import Estate
@@ -86,7 +86,7 @@ def read_status(deployed: Deployed, steps: Sequence[str], notes: Sequence[str] =
         if isinstance(row, PipelineError):
             row = replace(_row(stack.id, "unknown"), error=redact(str(row)))
         rows[stack.id] = row
-    holds = attempt(lambda: holds_on(pipeline.git, steps))
+    holds = attempt(lambda: holds_in_force(deployed, steps))
     holds_error = redact(holds.message) if isinstance(holds, PipelineError) else None
     held = holds if isinstance(holds, dict) else {}
     return Status(

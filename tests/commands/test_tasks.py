@@ -35,7 +35,7 @@ def tasks_in(run):
 
 def test_each_level_has_its_tasks_and_only_its_flags(repo):
     repo.lay_out("apps/web/dev")
-    actions = {"diff", "deploy", "refresh", "destroy", "install", "outputs", "exec"}
+    actions = {"diff", "deploy", "revert", "refresh", "destroy", "install", "outputs", "exec"}
     of_scope = actions | {"list", "graph", "doctor", "drift"}
 
     assert tasks_in(repo.inv("--list")) == {

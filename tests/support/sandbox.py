@@ -28,7 +28,7 @@ PRELUDE = (
     "import pulumi\nfrom pulumi import export\nfrom folder_cloud import Group, Thing, previewing, reads\n"
     "from folder_sdk import Item, Package, Provider, lookup\n"
 )
-ACTIONS = {"diff", "deploy", "refresh", "destroy", "drift"}
+ACTIONS = {"diff", "deploy", "refresh", "destroy", "drift", "revert"}
 _INHERITED = ("PATH", "LANG", "TMPDIR", "LD_LIBRARY_PATH", "SSL_CERT_FILE")
 _PHRASE = "for-tests"
 _NO_HOUSEKEEPING = "[maintenance]\nauto = false\n[receive]\nautogc = false\n"

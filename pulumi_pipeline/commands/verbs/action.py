@@ -15,6 +15,7 @@ from pulumi_pipeline.commands.requests import request_of
 from pulumi_pipeline.commands.resume import has_stopped_halfway, resume_advice
 from pulumi_pipeline.engine.run import run as run_engine
 from pulumi_pipeline.model.errors import ExitCode, PipelineError
+from pulumi_pipeline.model.listener import Listener
 from pulumi_pipeline.model.report import Report
 from pulumi_pipeline.model.request import Request
 from pulumi_pipeline.render.markdown.comment import markdown
@@ -41,7 +42,10 @@ def run(call: Call) -> ExitCode:
 
 
 def perform(
-    call: Call, request: Request, amend: Callable[[Report], Report] = lambda report: report
+    call: Call,
+    request: Request,
+    amend: Callable[[Report], Report] = lambda report: report,
+    run: Callable[[Pipeline, Request, Listener], Report] = run_engine,
 ) -> ExitCode:
     """Run the engine, show its progress and publish its report.
 
@@ -60,7 +64,7 @@ def perform(
             pipeline = call.load()
             view = ReportView(screen.width, detail=options.detail, show_providers=options.show_providers)
             with closing(progress_for(screen, view)) as progress:
-                report = amend(run_engine(pipeline, request, progress))
+                report = amend(run(pipeline, request, progress))
             screen.show(view.ending(report))
             if has_stopped_halfway(report):
                 for line in resume_advice(call, pipeline.python, report):

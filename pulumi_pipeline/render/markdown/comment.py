@@ -20,6 +20,7 @@ from pulumi_pipeline.render.phrases import (
     tally,
 )
 from pulumi_pipeline.render.plan.groups import groups_of
+from pulumi_pipeline.render.reverts import LOST, destinations, what_is_lost
 from pulumi_pipeline.render.views.graph import flowchart
 
 # GitHub takes 65,536 characters. The rest is room for a line of the poster's own.
@@ -111,6 +112,7 @@ class _Document:
             f"<!-- {REPORT_MARK} -->",
             f"### {'' if report.ok else '❌ '}{self._warning()}{prose(outcome(report))}",
             _caution(len(self.grave), room.grave),
+            *_revert(report),
             _totals(report),
             f"#### Deletes and replaces\n\n{grave}" if grave else "",
             *_failures(steps, room),
@@ -123,6 +125,11 @@ class _Document:
             "" if room.in_full else _LEFT_OUT,
         ]
         return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def _revert(report: Report) -> list[str]:
+    lost = "\n".join(f"- {prose(sentence)}" for sentence in what_is_lost(report))
+    return [f"#### {LOST}\n\n{lost}" if lost else "", *map(prose, destinations(report))]
 
 
 def _caution(total: int, named: int) -> str:

@@ -20,6 +20,7 @@ from pulumi_pipeline.render.phrases import (
     page_of,
     tally,
 )
+from pulumi_pipeline.render.reverts import LOST, destinations, what_is_lost
 from pulumi_pipeline.render.terminal.changes import change_lines
 from pulumi_pipeline.render.views.outputs import changed_outputs
 
@@ -87,6 +88,10 @@ class ReportView:
             )
         if where := organizations(report):
             yield from paragraph(where, self._width, style="dim")
+        if lost := list(what_is_lost(report)):
+            yield from ([(LOST, "bold red")], *self._prose(*lost), "")
+        for sentence in destinations(report):
+            yield from paragraph(sentence, self._width, style="cyan")
         yield from self._overview(report)
         yield from change_lines(report, self._width, detail=self._detail, show_providers=self._show_providers)
         if sum(bool(tally(step.resources)) for step in report.steps) > 1:
@@ -136,7 +141,7 @@ class ReportView:
             if step.applied and not step.error and (page := page_of(step)):
                 yield ["    ", (page, "dim")]
             grave = [change for change in step.resources if step.applied and change.destructive]
-            for change in gravest_first(grave) if report.action == "deploy" else ():
+            for change in gravest_first(grave) if report.deploys else ():
                 yield ["    ", (f"{_DONE[change.op]} {change.name}", "bold red"), "  ", (change.type, "dim")]
             if step.unplanned:
                 done = some((f"{change.op} {change.name}" for change in gravest_first(step.unplanned)), 20)

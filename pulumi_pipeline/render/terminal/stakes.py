@@ -27,7 +27,7 @@ def stakes(plan: Report, width: int | None) -> Iterator[Line]:
     for step in sorted(steps, key=lambda step: step.protected):
         if plan.action == "destroy" and step.resources:
             yield from paragraph(f"{_name(step)}: {counted(step.resources)}", width, "  ", "bold red")
-        for op in GRAVE if plan.action == "deploy" else ():
+        for op in GRAVE if plan.deploys else ():
             grave = [each for each in gravest_first(step.resources) if each.op == op]
             if grave:
                 text = f"{op.upper()} in {_name(step)}: {', '.join(map(_resource, grave))}"

@@ -29,7 +29,7 @@ def output_rows(outputs: Mapping[str, Any]) -> Iterator[list[Part]]:
 def changed_outputs(report: Report) -> Iterator[Line]:
     """What a deploy ends with."""
     steps = [step for step in report.steps if step.applied and step.outputs.names]
-    if report.action != "deploy" or not steps:
+    if not (report.deploys and steps):
         return
     yield ""
     yield [("Changed outputs", "bold")]

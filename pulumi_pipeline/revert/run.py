@@ -1,0 +1,139 @@
+"""Turns a revert into an ordinary deploy, on a pipeline in which each stack has its old files.
+
+Everything else in that pipeline is today's: the config, the gates and hooks of `tasks.py`, and the backends.
+"""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from pulumi_pipeline.deployed.deployed import Deployed
+from pulumi_pipeline.engine.run import run as run_engine
+from pulumi_pipeline.engine.selector import Choice
+from pulumi_pipeline.engine.validate import check_request
+from pulumi_pipeline.model.errors import PipelineError, attempt
+from pulumi_pipeline.model.ids import literal_pattern
+from pulumi_pipeline.model.layout import Stack
+from pulumi_pipeline.model.listener import Listener
+from pulumi_pipeline.model.redaction import redact
+from pulumi_pipeline.model.report import Report, RevertedStep, RevertReport
+from pulumi_pipeline.model.request import Request, Revert, Selection
+from pulumi_pipeline.moves.entries import moves
+from pulumi_pipeline.pulumi_cli.event_types import short_name
+from pulumi_pipeline.repository import commits
+from pulumi_pipeline.revert.checkouts import Checkouts
+from pulumi_pipeline.revert.holds import Holder
+from pulumi_pipeline.revert.runner import RevertRunner
+from pulumi_pipeline.revert.targets import Target, Targets, choose
+from pulumi_pipeline.steps.context import RunContext
+from pulumi_pipeline.steps.runner import Runner
+from pulumi_pipeline.system.debug_log import ignoring
+from pulumi_pipeline.system.interrupt import Interrupt
+from pulumi_pipeline.workspace.config.file import load_config
+from pulumi_pipeline.workspace.config.keys import CONFIG_FILE, Config
+from pulumi_pipeline.workspace.pipeline import Pipeline
+
+
+def revert(
+    pipeline: Pipeline, request: Request, listener: Listener, *, to: str | None = None, run: str | None = None
+) -> Report:
+    """Deploy the selected stacks as they were: at their previous good applies, at `to`, or before `run`.
+
+    Like the engine, it raises `PipelineError` only before anything was changed.
+    """
+    if to and run:
+        raise PipelineError("--to was given together with --run.", "Give one or the other.")
+    if run and request.selection.is_empty:
+        request = replace(request, selection=replace(request.selection, all=True))
+    check_request(request, attended=listener.attended, own_gates=pipeline.extensions.gates)
+    deployed = Deployed.for_request(pipeline, request)
+    pipeline = deployed.pipeline
+    with closing(Checkouts(pipeline, deployed.files.git)) as checkouts:
+        with Interrupt().listening() as interrupt:
+            targets = choose(deployed, request.selection, to, run)
+            stacks = list(_old_stacks(pipeline, targets, checkouts))
+            request = replace(request, action="deploy", revert=_described(deployed, targets))
+            interrupt.check()
+        holder = Holder(deployed)
+
+        def runner_for(context: RunContext, step: str) -> Runner:
+            target = targets.by_step.get(step)
+            undoes = target is not None and bool(target.undone)
+            stack = context.pipeline.stacks[step]
+            return RevertRunner(context, stack, checkouts.installer, holder if undoes else None)
+
+        inside = Pipeline(pipeline.estate.with_stacks(stacks), pipeline.extensions, pipeline.unnamed)
+        steps: dict[str, list[str]] = {step: [] for step in (*targets.by_step, *targets.refusals)}
+        choice = Choice(steps, targets.conditional, [*targets.notes, *checkouts.notes])
+        # The steps are chosen, and a plan must not bring in another with today's files.
+        selection = Selection(all=True, downstream=request.selection.downstream, exclusive=True)
+        report = run_engine(inside, replace(request, selection=selection), listener, runner_for, choice)
+    return replace(report, notes=(*report.notes, *map(redact, holder.notes())))
+
+
+def revert_run(pipeline: Pipeline, request: Request, report: Report, listener: Listener) -> Report | None:
+    """Revert what a deploy applied, given its request and its report. Return None if it applied no stack.
+
+    The revert takes that request's waivers and limits, and asks at a terminal unless that had `yes`.
+    """
+    applied = [step.id for step in report.steps if step.applied and step.id not in pipeline.python]
+    if not applied or request.in_sandbox:
+        return None
+    selection = Selection(steps=tuple(map(literal_pattern, applied)))
+    like = replace(request, action="revert", selection=selection, approved=None, targets=(), refresh=False)
+    return revert(pipeline, like, listener, run=report.run)
+
+
+def _old_stacks(pipeline: Pipeline, targets: Targets, checkouts: Checkouts) -> Iterator[Stack]:
+    """Yield each stack with its old files. One whose files can't be had joins the refusals."""
+    for step, target in list(targets.by_step.items()):
+        stack = attempt(partial(checkouts.stack_at, pipeline.stacks[step], target.commit, target.digests))
+        if isinstance(stack, PipelineError):
+            targets.refusals[step] = f"{step} can't go back to {target.commit[:7]}: {stack}"
+            del targets.by_step[step]
+        else:
+            yield stack
+
+
+def _described(deployed: Deployed, targets: Targets) -> Revert:
+    git = deployed.files.git
+    steps = (
+        RevertedStep(step, each.commit, redact(commits.subject(git, each.commit)), each.apply.time)
+        for step, each in sorted(targets.by_step.items())
+        if step not in targets.conditional
+    )
+    moved = {step: frozenset(_moved(deployed, step, each)) for step, each in targets.by_step.items()}
+    return Revert(RevertReport(tuple(steps), tuple(targets.python_steps)), targets.refusals, moved)
+
+
+def _moved(deployed: Deployed, step: str, target: Target) -> Iterator[str]:
+    """Yield the `type::name` of each resource that has moved into or out of a stack since its target.
+
+    An entry may be removed once it is done, so the config of each deploy that is undone counts too.
+    """
+
+    def resources(config: Config) -> set[str]:
+        found = attempt(lambda: moves(config, deployed.pipeline.stacks))
+        own = (
+            (each for each in found if step in (each.source, each.target)) if isinstance(found, list) else ()
+        )
+        return {
+            short_name(name) if name.startswith("urn:") else name for each in own for name in each.resources
+        }
+
+    later = [
+        _config_at(deployed, commit) for commit in {each.commit for each in target.undone if each.commit}
+    ]
+    since = set().union(*map(resources, (deployed.pipeline.config, *later)))
+    yield from since and since - resources(_config_at(deployed, target.commit))
+
+
+def _config_at(deployed: Deployed, commit: str) -> Config:
+    with tempfile.TemporaryDirectory() as folder, ignoring(PipelineError, doing="reading an old config"):
+        Path(folder, CONFIG_FILE).write_bytes(commits.content_at(deployed.files.git, commit, CONFIG_FILE))
+        return load_config(Path(folder))
+    return Config()
