@@ -13,6 +13,8 @@ from pulumi_pipeline.model.values import Values, shown
 from pulumi_pipeline.steps.context import RunContext
 from pulumi_pipeline.steps.python.calls import step_context
 
+_PLAN_ACTIONS: dict[str, team_gate.PlanAction] = {"destroy": "destroy", "revert": "revert"}
+
 
 class Team(Gate):
     actions = ("diff", "deploy", "destroy")
@@ -28,7 +30,7 @@ class Team(Gate):
         step = subject.step
         if step.state != "planned":
             return None
-        action: team_gate.PlanAction = "destroy" if self.request.action == "destroy" else "deploy"
+        action = _PLAN_ACTIONS.get(self.request.verb, "deploy")
         plan = team_gate.Plan(StepId(step.id), tuple(_resources(step.plan or Plan())), action)
         called = step_context(self.context, step.id, step.runner.place, "diff")
         found: list[Objection] = []

@@ -159,3 +159,17 @@ def test_it_is_asked_about_a_destroy(estate):
     assert run.reasons("freeze").startswith("No destroy today: [('delete', 'web')]\n")
     assert estate.cli("app destroy dev --yes --allow freeze").gates_that("waived") == {"freeze"}
     assert estate.cloud.objects == set()
+
+
+def test_it_is_asked_about_a_revert(estate):
+    estate.add_scope("app", 'Item("web", name="web", size=1)', vault=True)
+    estate.deploy()
+    estate.set_program("app", 'Item("web", name="web", size=2)')
+    estate.deploy()
+    estate.set_tasks(FREEZE)
+    estate.cloud.forget_calls()
+
+    run = estate.cli("app revert dev --yes")
+
+    assert (run.code, run.refused_by, estate.cloud.mutations) == (3, {"freeze"}, [])
+    assert run.reasons("freeze").startswith("No revert today: [('update', 'web')]\n")
