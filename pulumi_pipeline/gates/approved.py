@@ -28,12 +28,12 @@ class Approved(Gate):
 
 
 def left_out(reviewed: Report) -> set[str]:
-    """The steps that the review showed would not run."""
+    """Return the steps that the review showed would not run."""
     return {step.id for step in reviewed.steps if _is_left_out(step)}
 
 
 def _is_left_out(reviewed: StepReport) -> bool:
-    """One that only has no diff is skipped, yet runs."""
+    """Tell whether a reviewed step would not run. One that was skipped only for having no diff still runs."""
     return reviewed.status == "skipped" and not reviewed.no_action
 
 
@@ -61,7 +61,7 @@ def objections(reviewed: StepReport, now: StepReport) -> Iterator[Objection]:
 
 
 def beyond(reviewed: StepReport, now: StepReport) -> Iterator[str]:
-    """Each way in which one plan does more than another."""
+    """Describe each way in which a step's plan now does more than the reviewed one."""
     for change, excess in excesses(reviewed.resources, as_seen_by(reviewed, now.resources)):
         yield f"{change.op} {change.name} ({change.type}){excess}"
     yield from _outputs_beyond(reviewed.outputs, now.outputs)
@@ -70,7 +70,7 @@ def beyond(reviewed: StepReport, now: StepReport) -> Iterator[str]:
 def excesses(
     reviewed: Iterable[ResourceChange], now: Iterable[ResourceChange]
 ) -> Iterator[tuple[ResourceChange, str]]:
-    """The changes that no reviewed one covers, each with how."""
+    """Yield each change that no reviewed one covers, with words that say what more it does."""
     by_urn = grouped((change.urn, change) for change in reviewed)
     masked = [urn for urn in by_urn if SECRET in urn]
     for change in now:
@@ -82,7 +82,10 @@ def excesses(
 
 
 def as_seen_by(reviewed: StepReport, changes: Iterable[ResourceChange]) -> Iterator[ResourceChange]:
-    """A report of the first release shows no options. A safeguard that is dropped still counts."""
+    """Strip changes of the details that the reviewed report couldn't show, so that the two compare.
+
+    A report of the first release has no options. Turning off a safeguard, such as `protect`, is still kept.
+    """
     if reviewed.shows_options:
         yield from changes
         return
@@ -93,9 +96,12 @@ def as_seen_by(reviewed: StepReport, changes: Iterable[ResourceChange]) -> Itera
 
 
 def _excess(reviewed: ResourceChange, now: ResourceChange) -> str | None:
-    if now.old_copy and reviewed.op == "replace" and reviewed.id in (None, now.id):
+    # A report masks secrets, in ids and paths too.
+    """Say what a change does beyond the reviewed one, or return None if it does no more."""
+    is_same_object = reviewed.id is None or admits(reviewed.id, now.id)
+    if now.old_copy and reviewed.op == "replace" and is_same_object:
         return None
-    if now.old_copy and reviewed.id not in (None, now.id):
+    if now.old_copy and not is_same_object:
         return ", another old copy than the review showed"
     if now.op != reviewed.op and now.op not in _LESSER.get(reviewed.op, ()):
         return f", where the review showed {reviewed.op}"
@@ -104,12 +110,13 @@ def _excess(reviewed: ResourceChange, now: ResourceChange) -> str | None:
     if reviewed.retained and now.op == "replace" and not now.retained:
         return ", and the old one is no longer kept"
     for name, value in now.options.items():
-        if reviewed.options.get(name, ...) != value:
+        if name not in reviewed.options or not admits(reviewed.options[name], value):
             return f", which also changes the option {name}"
     for name in sorted(reviewed.options.keys() - now.options.keys()) if now.op in _NEW else ():
         return f", now without the option {name}"
-    for path in set(now.changed_secrets) - set(reviewed.changed_secrets) - set(reviewed.properties):
-        if not admits(reviewed.values.get(str(parse_path(path)[0])), ...):
+    for path in set(now.changed_secrets) - set(reviewed.properties):
+        is_reviewed = any(admits(each, path) for each in reviewed.changed_secrets)
+        if not is_reviewed and not admits(reviewed.values.get(str(parse_path(path)[0])), ...):
             return f", which also changes the secret {path}"
     for name in now.properties:
         if name not in reviewed.properties:

@@ -1,7 +1,7 @@
 """Takes known secrets out of a step's report. Pulumi misses those that a program has unwrapped.
 
-The engine hands on no report that hasn't been through here. A view cuts, quotes and compares values, and a
-part of a secret can no longer be found.
+The engine masks every report before it hands it on, because a view cuts and quotes values, and a part of a
+secret is no longer recognised.
 """
 
 import json
@@ -20,19 +20,19 @@ _FROM_VALUES = ("urn", "name", "id", "changed_secrets")
 
 
 def masked(step: StepReport) -> StepReport:
-    """Its errors, reasons and notes were masked as they were made."""
-    return cast(StepReport, _changes_in(step))
+    """Mask the step's resources and outputs. Its errors, reasons and notes were masked as they were made."""
+    return cast(StepReport, _with_masked_changes(step))
 
 
-def _changes_in(part: Any) -> Any:
+def _with_masked_changes(part: Any) -> Any:
     if isinstance(part, ResourceChange | OutputChanges):
-        return _one(part)
+        return _masked_change(part)
     if isinstance(part, Struct):
-        return replace(part, **{name: _changes_in(each) for name, each in asdict(part).items()})
-    return tuple(map(_changes_in, part)) if isinstance(part, tuple) else part
+        return replace(part, **{name: _with_masked_changes(each) for name, each in asdict(part).items()})
+    return tuple(map(_with_masked_changes, part)) if isinstance(part, tuple) else part
 
 
-def _one(change: ResourceChange | OutputChanges) -> Struct:
+def _masked_change(change: ResourceChange | OutputChanges) -> Struct:
     # Most hold none, and one search of the whole is far quicker than one for each value.
     whole = json.dumps(msgspec.to_builtins(change))
     if without_known_secrets(whole) == whole:
@@ -40,17 +40,18 @@ def _one(change: ResourceChange | OutputChanges) -> Struct:
     fields = {}
     for field, content in asdict(change).items():
         if isinstance(content, dict):
-            fields[field] = {name: _value(each) for name, each in content.items()}
+            fields[field] = {name: masked_value(each) for name, each in content.items()}
         elif field in _FROM_VALUES:
-            fields[field] = _value(content)
+            fields[field] = masked_value(content)
     return replace(change, **fields)
 
 
-def _value(value: Any) -> Any:
+def masked_value(value: Any) -> Any:
+    """Mask known secrets in the texts, numbers and keys of a value that a report may hold."""
     if isinstance(value, dict):
-        return {without_known_secrets(key): _value(item) for key, item in value.items()}
+        return {without_known_secrets(key): masked_value(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return type(value)(map(_value, value))
+        return type(value)(map(masked_value, value))
     text = text_of(value)
     clean = without_known_secrets(text)
     return value if clean == text else clean

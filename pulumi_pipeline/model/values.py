@@ -51,8 +51,47 @@ def remember_secrets(value: Any, but: Any = ()) -> None:
         remember_secret(text)
 
 
+def remember_resource_secrets(inputs: Values, outputs: Values) -> None:
+    """Mask a resource's secrets from now on, and each plain input whose output is a secret.
+
+    A provider may make a whole output secret because a part of its input is. The other parts stay public.
+    """
+    remember_secrets(list(secret_leaves(dict(inputs))))
+    for name, output in outputs.items():
+        given = inputs.get(name)
+        if has_secret(given):
+            remember_secrets(list(secret_leaves(output)), but=without_secrets(given))
+        else:
+            remember_secrets(list(secret_leaves([output, secret_like(given, output)])))
+
+
+def secret_like(value: Any, model: Any) -> Any:
+    """Return the value with a `Secret` around each known part that is a secret in the model."""
+    if value in (None, UNKNOWN) or isinstance(value, Secret):
+        return value
+    if isinstance(model, Secret):
+        return Secret(value)
+    if isinstance(value, dict) and isinstance(model, dict):
+        return {key: secret_like(item, model.get(key)) for key, item in value.items()}
+    if isinstance(value, list) and isinstance(model, list):
+        # A provider may give a list back in another order.
+        secret_items = list(filter(has_secret, model))
+        return [reduce(secret_like, secret_items, item) for item in value]
+    return value
+
+
+def may_hold_secret(encoded: bytes) -> bool:
+    """Tell from JSON or protobuf, without decoding it, whether it may hold a secret."""
+    return _SECRET_SIGNATURE.encode() in encoded or _OUTPUT_SIGNATURE.encode() in encoded
+
+
+def wire_has_secret(value: Any) -> bool:
+    """Tell whether a value from an event or a state holds a secret, without converting it."""
+    return _SECRET_SIGNATURE in _leaves(value)
+
+
 def text_of(leaf: Any) -> str:
-    """A text or a number as a program would print it. Nothing for any other value."""
+    """Return a text or a number as a program would print it, and "" for any other value."""
     if isinstance(leaf, float) and leaf.is_integer():
         return str(int(leaf))
     return str(leaf) if isinstance(leaf, str | int | float) else ""
@@ -64,7 +103,7 @@ def _revealed(value: Any) -> Secret:
 
 
 def from_wire(value: Any, secret: Callable[[Any], Secret] = _revealed) -> Any:
-    """A value from an event, a state or the resource monitor, with each secret made a `Secret`.
+    """Convert a value from an event, a state or the resource monitor, making each secret a `Secret`.
 
     By default this process also masks each secret's text from then on.
     """
@@ -83,7 +122,7 @@ def from_wire(value: Any, secret: Callable[[Any], Secret] = _revealed) -> Any:
 
 
 def to_wire(value: Any) -> Any:
-    """A value for the resource monitor. A sealed secret can only be passed on as unknown."""
+    """Convert a value for the resource monitor. A sealed secret can only be passed on as unknown."""
 
     def convert(leaf: Any) -> Any:
         if not isinstance(leaf, Secret):
@@ -118,7 +157,7 @@ def reveal(value: Any) -> Any:
 
 
 def secret_leaves(value: Any) -> Iterator[Any]:
-    """Each single value that lies in a secret."""
+    """Yield each text, number and boolean that lies inside a secret."""
     for leaf in _leaves(value):
         if isinstance(leaf, Secret):
             yield from _leaves(reveal(leaf))
@@ -129,7 +168,10 @@ def has_secret(value: Any) -> bool:
 
 
 def has_sealed(value: Any) -> bool:
-    """Pulumi also masks the text of a secret that a program pasted into a plain string."""
+    """Tell whether Pulumi has hidden any part of the value.
+
+    That is a sealed secret, or a plain string in which it has masked secret config.
+    """
     return any(
         leaf.sealed if isinstance(leaf, Secret) else isinstance(leaf, str) and SECRET in leaf
         for leaf in _leaves(value)
@@ -144,7 +186,7 @@ def has_unknown(value: Any) -> bool:
 
 
 def unmask(masked: Any, real: Any) -> Any:
-    """A value from an event, with the real secrets put in where it had masks. They stay secrets."""
+    """Put the real values, as secrets, in place of the masks in a value from an event."""
     if isinstance(masked, dict) and isinstance(real, dict):
         return {key: unmask(item, real[key]) if key in real else item for key, item in masked.items()}
     if isinstance(masked, list) and isinstance(real, list) and len(masked) == len(real):
@@ -155,7 +197,10 @@ def unmask(masked: Any, real: Any) -> Any:
 
 
 def masked_like(value: Any, other: Any) -> Any:
-    """The value, with a secret wherever the other has one: what has become a secret was one all along."""
+    """Hide each part of the value that is a secret in the other.
+
+    A plan uses this for old values: one that has just been marked secret must not be shown a last time.
+    """
     if value is None or isinstance(value, Secret) or not has_secret(other):
         return value
     if isinstance(value, dict) and isinstance(other, dict):
@@ -181,7 +226,7 @@ def _name(item: Any) -> Any:
 
 
 def shown(value: Any) -> Any:
-    """The value as a report may hold it."""
+    """Replace secrets and unknowns with the texts that stand for them in a report."""
 
     def convert(leaf: Any) -> Any:
         if isinstance(leaf, Secret):
@@ -194,7 +239,7 @@ def shown(value: Any) -> Any:
 
 
 def without_secrets(value: Any) -> Any:
-    """The value as a hook may see it. In a list a secret becomes None, so that positions hold."""
+    """Remove the secrets, for a hook. In a list a secret becomes None, so that positions hold."""
     if isinstance(value, dict):
         return {key: without_secrets(item) for key, item in value.items() if not isinstance(item, Secret)}
     if isinstance(value, list):
@@ -203,7 +248,7 @@ def without_secrets(value: Any) -> Any:
 
 
 def admits(pattern: Any, value: Any) -> bool:
-    """Whether a shown value could turn out to be another: a secret or unknown part of it may be anything."""
+    """Tell whether a value fits one from a report, whose secret and unknown parts may be anything."""
     if pattern in (SECRET, SHOWN_UNKNOWN):
         return True
     if isinstance(pattern, dict) and isinstance(value, dict):
@@ -228,7 +273,7 @@ def _key_admitting(pattern: Values, key: str) -> str:
 
 
 def same(one: Any, other: Any) -> bool:
-    """Whether no difference can be seen. Sealed secrets look alike, and `true` is not `1`."""
+    """Tell whether two values look equal. A sealed secret equals any secret, and `true` is not `1`."""
     if isinstance(one, Secret) and isinstance(other, Secret):
         return one.sealed or other.sealed or same(one.value, other.value)
     if isinstance(one, dict) and isinstance(other, dict):

@@ -10,7 +10,7 @@ from pathlib import Path
 from subprocess import SubprocessError
 
 from pulumi_pipeline.model.layout import Stack
-from pulumi_pipeline.model.redaction import redact
+from pulumi_pipeline.model.redaction import without_url_credentials
 from pulumi_pipeline.system.debug_log import ignoring, output_of
 
 _PULUMI_CLOUD = "https://api.pulumi.com"
@@ -46,7 +46,7 @@ def backend_url(stack: Stack) -> str:
 def backend_identity(stack: Stack) -> str:
     """Return the backend's URL without credentials, spelt the same way for all its stacks."""
     folder = backend_folder(stack)
-    return f"file://{folder}" if folder else redact(backend_url(stack)).rstrip("/")
+    return f"file://{folder}" if folder else without_url_credentials(backend_url(stack)).rstrip("/")
 
 
 def backend_folder(stack: Stack) -> Path | None:

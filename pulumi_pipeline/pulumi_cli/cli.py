@@ -33,6 +33,7 @@ OLDEST_VERSION = (3, 125, 0)
 QUESTION_SECONDS = 300
 
 _INSTALL = "Install it from https://www.pulumi.com/docs/install/ and put it on PATH."
+_LONGEST_ERROR = 20_000
 _SMALLEST_BINARY = 10_000_000
 # These lock a stack and write its state, so only a second Ctrl-C cuts one short. They print no secrets.
 _WRITING = ("stack init", "stack import", "stack rm", "state ", "refresh ")
@@ -161,13 +162,12 @@ def _feed(pipe: IO[bytes], given: bytes) -> None:
 
 
 def explain(stack: Stack, text: str) -> PipelineError:
-    """The error that Pulumi's own words amount to."""
-    text = redact(text)
+    """Turn what Pulumi printed into an error of ours."""
     said = "\n".join(line for line in text.splitlines() if line.startswith(("error: ", "Error: ")))
     if re.search(r"^error: no stack named '", said, re.MULTILINE):
         return NoSuchStack(f"{stack.id} is not in the backend.")
     if RATE_LIMIT in said:
-        return throttled(said)
+        return throttled(redact(said))
     if "passphrase must be set" in said:
         return Unready(
             f"{stack.id} keeps its secrets under a passphrase, and none is set.",
@@ -185,7 +185,7 @@ def explain(stack: Stack, text: str) -> PipelineError:
         )
     if re.search(r"^error: unable to open (bucket|state directory)", said, re.MULTILINE):
         return Unready(
-            f"The backend of {stack.id} can't be opened: {said.removeprefix('error: ')}",
+            f"The backend of {stack.id} can't be opened: {redact(said.removeprefix('error: '))}",
             "Check the backend's URL and your login. A file:// folder must exist.",
         )
-    return StepFailed(text)
+    return StepFailed(redact(text)[-_LONGEST_ERROR:])

@@ -43,7 +43,7 @@ def wrap(text: str, width: int, indent: str = "", hanging: str = "") -> list[str
 
 def paragraph(text: str, width: int | None, indent: str = "", style: str = "") -> Iterator[Sequence[Part]]:
     """Prose, wrapped between words. With no width, as in a pipe, each of its lines stays whole."""
-    for line in text.split("\n"):
+    for line in redact(text).split("\n"):
         if width is None or len(indent + line) <= width:
             yield [indent, (line, style)]
             continue

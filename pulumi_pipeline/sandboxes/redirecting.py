@@ -2,20 +2,28 @@
 
 from collections.abc import Sequence
 
+from pulumi_pipeline.model.errors import StepFailed
 from pulumi_pipeline.model.layout import Stack
+from pulumi_pipeline.pulumi_cli.operations.expired_credentials import RUN_PROGRAM
 from pulumi_pipeline.pulumi_cli.operations.operate import Outcome, StepEnvironment, Verb, operate
 from pulumi_pipeline.pulumi_cli.program.hosts import host_of
 
 
 def operate_redirected(stack: Stack, verb: Verb, flags: Sequence[str], place: StepEnvironment) -> Outcome:
-    """The relay redirects a copy's references, and spares a second search for plugins. Any other stack runs
-    plainly. So does a copy with no host: `sandbox` has said what that means."""
-    is_spared = verb == "preview" and place.plugins.are_known(stack)
-    host = host_of(stack) if stack.sandbox or is_spared else None
+    """Use the relay for a preview, for `--run-program` and for a sandbox's copy. Run anything else plainly.
+
+    The relay learns the program's secrets, and redirects a copy's references. With no language host to put it
+    in front of, a copy runs plainly too: `sandbox` has said what that means.
+    """
+    host = host_of(stack) if stack.sandbox or verb == "preview" or RUN_PROGRAM in flags else None
     if host is None:
         return operate(stack, verb, flags, place)
     from pulumi_pipeline.pulumi_cli.relay.monitor import Monitor
     from pulumi_pipeline.pulumi_cli.relay.session import Relay
 
     with Relay(stack, host, place, Monitor()) as relay:
-        return operate(stack, verb, flags, place, relay.env)
+        outcome = operate(stack, verb, flags, place, relay.env)
+    may_be_the_relay = type(outcome.error) is StepFailed and not (relay.engaged or outcome.errors)
+    if may_be_the_relay and verb == "preview" and not (stack.sandbox or place.clock.should_stop):
+        return operate(stack, verb, flags, place)
+    return outcome

@@ -17,6 +17,7 @@ from pulumi_pipeline.model.errors import PipelineError, did_you_mean
 from pulumi_pipeline.model.grouping import grouped
 from pulumi_pipeline.model.ids import check_pattern, matches_any
 from pulumi_pipeline.model.layout import Stack
+from pulumi_pipeline.model.redaction import never_mask
 from pulumi_pipeline.repository.git import Git, find_root
 from pulumi_pipeline.workspace.changes.files import StepFiles
 from pulumi_pipeline.workspace.config.declared import (
@@ -53,6 +54,7 @@ class Pipeline:
         self.python = _definitions(estate, extensions.steps)
         _check_gates(extensions.gates)
         self.index = StepIndex(sorted([*self.stacks, *self.python]), estate.scopes_in_use())
+        never_mask(self._public_names())
         self.declared = [*declared_edges(self.config, self.index), *self._python_edges()]
         self.warnings = (
             *estate.warnings,
@@ -67,6 +69,16 @@ class Pipeline:
         if isinstance(hook, OutputsFile):
             hook.check(list(self.stacks))
             self._output_files = set(map(hook.path_for, self.stacks))
+
+    def _public_names(self) -> Iterator[str]:
+        """Yield each step's id, and how its log's name and its URNs spell that."""
+        for step in (*self.stacks, *self.python):
+            yield from (step, step.replace("/", "-"))
+        for stack in self.stacks.values():
+            yield from (
+                f"urn:pulumi:{stack.name}::{stack.project.name}::",
+                f"{stack.project.name}-{stack.name}",
+            )
 
     @cached_property
     def git(self) -> Git | None:

@@ -6,15 +6,20 @@ import msgspec
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from msgspec.structs import replace
 
+from pulumi_pipeline.gates.approved import beyond
 from pulumi_pipeline.model import redaction
+from pulumi_pipeline.model.errors import StepFailed
 from pulumi_pipeline.model.masking import masked
 from pulumi_pipeline.model.redaction import redact
 from pulumi_pipeline.model.report import Drift, OutputChanges, Report, ResourceChange, StepReport
 from pulumi_pipeline.model.values import admits, remember_secrets
-from pulumi_pipeline.render.lines import plain
+from pulumi_pipeline.render.lines import paragraph, plain
 from pulumi_pipeline.render.markdown.comment import markdown
 from pulumi_pipeline.render.terminal.report import ReportView
+from pulumi_pipeline.steps.stack.forecast import last_line
+from tests.support.fake_runner import Script
 
 # Every line of a secret has it, so that no spelling or part of one goes unnoticed.
 CORE = "90817263"
@@ -25,7 +30,9 @@ SECRETS = st.lists(LINE, min_size=1, max_size=3).map("\n".join) | st.sampled_fro
 
 @pytest.fixture(autouse=True)
 def forget_secrets(monkeypatch):
-    monkeypatch.setattr(redaction, "_known_secrets", ())
+    monkeypatch.setattr(redaction, "_known_secrets", {})
+    monkeypatch.setattr(redaction, "_public_names", set())
+    redaction.never_mask([])
 
 
 def step_with(value, name="db"):
@@ -47,7 +54,7 @@ def step_with(value, name="db"):
 @settings(derandomize=True, database=None, deadline=None, max_examples=60)
 @given(SECRETS)
 def test_in_every_place_and_view(secret):
-    redaction._known_secrets = ()
+    redaction._known_secrets = {}
     remember_secrets({"nested": [secret]})
     pasted = [secret, f"a {secret} z", {f"{secret}": "key"}, json.dumps({"in": secret}), repr([secret])]
 
@@ -79,3 +86,44 @@ def test_a_secret_that_is_also_one_of_our_words_breaks_no_report():
 
     assert (step.id, step.resources[0].op) == ("app/dev", "update")
     assert redact(step.resources[0].values["it"]) == "[secret] short"
+
+
+def test_a_secret_is_masked_before_it_is_cut_or_wrapped():
+    long, spaced = CORE * 48, f"{CORE} and then {CORE}"
+    remember_secrets([long, spaced])
+
+    assert last_line(StepFailed(f"Throttling: Rate exceeded for {long}")).endswith("for [secret]")
+    assert CORE not in "".join(map(plain, paragraph(f"The provider said {spaced}", 28)))
+
+
+def test_a_secret_that_pulumi_or_a_provider_cut_short():
+    remember_secrets(CORE * 48)
+
+    assert redact(f'login: "{(CORE * 48)[:150]}..."') == 'login: "[secret]..."'
+    assert redact(f"{CORE}… is too little to tell") == f"{CORE}… is too little to tell"
+
+
+@pytest.mark.parametrize("others", [0, 300])
+def test_secrets_that_overlap_among_any_number_of_others(others):
+    remember_secrets(["first-shared", "shared-second", *(f"{number:06}-other" for number in range(others))])
+
+    assert redact("a first-shared-second z first-shared") == "a [secret] z [secret]"
+
+
+def test_a_step_id_is_never_masked():
+    script = Script({"network/prod": set()})
+    script.carry_out()
+    remember_secrets("network")
+
+    assert plain("[network/prod] wrong password: network") == "[network/prod] wrong password: [secret]"
+
+
+def test_a_review_that_masks_part_of_an_id_covers_the_delete_of_that_old_copy():
+    remember_secrets(CORE)
+    step = replace(step_with("", name=f"db-{CORE}"), outputs=OutputChanges())
+    (change,) = step.resources
+    reviewed = masked(replace(step, resources=(replace(change, op="replace"),)))
+    old_copy = ResourceChange("delete", change.urn, change.type, change.name, id=change.id, old_copy=True)
+
+    assert list(beyond(reviewed, replace(step, resources=(old_copy,)))) == []
+    assert list(beyond(reviewed, replace(step, resources=(replace(old_copy, id=f"other-{CORE}"),))))

@@ -39,4 +39,4 @@ def test_an_answer_serves_only_the_same_environment_and_gos_empty_one_serves_nob
         return plugins.answer(stack, "GetRequiredPlugins", b"", lambda sent: next(hosts))
 
     assert [answer(dev), answer(dev), answer(dev)] == [b"", b"aws", b"aws"]
-    assert (plugins.are_known(qa), answer(qa)) == (False, b"gcp")
+    assert answer(qa) == b"gcp"

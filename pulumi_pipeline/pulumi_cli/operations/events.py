@@ -59,7 +59,9 @@ class Events:
         preview: bool,
         hear: Callable[[EngineStep], None] = lambda step: None,
         ended: Callable[[ResourceEnded], None] = lambda resource: None,
+        prepare: Callable[[EngineStep], None] = lambda step: None,
     ) -> None:
+        self._prepare = prepare
         self._hear = hear
         self._say = say
         self._activity = Activity(working_on, (lambda resource: None) if preview else ended)
@@ -95,6 +97,8 @@ class Events:
             except msgspec.MsgspecError:
                 self.unreadable = True
                 continue
+            if of_step := event.resource_pre_event or event.res_outputs_event:
+                self._prepare(of_step.metadata)
             if event.resource_pre_event:
                 self._hear(event.resource_pre_event.metadata)
                 self._begin(event.resource_pre_event.metadata)

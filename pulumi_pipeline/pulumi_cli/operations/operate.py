@@ -3,8 +3,7 @@
 import os
 import re
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Mapping, Sequence
 from itertools import count
 from pathlib import Path
 from typing import Literal
@@ -12,7 +11,7 @@ from typing import Literal
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from pulumi_pipeline.model.errors import PipelineError, StepFailed, StepStopped
+from pulumi_pipeline.model.errors import PipelineError, StepFailed
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.listener import ResourceEnded
 from pulumi_pipeline.model.plan import Plan
@@ -22,12 +21,14 @@ from pulumi_pipeline.pulumi_cli.backend import is_cloud
 from pulumi_pipeline.pulumi_cli.cli import check_login, explain, find_pulumi
 from pulumi_pipeline.pulumi_cli.config_file import config_file_for
 from pulumi_pipeline.pulumi_cli.event_types import EngineStep
-from pulumi_pipeline.pulumi_cli.known_secrets import learn_config, learn_outputs, learn_state
+from pulumi_pipeline.pulumi_cli.known_secrets import learn_config
 from pulumi_pipeline.pulumi_cli.names import full_name
 from pulumi_pipeline.pulumi_cli.operations.events import Error, Events
 from pulumi_pipeline.pulumi_cli.operations.not_installed import with_install_advice
 from pulumi_pipeline.pulumi_cli.operations.recording import Stop
 from pulumi_pipeline.pulumi_cli.operations.retries import wait_to_retry
+from pulumi_pipeline.pulumi_cli.operations.secret_guard import SecretGuard
+from pulumi_pipeline.pulumi_cli.operations.secret_inputs import SecretInputs
 from pulumi_pipeline.pulumi_cli.program.interpreter import program_environment
 from pulumi_pipeline.pulumi_cli.program.required_plugins import RequiredPlugins
 from pulumi_pipeline.pulumi_cli.state.history import History
@@ -57,6 +58,7 @@ class StepEnvironment(Struct, frozen=True):
     heard: set[str] = set()
     # Set once its program has first got as far as a resource.
     has_started: threading.Event = field(default_factory=threading.Event)
+    secret_inputs: SecretInputs = field(default_factory=SecretInputs)
 
 
 class Outcome(Struct, frozen=True):
@@ -133,36 +135,33 @@ def _run(
     event_log.unlink(missing_ok=True)
     repeats = frozenset(place.heard)
 
-    learnt: set[str] = set()
-
-    def learn_what_it_read() -> None:
-        for name in events.reads.keys() - learnt:
-            learnt.add(name)
-            with _unless_stopped(place):
-                learn_outputs(stack, {name: events.reads[name]})
-
     def working_on(resource: str) -> None:
-        learn_what_it_read()
+        guard.learn_reads(events)
         place.working_on(resource)
 
     def say(text: str) -> None:
-        learn_what_it_read()
-        with _unless_stopped(place):
-            learn_outputs(stack, {full_name(stack): events.old_outputs})
         # A program runs several times in a deploy, and says the same each time.
         if text not in repeats:
             place.heard.add(text)
-            place.say(text)
+            guard.say(text, events)
+
+    def ended(resource: ResourceEnded) -> None:
+        if resource.error:
+            guard.learn_all(events)
+        place.ended(resource)
 
     def begun(step: EngineStep) -> None:
         place.has_started.set()
         hear(step)
 
-    events = Events(say, working_on, preview=verb == "preview", hear=begun, ended=place.ended)
+    is_preview, inputs = verb == "preview", place.secret_inputs
+    guard = SecretGuard(stack, inputs, place.clock.interrupt, place.say, preview=is_preview)
+    events = Events(say, working_on, preview=is_preview, hear=begun, ended=ended, prepare=inputs.mark)
     event_tail, log_tail = Tail(event_log), Tail(place.log)
 
     def poll() -> bool:
-        events.feed(event_tail.lines())
+        events.feed(guard.watching(event_tail.lines()))
+        guard.release_due(events)
         # Before its first event Pulumi may hold the lock, with no handler for a signal yet.
         return events.started
 
@@ -179,10 +178,8 @@ def _run(
         )
     except StepFailed as stopped:
         status, error = 0, stopped
-    learn_what_it_read()
-    if events.errors and not error:
-        with _unless_stopped(place):
-            learn_state(stack)
+    plan = events.plan()
+    guard.finish(events, plan)
     printed = b"".join(log_tail.lines(last=True)).decode(errors="replace")
     if status and not events.only_policies_object:
         error = with_install_advice(stack, _failure(stack, status, events, printed))
@@ -194,14 +191,7 @@ def _run(
     is_whole = events.complete and not events.unreadable
     bailed = status > 0 and is_whole and not events.errors and not _LAST_WORDS.search(printed)
     url = page[1] if page else None
-    return Outcome(events.plan(), events.reads, error, url, tuple(events.causes), bailed), events.started
-
-
-@contextmanager
-def _unless_stopped(place: StepEnvironment) -> Iterator[None]:
-    """For a question beside an operation, whose outcome must be reported even after an interrupt."""
-    with suppress(StepStopped), place.clock.interrupt.postponed(10):
-        yield
+    return Outcome(plan, events.reads, error, url, tuple(events.causes), bailed), events.started
 
 
 def _failure(stack: Stack, status: int, events: Events, printed: str) -> PipelineError:
@@ -212,9 +202,7 @@ def _failure(stack: Stack, status: int, events: Events, printed: str) -> Pipelin
     if events.errors:
         return StepFailed(redact("\n".join(events.causes)))
     start = printed.find("error: ")
-    return explain(
-        stack, printed[max(start, 0) :].strip()[-20_000:] or f"Pulumi exited with status {status}."
-    )
+    return explain(stack, printed[max(start, 0) :].strip() or f"Pulumi exited with status {status}.")
 
 
 def scrub_log(log: Path) -> None:

@@ -30,9 +30,6 @@ class RequiredPlugins:
                 answers[method, sent] = answer
             return answer
 
-    def are_known(self, stack: Stack) -> bool:
-        return bool(self._answers.get(_asked_in(stack)))
-
     def forget(self, stack: Stack) -> None:
         """Whatever made its plan stale may have installed something."""
         self._answers.pop(_asked_in(stack), None)

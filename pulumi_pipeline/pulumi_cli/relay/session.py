@@ -26,6 +26,7 @@ from pulumi_pipeline.pulumi_cli.program.interpreter import program_environment
 from pulumi_pipeline.pulumi_cli.program.required_plugins import METHODS, RUNTIMES
 from pulumi_pipeline.pulumi_cli.relay.monitor import SERVICE, Monitor
 from pulumi_pipeline.pulumi_cli.relay.proxy import Forward, Interceptor, Proxy
+from pulumi_pipeline.pulumi_cli.relay.secret_watch import watching_secrets
 from pulumi_pipeline.sandboxes.redirect import redirected
 
 _HOST = "/pulumirpc.LanguageRuntime"
@@ -71,6 +72,7 @@ class Relay(ExitStack):
         for method, interceptor in monitor.host_interceptors().items():
             self._interceptors[f"{_HOST}/{method}"] = interceptor
         self._monitor = monitor
+        self._secret_inputs = place.secret_inputs
         # The process id of the Pulumi that we started, once its first language host has connected.
         self._pulumi: int | None = None
         self._copy = stack.sandbox
@@ -131,7 +133,7 @@ class Relay(ExitStack):
         interceptors, read = self._monitor.interceptors(), f"{SERVICE}/ReadResource"
         if self._copy:
             interceptors[read] = redirected(interceptors[read], self._copy)
-        proxy = Proxy(engine, interceptors)
+        proxy = Proxy(engine, watching_secrets(interceptors, self._secret_inputs))
         self.callback(proxy.close)
         request.monitor_address = proxy.address
         request.organization = self._organization or request.organization

@@ -15,6 +15,7 @@ from pulumi_pipeline.model.edges import Origin
 from pulumi_pipeline.model.errors import PipelineError, StepFailed
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.plan import OutputPatch, Plan
+from pulumi_pipeline.model.redaction import redact
 from pulumi_pipeline.model.report import Cause
 from pulumi_pipeline.model.wording import command, some
 from pulumi_pipeline.pulumi_cli.backend import backend_identity
@@ -205,7 +206,7 @@ def differ(one: Plan, other: Plan) -> bool:
 
 def last_line(error: PipelineError) -> str:
     """Of a traceback, the line that says what went wrong."""
-    lines = [line.strip() for line in error.message.splitlines() if line.strip()]
+    lines = [line.strip() for line in redact(error.message).splitlines() if line.strip()]
     return (lines[-1] if "Traceback" in error.message else lines[0])[:300] if lines else ""
 
 

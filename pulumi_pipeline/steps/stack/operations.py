@@ -14,10 +14,9 @@ from pulumi_pipeline.model.report import STACK_TYPE, Drift, ResourceChange
 from pulumi_pipeline.model.values import has_sealed
 from pulumi_pipeline.model.wording import some
 from pulumi_pipeline.pulumi_cli.cli import NoSuchStack
-from pulumi_pipeline.pulumi_cli.config_file import config_file_for
 from pulumi_pipeline.pulumi_cli.creation import create_stack
 from pulumi_pipeline.pulumi_cli.event_types import EngineStep, is_default_provider, name_in
-from pulumi_pipeline.pulumi_cli.known_secrets import learn_config, learn_outputs
+from pulumi_pipeline.pulumi_cli.known_secrets import learn_deployed
 from pulumi_pipeline.pulumi_cli.operations.expired_credentials import RUN_PROGRAM, program_may_help
 from pulumi_pipeline.pulumi_cli.operations.operate import Outcome, StepEnvironment, Verb, operate
 from pulumi_pipeline.pulumi_cli.operations.recording import ApplyConstraints
@@ -51,7 +50,6 @@ class StackOperations(Previewer):
         request, reviewed = context.request, context.reviewed.get(stack.id)
         self.targets, self._refresh = request.targets, request.refresh
         self._keeps_seeds = request.approved is not None or (request.for_review and not request.mutates)
-        self._keeps_recording = self._keeps_seeds or request.action == "deploy"
         self._names_of = reviewed.resources if reviewed else ()
         self._run_mark = partial(context.run_mark, stack.id)
         self._last_message = ""
@@ -111,9 +109,7 @@ class StackOperations(Previewer):
         self.absent = deployment is None
         if deployment is None:
             return Plan()
-        self.place.scratch.mkdir(parents=True, exist_ok=True)
-        learn_config(self.stack, config_file_for(self.stack, self.place.scratch))
-        learn_outputs(self.stack, deployment.references)
+        learn_deployed(self.stack, deployment.resources)
         self._planned_state = deployment.resources
         self._runs_program |= any(map(has_delete_hooks, deployment.resources))
         doomed = [

@@ -23,10 +23,8 @@ from pulumi_pipeline.pulumi_cli.operations.recording import Recording, with_gene
 from pulumi_pipeline.pulumi_cli.operations.update_plan import seeds_in
 from pulumi_pipeline.pulumi_cli.program.hosts import host_of
 from pulumi_pipeline.pulumi_cli.state.export import read_outputs, resources_of
-from pulumi_pipeline.pulumi_cli.state.inventory import cache_key
 from pulumi_pipeline.sandboxes.redirecting import operate_redirected
 from pulumi_pipeline.steps.context import RunContext
-from pulumi_pipeline.system.cache import recall, store
 from pulumi_pipeline.system.interrupt import interruptible
 from pulumi_pipeline.workspace.discovery.stack_file import read_stack_file, secrets_provider
 
@@ -59,8 +57,8 @@ class Previewer:
         self._inventory = context.deployed.inventory
         self.targets: Sequence[str] = ()
         self._refresh = False
-        # What its previews must keep for an `up`, in this run or after a review.
-        self._keeps_recording = self._keeps_seeds = False
+        # Whether its previews keep the seeds of generated names, for an `up` after a review.
+        self._keeps_seeds = False
         # The changes whose generated names it is to show.
         self._names_of: tuple[ResourceChange, ...] = ()
 
@@ -96,22 +94,15 @@ class Previewer:
 
     def preview(self, patches: Patches | None = None, *, if_new: Patches | None = None) -> Preview:
         """Plan the stack, with its secret outputs compared. `if_new` serves only a stack that is absent."""
-        had_secrets = not self.absent and self._had_secret_outputs()
-        secrets = read_outputs(self.stack) if had_secrets else None
+        if summary := self._inventory.known(self.stack):
+            self.absent |= not summary.exists
         if not self.absent:
-            if patches or had_secrets is not False or self._keeps_recording or self.stack.sandbox:
-                preview = self.relayed(patches)
-            else:
-                outcome = self.plain()
-                preview = Preview(outcome.plan, outcome.reads, outcome.error)
-                if not preview.error and has_sealed(preview.plan.outputs):
-                    preview = self.relayed(None)
+            preview = self.relayed(patches)
             self.absent = isinstance(preview.error, NoSuchStack)
         if self.absent:
             return self.relayed(if_new or patches)
         if not preview.error:
-            store(cache_key("secret outputs", self.stack), has_sealed(preview.plan.old_outputs))
-            old_outputs = self.revealed(preview.plan.old_outputs, secrets)
+            old_outputs = self.revealed(preview.plan.old_outputs)
             drift = preview.plan.drift and self.heeding_ignore_changes(preview.plan.drift)
             preview = replace(preview, plan=replace(preview.plan, old_outputs=old_outputs, drift=drift))
         return preview
@@ -121,21 +112,9 @@ class Previewer:
         resources = resources_of(self.stack) if drift.changed else []
         return set_ignored_apart(drift, {each.urn: each.ignore_changes or () for each in resources})
 
-    def revealed(self, deployed: Values, known: Values | None = None) -> Values:
+    def revealed(self, deployed: Values) -> Values:
         """Deployed outputs as events gave them, with their secrets read from the backend."""
-        return (
-            dict(unmask(deployed, known or read_outputs(self.stack) or {}))
-            if has_sealed(deployed)
-            else deployed
-        )
-
-    def _had_secret_outputs(self) -> bool | None:
-        """A guess, to save the relay or a second preview. None where it would take a read of the state."""
-        summary = self._inventory.known(self.stack)
-        if summary is None:
-            return recall(cache_key("secret outputs", self.stack), bool)
-        self.absent = not summary.exists
-        return summary.has_secret_outputs
+        return dict(unmask(deployed, read_outputs(self.stack) or {})) if has_sealed(deployed) else deployed
 
     @cached_property
     def _scratch(self) -> ScratchStack:
