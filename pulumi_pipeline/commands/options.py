@@ -143,7 +143,7 @@ class Options:
                 setattr(self, name, tuple(value) if isinstance(value, list) else value)
 
     def as_typed(self, *options: Option) -> Iterator[tuple[str, ...]]:
-        """Each use of one of these options: its flag, and its value if it takes one."""
+        """Yield each use of one of these options: its flag, and its value if it takes one."""
         for option in options:
             given = getattr(self, option.name)
             if option.kind == "many":

@@ -13,7 +13,10 @@ Level = Literal["step", "scope", "estate"]
 
 
 class Verb(NamedTuple):
-    """`lowest` is the lowest level with a task for it; None for a verb of the command line alone."""
+    """A verb and its options.
+
+    `lowest` is the lowest level that has a task for it, or None if only the command line offers it.
+    """
 
     name: str
     help: str
@@ -196,7 +199,7 @@ OTHER_TOOLS_VERBS |= {"rollback": "revert", "undo": "revert"}
 
 
 def carry_out(call: Call) -> int:
-    """Run a verb, and give its exit code."""
+    """Run a verb, and return its exit code."""
 
     def run() -> int:
         verb = VERBS[call.verb]

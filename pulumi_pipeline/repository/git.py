@@ -68,7 +68,7 @@ def authenticate(url: str, header: str) -> None:
 
 
 def find_root(start: Path) -> Path | None:
-    """The nearest folder, from `start` up, that is the top of a work tree."""
+    """Return the nearest folder, from `start` up, that is the top of a work tree."""
     start = start.resolve()
     return next((folder for folder in (start, *start.parents) if (folder / ".git").exists()), None)
 
@@ -82,7 +82,7 @@ class Git:
     def start(
         self, *arguments: str, stdin: bool = False, unset: Collection[str] = ()
     ) -> "subprocess.Popen[bytes]":
-        """Git as a process with piped output, for reading more than should be held in memory."""
+        """Start git with piped output, for reading more than should be held in memory."""
         return LoggedProcess(
             ["git", *arguments],
             cwd=self.root,
@@ -95,7 +95,7 @@ class Git:
         )
 
     def fields(self, *arguments: str, unset: Collection[str] = ()) -> list[str]:
-        """The output of a command that was given `-z`."""
+        """Run a command that was given `-z`, and return the fields of its output."""
         output = _output_of(self.start(*arguments, unset=unset), arguments)
         return [field for field in os.fsdecode(output).split("\0") if field]
 
@@ -106,7 +106,7 @@ class Git:
         return os.fsdecode(self.read(*arguments, stdin=stdin, timeout=timeout)).rstrip("\n")
 
     def ask(self, *arguments: str) -> str | None:
-        """The output, or None when git says no."""
+        """Run a command and return its output, or None if it fails."""
         try:
             return self.run(*arguments)
         except GitFailed as error:
@@ -140,7 +140,7 @@ def _output_of(
 def _communicate(
     process: "subprocess.Popen[bytes]", stdin: bytes | None, timeout: float | None
 ) -> tuple[bytes, bytes]:
-    """Only a call with a time limit can take long, so only that looks out for an interrupt."""
+    """Wait for git's output. With a time limit, as on the network, an interrupt also ends the wait."""
     if timeout is None:
         return process.communicate(stdin)
     deadline = time.monotonic() + timeout
