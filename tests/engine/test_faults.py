@@ -13,7 +13,7 @@ from tests.support.cloud import wait_until
 from tests.support.estates import one_stack, two_levels
 from tests.support.sandbox import TASKS
 
-SHORT_GRACE = f"from pulumi_pipeline.stacks import process\nprocess.GRACE_SECONDS = 1\n{TASKS}"
+SHORT_GRACE = f"from pulumi_pipeline.system import process\nprocess.GRACE_SECONDS = 1\n{TASKS}"
 # However slow the machine, an hour passes just when the test says so.
 CLOCK_RUNS_OUT_ON_DEMAND = """
 import os
@@ -21,12 +21,13 @@ real = process.Clock.elapsed.fget
 process.Clock.elapsed = property(lambda clock: real(clock) + 3600 * os.path.exists("../later"))
 """
 NOTING_SIGNALS = """
-import subprocess
+import signal, subprocess
 
 def send_signal(child, number, send=subprocess.Popen.send_signal):
     send(child, number)
-    with open("../signals", "a") as file:
-        print(number, file=file)
+    if number == signal.SIGINT:
+        with open("../signals", "a") as file:
+            print(number, file=file)
 
 subprocess.Popen.send_signal = send_signal
 """
