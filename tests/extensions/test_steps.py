@@ -168,7 +168,7 @@ def test_the_clock_stops_a_step(repo, body):
 def test_a_function_that_ignores_the_clock_is_left_behind(repo, monkeypatch):
     monkeypatch.setattr(process, "GRACE_SECONDS", -1)
     monkeypatch.setattr(process, "released", threading.Event(), raising=False)
-    repo.define(one_step("from pulumi_pipeline.stacks import process; process.released.wait()"))
+    repo.define(one_step("from pulumi_pipeline.system import process; process.released.wait()"))
 
     run = repo.cli("deploy --all --step-timeout 1s --json")
     process.released.set()
