@@ -7,6 +7,7 @@ from pulumi_pipeline.model.plan import Plan
 from pulumi_pipeline.model.wording import command, some
 from pulumi_pipeline.moves.hints import hints
 from pulumi_pipeline.moves.transfers import Transfer
+from pulumi_pipeline.pulumi_cli.event_types import name_in
 from pulumi_pipeline.steps.runner import Snapshot
 
 
@@ -45,7 +46,27 @@ def _alone(step: str, run: Snapshot, transfers: Sequence[Transfer]) -> Iterator[
         )
 
 
+def _deleted_in_use(step: str, plan: Plan, transfers: Sequence[Transfer]) -> Iterator[Objection]:
+    """Object to a delete whose user the move puts in the other stack, where Pulumi can't order the two."""
+    doomed = {change.urn: change for change in plan.resources if change.destructive}
+    advice = "Deploy the move by itself first."
+    for each in transfers:
+        for change in (doomed[urn] for urn in each.uses if urn in doomed and each.source == step):
+            yield Objection(
+                f"{step} would {change.op} {change.name}, which {each.name} uses, in the run that moves "
+                f"{each.name} to {each.target}. {advice}"
+            )
+        own = doomed.get(each.new_urn) if each.target == step else None
+        if own and own.op == "replace" and each.used_by:
+            yield Objection(
+                f"{step} would replace {each.name} in the run that moves it, though {each.source} still uses "
+                f"it in {some(map(name_in, each.used_by))}. {advice}"
+            )
+
+
 def _undone(step: str, plan: Plan, transfers: Sequence[Transfer]) -> Iterator[Objection]:
+    """Object where a plan would undo a move, or delete from under a resource that the move parts from it."""
+    yield from _deleted_in_use(step, plan, transfers)
     created = {change.urn for change in plan.resources if change.op in ("create", "import")}
     dropped = {
         change.urn for change in plan.resources if change.op in ("delete", "forget") and not change.old_copy

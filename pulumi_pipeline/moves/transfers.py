@@ -27,6 +27,9 @@ class Transfer(Struct, frozen=True):
     new_urn: str
     # None once the source no longer has it.
     old_urn: str | None
+    # Of the resources that stay in the source, those that it depends on and those that depend on it.
+    uses: tuple[str, ...] = ()
+    used_by: tuple[str, ...] = ()
 
     @property
     def name(self) -> str:
@@ -45,21 +48,21 @@ def transfers(move: Move, source: StateFile, target: StateFile | None) -> list[T
 
     `target` is None if the move's target is no stack.
     """
-    leaving, arrived = _managed(source), _managed(target) if target else []
+    in_source, arrived = _managed(source), _managed(target) if target else []
     named: set[str] = set()
     done: list[Record] = []
     for resource in move.resources:
         short = short_name(resource) if resource.startswith("urn:") else resource
-        here = {each["urn"] for each in leaving if resource in (each["urn"], short_name(each["urn"]))}
+        here = {each["urn"] for each in in_source if resource in (each["urn"], short_name(each["urn"]))}
         there = [each for each in arrived if short_name(each["urn"]) == short]
         if len(here) > 1:
             raise _error(move, f"{resource} could be {some(sorted(here))}", "Give the URN.")
         # A new environment has nothing to move.
-        if not (here or there) and leaving and target:
+        if not (here or there) and in_source and target:
             raise _error(
                 move,
                 f"{resource} is in neither stack",
-                did_you_mean(short, {short_name(each["urn"]) for each in leaving}, cutoff=0.8)
+                did_you_mean(short, {short_name(each["urn"]) for each in in_source}, cutoff=0.8)
                 or "Give its type::name, as a plan prints them. If it is gone, remove it from the entry.",
             )
         named |= here
@@ -73,8 +76,19 @@ def transfers(move: Move, source: StateFile, target: StateFile | None) -> list[T
         raise _error(move, f"{move.target} is no stack", "Add it, or give each environment its own entry.")
     urns = _new_urns(source, target, named)
     _check_can_move(move, source, target, urns)
+    staying = {each["urn"]: each for each in in_source if each["urn"] not in urns and each.get("custom")}
+    users = grouped((used, urn) for urn, each in staying.items() for used in each.get("dependencies") or ())
     return found + [
-        Transfer(move.source, move.target, each["type"], each.get("id"), urns[each["urn"]], each["urn"])
+        Transfer(
+            move.source,
+            move.target,
+            each["type"],
+            each.get("id"),
+            urns[each["urn"]],
+            each["urn"],
+            uses=tuple(urn for urn in each.get("dependencies") or () if urn in staying),
+            used_by=tuple(users[each["urn"]]),
+        )
         for each in source.records
         if each["urn"] in urns
     ]

@@ -41,3 +41,20 @@ def test_a_source_that_reads_another_stack_is_refreshed(estate):
     run = estate.cli("deploy --step network/dev --step apps/dev --refresh")
 
     assert (run.code, estate.cloud.mutations, set(items(estate, "apps/dev"))) == (0, [], {"zone"})
+
+
+def test_nothing_is_deleted_from_under_a_resource_that_the_move_parts_from_it(estate):
+    chain = 'vpc = Item("vpc")\nzone = Item("zone", uses=vpc.uid)\nItem("record", uses=zone.uid)'
+    estate.add_scope("network", chain)
+    estate.add_scope("apps", "")
+    estate.up("network/dev", "apps/dev")
+    estate.cloud.forget_calls()
+    estate.write_program("network", 'Item("record")')
+    estate.write_program("apps", 'Item("zone", zone="b")')
+    estate.configure(moved=[ENTRY])
+
+    run = estate.cli("deploy dev")
+
+    assert (run.refused_by, estate.cloud.mutations) == ({"move"}, [])
+    assert "network/dev would delete vpc, which zone uses" in run.reasons("move")
+    assert "though network/dev still uses it in record" in run.reasons("move")
