@@ -32,7 +32,8 @@ def commands():
 
 
 def timeless(text):
-    return re.sub(r"\bin (\d+m)?\d+s\b", "in TIME", text)
+    """The text without its times, and without the random part of an id."""
+    return re.sub(r"\bin (\d+m)?\d+s\b|(?<=-)[0-9a-f]{6}(?=\))", "VARIES", text)
 
 
 def shows(shown, printed):

@@ -93,3 +93,37 @@ def test_planned_outputs_arrive_where_pulumi_ignores_plugins_on_the_path(box):
     folders = (each for each in os.get_exec_path(box.env) if each != str(PLUGINS))
     run = box.cli("diff --all", env={"PATH": os.pathsep.join(folders)})
     assert run.operations("apps/dev")["web"] == "replace"
+
+
+BY_DETAILS = """
+import asyncio
+network = reads("network")
+def detail(name):
+    async def value():
+        return (await network.get_output_details(name)).value
+    return pulumi.Output.from_input(asyncio.ensure_future(value()))
+Item("router", name="router", subnet=detail("subnet"), near=detail("region"))
+Item("sized", name="sized", subnet=detail("subnet"), size={size})
+export("subnet", detail("subnet"))
+"""
+
+
+@pytest.mark.parametrize("known", ["", 'export("region", "north")'])
+def test_an_unknown_that_is_read_as_nothing_is_no_certain_removal(estate, known):
+    network = 'export("subnet", Item("subnet", zone="{}").uid)\n' + known
+    estate.add_scope("network", network.format("a"), vault=True)
+    estate.add_scope("apps", BY_DETAILS.format(size=1), vault=True)
+    estate.up("network/dev", "apps/dev")
+    estate.write_program("apps", BY_DETAILS.format(size=2))
+    estate.set_program("network", network.format("b"))
+
+    apps = estate.cli("diff --all").steps["apps/dev"]
+
+    assert {
+        each["name"]: (each["possible"], each["properties"], each["values"]) for each in apps["resources"]
+    } == {
+        "router": (True, ["subnet"], {"subnet": "[unknown]"}),
+        "sized": (False, ["size", "subnet"], {"size": 2, "subnet": "[unknown]"}),
+    }
+    assert (apps["outputs"]["removed"], apps["outputs"]["possible"]) == ([], ["subnet"])
+    assert apps["because"] == [{"producer": "network/dev", "outputs": ["subnet"]}]

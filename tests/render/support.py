@@ -32,9 +32,9 @@ def event_step(op, name, old, new, kind="aws:rds/instance:Instance", **more):
     return {"op": op, "urn": f"urn:pulumi:dev::app::{kind}::{name}", "type": kind, **states, **more}
 
 
-def read_events(*steps, preview=True):
+def read_events(*steps, preview=True, **listeners):
     """An operation in which each step begins and ends."""
-    events = Events(print, lambda *_: None, preview=preview)
+    events = Events(print, lambda *_: None, preview=preview, **listeners)
     kinds = ("resourcePreEvent", "resOutputsEvent")
     events.feed(json.dumps({kind: {"metadata": each}}).encode() for each in steps for kind in kinds)
     return events

@@ -1,8 +1,10 @@
 """What the listener shows, told of a run by hand."""
 
 import io
+from functools import partial
 
 import pytest
+from msgspec.structs import replace
 
 from pulumi_pipeline.model.listener import ResourceEnded, question_about
 from pulumi_pipeline.render.lines import plain
@@ -13,6 +15,7 @@ from pulumi_pipeline.render.terminal.report import ReportView
 from pulumi_pipeline.render.terminal.screen import Screen
 from pulumi_pipeline.render.terminal.stakes import stakes
 from tests.ci.support import change, report, step
+from tests.render.support import event_step, read_events
 
 
 def test_the_question_counts_what_changes_and_names_what_is_grave():
@@ -31,6 +34,50 @@ def test_the_question_counts_what_changes_and_names_what_is_grave():
     assert ", ".join(f"old-{number}" for number in range(40)) in text
     assert "No longer `protect` in dns/prod (protected): zone" in text
     assert question_about(plan)[0] == "Deploy 3 steps?"
+
+
+def test_an_applys_count_ends_whole():
+    log = io.StringIO()
+    listener = Progress(Screen(log), ReportView(None))
+    old = {"id": "db-1", "inputs": {"size": 1}}
+    steps = [
+        event_step("update", "db", old, {"inputs": {"size": 2}}),
+        event_step("same", "quiet", old, old),
+        event_step("same", "maybe", old, old),
+        event_step("delete-replaced", "db", old | {"id": "db-0", "delete": True}, None),
+    ]
+    planned = [
+        *read_events(*steps).plan().resources,
+        replace(change("update", "maybe", possible=True), urn=steps[2]["urn"]),
+        change("create", "perhaps", possible=True),
+        change("move", "moved"),
+    ]
+    listener.planned(report(step("a/dev", *planned), action="deploy"))
+
+    read_events(*steps, preview=False, ended=partial(listener.resource_ended, "a/dev"))
+
+    assert [line for line in log.getvalue().splitlines() if line.startswith("[a/dev]")] == [
+        "[a/dev] updated db (1/3)",
+        "[a/dev] found no change in maybe (2/3)",
+        "[a/dev] deleted the old db (aws:rds/instance:Instance, id db-0) (3/3)",
+    ]
+
+
+@pytest.mark.parametrize("kind", [Progress, GitHubProgress])
+def test_a_warning_that_each_preview_gives_is_shown_once(kind):
+    log = io.StringIO()
+    listener = kind(Screen(log), ReportView(None))
+
+    for number, name in enumerate(["a/dev", "a/dev", "b/dev", "c/dev"]):
+        listener.say(name, "warning: the plugin is out of date\nInstall another.")
+        listener.say(name, f"(node:{number}) DeprecationWarning: punycode")
+        listener.say(name, "hello")
+    listener.close()
+
+    text = log.getvalue()
+    assert text.count("[a/dev] warning: the plugin") == text.count("Install another.\n[") == 1
+    assert (text.count("] warning"), text.count("punycode"), text.count("hello")) == (1, 1, 4)
+    assert text.count("b/dev, c/dev gave the same warning as a/dev: the plugin is out of date") == 1
 
 
 @pytest.mark.parametrize("kind", [Progress, GitHubProgress])

@@ -7,7 +7,10 @@ import pytest
 
 from pulumi_pipeline.pulumi_cli.event_types import ENGINE_OPS
 from pulumi_pipeline.pulumi_cli.operations.events import Events
+from pulumi_pipeline.pulumi_cli.operations.recording import Recording
 from pulumi_pipeline.render.markdown.comment import markdown
+from pulumi_pipeline.steps.stack.bound_up import why_unbound
+from pulumi_pipeline.steps.stack.outcomes import unplanned_changes
 from tests.ci.support import report
 from tests.ci.support import step as step_report
 from tests.render.support import SEALED, text_of
@@ -227,6 +230,21 @@ def test_a_views_delete_is_destructive_and_cannot_wait():
     found = [each for each in events.plan().resources if each.view_of == "network"]
     assert [(each.name, each.op) for each in found] == [("gone", "delete"), ("moved", "replace")]
     assert all(each.destructive and not each.delete_can_wait for each in found)
+
+
+@pytest.mark.parametrize("exact", [False, True])
+def test_the_update_of_a_module_with_views_is_said_to_be_unbound(exact):
+    steps = (MODULE, view("same", "subnet"))
+    events, _ = feed(*((kind, each) for kind in ("resourcePreEvent", "resOutputsEvent") for each in steps))
+
+    assert "the provider of network" in why_unbound(None, events.plan(), Recording({}, {}), exact=exact)
+
+
+def test_the_delete_of_a_planned_replace_is_within_the_plan_only_in_its_planned_order():
+    early = read(steps_of("delete first")[0], preview=False).plan()
+
+    assert unplanned_changes(read(*steps_of("delete first")).plan(), early) == ()
+    assert unplanned_changes(read(*steps_of("create first")).plan(), early) == early.resources
 
 
 def test_a_view_that_fails_is_not_reported_as_done():

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from pulumi_pipeline.model.report import Cause, OutputChanges
+from pulumi_pipeline.model.report import Cause, Drift, OutputChanges
 from pulumi_pipeline.render.markdown.comment import markdown
+from pulumi_pipeline.render.phrases import outcome
 from tests.ci.support import change, report, step
 from tests.render.support import text_of, update
 
@@ -67,6 +68,54 @@ def test_deletes_and_replaces_of_any_step_come_first_and_each_is_named_in_natura
     assert text.index("replace-49") < text.index("new-0")
     assert f"{100 - text.count('+ create')} more are new" in text
     assert text_of(plan, detail=True).count("size: 1") == 100
+
+
+def test_each_stacks_deletes_and_replaces_stand_together_each_by_name_and_type():
+    def stack(id, *names):
+        changes = [change("delete", name, f"aws:{name.partition('-')[0]}") for name in names]
+        return step(id, *changes, change("replace", f"db-of-{id[:3]}"), tagged("web"))
+
+    steps = [
+        stack("apps/dev", "role", "bucket-a", "bucket-b"),
+        stack("data/dev", "role", "bucket-a", "queue"),
+        *(stack(f"network/{name}", "role", "vpc") for name in ("dev", "qa")),
+    ]
+
+    lines = [" ".join(line.split()) for line in text_of(report(*steps)).split("\n")]
+
+    assert [line for line in lines if line.startswith(("In ", "- ", "! "))][:14] == [
+        "In apps/dev",
+        *("- DELETE bucket-a aws:bucket", "- DELETE bucket-b aws:bucket", "- DELETE role aws:role"),
+        "! REPLACE db-of-app cloud:index:Thing",
+        "In data/dev",
+        *("- DELETE bucket-a aws:bucket", "- DELETE queue aws:queue", "- DELETE role aws:role"),
+        "! REPLACE db-of-dat cloud:index:Thing",
+        "In each of 2 steps: network/dev, network/qa",
+        *("- DELETE role aws:role", "- DELETE vpc aws:vpc"),
+        "! REPLACE db-of-net cloud:index:Thing",
+    ]
+    in_table = re.findall(r"^\| \*\*\w+\*\* \| `(\w+)/", markdown(report(*steps)), re.MULTILINE)
+    assert in_table == ["apps"] * 4 + ["data"] * 4 + ["network"] * 3
+
+
+def test_a_move_counts_once_though_two_stacks_list_it():
+    def moves(project):
+        sides = {"options_before": {"stack": "a/dev"}, "options": {"stack": "b/dev"}}
+        found = [change("move", name, id=f"{name}-1", **sides) for name in ("zone", "record")]
+        return [replace(each, urn=each.urn.replace("::p::", f"::{project}::")) for each in found]
+
+    plan = report(step("a/dev", *moves("a")), step("b/dev", *moves("b")))
+
+    assert "a/dev: 2 moves" in text_of(plan) and "In all: 2 moves" in text_of(plan)
+    assert "2 moves in 2 of 2 steps" in markdown(plan)
+
+
+def test_a_step_that_has_drifted_is_not_counted_as_ok():
+    drifted = [step(f"app-{number}/dev", drift=Drift((tagged("web"),))) for number in range(2)]
+
+    said = outcome(report(*drifted, step("db/dev"), action="drift", ok=False))
+
+    assert said.startswith("Drift was found: 2 drifted, 1 ok, in ")
 
 
 def test_new_resources_that_differ_only_in_name_are_alike_and_one_that_differs_in_more_is_not():

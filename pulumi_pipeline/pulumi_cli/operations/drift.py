@@ -47,7 +47,8 @@ def drift_in(step: EngineStep) -> ResourceChange | None:
         was, now = value_at(old, path), value_at(new, path)
         # Inputs are free of computed values. But not every provider reads them back, and a bridged one
         # keeps only the keys, and as many items of a list, as the program gave.
-        if same(given, read_back) or (_has_list(now) and not same(was, now)):
+        may_be_cut = isinstance(now, list) or (isinstance(now, dict) and bool(step.said_to_differ))
+        if same(given, read_back) or (may_be_cut and not same(was, now)):
             before = with_value(before, path, _tidied(was, given))
             after = with_value(after, path, _tidied(now, given))
     # A provider may read back in the clear what the program keeps secret.
@@ -62,10 +63,6 @@ def drift_in(step: EngineStep) -> ResourceChange | None:
         values={name: shown(after[name]) for name in names if after.get(name) is not None},
         changed_secrets=changed_secrets(step, before),
     )
-
-
-def _has_list(value: Any) -> bool:
-    return isinstance(value, list) or (isinstance(value, dict) and any(map(_has_list, value.values())))
 
 
 def _tidied(value: Any, given: Any) -> Any:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import tempfile
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from itertools import count
@@ -33,6 +34,7 @@ from pulumi_pipeline.pulumi_cli.program.interpreter import program_environment
 from pulumi_pipeline.pulumi_cli.program.required_plugins import RequiredPlugins
 from pulumi_pipeline.pulumi_cli.state.history import History
 from pulumi_pipeline.pulumi_cli.throttling import RATE_LIMIT, Throttled, throttled, tries
+from pulumi_pipeline.system.disk import full_disk_advice
 from pulumi_pipeline.system.process import Clock, Tail, supervise
 
 Verb = Literal["preview", "up", "refresh", "destroy"]
@@ -185,6 +187,9 @@ def _run(
         error = with_install_advice(stack, _failure(stack, status, events, printed))
     elif not error and (events.unreadable or not events.complete):
         error = StepFailed(f"`pulumi {verb}` ended well, but its event log couldn't be read whole.")
+    folders = (place.scratch, place.log.parent, Path(tempfile.gettempdir()), stack.project.directory)
+    if type(error) is StepFailed and (advice := full_disk_advice(folders)):
+        error = StepFailed(f"{error.message}\n{advice}", error.hint)
     place.working_on("")
     event_log.unlink(missing_ok=True)
     page = _PAGE.search(printed) if is_cloud(stack) else None

@@ -117,7 +117,7 @@ def above_lists(path: Path) -> Path:
 
 
 def without_blanks(item: Any, models: list[Any]) -> Any:
-    """Drop the keys of a list's item that the provider has left blank, and that none of `models` sets."""
+    """Drop the keys of a map that the provider has left blank, and that none of `models` sets."""
     if not isinstance(item, dict):
         return item
     return {
@@ -155,6 +155,8 @@ def _with_cloud_values(step: EngineStep, name: str, old: Values, new: Values, he
         if isinstance(actual, list) and isinstance(wanted, list):
             inside = [path[len(start) :] for path in paths if above_lists(path) == start]
             actual = _as_input(actual, wanted, inside)
+        elif isinstance(wanted, dict) and not step.detailed_diff:
+            actual = without_blanks(actual, [wanted])
         before = with_value(before, start, actual)
     return before
 

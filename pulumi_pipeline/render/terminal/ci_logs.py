@@ -67,7 +67,7 @@ class _FoldingProgress(Progress):
             self._phases[step] = phase or ""
             super().phase(step, phase, elapsed)
 
-    def say(self, step: str, text: str) -> None:
+    def print_output(self, step: str, text: str) -> None:
         with self.screen.lock:
             _, texts = self._held.setdefault(step, (time.monotonic(), []))
             texts.append(text)
@@ -89,12 +89,13 @@ class _FoldingProgress(Progress):
         with self.screen.lock:
             for step in list(self._held):
                 self._release(step)
+        super().close()
 
     def _release(self, step: str) -> None:
         if step in self._held:
             opening, closing = self.markers(plain(f"{step}: {self._phases.get(step) or 'its'} output"))
             self.screen.write(f"{opening}\n")
-            super().say(step, "\n".join(self._held.pop(step)[1]))
+            super().print_output(step, "\n".join(self._held.pop(step)[1]))
             self.screen.write(f"{closing}\n")
 
 

@@ -61,6 +61,7 @@ class LiveProgress(Progress):
             live, self._live = self._live, None
             if live:
                 live.stop()
+        super().close()
 
     def _start(self) -> None:
         if self._live is None and self._held_back is None and self.at_work:

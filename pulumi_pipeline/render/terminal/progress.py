@@ -1,9 +1,11 @@
 """Shows a run as it goes, in plain lines that each start with their step, and asks the person's consent."""
 
 import os
+import re
 import select
 import sys
 import termios
+import textwrap
 import threading
 import time
 from collections import defaultdict
@@ -14,6 +16,7 @@ from pulumi_pipeline.model.durations import format_duration
 from pulumi_pipeline.model.listener import CHECKING, UNCHANGED, Listener, ResourceEnded, question_about
 from pulumi_pipeline.model.redaction import redact
 from pulumi_pipeline.model.report import STACK_TYPE, GateResult, Report, ResourceChange, StepReport
+from pulumi_pipeline.model.wording import some
 from pulumi_pipeline.render.lines import Line, Part, paragraph, parts, plain
 from pulumi_pipeline.render.terminal.report import ReportView, status_row
 from pulumi_pipeline.render.terminal.screen import Screen, is_terminal
@@ -22,6 +25,9 @@ from pulumi_pipeline.system.interrupt import is_interrupted
 
 # A step that has shown nothing for this long says that it is still at work.
 QUIET_SECONDS = 30
+_WARNING = re.compile(r"warning: |\(node:\d+\) |\(Use `node --trace-")
+_PROCESS_ID = re.compile(r"^\(node:\d+\)")
+_QUOTED_WARNING = 50
 _DETAILS = ("d", "details")
 
 
@@ -39,6 +45,8 @@ class Progress(Listener):
         self._planned: dict[str, set[tuple[str, bool]]] = {}
         self._done: dict[str, set[tuple[str, bool]]] = defaultdict(set)
         self._errors_shown: dict[str, set[str]] = defaultdict(set)
+        # Each warning, with the steps that gave it.
+        self._warnings: dict[str, dict[str, None]] = {}
         self._failed: list[StepReport] = []
         self._one_question = threading.Lock()
         self._asking_on = screen if screen.is_terminal else Screen(sys.stderr)
@@ -66,6 +74,20 @@ class Progress(Listener):
         self.show([[(f"[{step}] ", "dim"), (line.removesuffix("\r"), style)] for line in text.split("\n")])
 
     def say(self, step: str, text: str) -> None:
+        if not self.is_repeated_warning(step, text):
+            self.print_output(step, text)
+
+    def is_repeated_warning(self, step: str, text: str) -> bool:
+        """Tell whether this warning has been shown, by any step. `close` names the others that gave it."""
+        if not _WARNING.match(text):
+            return False
+        with self.screen.lock:
+            steps = self._warnings.setdefault(_PROCESS_ID.sub("(node)", text), {})
+            is_repeated = bool(steps)
+            steps[step] = None
+        return is_repeated
+
+    def print_output(self, step: str, text: str) -> None:
         # A retry quotes the error that was just shown.
         lines = [line for line in text.split("\n") if not line or line not in self._errors_shown[step]]
         if lines:
@@ -136,9 +158,21 @@ class Progress(Listener):
 
     def planned(self, plan: Report) -> None:
         self._action = plan.action
+        self.show_repeats()
         for step in plan.steps:
             self._planned[step.id] = set(map(_progress_key, filter(_is_counted, step.resources)))
         self.show(list(self._view.plan(plan)))
+
+    def show_repeats(self) -> None:
+        """Name the steps whose warnings were left out, because another had given the same one."""
+        with self.screen.lock:
+            for text, steps in self._warnings.items():
+                first, *others = steps
+                if others and text.startswith("warning: "):
+                    start = textwrap.shorten(redact(text), _QUOTED_WARNING, placeholder="…")
+                    said = f"{some(others, 20)} gave the same warning as {first}: {start.partition(' ')[2]}"
+                    self.show(list(paragraph(said, self.screen.width, style="dim")))
+                self._warnings[text] = {first: None}
 
     def show(self, lines: list[Line]) -> None:
         self.screen.show(lines)
@@ -173,6 +207,7 @@ class Progress(Listener):
 
     def close(self) -> None:
         """End the display once the run is over."""
+        self.show_repeats()
 
 
 def _is_counted(change: ResourceChange) -> bool:

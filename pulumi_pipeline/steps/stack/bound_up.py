@@ -46,6 +46,9 @@ _NOT_DONE = "expected resource operations for"
 
 def why_unbound(stack: Stack, plan: Plan, recording: Recording, *, exact: bool) -> str | None:
     """Say why an `up` of this plan couldn't be kept from an unplanned replace, if it couldn't."""
+    owners = {each.view_of for each in plan.all_resources}
+    if modules := [each.name for each in plan.all_resources if each.urn in owners and each.op == "update"]:
+        return f"the provider of {some(modules)} changes the resources inside it with no check by Pulumi"
     hidden = staying_in_packages(plan, recording)
     if exact or not hidden or is_at_least(stack, _TRANSFORMS_IMPORT):
         return None

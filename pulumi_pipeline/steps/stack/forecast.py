@@ -11,12 +11,12 @@ from functools import partial
 
 from msgspec.structs import replace
 
+from pulumi_pipeline.model.causes import causes
 from pulumi_pipeline.model.edges import Origin
 from pulumi_pipeline.model.errors import PipelineError, StepFailed
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.plan import OutputPatch, Plan
 from pulumi_pipeline.model.redaction import redact
-from pulumi_pipeline.model.report import Cause
 from pulumi_pipeline.model.wording import command, some
 from pulumi_pipeline.pulumi_cli.backend import backend_identity
 from pulumi_pipeline.pulumi_cli.names import by_hand
@@ -30,6 +30,10 @@ from pulumi_pipeline.steps.stack.previews import Preview, Previewer
 _INCURABLE = re.compile(
     r"\b(SyntaxError|IndentationError|NameError|TSError)\b|error (TS|CS)\d+"
     r"|\.go:\d+:\d+: (syntax error|undefined:)|Missing required configuration"
+)
+# Pulumi goes on with the preview after these, so its plan is there.
+_PROTECTED = re.compile(
+    r'unable to replace resource "[^\n]*"\nas it is currently marked|\nbecause it is protected'
 )
 _AGAIN = "previewing with planned outputs"
 
@@ -104,18 +108,27 @@ class Forecast:
                 step for step, patch in patches.items() if patch.removed and self._broke(latest.error, probe)
             )
             planned = replace(self._planned, fails_without=lacks)
-            return Result("deferred", reason, planned=planned) if reason else failure(latest.error)
+            if reason:
+                return Result("deferred", reason, planned=planned)
+            return failure(latest.error, planned=replace(self._planned, plan=_blocked_plan(latest)))
         notes = tuple(_what_is_unknown(patches)) if not self._is_new else ()
-        return Result("planned", planned=self._conclude(patches, guessed, probe), notes=notes)
+        return Result("planned", planned=self._conclude(run, patches, guessed, probe), notes=notes)
 
     def _producers_by(self, run: Snapshot, origin: Origin) -> list[StepRun]:
         found = {edge.producer for edge in run.graph.edges_into(self._id) if edge.origin == origin}
         return [step for step in run.producers(self._id) if step.id in found]
 
+    @property
+    def _baseline(self) -> Plan | None:
+        """The stack's plan against the deployed outputs, if it has one."""
+        return None if self._is_new or self._first.error else self._first.plan
+
     def _probe(self, run: Snapshot, patches: dict[str, OutputPatch]) -> Preview | None:
-        """A preview with made-up values for the unknown ones, if that could tell anything."""
+        """Preview with made-up values in place of the unknown outputs, unless that could tell nothing new."""
         plans = {step: plan for step in patches if (plan := run.steps[step].plan)}
-        if not (self._latest.error or unknowns.spreads(plans.values())):
+        baseline = self._baseline
+        may_mislead = baseline is not None and unknowns.looks_certain(self._latest.plan, baseline)
+        if not (self._latest.error or may_mislead or unknowns.spreads(plans.values())):
             return None
 
         def placeholders(name: str) -> OutputPatch | None:
@@ -126,14 +139,16 @@ class Forecast:
         with self._context.phase(self._id, _AGAIN), self._pulumi.quietly():
             return self._pulumi.relayed(placeholders)
 
-    def _conclude(self, patches: dict[str, OutputPatch], guessed: bool, probe: Preview | None) -> Planned:
-        plan, first = self._latest.plan, self._first
+    def _conclude(
+        self, run: Snapshot, patches: dict[str, OutputPatch], guessed: bool, probe: Preview | None
+    ) -> Planned:
+        plan, baseline = self._latest.plan, self._baseline
         if guessed:
-            plan = unknowns.doubt(plan, None if self._is_new or first.error else first.plan)
+            plan = unknowns.doubt(plan, baseline)
         if probe and not probe.error and probe.served:
-            plan = unknowns.narrow(plan, probe.plan)
-        is_caused = not self._is_new and plan.has_changes and (first.error or differ(first.plan, plan))
-        because = tuple(Cause(step, patch.names) for step, patch in sorted(patches.items()) if is_caused)
+            plan = unknowns.narrow(plan, probe.plan, baseline)
+        producers = {step: run.steps[step].plan or Plan() for step in patches}
+        because = () if self._is_new else causes(plan, baseline, producers)
         basis = replace(self._planned.basis, patches=patches, reads=self._latest.reads)
         recording, problem = self._latest.recording, self._latest.relay_problem
         return replace(
@@ -141,7 +156,7 @@ class Forecast:
         )
 
     def _broke(self, error: PipelineError, probe: Preview | None) -> bool:
-        """Whether it didn't fail that way against the deployed outputs, and an unknown one isn't to blame."""
+        """Tell whether planned outputs cause the error: not the deployed ones too, and not an unknown one."""
         if probe and not probe.error:
             return False
         return self._is_new or not (self._first.error and last_line(self._first.error) == last_line(error))
@@ -155,7 +170,7 @@ class Forecast:
         guessed: bool,
         probe: Preview | None,
     ) -> str | None:
-        """A failure that applying a producer may cure is no failure yet."""
+        """Give the reason to defer the step, if applying a producer may cure its failed preview."""
         cause, latest = last_line(error), self._latest
 
         def fails_alike(other: Preview | None) -> bool:
@@ -180,17 +195,26 @@ class Forecast:
         return None
 
 
+def _blocked_plan(preview: Preview) -> Plan | None:
+    """Return the plan of a preview that `protect` failed, so that the user sees what forces the change."""
+    message = preview.error.message if preview.error else ""
+    is_blocked = _PROTECTED.search(message) and any(change.destructive for change in preview.plan.resources)
+    return replace(preview.plan, outputs=preview.plan.old_outputs) if is_blocked else None
+
+
 def _what_is_unknown(patches: dict[str, OutputPatch]) -> Iterator[str]:
-    """A program may branch on such a value in a way that no made-up one shows."""
+    """Yield a note that names the unknown outputs, since a program may branch on one unseen."""
     if names := [f"`{name}` of {step}" for step, patch in sorted(patches.items()) for name in patch.unknown]:
         yield f"Not known yet: {some(names)}. It may do more once that is, and is then previewed again."
 
 
 def _obstacle(read: list[StepRun], through_esc: list[StepRun]) -> str | None:
-    """Why no preview could be against the producers' planned outputs."""
+    """Say why the stack can't be previewed against its producers' planned outputs, or return None."""
     for producer in (*read, *through_esc):
         if producer.plan is None and producer.state != "unneeded":
             return f"It reads {producer.id}, which has no plan."
+        if producer.error and not producer.applied:
+            return f"It reads {producer.id}, whose preview failed."
         if producer in through_esc and producer.patch:
             return f"It reads {producer.id} through an ESC environment, which the relay can't serve."
     return None
@@ -205,7 +229,7 @@ def differ(one: Plan, other: Plan) -> bool:
 
 
 def last_line(error: PipelineError) -> str:
-    """Of a traceback, the line that says what went wrong."""
+    """Return the line of an error that says what went wrong: a traceback's last, or else the first."""
     lines = [line.strip() for line in redact(error.message).splitlines() if line.strip()]
     return (lines[-1] if "Traceback" in error.message else lines[0])[:300] if lines else ""
 
@@ -213,7 +237,7 @@ def last_line(error: PipelineError) -> str:
 def check_producers_deployed(
     context: RunContext, stack: Stack, preview: Preview, run: Snapshot
 ) -> StepFailed | None:
-    """The error for a program that read a step which is outside the run, and has nothing deployed."""
+    """Return an error if the program read a step which is outside the run, and has nothing deployed."""
     if context.request.selection.upstream:
         return None
     pipeline, inventory = context.pipeline, context.deployed.inventory

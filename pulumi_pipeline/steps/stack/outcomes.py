@@ -38,7 +38,20 @@ def result_of(context: RunContext, stack: Stack, step: StepRun, applied: Applied
 
 
 def unplanned_changes(plan: Plan, done: Plan) -> tuple[ResourceChange, ...]:
-    """Return what was done and not planned. An update in place of a planned replace doesn't count."""
+    """Return what was done and not planned.
+
+    A planned replace covers an update in its place, and its own delete, which may be all that got done.
+    """
     planned = {(change.urn, change.op) for change in plan.resources}
     planned |= {(urn, "update") for urn, op in planned if op == "replace"}
-    return tuple(change for change in done.resources if (change.urn, change.op) not in planned)
+    replaced = [change for change in plan.resources if change.op == "replace"]
+    old_urns = {each.urn: each.old_urn or each.urn for each in plan.all_resources}
+    doomed = {
+        (urn, each.id, each.delete_first) for each in replaced for urn in (each.urn, old_urns.get(each.urn))
+    }
+    return tuple(
+        change
+        for change in done.resources
+        if (change.urn, change.op) not in planned
+        and not (change.op in ("delete", "forget") and (change.urn, change.id, change.delete_first) in doomed)
+    )

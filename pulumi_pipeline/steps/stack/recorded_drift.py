@@ -1,4 +1,4 @@
-"""Drift that a refresh has written into the state. The cloud then matches the state, and not the code."""
+"""Finds drift that a refresh has written into the state, where the cloud differs only from the code."""
 
 from msgspec.structs import replace
 
@@ -9,7 +9,7 @@ from pulumi_pipeline.model.report import Drift, ResourceChange
 
 
 def with_recorded_drift(deployed: Deployed, stack: Stack, plan: Plan) -> tuple[Plan, tuple[str, ...]]:
-    """`drift`'s plan, and any note. What an unchanged program would undo after a refresh is drift too."""
+    """Count as drift what an unchanged program would undo after a refresh. Return the plan, and any note."""
     if not (plan.resources and deployed.inventory.history(stack).refresh_since_apply()):
         return plan, ()
     if not _is_as_applied(deployed, stack):
@@ -28,7 +28,10 @@ def with_recorded_drift(deployed: Deployed, stack: Stack, plan: Plan) -> tuple[P
 
 
 def _is_as_applied(deployed: Deployed, stack: Stack) -> bool:
-    """Whether its files and producers are as they were. A refresh reads references too, so go by time."""
+    """Tell whether a stack's files and producers are as they were at its last apply.
+
+    Producers are compared by the time of their updates, since a refresh rereads the stack's references.
+    """
     inventory, pipeline = deployed.inventory, deployed.pipeline
     applied = inventory.history(stack).last_change()
     if (
@@ -42,6 +45,7 @@ def _is_as_applied(deployed: Deployed, stack: Stack) -> bool:
 
 
 def _undone(repair: ResourceChange) -> ResourceChange:
+    """Turn the change that would repair some drift into that drift."""
     return ResourceChange(
         "update",
         repair.urn,
