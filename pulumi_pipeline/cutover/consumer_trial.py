@@ -1,59 +1,104 @@
-"""Finds out which of a producer's outputs a deployed consumer uses, by previewing it with others."""
+"""Finds out which of a producer's outputs a deployed consumer depends on, by previewing it with others.
 
-from collections.abc import Callable
+State shows an id that a program passed on as it was. Only a preview shows one that it changed on the way.
+"""
+
+from collections.abc import Callable, Mapping
 from uuid import uuid4
 
 from msgspec.structs import replace
 
-from pulumi_pipeline.model.errors import StepFailed
+from pulumi_pipeline.cutover.users import Trial
+from pulumi_pipeline.model.errors import PipelineError, StepFailed
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.plan import OutputPatch, Plan
-from pulumi_pipeline.model.values import same
+from pulumi_pipeline.model.values import UNKNOWN, same
 from pulumi_pipeline.steps.context import RunContext
-from pulumi_pipeline.steps.runner import StepRun
+from pulumi_pipeline.steps.runner import Snapshot, StepRun
 from pulumi_pipeline.steps.stack.forecast import differ
 from pulumi_pipeline.steps.stack.previews import Previewer
+from pulumi_pipeline.steps.stack.unknowns import with_placeholders
+from pulumi_pipeline.system.debug_log import ignoring
 from pulumi_pipeline.system.process import Clock
 
 _MOST_TRIED_SINGLY = 5
 
 
-def outputs_used(
-    context: RunContext,
-    producer: StepRun,
-    stack: Stack,
-    names: tuple[str, ...],
-    alter: Callable[[tuple[str, ...]], OutputPatch],
-) -> tuple[str, ...]:
-    """Of these outputs, those without which it plans differently. `alter` removes or changes some."""
-    pipeline, place = context.pipeline, producer.runner.place
-    clock, scratch = Clock(place.clock.limit, context.interrupt), place.scratch / f"without-{uuid4().hex}"
-    place = replace(place, clock=clock, scratch=scratch, say=lambda text: None, heard=set())
-    previewer = Previewer(context, stack, place)
+def trial_for(context: RunContext, producer: StepRun, run: Snapshot) -> Trial:
+    """Return the trial for a producer's deletes. For a consumer in the run, its plan may answer."""
+    deployed = context.deployed
 
-    def plan_without(names: tuple[str, ...]) -> Plan | None:
-        def patch(name: str) -> OutputPatch | None:
-            reads_it = any(each.id == producer.id for each in pipeline.references.candidates(stack, name))
-            return alter(names) if reads_it else None
+    def depends_on(stack: Stack, suspects: Mapping[str, tuple[str, ...]]) -> bool | None:
+        step = run.steps.get(stack.id)
+        if step and step.state in ("planned", "deferred"):
+            if step.plan is None or step.plan.has_changes:
+                return True
+            # An empty plan clears it only if that plan was made without each of those outputs.
+            served = step.planned.basis.patches
+            if all(
+                set(outputs) <= {*served.get(name, OutputPatch()).names} for name, outputs in suspects.items()
+            ):
+                return False
+        with ignoring(PipelineError, doing=f"previewing {stack.id} to see what it uses"):
+            if deployed.files.files_changed(stack) is False:
+                patches = {name: made_up(name, outputs) for name, outputs in suspects.items() if outputs}
+                previews = Previews(context, producer, stack)
+                is_stale = not deployed.has_caught_up(stack) and previews.baseline.has_changes
+                return is_stale or (bool(patches) and previews.differs_with(patches))
+        context.interrupt.check()
+        return None
 
-        preview = previewer.relayed(patch)
-        if preview.error and (not names or type(preview.error) is not StepFailed):
-            raise preview.error
-        if not preview.served:
-            raise StepFailed(preview.relay_problem or "its program reads the stack out of the relay's sight")
-        return None if preview.error else replace(preview.plan, old_outputs={})
+    def made_up(name: str, outputs: tuple[str, ...]) -> OutputPatch:
+        present = deployed.inventory.state(context.readers().stacks[name]).outputs
+        return with_placeholders(OutputPatch(dict.fromkeys(outputs, UNKNOWN)), present, for_new_stack=False)
 
-    with clock.ticking():
-        baseline = plan_without(())
+    return depends_on
+
+
+class Previews:
+    """Previews of one consumer as it is deployed, on the time limit of the producer that asks."""
+
+    def __init__(self, context: RunContext, producer: StepRun, stack: Stack) -> None:
+        place = producer.runner.place
+        self._clock = Clock(place.clock.limit, context.interrupt)
+        scratch = place.scratch / f"trial-{uuid4().hex}"
+        place = replace(place, clock=self._clock, scratch=scratch, say=lambda text: None, heard=set())
+        self._previewer = Previewer(context, stack, place)
+        self._producers_named: Callable[[str], list[str]] = lambda name: (
+            context.deployed.edges.producers_named(stack, name)
+        )
+        baseline = self._plan_with({})
         assert baseline is not None
+        self.baseline = baseline
+
+    def differs_with(self, patches: Mapping[str, OutputPatch]) -> bool:
+        """Tell whether it fails, or plans differently, when its producers' outputs are patched."""
+        plan, baseline = self._plan_with(patches), self.baseline
+        if plan is None or not same(dict(baseline.outputs), dict(plan.outputs)):
+            return True
+        return differ(replace(baseline, old_outputs={}), replace(plan, old_outputs={}))
+
+    def outputs_needed(self, producer: str, names: tuple[str, ...]) -> tuple[str, ...]:
+        """Return those of a producer's outputs without which it fails or plans differently."""
 
         def is_needed(names: tuple[str, ...]) -> bool:
-            plan = plan_without(names)
-            return (
-                plan is None or differ(baseline, plan) or not same(dict(baseline.outputs), dict(plan.outputs))
-            )
+            return self.differs_with({producer: OutputPatch(removed=names)})
 
         if not is_needed(names):
             return ()
         few = names if 1 < len(names) <= _MOST_TRIED_SINGLY else ()
         return tuple(name for name in few if is_needed((name,))) or names
+
+    def _plan_with(self, patches: Mapping[str, OutputPatch]) -> Plan | None:
+        """Return None if the patches make the program fail."""
+
+        def patch(name: str) -> OutputPatch | None:
+            return next(filter(None, map(patches.get, self._producers_named(name))), OutputPatch())
+
+        with self._clock.ticking():
+            preview = self._previewer.relayed(patch)
+        if preview.error and (not patches or type(preview.error) is not StepFailed):
+            raise preview.error
+        if not preview.served:
+            raise StepFailed(preview.relay_problem or "its program reads the stack out of the relay's sight")
+        return None if preview.error else preview.plan

@@ -1,13 +1,15 @@
 """What one command knows of the backend and the history, and whether a stack is pending."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 
 from pulumi_pipeline.deployed.applied_files import AppliedFiles
 from pulumi_pipeline.deployed.edges import DeployedEdges
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.request import Request, Selection
 from pulumi_pipeline.model.wording import some
+from pulumi_pipeline.pulumi_cli.backend import is_cloud
 from pulumi_pipeline.pulumi_cli.state.inventory import Inventory
+from pulumi_pipeline.pulumi_cli.state.locks import read_locks
 from pulumi_pipeline.workspace.backend_steps import with_named, with_unnamed
 from pulumi_pipeline.workspace.pipeline import Pipeline
 
@@ -51,20 +53,37 @@ class Deployed:
         last = self.inventory.history(stack).last_change()
         return last is not None and last.kind == "destroy" and not last.targeted
 
-    def was_left_halfway(self, step: str, consumers: Iterable[str]) -> bool:
-        """Whether an earlier run may have changed its outputs, and not got as far as these consumers."""
-        stack = self.pipeline.stacks.get(step)
-        last = self.inventory.history(stack).last_change() if stack else None
-        has_failed = last is not None and not last.succeeded
-        return has_failed or any(map(self.edges.behind, self.pipeline.stacks_among(consumers)))
+    def was_left_halfway(self, stack: Stack) -> bool:
+        """Tell whether anything but a whole, successful update was the last to change the stack."""
+        summary, last = self.inventory.summary(stack), self.inventory.history(stack).last_change()
+        is_whole = last is not None and last.succeeded and not last.targeted
+        return bool(
+            not is_whole
+            or summary.unfinished
+            or summary.old_copies
+            or self.inventory.has_unrecorded_write(stack)
+        )
+
+    def has_caught_up(self, stack: Stack) -> bool:
+        """Tell whether the stack has had a whole, successful update against what it reads now."""
+        return not (self.was_left_halfway(stack) or self.edges.behind(stack))
+
+    def is_updating(self, stack: Stack) -> bool:
+        """Tell whether an update is running. A bucket shows no lock, so there a late write counts."""
+        locks = read_locks(stack)
+        if locks is None and not is_cloud(stack):
+            return self.inventory.has_unrecorded_write(stack)
+        return bool(locks) or self.inventory.history(stack).is_running()
 
     def why_pending(self, stack: Stack) -> list[str]:
         """Empty for a stack that is up to date, or was destroyed on purpose."""
         summary = self.inventory.summary(stack)
         last = self.inventory.history(stack).last_change() if summary.exists else None
+        if summary.moved_in:
+            return [f"a move from {some(sorted(set(summary.moved_in.values())))} is unfinished"]
         if last is None:
             return ["never applied"]
-        if self.was_destroyed(stack):
+        if self.was_destroyed(stack) and not summary.resources:
             return []
         if last.result == "in-progress":
             return [f"its last {last.kind} is still running"]
@@ -72,12 +91,16 @@ class Deployed:
             return ["its last deploy stopped before its check or its hook had ended"]
         if last.unsettled:
             return ["the settled gate refused its last update"]
+        if summary.unfinished:
+            return ["an update is running, or was cut short: see `doctor`"]
+        if self.inventory.has_unrecorded_write(stack):
+            return ["an update was cut short, or its state was edited"]
         if last.is_mid_cutover:
             return [f"its cutover is unfinished, with {last.cutover} still to be deleted"]
         if not last.succeeded:
             return [f"its last {last.kind} failed"]
-        if summary.unfinished:
-            return ["an update was cut short"]
+        if summary.old_copies:
+            return [f"a replace has still to delete the old {some(summary.old_copies)}"]
         changed = self.files.files_changed(stack)
         reasons = {
             True: ["its files changed since its last apply"],

@@ -6,6 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 from pulumi_pipeline.model.errors import PipelineError, StepFailed, attempt
+from pulumi_pipeline.model.history import Update
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.values import same
 from pulumi_pipeline.pulumi_cli.state.export import export, summarize
@@ -20,6 +21,10 @@ class Readers(NamedTuple):
     unread: dict[str, PipelineError]
     # Every stack that was asked. One with no file may be no step of the pipeline.
     stacks: dict[str, Stack]
+
+    @property
+    def readable(self) -> list[Stack]:
+        return [stack for step, stack in self.stacks.items() if step not in self.unread]
 
 
 class DeployedEdges:
@@ -56,9 +61,13 @@ class DeployedEdges:
                 found.unread[stack.id] = summary
                 continue
             for name in summary.references:
-                for producer in self._pipeline.references.candidates(stack, name):
-                    found.by_producer[producer.id] |= {stack.id} - {producer.id}
+                for producer in self.producers_named(stack, name):
+                    found.by_producer[producer] |= {stack.id} - {producer}
         return found
+
+    def producers_named(self, consumer: Stack, name: str) -> list[str]:
+        """Return the steps that one of this stack's references may mean."""
+        return [each.id for each in self._pipeline.references.candidates(consumer, name)]
 
     def readers_among(self, steps: Iterable[str]) -> dict[str, set[str]]:
         stacks = self._pipeline.stacks_among(steps)
@@ -88,18 +97,42 @@ class DeployedEdges:
                 elsewhere.append(name)
         return [*self.behind(consumer), *elsewhere]
 
+    def reads_unapplied(self, consumer: Stack, producers: set[str]) -> set[str]:
+        """Return those of its producers whose outputs the stack may have read and not applied.
+
+        A reference is written as soon as the program has read it, so after a failure it is newer than the
+        resources, and no longer shows which outputs those were given.
+        """
+        if not self._has_renewed_references(consumer):
+            return set()
+        has_been_applied = self._last_whole_update(consumer) is not None
+        return producers.intersection(self.behind(consumer)) if has_been_applied else producers
+
+    def _last_whole_update(self, stack: Stack) -> Update | None:
+        changes = self._inventory.history(stack).changes()
+        return next((each for each in changes if each.result == "succeeded" and not each.targeted), None)
+
+    def _has_renewed_references(self, stack: Stack) -> bool:
+        newest = next((each for each in self._inventory.history(stack) if not each.is_annotation), None)
+        return (
+            not newest
+            or newest != self._last_whole_update(stack)
+            or self._inventory.has_unrecorded_write(stack)
+        )
+
     def _is_quietly_behind(self, consumer: Stack, producer: Stack, name: str) -> bool:
-        """A snapshot hides a rotated secret, and that a refresh or a partial apply renewed it."""
-        history = self._inventory.history(consumer)
-        applied = next((each for each in history.changes() if each.succeeded and not each.targeted), None)
+        """Look for what a reference can't show: a rotated secret, or outputs read but never applied."""
+        applied = self._last_whole_update(consumer)
         if applied is None:
             return False
-        renewed = history.newest() != applied
+        renewed = self._has_renewed_references(consumer)
         is_sealed = self._inventory.summary(consumer).references[name] is None
         if not (renewed or is_sealed or self._inventory.summary(producer).has_secret_outputs):
             return False
         produced = self._inventory.history(producer).last_change()
-        if produced is None or produced.time < applied.time:
+        if not self._inventory.has_unrecorded_write(producer) and (
+            not produced or produced.time < applied.time
+        ):
             return False
         if renewed:
             return True

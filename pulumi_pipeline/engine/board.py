@@ -60,7 +60,12 @@ class Board:
 
     def waits_to_delete(self) -> dict[str, set[str]]:
         """The second phase of a cutover goes consumers first, those that no longer have an edge too."""
-        pairs = ((consumer, step.id) for step in self.steps.values() for consumer in step.deletes_after)
+        pairs = (
+            (consumer, step.id)
+            for step in self.steps.values()
+            for consumer in step.deletes_after
+            if consumer in self.steps
+        )
         return with_preferences(reverse(self.waits()), pairs)
 
     def with_promotion(self, waits: Waits) -> dict[str, set[str]]:
@@ -101,7 +106,6 @@ def _describe(result: Result) -> str:
     parts = [
         result.state,
         result.waits_for and f"waits for {', '.join(sorted(result.waits_for))}",
-        result.deletes_after and f"its deletes wait for {', '.join(result.deletes_after)}",
         ", ".join(f"{gate.name} {gate.verdict}" for gate in result.gates),
         result.reason or (result.error and result.error.message),
     ]

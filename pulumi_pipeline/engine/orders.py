@@ -8,6 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pulumi_pipeline.cutover import phases as cutover
+from pulumi_pipeline.cutover import rule
 from pulumi_pipeline.engine.board import report_of
 from pulumi_pipeline.gates.approved import beyond
 from pulumi_pipeline.gates.registry import Gates
@@ -15,7 +16,6 @@ from pulumi_pipeline.model.errors import PipelineError, StepFailed
 from pulumi_pipeline.model.generated_names import renamed, renamed_changes, renames
 from pulumi_pipeline.model.listener import CHECKING
 from pulumi_pipeline.model.report import StepReport
-from pulumi_pipeline.model.wording import some
 from pulumi_pipeline.steps.context import RunContext
 from pulumi_pipeline.steps.runner import Planned, Result, Snapshot, StepRun, failure
 
@@ -41,7 +41,10 @@ def admit(order: Order) -> Result:
             return Result("optional", waits_for=unplanned)
         declared = run.graph.declared_producers(step.id)
         needed = (each for each in producers if each.state != "unneeded")
-        if not any(each.id in declared or not each.plan or each.plan.output_changes.names for each in needed):
+        has_cause = any(
+            each.id in declared or not each.plan or each.plan.output_changes.names for each in needed
+        )
+        if not (has_cause or cutover.was_left_behind(order.context, step, run)):
             return Result("unneeded", "The outputs that it reads don't change.")
     if not step.runner.has_action:
         return Result("queued")
@@ -62,13 +65,10 @@ def judge(order: Order) -> Result:
 
 
 def _judged(order: Order, result: Result) -> Result:
+    """Apply the rule for deletes to a new plan, and then ask the gates about it."""
     step, run, context = order.step.after(result), order.run, order.context
-    if result.state == "planned" and context.request.action in ("diff", "deploy"):
-        gaps = (note for note in cutover.gaps(step, run, context) if note not in step.notes)
-        waits = cutover.consumers_to_wait_for(step, run, context)
-        # In the second phase there is nobody left to wait for, and the report still says who there was.
-        is_second = not waits and step.applied is not None and step.applied.holds_deletes
-        result = replace(result, deletes_after=None if is_second else waits, notes=(*result.notes, *gaps))
+    if result.state == "planned" and context.request.action in ("diff", "deploy", "destroy"):
+        result = replace(result, ruling=rule.ruling(context, step, run))
     return order.gates.ask(order.step.after(result), run, result, "plan")
 
 
@@ -83,7 +83,7 @@ def prepare(order: Order) -> Result:
 def check(order: Order) -> Result:
     """Its producers have ended. Time has passed since the plan, and other people have been at work."""
     step, run = order.step, order.run
-    if step.optional and not (step.runner.has_action and _has_cause_to_run(step, run)):
+    if step.optional and not (step.runner.has_action and _has_cause_to_run(order)):
         return Result("skipped", "The outputs that it reads didn't change.", planned=Planned())
     with order.context.phase(step.id, CHECKING):
         if step.state == "unneeded":
@@ -92,13 +92,16 @@ def check(order: Order) -> Result:
         return order.gates.ask(step, run, Result("ready" if step.state == "planned" else "stale"), "apply")
 
 
-def _has_cause_to_run(step: StepRun, run: Snapshot) -> bool:
+def _has_cause_to_run(order: Order) -> bool:
+    """Tell whether a producer gives an optional step cause to run, by this run's apply or an earlier one."""
+    step, run = order.step, order.run
     declared = run.graph.declared_producers(step.id)
-    return any(
+    has_changed = any(
         each.id in declared or each.applied.plan.output_changes.names
         for each in run.producers(step.id)
         if each.applied
     )
+    return has_changed or cutover.is_awaited(step, run) or cutover.was_left_behind(order.context, step, run)
 
 
 def apply(order: Order) -> Result:
@@ -126,6 +129,8 @@ def replan(order: Order) -> Result:
         return result
     result = _judged(order, result)
     now = replace(step.after(result), applied=None)
+    if result.state == "planned" and step.applied and step.applied.holds_deletes and now.ruling.waits_for:
+        return replace(result, state="awaiting", reason=cutover.why_waiting(now.ruling.waits_for))
     if result.state != "planned" or not any(beyond(_as_it_turned_out(step, run), now.report())):
         return result
     listener, question = context.listener, f"{step.id} now does more than its plan showed. Apply it?"
@@ -155,20 +160,19 @@ def finish(order: Order) -> Result:
     step = order.step
     step.runner.finish(step)
     if step.applied and step.applied.holds_deletes and not step.is_refused:
-        return Result("awaiting", f"Its deletes wait for {some(step.deletes_after)}.")
+        return Result("awaiting", cutover.why_waiting(step.ruling.waits_for))
     return Result("refused" if step.is_refused else "done")
 
 
 def resume(order: Order) -> Result:
-    """The second phase of a cutover: once its consumers have moved, what is left is planned and applied."""
-    step, run = order.step, order.run
-    if left := run.still_to_move(step):
-        return Result("awaiting", f"Its deletes wait for {some(left)}.")
-    if clashes := cutover.taken_over(step, step.deletes_after, run):
-        raise StepFailed(
-            f"Nothing was deleted, since {some(clashes)}, and both may now be the same object.",
-            f"If so, take it out of the state of {step.id} with `pulumi state delete` first.",
-        )
+    """Start the second phase of a cutover, once the run has finished with the consumers that it waits for.
+
+    What is left is planned again, and the rule for deletes is asked about that plan.
+    """
+    step = order.step
+    left = order.run.still_to_cut_over(step)
+    if left or (step.applied and step.applied.times_held > 1):
+        return Result("awaiting", cutover.why_waiting(left))
     return Result("stale")
 
 

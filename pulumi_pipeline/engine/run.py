@@ -110,8 +110,13 @@ class _Run:
         board.notes += choice.notes
         check_targets(pipeline, request, choice.why.keys())
         check_no_cycle(pipeline.new_graph(), choice.why)
-        # A step that the review left out stays so, unless its producers now give it cause.
-        self._add(choice.why, left_out(request.approved) if request.approved else choice.conditional)
+        if request.approved:
+            # A step that the review left out stays so, unless its producers now give it cause.
+            self._add(choice.why, left_out(request.approved))
+        else:
+            plans_programs = request.action in ("diff", "deploy")
+            between = self._selector.steps_between(choice.why) if plans_programs else set()
+            self._add(choice.why.keys() | between, choice.conditional | between)
 
     def _add(self, names: Collection[str], optional: Collection[str] = ()) -> None:
         """The one way into a run, whether a step was selected or found by a plan."""
@@ -176,7 +181,9 @@ class _Run:
             for name in added:
                 queue.put(name)
         if step.state == "planned" and cutover.may_need(step) and not self._request.approved:
-            self._add(added := list(self._selector.consumers_to_move(step.id) - board.steps.keys()), added)
+            self._add(
+                added := list(self._selector.consumers_to_cut_over([step.id]) - board.steps.keys()), added
+            )
             for name in added:
                 queue.put(name)
         if step.state == "failed":

@@ -124,6 +124,11 @@ class Selector:
             if reasons:
                 self._choice.why.setdefault(stack.id, []).extend(reasons)
                 pending.add(stack.id)
+        # A move that stopped between its two writes has left no sign in its source.
+        moved_in = (self._deployed.inventory.summary(stack).moved_in for stack in stacks)
+        sources = {source for each in moved_in for source in each.values()} & set(named)
+        self._choice.add(sources, lambda step: "a move from it is unfinished")
+        pending |= sources
         up_to_date = (stack for stack in stacks if stack.id not in pending)
         self._choice.notes += unseen_environments(pipeline, self._deployed.inventory, up_to_date)
 
@@ -134,14 +139,21 @@ class Selector:
         tied = reach(pending, lambda step: neighbours(step) & python)
         self._choice.add(tied, lambda step: f"tied to {some(sorted(neighbours(step) & tied))}")
 
-    def consumers_to_move(self, producer: str) -> set[str]:
-        """`--pending` finishes a cutover in one run, so it takes the consumers that its names allow."""
+    def consumers_to_cut_over(self, producers: Iterable[str]) -> set[str]:
+        """Return the consumers that `--pending` may add, so that it finishes a cutover in one run."""
         selection = self._selection
         if not selection.pending or selection.exclusive:
             return set()
         named = {step for step in named_steps(self._pipeline.index, selection) if self._may_take(step)}
         self._find_edges(self._graph, named)
-        return self._reach({producer}, lambda step: self._graph.consumers(step) & named)
+        return self._reach(set(producers), lambda step: self._graph.consumers(step) & named)
+
+    def steps_between(self, steps: Collection[str]) -> set[str]:
+        """Return the steps on a path from one pending step to another.
+
+        They may pass a change on, and the later step's plan is only true if it is made against theirs.
+        """
+        return (self.consumers_to_cut_over(steps) & reach(steps, self._graph.producers)) - set(steps)
 
     def _widen(self, verb: str) -> None:
         graph, choice, selection = self._graph, self._choice, self._selection

@@ -11,7 +11,12 @@ from pulumi_pipeline.model.redaction import SECRET
 from pulumi_pipeline.model.report import OutputChanges, Report, ResourceChange, StepReport
 from pulumi_pipeline.model.values import SHOWN_UNKNOWN, admits
 
-_LESSER = {"replace": ("update",), "create": ("update",), "import": ("update",), "delete": ("forget",)}
+_LESSER = {
+    "replace": ("update", "restore"),
+    "create": ("update",),
+    "import": ("update",),
+    "delete": ("forget",),
+}
 _NEW = ("create", "import")
 _REVIEW_AGAIN = "Review it again: pulumi-pipeline diff with the same selection and --report, then --approved."
 

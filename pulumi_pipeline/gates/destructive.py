@@ -5,6 +5,7 @@ from fnmatch import fnmatchcase
 
 from pulumi_pipeline.gates.approved import as_seen_by, excesses
 from pulumi_pipeline.gates.gate import Gate, Objection, Subject
+from pulumi_pipeline.model.plan import Plan
 from pulumi_pipeline.model.report import ResourceChange
 from pulumi_pipeline.model.wording import command
 from pulumi_pipeline.steps.runner import StepRun
@@ -35,13 +36,16 @@ class Destructive(Gate):
         return self._objections(changes, advice)
 
     def _unforeseen(self, step: StepRun) -> list[Objection]:
-        """What a plan made against unknown outputs didn't show even as possible, with nobody to ask."""
+        """Object to deletes that the run's first plan didn't show, when there is nobody to ask.
+
+        That plan may have been made against unknown outputs, or the step may have been deferred with none.
+        """
         shown, can_ask = step.shown, self.context.listener.attended and not self.request.yes
-        if can_ask or not (shown and shown.plan and step.plan):
+        if can_ask or not (shown and step.plan):
             return []
-        if not any(patch.unknown for patch in shown.basis.patches.values()):
+        if shown.plan and not any(patch.unknown for patch in shown.basis.patches.values()):
             return []
-        seen = {change.urn for change in shown.plan.resources if change.destructive}
+        seen = {change.urn for change in (shown.plan or Plan()).resources if change.destructive}
         changes = [change for change in step.plan.resources if change.urn not in seen]
         diff = command("diff", [step.id], sandbox=self.request.sandbox)
         advice = (

@@ -6,7 +6,6 @@ from typing import Literal
 
 from msgspec import Struct
 
-from pulumi_pipeline.model.ids import matches_any
 from pulumi_pipeline.model.report import Action
 from pulumi_pipeline.steps.context import RunContext
 from pulumi_pipeline.steps.runner import Snapshot, StepRun
@@ -81,4 +80,4 @@ class Gate:
 
     def is_personal(self, step: StepRun) -> bool:
         """Tell whether a step is one person's own stack: listed in `sandbox_stacks`, and not protected."""
-        return matches_any(self.config.sandbox_stacks, step.id) and not step.protected
+        return self.pipeline.is_personal(step.id)

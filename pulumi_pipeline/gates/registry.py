@@ -52,7 +52,7 @@ GATES: tuple[type[Gate], ...] = (
     Settled,
 )
 # These guard a stack that others rely on, which a sandbox's copy is not.
-_NOT_FOR_COPIES = (Checkout, Held, Rollback, Promotion, NewStack, Moves, OutputInUse)
+_NOT_FOR_COPIES = (Checkout, Held, Rollback, Promotion, NewStack, Moves)
 # These ask where a deploy's files come from. A revert's are in a commit that the stack has applied before.
 _NOT_FOR_REVERTS = (Checkout, Rollback, Promotion)
 WAIVABLE = tuple(gate.name for gate in GATES if gate.waivable)

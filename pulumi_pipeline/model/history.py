@@ -57,6 +57,8 @@ class RunMark(Struct, frozen=True, omit_defaults=True):
     # Where its plan was reviewed, and who approved it. Spaces part the names, since `stamp` takes no list.
     pull_requests: str = ""
     approvers: str = ""
+    # The stacks that this update's deletes waited for, one on each line.
+    awaited: str = ""
 
     def stamp(self) -> str:
         """Return the text for an update's message.

@@ -4,11 +4,12 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from pulumi_pipeline.gates.gate import Gate, Objection, Subject
 from pulumi_pipeline.model.plan import Plan
-from pulumi_pipeline.model.wording import command, some
+from pulumi_pipeline.model.wording import command, quoted, some
 from pulumi_pipeline.moves.hints import hints
 from pulumi_pipeline.moves.transfers import Transfer
-from pulumi_pipeline.pulumi_cli.event_types import name_in
-from pulumi_pipeline.steps.runner import Snapshot
+from pulumi_pipeline.pulumi_cli.event_types import name_in, short_name
+from pulumi_pipeline.steps.runner import Snapshot, StepRun
+from pulumi_pipeline.workspace.config.keys import CONFIG_FILE
 
 
 class Moves(Gate):
@@ -25,14 +26,45 @@ class Moves(Gate):
             self._hints = list(hints(plans, stacks))
             return None
         step, transfers = subject.step, subject.step.planned.transfers
-        if not transfers or step.error:
+        if step.error:
             return None
-        found = list(_undone(step.id, step.plan, transfers)) if step.plan else []
+        found = list(self._reverted_halfway(step)) if step.id in self.pipeline.stacks else []
+        if not transfers:
+            return found or None
+        found += _undone(step.id, step.plan, transfers) if step.plan else []
         # Later on, the other stack may have made the move and then failed.
         return [*found, *([] if step.replans else _alone(step.id, subject.run, transfers))]
 
+    def _reverted_halfway(self, step: StepRun) -> Iterator[Objection]:
+        """Object where a move was made, and its entry and code have gone before any deploy took it up.
+
+        The target would delete the resource, and the source would make another.
+        """
+        inventory, stack = self.context.deployed.inventory, self.pipeline.stacks[step.id]
+        listed = {urn for each in step.planned.transfers for urn in (each.old_urn, each.new_urn)}
+        changes = [each for each in (step.plan or Plan()).resources if each.urn not in listed]
+        if dropped := [each for each in changes if each.op in ("delete", "forget")]:
+            moved_in = inventory.summary(stack).moved_in
+            yield from (
+                _move_back(each.urn, step.id, moved_in[each.urn]) for each in dropped if each.urn in moved_in
+            )
+        created = {short_name(each.urn) for each in changes if each.op == "create"}
+        if created and self.request.action == "deploy" and inventory.has_unrecorded_write(stack):
+            for other in self.context.readers().readable:
+                for urn, source in inventory.summary(other).moved_in.items():
+                    if source == step.id and short_name(urn) in created:
+                        yield _move_back(urn, other.id, source)
+
     def notes(self) -> Iterable[str]:
         return self._hints
+
+
+def _move_back(urn: str, target: str, source: str) -> Objection:
+    entry = f"from: {quoted(target)}, to: {quoted(source)}, resources: {quoted([short_name(urn)])}"
+    return Objection(
+        f"{name_in(urn)} was moved from {source} to {target}, whose program doesn't have it. It would be "
+        f"deleted there, and made anew. To move it back, add to {CONFIG_FILE}:\nmoved:\n  - {{{entry}}}"
+    )
 
 
 def _alone(step: str, run: Snapshot, transfers: Sequence[Transfer]) -> Iterator[Objection]:

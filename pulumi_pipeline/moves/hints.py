@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from pulumi_pipeline.deployed.identity import CloudObject, same_object
 from pulumi_pipeline.model.grouping import grouped
 from pulumi_pipeline.model.ids import scope_of, stack_of
 from pulumi_pipeline.model.layout import Stack
@@ -36,7 +37,7 @@ def hints(plans: Mapping[str, Plan], stacks: Mapping[str, Stack]) -> Iterator[st
     renames: dict[str, list[str]] = defaultdict(list)
     for step, plan in plans.items():
         for old, new in _renamed(plan, deleted[step], created[step]):
-            line = _alias(stacks[step].project.runtime, old, new)
+            line = alias_option(stacks[step].project.runtime, old.urn, new.urn)
             was = "under another parent" if old.name == new.name else old.name
             renames[f"If {new.name} was {was} until now, keep it by adding this option: {line}"].append(step)
     for advice, steps in renames.items():
@@ -116,7 +117,9 @@ def _renamed(
 
 
 def _is_alike(old: ResourceChange, new: ResourceChange) -> bool:
-    """The same inputs, but for a name that the provider made from the resource's own."""
+    """Tell whether they are one object, or differ only in a name that the provider generated."""
+    if same_object(CloudObject(new.type, None, new.values), CloudObject(old.type, old.id, old.before)):
+        return True
 
     def agrees(before: Any, after: Any) -> bool:
         are_names = str(before).startswith(old.name) and str(after).startswith(new.name)
@@ -127,7 +130,8 @@ def _is_alike(old: ResourceChange, new: ResourceChange) -> bool:
     )
 
 
-def _alias(runtime: str, old: ResourceChange, new: ResourceChange) -> str:
+def alias_option(runtime: str, old_urn: str, new_urn: str) -> str:
+    """Return the resource option, in a program's language, that keeps a renamed resource."""
     by_name, by_urn = _ALIASES.get(runtime, ("", "aliases: [%s]"))
-    has_same_parents = old.urn.split("::")[2] == new.urn.split("::")[2]
-    return by_name % quoted(old.name) if by_name and has_same_parents else by_urn % quoted(old.urn)
+    has_same_parents = old_urn.split("::")[2] == new_urn.split("::")[2]
+    return by_name % quoted(name_in(old_urn)) if by_name and has_same_parents else by_urn % quoted(old_urn)

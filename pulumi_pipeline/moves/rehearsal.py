@@ -55,6 +55,10 @@ class Rehearsal(StackOperations):
         self._state_after = state_after
         self._arriving = [each.new_urn for each in pending if each.target == self.stack.id]
 
+    def end_rehearsal(self) -> None:
+        """Preview against the real state again, which exists by now. This doesn't ask the backend."""
+        self._state_after, self.absent = None, False
+
     def _write_copy(self, state: StateFile) -> None:
         """Leave out the references, since a refresh would look for their stacks in the scratch backend."""
         state = state.without({each["urn"] for each in state.records if each["type"] == REFERENCE_TYPE})

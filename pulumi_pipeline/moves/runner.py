@@ -3,34 +3,28 @@
 Whichever of the two stacks comes to its turn first makes the move, so they need no order between them.
 """
 
-import json
-import tempfile
 import threading
-import time
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import partial
-from pathlib import Path
 
 from msgspec.structs import replace
 
+from pulumi_pipeline.cutover.runner import WRITING_SECONDS, RestoringRunner
 from pulumi_pipeline.model.errors import PipelineError, StepFailed, attempt
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.plan import Plan
 from pulumi_pipeline.model.wording import command, count, some
 from pulumi_pipeline.moves.entries import Move, moves
-from pulumi_pipeline.moves.rehearsal import Rehearsal
 from pulumi_pipeline.moves.transfers import Transfer, renames, still_in, transfers
-from pulumi_pipeline.pulumi_cli.state.state_file import StateFile, read_state, write_state
+from pulumi_pipeline.pulumi_cli.state.state_file import StateFile, read_state, save_states, write_state
+from pulumi_pipeline.repository.holds import current_person
+from pulumi_pipeline.revert.holds import holds_in_force
 from pulumi_pipeline.steps.context import RunContext
-from pulumi_pipeline.steps.runner import Applied, Result, Snapshot, StepRun, failure
-from pulumi_pipeline.steps.stack.deploy import DeployRunner
+from pulumi_pipeline.steps.runner import Applied, Basis, Result, Snapshot, StepRun, failure
 from pulumi_pipeline.steps.stack.destroy import DestroyRunner
-from pulumi_pipeline.system.cache import cache_directory
 
 # A stack may take part in several moves, and each rewrites its whole state.
 _ONE_MOVE_AT_A_TIME = threading.Lock()
-# An interrupt waits this long for a move that has begun.
-_WRITING_SECONDS = 120
 
 
 def moves_of(context: RunContext, step: str) -> list[Move]:
@@ -65,16 +59,14 @@ class MoveSourceDestroyRunner(DestroyRunner):
                 )
 
 
-class MovingRunner(DeployRunner):
-    _operations = Rehearsal
-    _pulumi: Rehearsal
-
+class MovingRunner(RestoringRunner):
     def __init__(self, context: RunContext, stack: Stack, moves: Sequence[Move]) -> None:
         super().__init__(context, stack)
         self._moves = moves
         self._stacks = context.pipeline.stacks
         # As the run first found them. They stay in its plans and its report once they are done.
         self._transfers: list[Transfer] = []
+        self._was_rewritten = False
 
     def _find(self, move: Move) -> list[Transfer]:
         source, target = self._stacks[move.source], self._stacks.get(move.target)
@@ -149,49 +141,74 @@ class MovingRunner(DeployRunner):
         with _ONE_MOVE_AT_A_TIME, self._context.phase(step.id, "moving resources"):
             for move in self._moves:
                 if pending := self._still_to_do(move):
-                    saved = f"Both states as they were before are in {self._prepare(move, run)}"
+                    source, target = self._both_sides(move, run)
+                    states = [read_state(source._stack), read_state(target._stack)]
+                    saved = f"Both states as they were before are in {save_states(states)}"
                     said = f"{count(len(pending), 'resource')} from {move.source} to {move.target}"
-                    target = run.steps[move.target].runner
-                    assert isinstance(target, MovingRunner)
                     urns = renames(target._pulumi.as_declared(pending))
-                    if error := attempt(partial(self._carry_out, move, urns)):
+                    self._context.interrupt.check()
+                    if error := attempt(partial(self._carry_out, source, target, urns)):
                         problem = f"The move of {said} stopped: {error.message}"
                         hint = f"No resource is lost, and `deploy --pending` finishes it. {saved}"
                         return failure(StepFailed(problem, hint), applied=applied, notes=tuple(notes))
                     notes.append(f"Moved {said}. {saved}")
+        # Nothing from here on may ask the backend: an interrupt would lose the report of what has moved.
         self._inventory.forget(self._stack)
-        self._pulumi.rehearse(None)
+        self._pulumi.end_rehearsal()
         return self._with_moves(Result("stale", applied=applied, notes=tuple(notes)))
 
-    def _prepare(self, move: Move, run: Snapshot) -> Path:
-        """See that both stacks can be written, and save their states."""
-        for name in (move.source, move.target):
+    def _both_sides(self, move: Move, run: Snapshot) -> list["MovingRunner"]:
+        """Return the runners of a move's source and target, once it is sure that both may be written.
+
+        The other stack hasn't come to its turn, so nothing has checked it since the question was asked.
+        """
+        names, context = (move.source, move.target), self._context
+        for name in names:
             if name not in run.steps or not run.steps[name].is_active or run.steps[name].is_refused:
                 raise StepFailed(
                     f"Nothing was moved, since that changes the state of {name}, which this run leaves out.",
-                    f"Deploy them together: {command('deploy', [move.source, move.target])}",
+                    f"Deploy them together: {command('deploy', names)}",
                 )
-        for name in (move.source, move.target):
-            runner = run.steps[name].runner
+        git = None if "hold" in context.request.allow else context.pipeline.git
+        for name, hold in holds_in_force(context.deployed, names).items() if git else ():
+            if git and not hold.who.is_same(current_person(git)):
+                advice = f"Ask them to run: {command('release', [name])}"
+                raise StepFailed(f"Nothing was moved, since {name} is {str(hold).rstrip('.')}.", advice)
+        runners = []
+        for step in (run.steps[name] for name in names):
+            runner = step.runner
             assert isinstance(runner, MovingRunner)
-            runner._pulumi.check_unlocked()
+            was_updated = runner._was_updated_since(step.planned.basis)
+            if was_updated and not (step.applied or runner._was_rewritten):
+                raise StepFailed(
+                    f"Nothing was moved, since someone has updated {step.id} after its plan was made.",
+                    "Run it again, to see the plan as it is now.",
+                )
+            runners.append(runner)
+        for runner in runners:
             if runner._pulumi.absent:
                 runner._create()
-        return _save([read_state(self._stacks[name]) for name in (move.source, move.target)])
+        return runners
 
-    def _carry_out(self, move: Move, urns: Mapping[str, str]) -> None:
-        """The target is written first, so that at no moment is a resource in neither state."""
-        source, target = self._stacks[move.source], self._stacks[move.target]
-        self._context.interrupt.check()
+    def _carry_out(self, source: "MovingRunner", target: "MovingRunner", urns: Mapping[str, str]) -> None:
+        """Write the target and then the source, so that at no moment is a resource in neither state."""
+        with self._context.interrupt.postponed(WRITING_SECONDS):
+            revealed = read_state(source._stack, reveal=True)
+            target._rewrite(lambda state: state.receiving(revealed, urns), reveal=True)
+            source._rewrite(lambda state: state.without(urns), reveal=False)
+
+    def _rewrite(self, edit: Callable[[StateFile], StateFile], *, reveal: bool) -> None:
+        """Edit the stack's state. No lock spans the read and the write, so it looks for an update between."""
+        self._inventory.forget(self._stack)
+        before = Basis(last_update=self._inventory.history(self._stack).newest())
+        state = edit(read_state(self._stack, reveal=reveal))
+        if self._was_updated_since(before):
+            raise StepFailed(f"Someone has just updated {self._stack.id}.")
+        self._was_rewritten = True
         try:
-            with self._context.interrupt.postponed(_WRITING_SECONDS):
-                revealed = read_state(source, reveal=True)
-                write_state(read_state(target, reveal=True).receiving(revealed, urns))
-                # Read again, since no lock spans a read and a write.
-                write_state(read_state(source).without(urns))
+            write_state(state)
         finally:
-            self._inventory.forget(source)
-            self._inventory.forget(target)
+            self._inventory.forget(self._stack)
 
 
 def _only_changes(plan: Plan) -> Plan:
@@ -200,13 +217,3 @@ def _only_changes(plan: Plan) -> Plan:
 
 def _without_moves(step: StepRun) -> StepRun:
     return replace(step, planned=replace(step.planned, plan=step.plan and _only_changes(step.plan)))
-
-
-def _save(states: Iterable[StateFile]) -> Path:
-    """As `pulumi stack import --file` takes them, with their secrets still encrypted."""
-    kept = cache_directory() / "states"
-    kept.mkdir(mode=0o700, parents=True, exist_ok=True)
-    folder = Path(tempfile.mkdtemp(prefix=time.strftime("%Y%m%d-%H%M%S-"), dir=kept))
-    for state in states:
-        (folder / f"{state.stack.id.replace('/', '+')}.json").write_text(json.dumps(state.content))
-    return folder

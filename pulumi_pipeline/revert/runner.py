@@ -1,14 +1,14 @@
 """Runs a revert for one stack: a deploy that also installs the old dependencies, and takes a hold."""
 
+from pulumi_pipeline.cutover.runner import RestoringRunner
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.revert.holds import Holder
 from pulumi_pipeline.revert.installation import Installer
 from pulumi_pipeline.steps.context import RunContext
 from pulumi_pipeline.steps.runner import Result, Snapshot, StepRun
-from pulumi_pipeline.steps.stack.deploy import DeployRunner
 
 
-class RevertRunner(DeployRunner):
+class RevertRunner(RestoringRunner):
     """`holder` is None for a stack that keeps its files, and only follows its producers."""
 
     def __init__(

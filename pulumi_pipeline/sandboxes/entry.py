@@ -89,6 +89,7 @@ def _to_deploy(pipeline: Pipeline, request: Request, run: Run) -> InSandbox:
     # The hooks would take a copy's outputs for its base's.
     extensions = replace(pipeline.extensions, on_outputs=None, on_destroy=None)
     inside = Pipeline(pipeline.estate.with_stacks(copies.values()), extensions)
+    inside.real_stacks = pipeline.stacks
     # With no selection left, nothing can bring a base into the run.
     return InSandbox(inside, replace(request, selection=Selection()), choice)
 
@@ -220,7 +221,7 @@ def _to_destroy(pipeline: Pipeline, request: Request, scratch: Path) -> InSandbo
     kept = Config(origin=config.origin, parallel=config.parallel, settings=config.settings)
     extensions = replace(pipeline.extensions, steps=(), on_outputs=None, on_destroy=None)
     inside = Pipeline(replace(estate, config=kept, stacks=stacks), extensions)
-    inside.declared = edges
+    inside.declared, inside.real_stacks = edges, pipeline.stacks
     nothing = f"There is no sandbox {request.sandbox}." if request.sandbox else "No sandbox has expired."
     choice = Choice({step: [] for step in stacks}, set(), [] if stacks else [nothing])
     return InSandbox(inside, replace(request, remove=True, keep_going=True), choice)

@@ -1,24 +1,24 @@
 """`sandbox`: a copy never harms its base."""
 
 from collections.abc import Collection, Iterable, Iterator
-from functools import cached_property
+from functools import partial
+from itertools import product
 
 from msgspec.structs import replace
 
-from pulumi_pipeline.deployed.fixed_names import Held, shared_name
+from pulumi_pipeline.deployed.identity import CloudObject, planned_objects, recorded_objects, same_object
 from pulumi_pipeline.gates.gate import Gate, Objection, Subject, warning
-from pulumi_pipeline.model.errors import PipelineError, attempt
-from pulumi_pipeline.model.grouping import grouped
+from pulumi_pipeline.model.errors import PipelineError, StepFailed, attempt
 from pulumi_pipeline.model.layout import Stack
-from pulumi_pipeline.model.plan import Plan, PlannedResource
+from pulumi_pipeline.model.plan import Plan
 from pulumi_pipeline.model.sandbox import Copy
-from pulumi_pipeline.model.values import Values, unmask
 from pulumi_pipeline.model.wording import some
-from pulumi_pipeline.pulumi_cli.event_types import is_provider, local_name
+from pulumi_pipeline.pulumi_cli.backend import backend_identity
 from pulumi_pipeline.pulumi_cli.names import by_hand
 from pulumi_pipeline.pulumi_cli.operations.recording import Recording
-from pulumi_pipeline.pulumi_cli.state.claims import claims_in
-from pulumi_pipeline.pulumi_cli.state.export import Deployment, export, properties, resources_of
+from pulumi_pipeline.pulumi_cli.state.digest_sets import may_contain
+from pulumi_pipeline.pulumi_cli.state.export import Deployment, export
+from pulumi_pipeline.pulumi_cli.state.inventory import Inventory
 from pulumi_pipeline.steps.context import RunContext
 from pulumi_pipeline.system.parallel import parallel_map
 
@@ -29,6 +29,12 @@ class Sandbox(Gate):
     moments = ("admission", "plan")
     only_stacks = True
 
+    def __init__(self, context: RunContext) -> None:
+        super().__init__(context)
+        # The run's own inventory has each copy under its base's id.
+        self._real = Inventory()
+        self._objects: dict[str, list[CloudObject]] = {}
+
     def only_warns(self, subject: Subject) -> bool:
         return super().only_warns(subject) and not subject.step.protected
 
@@ -37,7 +43,7 @@ class Sandbox(Gate):
         if stack.sandbox is None:
             return None
         if self.request.action == "destroy":
-            return _shared_with_base(stack, None) if subject.moment == "admission" else None
+            return self._shared_with_base(stack, None) if subject.moment == "admission" else None
         if step.protected:
             reason = (
                 f"{step.id} is protected, and a copy would have its config and secrets. Select other stacks. "
@@ -48,7 +54,7 @@ class Sandbox(Gate):
             return None
         changed = {change.urn for change in step.plan.resources if change.id}
         return [
-            *(_shared_with_base(stack, changed) if changed else ()),
+            *(self._shared_with_base(stack, changed) if changed else ()),
             *self._collisions(step.id, step.plan, step.planned.recording),
             *_not_redirected(step.id, stack.sandbox, step.planned.basis.reads),
             *_retained(step.id, step.plan),
@@ -56,95 +62,86 @@ class Sandbox(Gate):
 
     def _collisions(self, step: str, plan: Plan, recording: Recording | None) -> Iterator[Objection]:
         changes = {change.urn: change for change in plan.resources}
-        providers = {
-            each.name: _inputs(each, recording) for each in plan.all_resources if is_provider(each.type)
-        }
-        for resource in plan.all_resources:
-            if resource.op not in ("create", "import", "replace", "update"):
-                continue
-            with self.lock:
-                change, alike = changes.get(resource.urn), self._objects_of_bases[resource.type]
-            what = f"{step} would {resource.op} {resource.name} ({resource.type})"
-            if imported := change and change.options.get("import"):
-                owner = next((f", which {held.step} holds" for held in alike if held.id == imported), "")
-                yield Objection(
-                    f"{what} with the `import` id {imported}{owner}. Destroying the sandbox would delete "
-                    "it. Read it with `.get()`, or import it only in the base stack.",
-                    waivable=False,
-                )
-                continue
-            provider = providers.get(resource.options.get("provider", ""), {})
-            for held in alike:
-                path = shared_name(resource.type, _inputs(resource, recording), provider, held)
-                # An update matters only if it gives the resource that name.
-                if path and (
-                    resource.op != "update" or (change and path.partition(".")[0] in change.properties)
-                ):
+        for op in ("create", "import", "replace", "update"):
+            for new in planned_objects(step, plan, recording, op):
+                change, alike = changes.get(new.urn), self._real_objects(self.pipeline.stacks[step], new.type)
+                what = f"{step} would {op} {new.name} ({new.type})"
+                if imported := change and change.options.get("import"):
+                    owner = next((f", which {held.step} holds" for held in alike if held.id == imported), "")
                     yield Objection(
-                        f"{what} with the same `{path}` as {held.id}, which the base {held.step} holds. It "
-                        "would fail, or take that object over. Let Pulumi generate the name, or put the "
-                        "stack's name in it. If they really are two objects, pass: --allow sandbox"
+                        f"{what} with the `import` id {imported}{owner}. Destroying the sandbox would delete "
+                        "it. Read it with `.get()`, or import it only in the base stack.",
+                        waivable=False,
                     )
-                    break
+                    continue
+                for held in alike:
+                    path = same_object(new, held, name_is_enough=True)
+                    # An update matters only if it gives the resource that name.
+                    if path and (op != "update" or (change and path.partition(".")[0] in change.properties)):
+                        yield Objection(
+                            f"{what} with the same `{path}` as {held.id}, which the base {held.step} holds. "
+                            "It would fail, or take that object over. Let Pulumi generate the name, or put "
+                            "the stack's name in it. If they really are two objects, pass: --allow sandbox"
+                        )
+                        break
 
-    @cached_property
-    def _objects_of_bases(self) -> dict[str, list[Held]]:
-        """By type. The bases of all the copies count, since a branch may move a resource between projects."""
-        held: list[Held] = []
-        copies = [stack for stack in self.pipeline.stacks.values() if stack.sandbox]
-        for stack, found in zip(copies, parallel_map(_objects_of_base, copies), strict=True):
-            if isinstance(found, PipelineError):
-                raise PipelineError(
-                    f"What the base {stack.id} holds can't be read: {found.message}", found.hint
+    def _real_objects(self, copy: Stack, kind: str) -> list[CloudObject]:
+        """Return the objects of a type in the real stacks that a copy could collide with.
+
+        Those are the bases of all the copies, which must be readable, and every other stack that shares the
+        backend or the name of this one's base.
+        """
+        base = _base_of(copy)
+        bases = {each.id: each for each in map(_base_of, _copies(self.pipeline.stacks.values()))}
+        nearby = {
+            step: stack
+            for step, stack in self.pipeline.real_stacks.items()
+            if stack.name == base.name or backend_identity(stack) == backend_identity(base)
+        }
+        stacks = nearby | bases
+        with self.lock:
+            self._real.load(stacks.values())
+            for step, stack in stacks.items():
+                try:
+                    if step not in self._objects and may_contain(self._real.summary(stack).owns, kind):
+                        self._objects[step] = recorded_objects(stack, self._real.state(stack))
+                except StepFailed as error:
+                    if step in bases or stack.name == base.name:
+                        problem = f"What the base {step} holds can't be read: {error.message}"
+                        raise PipelineError(problem, error.hint) from None
+            return [each for step in stacks for each in self._objects.get(step, ()) if each.type == kind]
+
+    def _shared_with_base(self, stack: Stack, urns: Collection[str] | None) -> Iterator[Objection]:
+        """Object to what a copy has taken over all the same: among these resources, or all for a destroy."""
+        copied = recorded_objects(stack, self.context.deployed.inventory.state(stack))
+        ours = [each for each in copied if urns is None or each.urn in urns]
+        for kind in dict.fromkeys(each.type for each in ours):
+            theirs = attempt(partial(self._real_objects, stack, kind))
+            if isinstance(theirs, PipelineError):
+                yield Objection(
+                    f"Whether {stack.id} shares an object with its base can't be told: {theirs.message} "
+                    "Try again, or pass: --allow sandbox",
+                    stops_step_alone=urns is None,
                 )
-            held += found
-        return grouped((each.type, each) for each in held)
+                return
+            for own, held in product(ours, theirs):
+                if same_object(own, held):
+                    owner = "its base" if held.step == _base_of(stack).id else held.step
+                    yield Objection(
+                        f"{stack.id} and {owner} both hold {own.id} ({own.type}), so this would reach the "
+                        "base. Take it out of the copy's state: "
+                        + by_hand(stack, "state", "delete", own.urn),
+                        stops_step_alone=urns is None,
+                    )
 
 
-def _inputs(resource: PlannedResource, recording: Recording | None) -> Values:
-    """Events mask the secrets, which the relay saw."""
-    registered = recording.registrations.get(local_name(resource.urn)) if recording else None
-    return dict(unmask(dict(resource.inputs), registered.inputs)) if registered else resource.inputs
+def _copies(stacks: Iterable[Stack]) -> list[Stack]:
+    return [stack for stack in stacks if stack.sandbox]
 
 
 def _base_of(stack: Stack) -> Stack:
     assert stack.sandbox
-    return replace(stack, name=stack.sandbox.record.base, sandbox=None)
-
-
-def _objects_of_base(stack: Stack) -> list[Held]:
-    resources = resources_of(_base_of(stack), reveal=True)
-    providers = {
-        f"{each.urn}::{each.id}": properties(each.inputs) for each in resources if is_provider(each.type)
-    }
-    return [
-        Held(stack.id, each.type, each.id, properties(each.inputs), providers.get(each.provider, {}))
-        for each in resources
-        if each.custom and each.id and not each.external
-    ]
-
-
-def _shared_with_base(stack: Stack, urns: Collection[str] | None) -> Iterator[Objection]:
-    """Objects that a copy has taken over all the same: of these resources, or of all for a destroy."""
-    ours = claims_in(export(stack) or Deployment(), stack.env).unpack()
-    base = attempt(lambda: export(_base_of(stack))) if ours else None
-    if isinstance(base, PipelineError):
-        yield Objection(
-            f"Whether {stack.id} shares an object with its base can't be told: {base.message} "
-            "Try again, or pass: --allow sandbox",
-            stops_step_alone=urns is None,
-        )
-        return
-    of_base = claims_in(base or Deployment(), stack.env).unpack()
-    theirs = grouped(((claim.type, claim.id), dict(claim.place)) for claim in of_base)
-    for claim in ours:
-        places = theirs[claim.type, claim.id] if urns is None or claim.urn in urns else []
-        if any(all(place.get(fact, value) == value for fact, value in claim.place) for place in places):
-            yield Objection(
-                f"{stack.id} and its base both hold {claim.id} ({claim.type}), so this would reach the base. "
-                f"Take it out of the copy's state: {by_hand(stack, 'state', 'delete', claim.urn)}",
-                stops_step_alone=urns is None,
-            )
+    return replace(stack, id=stack.sandbox.record.step, name=stack.sandbox.record.base, sandbox=None)
 
 
 def _not_redirected(step: str, copy: Copy, reads: Iterable[str]) -> Iterator[Objection]:

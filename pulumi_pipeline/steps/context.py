@@ -11,13 +11,16 @@ from functools import cached_property
 from pulumi_pipeline.deployed.deployed import Deployed
 from pulumi_pipeline.deployed.edges import Readers
 from pulumi_pipeline.model.durations import parse_duration
+from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.model.history import RunMark
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.listener import Listener
 from pulumi_pipeline.model.redaction import redact
 from pulumi_pipeline.model.request import Request
+from pulumi_pipeline.pulumi_cli.backend import backend_identity
 from pulumi_pipeline.pulumi_cli.operations.operate import StepEnvironment, scrub_log
 from pulumi_pipeline.pulumi_cli.program.required_plugins import RequiredPlugins
+from pulumi_pipeline.pulumi_cli.state.export import Summary
 from pulumi_pipeline.repository.holds import who_runs
 from pulumi_pipeline.system.interrupt import Interrupt
 from pulumi_pipeline.system.process import Clock
@@ -28,6 +31,9 @@ from pulumi_pipeline.workspace.pipeline import Pipeline
 from pulumi_pipeline.workspace.work_tree import WorkTree
 
 DEFAULT_TIMEOUT = "30m"
+# The consumers that were found not to use what a producer deletes. By producer and consumer, it has the
+# consumer's state at the time, and the types and ids of the objects.
+Cleared = dict[tuple[str, str], tuple[Summary, frozenset[tuple[str, str]]]]
 
 
 class RunContext:
@@ -46,6 +52,9 @@ class RunContext:
         self.reviewed = {step.id: step for step in request.approved.steps} if request.approved else {}
         # The stacks that it has made in their backends.
         self.created: set[str] = set()
+        # By step, the consumers that its deletes wait for in its present `up`.
+        self.awaited: dict[str, tuple[str, ...]] = {}
+        self.cleared: Cleared = {}
         self.one_hook_at_a_time = threading.Lock()
         self._one_reader = threading.Lock()
         self._readers: tuple[int, Readers] | None = None
@@ -64,6 +73,8 @@ class RunContext:
     @cached_property
     def without_files(self) -> Found:
         """The backends' stacks that are no steps here. They are consumers all the same."""
+        if self.request.in_sandbox:
+            return Found()
         search = BackendStacks(self.pipeline.estate, self.deployed.inventory, self.request.selection)
         return search.beside(self.within_reach(self.pipeline.stacks))
 
@@ -76,18 +87,42 @@ class RunContext:
         waived = dict.fromkeys(sorted(self.waived.get(step, ())), redact(self.request.why))
         by = self.deployer.encode(errors="replace").decode()[:100]
         pull_requests, approvers = " ".join(self.request.pull_requests), " ".join(self.request.approvers)
-        return RunMark(
-            self.run_id, self.request.verb, by, waived, pull_requests=pull_requests, approvers=approvers
-        ).stamp()
+        awaited = "\n".join(self.awaited.get(step, ()))
+        return RunMark(self.run_id, self.request.verb, by, waived, pull_requests, approvers, awaited).stamp()
 
     def readers(self) -> Readers:
-        """Who reads whom in the deployed estate. Worked out again only once a stack has been changed."""
+        """Return who reads whom in the deployed estate. It is worked out again once a stack has changed.
+
+        In a sandbox only its copies count, since nothing else can read one.
+        """
         with self._one_reader:
             changes = self.deployed.inventory.times_forgotten
             if self._readers is None or self._readers[0] != changes:
-                stacks = [*self.within_reach(self.pipeline.stacks), *self.without_files.stacks]
-                self._readers = (changes, self.deployed.edges.readers(stacks))
+                stacks = self.within_reach(self.pipeline.stacks)
+                if self.request.in_sandbox:
+                    stacks = [stack for stack in stacks if stack.sandbox]
+                self._readers = (changes, self.deployed.edges.readers([*stacks, *self.without_files.stacks]))
             return self._readers[1]
+
+    def unread_beside(self, stack: Stack) -> dict[str, PipelineError]:
+        """Return the stacks that could read this one, and whose own state can't be read."""
+        readers, backend = self.readers(), backend_identity(stack)
+        found = {
+            name: error
+            for name, error in readers.unread.items()
+            if name != stack.id
+            and (name not in readers.stacks or backend_identity(readers.stacks[name]) in (backend, ""))
+        }
+        unlisted = self.without_files.unlisted.get(backend)
+        return found | ({"a stack with no file": unlisted} if unlisted else {})
+
+    def read_backend_again(self) -> None:
+        """Forget what the run has read, so that what others have done since is seen."""
+        stacks = self.readers().stacks.values()
+        with self._one_reader:
+            for stack in stacks:
+                self.deployed.inventory.forget(stack)
+            self.__dict__.pop("without_files", None)
 
     def new_environment(self, step: str) -> StepEnvironment:
         timeout = self.request.step_timeout

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from pulumi_pipeline.cutover.runner import RestoringRunner
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.report import Action
 from pulumi_pipeline.moves.runner import MoveSourceDestroyRunner, MovingRunner, moves_of
@@ -10,15 +11,13 @@ from pulumi_pipeline.steps.context import RunContext
 from pulumi_pipeline.steps.install import InstallRunner
 from pulumi_pipeline.steps.python.runner import PythonRunner
 from pulumi_pipeline.steps.runner import Runner
-from pulumi_pipeline.steps.stack.deploy import DeployRunner
 from pulumi_pipeline.steps.stack.destroy import DestroyRunner
-from pulumi_pipeline.steps.stack.diff import DiffRunner
 from pulumi_pipeline.steps.stack.drift import DriftRunner
 from pulumi_pipeline.steps.stack.refresh import RefreshRunner
 
 _STACK_RUNNERS: dict[Action, Callable[[RunContext, Stack], Runner]] = {
-    "diff": DiffRunner,
-    "deploy": DeployRunner,
+    "diff": RestoringRunner,
+    "deploy": RestoringRunner,
     "destroy": DestroyRunner,
     "refresh": RefreshRunner,
     "drift": DriftRunner,

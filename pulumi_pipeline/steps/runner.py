@@ -113,6 +113,8 @@ class Applied(Struct, frozen=True):
     # It may have changed anything, whatever its plan says.
     opaque: bool = False
     holds_deletes: bool = False
+    # How many of its `up`s have held their deletes back.
+    times_held: int = 0
     # It was the second phase of a cutover, and left nothing new to check.
     only_deleted: bool = False
     # What each of its `up`s that would have gone beyond the plan was about to do.
@@ -146,9 +148,33 @@ class Applied(Struct, frozen=True):
             plan=plan,
             unplanned=(*self.unplanned, *later.unplanned),
             holds_deletes=later.holds_deletes if ended_well else self.holds_deletes,
+            times_held=self.times_held + later.times_held,
             stops=() if ended_well else (*self.stops, *later.stops),
             retries=self.retries + later.retries,
         )
+
+
+class RuledDeletes(Protocol):
+    """A plan's deletes, as `cutover/rule.py` has weighed them. They can be asked about again."""
+
+    @property
+    def has_any_at_once(self) -> bool: ...
+
+    @property
+    def were_exported(self) -> bool: ...
+
+    def ruling_afresh(self, run: "Snapshot") -> "Ruling": ...
+
+    def may_delete(self, run: "Snapshot") -> bool: ...
+
+
+class Ruling(Struct, frozen=True):
+    """What the rule for deletes says of one plan."""
+
+    waits_for: tuple[str, ...] = ()
+    refusals: tuple[str, ...] = ()
+    warnings: tuple[str, ...] = ()
+    deletes: RuledDeletes | None = None
 
 
 class Result(Struct, frozen=True):
@@ -169,7 +195,7 @@ class Result(Struct, frozen=True):
     edges_are_whole: bool = False
     # It goes back in the queue, until these steps have been planned, or applied.
     waits_for: frozenset[str] | None = None
-    deletes_after: tuple[str, ...] | None = None
+    ruling: Ruling | None = None
 
 
 def failure(error: PipelineError, **found: Any) -> Result:
@@ -191,7 +217,8 @@ class StepRun(Struct, frozen=True):
     # The plan that the run began with, once it has been planned again; and how often since its last apply.
     shown: Planned | None = None
     replans: int = 0
-    # The consumers that are to be applied before its deletes.
+    ruling: Ruling = Ruling()
+    # The consumers that its deletes wait for. The report keeps them once the second phase has none left.
     deletes_after: tuple[str, ...] = ()
     gates: Mapping[str, GateResult] = {}
     reason: str | None = None
@@ -205,7 +232,7 @@ class StepRun(Struct, frozen=True):
         if result.state != self.state and result.state not in STATES[self.state].moves:
             raise ValueError(f"{self.id} can't go from {self.state} to {result.state}")
         gates = {**self.gates, **{gate.name: self._with_used_waiver(gate) for gate in result.gates}}
-        applied = result.applied or self.applied
+        applied, ruling = result.applied or self.applied, result.ruling or self.ruling
         if self.applied and result.applied:
             applied = self.applied.merged_with(result.applied, ended_well=result.state == "applied")
         return replace(
@@ -215,7 +242,8 @@ class StepRun(Struct, frozen=True):
             applied=applied,
             shown=self.shown or (self.planned if self.state == "stale" else None),
             replans=0 if result.applied else self.replans + (self.state == "stale"),
-            deletes_after=self.deletes_after if result.deletes_after is None else result.deletes_after,
+            ruling=ruling,
+            deletes_after=ruling.waits_for or (self.deletes_after if applied else ()),
             # What refused a step that won't run anyway must not refuse the others.
             gates={} if result.state == "blocked" else gates,
             reason=result.reason,
@@ -324,9 +352,13 @@ class Snapshot(Struct, frozen=True):
     def has_ended_well(self, step: str) -> bool:
         return self.steps[step].state in ("done", "awaiting", "skipped", "unsupported")
 
-    def still_to_move(self, step: StepRun) -> list[str]:
-        """The consumers that its deletes wait for, and that may still stand on what those would take."""
-        return [name for name in step.deletes_after if self.steps[name].state not in HAS_NO_MORE_TO_DO]
+    def still_to_cut_over(self, step: StepRun) -> list[str]:
+        """Return the consumers that a step's deletes wait for, and that the run hasn't finished with."""
+        return [
+            name
+            for name in step.ruling.waits_for
+            if name not in self.steps or self.steps[name].state not in HAS_NO_MORE_TO_DO
+        ]
 
     def producers_surprised(self, step: StepRun) -> bool:
         """Whether a producer has done something that this step's plan didn't have before it."""

@@ -35,7 +35,7 @@ STATES: dict[State, Row] = {
     # Its producers have ended, and the gates have let it through once more.
     "ready": Row("ok", True, ("applied", "stale", *_ENDS)),
     # What its plan rested on has changed, or its apply stopped short. It is planned and gated again.
-    "stale": Row("ok", True, ("planned", "deferred", *_ENDS)),
+    "stale": Row("ok", True, ("planned", "deferred", "awaiting", *_ENDS)),
     "applied": Row("ok", True, ("verified", "failed", "cancelled")),
     "verified": Row("ok", True, ("done", "awaiting", "refused", "failed", "cancelled")),
     # The first phase of a cutover is done. Its deletes wait for its consumers.

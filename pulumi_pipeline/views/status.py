@@ -13,7 +13,9 @@ from pulumi_pipeline.model.history import Update
 from pulumi_pipeline.model.ids import scope_of, stack_of
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.redaction import redact
+from pulumi_pipeline.model.wording import some
 from pulumi_pipeline.pulumi_cli.cli import check_login, find_pulumi
+from pulumi_pipeline.pulumi_cli.state.export import Summary
 from pulumi_pipeline.repository.holds import Hold
 from pulumi_pipeline.revert.holds import holds_in_force
 from pulumi_pipeline.sandboxes.search import Sandbox, find_sandboxes
@@ -47,6 +49,8 @@ class StepStatus(Struct, frozen=True, kw_only=True):
     refreshed: datetime | None = None
     # What an unfinished cutover has still to delete.
     to_delete: str | None = None
+    # Each reason for `deploy --pending` to take it.
+    pending: tuple[str, ...] = ()
     hold: Hold | None = None
     error: str | None = None
 
@@ -116,7 +120,12 @@ def _row(step: str, result: Result) -> StepStatus:
 def _read(deployed: Deployed, stack: Stack) -> StepStatus:
     summary = deployed.inventory.summary(stack)
     last = deployed.inventory.history(stack).last_change() if summary.exists else None
-    row = _row(stack.id, _result(last, summary.resources, bool(summary.unfinished)))
+    is_cut_short = bool(summary.unfinished or summary.moved_in) or (
+        last is not None and deployed.inventory.has_unrecorded_write(stack)
+    )
+    row = _row(stack.id, _result(last, summary, is_cut_short))
+    if summary.old_copies:
+        row = replace(row, to_delete=some(f"the old {name}" for name in summary.old_copies))
     if last:
         row = replace(
             row,
@@ -128,13 +137,14 @@ def _read(deployed: Deployed, stack: Stack) -> StepStatus:
             deployer=last.deployer or None,
             dirty=last.dirty,
             targeted=last.targeted,
-            to_delete=last.cutover if last.is_mid_cutover else None,
+            to_delete=last.cutover if last.is_mid_cutover and not is_cut_short else row.to_delete,
         )
     if row.result in ("never applied", "destroyed"):
         return row
     changed = attempt(lambda: deployed.files.files_changed(stack) if deployed.pipeline.git else None)
     behind = attempt(lambda: deployed.edges.behind(stack))
     refresh = deployed.inventory.history(stack).refresh_since_apply()
+    pending = attempt(lambda: deployed.why_pending(stack) if deployed.pipeline.git else [])
     errors = [
         f"Whether {what} can't be told: {found}"
         for what, found in (("its files changed", changed), ("it is behind a producer", behind))
@@ -144,19 +154,22 @@ def _read(deployed: Deployed, stack: Stack) -> StepStatus:
         row,
         files_changed=None if isinstance(changed, PipelineError) else changed,
         behind=None if isinstance(behind, PipelineError) else tuple(behind),
+        pending=() if isinstance(pending, PipelineError) else tuple(pending),
         refreshed=refresh.time if refresh else None,
         error=redact("\n".join(errors)) or None,
     )
 
 
-def _result(last: Update | None, resources: int, has_pending_operations: bool) -> Result:
+def _result(last: Update | None, summary: Summary, is_cut_short: bool) -> Result:
     if last and last.result == "in-progress":
         return "running"
     # A self-managed backend writes history when an update ends, so one that was killed left none.
-    if has_pending_operations:
+    if is_cut_short:
         return "unfinished"
     if last is None:
-        return "not recorded" if resources else "never applied"
-    if not last.succeeded:
+        return "not recorded" if summary.resources else "never applied"
+    if last.result != "succeeded":
         return "unfinished" if last.is_mid_cutover else "failed"
+    if last.unsettled or last.cut_short:
+        return "unfinished"
     return "destroyed" if last.kind == "destroy" and not last.targeted else "deployed"

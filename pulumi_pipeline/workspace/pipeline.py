@@ -50,6 +50,8 @@ class Pipeline:
         self.unnamed = unnamed
         self.config = estate.config
         self.stacks = estate.stacks
+        # In a sandbox, copies stand in `stacks` under their bases' ids, and this has the bases.
+        self.real_stacks = estate.stacks
         self.extensions = extensions
         self.python = _definitions(estate, extensions.steps)
         _check_gates(extensions.gates)
@@ -104,6 +106,10 @@ class Pipeline:
 
     def is_protected(self, step: str) -> bool:
         return matches_any(self.config.protected_stacks, step)
+
+    def is_personal(self, step: str) -> bool:
+        """Tell whether a step is one of the `sandbox_stacks`, which nobody else relies on."""
+        return matches_any(self.config.sandbox_stacks, step) and not self.is_protected(step)
 
     def producer_of(self, consumer: Stack, name: str) -> str | None:
         """The step that a reference leads to, unless `ignore_edges` drops that edge."""

@@ -53,7 +53,7 @@ def test_a_reviewed_cutover_creates_in_order_and_deletes_in_reverse_in_one_job(p
     assert (run.code, run.statuses, run.report["notes"]) == (0, EVERYTHING, [])
     assert (estate.cloud.mutations, estate.cloud.deletes_in_use) == (CUTOVER, [])
     assert run.operations("network/dev") == {"vpc": "replace"}
-    assert run.steps["network/dev"]["deletes_after"] == ["apps/dev", "data/dev"]
+    assert [step["deletes_after"] for step in run.steps.values()] == [["data/dev"], ["apps/dev"], []]
     assert estate.cli("list --pending --json").steps == {}
 
 
@@ -70,10 +70,11 @@ def test_after_a_consumer_fails_the_old_resources_stand_until_pending_finishes(p
     assert "a cutover has still to delete the old vpc" in " ".join(status.text.split())
     assert estate.cloud.mutations == CUTOVER[:3]
 
-    estate.configure(protected_stacks=["apps/dev"])
     alone = estate.cli("deploy --step data/dev --exclusive")
     assert alone.refused_by == {"output-in-use"}
-    assert "apps/dev hasn't moved off the old resources" in alone.reasons("output-in-use")
+    assert "apps/dev uses db, in `uses` of web, and this run doesn't move it" in alone.reasons(
+        "output-in-use"
+    )
 
     estate.cloud.mend()
     estate.cloud.forget_calls()
@@ -96,11 +97,10 @@ def test_an_output_and_its_last_use_go_in_one_run(prepared):
 
 def test_a_consumer_that_is_not_selected_is_named(prepared):
     estate = to_replace(prepared)
-    estate.configure(protected_stacks=["data/dev"])
 
     refused = estate.cli("deploy --step network/dev")
 
-    assert "data/dev uses `vpc`, of a resource that this deletes" in refused.reasons("output-in-use")
+    assert "data/dev uses vpc, in `uses` of db" in refused.reasons("output-in-use")
     assert "deploy --step network/dev --downstream" in refused.reasons("output-in-use")
     assert (refused.code, refused.refused_by, estate.cloud.mutations) == (3, {"output-in-use"}, [])
 
@@ -119,18 +119,19 @@ def test_a_delete_that_moves_no_consumer_takes_one_up(prepared):
     assert [each["result"] for each in history] == ["succeeded"] * 3
 
 
-def test_what_cannot_wait_is_in_the_plan(prepared):
+def test_what_cannot_wait_is_refused_unless_cutover_is_off(prepared):
     estate = to_replace(prepared)
     estate.configure(settings={"network/dev": {"cutover": False}})
     turned_off = estate.cli("diff --step network/dev --step data/dev")
     estate.configure()
     estate.set_program("network", NETWORK.format(zone="b").replace("zone=", "delete_first=True, zone="))
 
-    [note] = estate.cli("diff --all").steps["network/dev"]["notes"]
+    gap = estate.cli("deploy --all")
 
     assert turned_off.steps["network/dev"]["deletes_after"] == []
-    assert note.startswith("vpc is deleted before it is replaced")
-    assert note.endswith("apps/dev for 2 steps; data/dev for 1 step.")
+    assert "data/dev uses vpc, in `uses` of db, and will be without it" in turned_off.reasons("output-in-use")
+    assert (gap.refused_by, estate.cloud.mutations) == ({"output-in-use"}, [])
+    assert "since it is deleted before it is replaced" in gap.reasons("output-in-use")
 
 
 def test_a_program_that_fails_in_the_first_phase_keeps_its_outputs(prepared):
@@ -138,7 +139,7 @@ def test_a_program_that_fails_in_the_first_phase_keeps_its_outputs(prepared):
     before = estate.pulumi("network/dev", "stack", "output", "--json").stdout
     estate.set_program("network", "assert pulumi.runtime.is_dry_run()\n" + NETWORK.format(zone="b"))
 
-    run = estate.cli("deploy --step network/dev --step data/dev")
+    run = estate.cli("deploy --all")
 
     assert (run.statuses["network/dev"], run.steps["network/dev"]["deletes_after"]) == (
         "failed",
@@ -155,24 +156,26 @@ def test_a_resource_that_is_replaced_in_each_run_is_not_deleted_from_under_its_c
 
     run = estate.cli("deploy --step data/dev --step apps/dev --allow settled")
 
-    assert "would now replace db again" in run.reasons("output-in-use")
+    assert "apps/dev uses db, in `uses` of web, even after its deploy" in run.reasons("output-in-use")
     assert (run.code, estate.cloud.mutations) == (3, ["create data/dev/db", "update apps/dev/web"])
 
 
-def test_a_fixed_name_is_handed_over_and_its_gap_is_told(estate):
+def test_a_fixed_name_in_use_is_neither_replaced_nor_handed_over_unawares(estate):
     queue = 'export("queue", Item("queue", name="orders", zone="{}").name)'
     estate.add_scope("network", queue.format("a"), vault=True)
     estate.add_scope("apps", 'Item("web", queue=reads("network").require_output("queue"))', vault=True)
     estate.up("network/dev", "apps/dev")
     estate.set_program("network", queue.format("b"))
 
-    alone, together = estate.cli("diff --step network/dev"), estate.cli("diff --all")
+    gap = estate.cli("deploy --all")
     estate.set_program("network", "")
     estate.set_program("apps", 'reads("network")\nItem("web", queue=Item("own", name="orders").name)')
     estate.cloud.forget_calls()
-    run = estate.deploy()
+    refused = estate.cli("deploy --all")
+    estate.configure(settings={"network/dev": {"cutover": False}})
+    estate.deploy()
 
-    assert "apps/dev uses `queue`, of a resource that this deletes" in alone.reasons("output-in-use")
-    assert "apps/dev, if it uses `queue`, until this step" in together.steps["network/dev"]["notes"][0]
-    assert "apps/dev creates own under the name of queue" in run.steps["network/dev"]["notes"][0]
+    assert (gap.refused_by, refused.refused_by) == ({"output-in-use"}, {"output-in-use"})
+    assert "apps/dev uses queue through `queue` of network/dev" in gap.reasons("output-in-use")
+    assert "apps/dev would create own over queue" in refused.reasons("output-in-use")
     assert estate.cloud.mutations == ["delete network/dev/queue", "create apps/dev/own"]

@@ -58,9 +58,9 @@ def test_a_reviewed_move_touches_no_object_and_is_made_once(prepared, on_service
     assert set(items(estate, "network/dev")) == {"vpc"}
     assert items(estate, "apps/dev")["zone"] == zone["zone"]
     assert SECRET in estate.pulumi("apps/dev", "stack", "export", "--show-secrets").stdout
-    written = estate.snapshot(estate.backend, estate.cache).values()
+    written = estate.snapshot(estate.backend, estate.cache, estate.base / "home/.local").values()
     assert not any(SECRET.encode() in content for content in (*written, run.text.encode()))
-    (saved,) = estate.cache.rglob("network+dev.json")
+    (saved,) = (estate.base / "home").rglob("network+dev.json")
     assert zone["zone"] in saved.read_text()
     assert (saved.parent / "apps+dev.json").exists()
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from pulumi_pipeline.deployed.fixed_names import Held, shared_name
+from pulumi_pipeline.deployed.identity import CloudObject, same_object
 from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.model.sandbox import Copy, Record, read_record
 from pulumi_pipeline.model.values import UNKNOWN, Secret
@@ -44,6 +44,8 @@ def test_a_reference_reads_the_copy_if_there_is_one(asked, read):
 BUCKET, ROLE, SERVICE = "aws:s3/bucket:Bucket", "aws:iam/role:Role", "kubernetes:core/v1:Service"
 ATTACHMENT = "aws:iam/rolePolicyAttachment:RolePolicyAttachment"
 ACCOUNT = "azure-native:storage:StorageAccount"
+POLICY = "arn:aws:iam::aws:policy/service-role/Read_Only"
+JOINED = {"role": "ci", "policyArn": POLICY}
 WEB = {"metadata": {"name": "web", "namespace": "shop"}}
 STORE = {"accountName": "store", "resourceGroupName": "main"}
 
@@ -89,20 +91,24 @@ STORE = {"accountName": "store", "resourceGroupName": "main"}
             {"role": "ci-2", "policy": "admin"},
             None,
         ),
+        (ATTACHMENT, f"ci/{POLICY}", JOINED, JOINED, "role"),
+        (ATTACHMENT, f"ci/{POLICY}", JOINED, JOINED | {"policyArn": f"{POLICY}2"}, None),
         ("random:index/randomPet:RandomPet", "cat", {"name": "cat"}, {"name": "cat"}, None),
     ],
 )
 def test_the_input_that_names_a_bases_object(kind, held_id, held, ours, path):
-    assert shared_name(kind, ours, {}, Held("apps/dev", kind, held_id, held, {})) == path
+    record = CloudObject(kind, held_id, held)
+
+    assert same_object(CloudObject(kind, None, ours), record, name_is_enough=True) == path
 
 
 @pytest.mark.parametrize(
     ("kubeconfig", "path"), [(Secret("dev"), "metadata.name"), (Secret("own"), None), (UNKNOWN, None)]
 )
 def test_a_name_may_repeat_in_another_cluster(kubeconfig, path):
-    held = Held("apps/dev", SERVICE, "shop/web", WEB, {"kubeconfig": Secret("dev")})
+    held = CloudObject(SERVICE, "shop/web", WEB, {"kubeconfig": Secret("dev")})
 
-    assert shared_name(SERVICE, WEB, {"kubeconfig": kubeconfig}, held) == path
+    assert same_object(CloudObject(SERVICE, None, WEB, {"kubeconfig": kubeconfig}), held) == path
 
 
 @pytest.mark.parametrize(

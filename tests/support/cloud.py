@@ -4,7 +4,7 @@ import json
 import time
 from urllib.parse import quote
 
-FAULTS = ("stalled", "failing", "slow", "dying")
+FAULTS = ("stalled", "passing", "failing", "slow", "dying")
 THROTTLED = "api error ThrottlingException: Rate exceeded"
 
 
@@ -68,7 +68,7 @@ class Cloud:
 
     @property
     def deletes_in_use(self):
-        """Each attempt to delete an object that others used, as its key and a list of theirs."""
+        """Each attempt to delete an object that others used or mentioned, as its key and a list of theirs."""
         lines = (self.folder / "deletes-in-use").read_text().splitlines()
         return [tuple(json.loads(line)) for line in lines]
 
@@ -86,6 +86,14 @@ class Cloud:
 
     def stall(self, call):
         self._arrange("stalled", call)
+
+    def let_pass(self, call, times=1):
+        """Let a call through though it is stalled."""
+        self._arrange("passing", call, times)
+
+    def unstall(self):
+        for file in (self.folder / "stalled").iterdir():
+            file.unlink()
 
     def slow(self, call, seconds):
         self._arrange("slow", call, seconds=seconds)

@@ -115,7 +115,7 @@ class FakeRunner:
         return Result("deferred", "Scripted.", edges=edges, waits_for=ahead) if ahead else self.planned()
 
     def apply(self, step, run):
-        holds = bool(run.still_to_move(step))
+        holds = bool(run.still_to_cut_over(step))
         if not self.has_applied:
             self.note("apply")
         if self.name in self.script.deletes and not holds:

@@ -17,7 +17,7 @@ from pulumi_pipeline.pulumi_cli.event_types import is_provider
 from pulumi_pipeline.pulumi_cli.state.export import Deployment, Resource
 
 # Providers themselves; packages whose ids name nothing outside the state; and patches, made to overlap.
-_NO_OBJECT = re.compile(r"(pulumi|random|tls|command|null|time|std):|kubernetes:.*Patch$")
+NO_OBJECT = re.compile(r"(pulumi|random|tls|command|null|time|std):|kubernetes:.*Patch$")
 _GLOBAL_TYPE = re.compile(r"aws(-native)?:(iam|route53|cloudfront|organizations)[/:]")
 _GLOBAL_ID = re.compile(r"arn:|/subscriptions/|projects/|https?://")
 _ARN = re.compile(r"arn:[^:]*:[^:]*:(?P<region>[^:]*):(?P<account>[^:]*):")
@@ -68,11 +68,15 @@ class _Marks(Struct, rename="camel"):
 
 
 def claims_in(deployment: Deployment, env: Mapping[str, str]) -> Claims:
-    """`env` is what `settings` gives the stack, which a provider may take its login from."""
+    return Claims(list_claims(deployment, env))
+
+
+def list_claims(deployment: Deployment, env: Mapping[str, str]) -> list[Claim]:
+    """Return a claim for each object. A provider may take its login from `env`, the stack's settings."""
     managed = grouped(
         (each.provider, each)
         for each in deployment.resources
-        if each.custom and each.id and not each.external and not _NO_OBJECT.match(each.type)
+        if each.custom and each.id and not each.external and not NO_OBJECT.match(each.type)
     )
     providers = {
         f"{each.urn}::{each.id}": each.inputs for each in deployment.resources if is_provider(each.type)
@@ -81,7 +85,7 @@ def claims_in(deployment: Deployment, env: Mapping[str, str]) -> Claims:
     for provider, members in managed.items():
         settings = _decode(providers[provider], dict[str, Any]) if provider in providers else None
         claims += _claims_through(settings or {}, env, members)
-    return Claims(claims)
+    return claims
 
 
 def _claims_through(settings: dict[str, Any], env: Mapping[str, str], members: list[Resource]) -> list[Claim]:

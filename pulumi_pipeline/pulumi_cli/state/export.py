@@ -13,11 +13,15 @@ from pulumi_pipeline.model.report import STACK_TYPE
 from pulumi_pipeline.model.values import Secret, from_wire, has_secret, shown
 from pulumi_pipeline.pulumi_cli.backend import backend_identity, is_cloud
 from pulumi_pipeline.pulumi_cli.cli import NoSuchStack, ask, check_backend_has
-from pulumi_pipeline.pulumi_cli.event_types import REFERENCE_TYPE, name_in
+from pulumi_pipeline.pulumi_cli.event_types import REFERENCE_TYPE, is_provider, name_in
 from pulumi_pipeline.pulumi_cli.names import full_name
+from pulumi_pipeline.pulumi_cli.state.digest_sets import digest_set, id_words
 
 _EMPTY = Raw(b"{}")
 _REREADS = 3
+# A move puts this and the source's step id in each record that it writes. The field is only informative, and
+# Pulumi overwrites it when the program next registers the resource.
+MOVE_MARK = "pulumi-pipeline-move/1:"
 _revealed: set[tuple[str, str]] = set()
 
 
@@ -46,6 +50,14 @@ class Resource(Struct, frozen=True, rename="camel"):
     resource_hooks: dict[str, list[str]] | None = None
     inputs: Raw = _EMPTY
     outputs: Raw = _EMPTY
+    # For each input, the URNs of the resources that its value came from.
+    property_dependencies: dict[str, list[str] | None] | None = None
+    source_position: str = ""
+
+    @property
+    def is_managed(self) -> bool:
+        """Whether the stack owns an object for this record, unlike a component, a provider or a read."""
+        return self.custom and not self.external and not is_provider(self.type)
 
 
 def properties(raw: Raw) -> dict[str, Any]:
@@ -74,6 +86,11 @@ class Deployment(Struct, frozen=True):
     @property
     def resources(self) -> list[Resource]:
         return self._resources or []
+
+    @property
+    def with_unfinished(self) -> list[Resource]:
+        """The records, and those that an operation which never ended was about to write."""
+        return [*self.resources, *(each.resource for each in self.pending_operations or ())]
 
     @property
     def outputs(self) -> dict[str, Any]:
@@ -183,6 +200,13 @@ class Summary(Struct, frozen=True):
     unfinished: tuple[str, ...] = ()
     # As its URNs give it.
     project: str = ""
+    # The names of the resources that a replace has left standing.
+    old_copies: tuple[str, ...] = ()
+    # By URN, the step that a resource was moved here from, until a deploy has taken it up.
+    moved_in: dict[str, str] = {}
+    # Digest sets: of the types and ids of its objects, and of the id words in its inputs, outputs and reads.
+    owns: bytes = b""
+    mentions: bytes = b""
 
     @property
     def has_secret_outputs(self) -> bool:
@@ -192,6 +216,11 @@ class Summary(Struct, frozen=True):
 def summarize(deployment: Deployment | None) -> Summary:
     if deployment is None:
         return Summary()
+    managed = [each for each in deployment.with_unfinished if each.is_managed]
+    given = [
+        each.outputs if each.type in (STACK_TYPE, REFERENCE_TYPE) else each.inputs
+        for each in deployment.with_unfinished
+    ]
     return Summary(
         exists=True,
         resources=len(deployment.resources),
@@ -200,6 +229,14 @@ def summarize(deployment: Deployment | None) -> Summary:
         references={name: held and _fingerprints(held) for name, held in deployment.references.items()},
         unfinished=deployment.unfinished,
         project=next((each.urn.split("::")[1] for each in deployment.resources), ""),
+        old_copies=tuple(name_in(each.urn) for each in managed if each.delete),
+        moved_in={
+            each.urn: each.source_position.removeprefix(MOVE_MARK)
+            for each in deployment.resources
+            if each.source_position.startswith(MOVE_MARK)
+        },
+        owns=digest_set(text for each in managed for text in (each.type, each.id)),
+        mentions=digest_set(id_words(b" ".join(given).decode())),
     )
 
 

@@ -2,25 +2,27 @@
 
 import threading
 from collections.abc import Collection, Iterable, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
+from itertools import takewhile
 
 from msgspec import Struct
 
-from pulumi_pipeline.model.errors import PipelineError
+from pulumi_pipeline.model.errors import PipelineError, attempt
 from pulumi_pipeline.model.grouping import grouped
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.pulumi_cli.backend import backend_folder, backend_identity, is_cloud
 from pulumi_pipeline.pulumi_cli.listing import Listing, read_listing
 from pulumi_pipeline.pulumi_cli.names import full_name, known_organization, list_backend
-from pulumi_pipeline.pulumi_cli.state.export import Summary, export, summarize
+from pulumi_pipeline.pulumi_cli.state.export import Deployment, Summary, export, summarize
 from pulumi_pipeline.pulumi_cli.state.history import History
 from pulumi_pipeline.system.cache import recall, store
 from pulumi_pipeline.system.parallel import parallel_map
 
 # Listing a backend costs more than reading this many states.
 _FEWEST_TO_LIST = 4
-
+# The cache's name for a summary. Change it with any field whose default would be a wrong answer.
+_SUMMARY = "summary-2"
 
 # The time of a state's last update, and how many resources it has.
 _Version = tuple[datetime, int | None]
@@ -40,6 +42,7 @@ def by_backend(stacks: Iterable[Stack]) -> list[list[Stack]]:
 class Inventory:
     def __init__(self) -> None:
         self._summaries: dict[str, Summary | PipelineError] = {}
+        self._states: dict[str, tuple[Summary, Deployment]] = {}
         self._histories: dict[str, History] = {}
         self._one_reader: dict[str, threading.Lock] = {}
         self.times_forgotten = 0
@@ -57,11 +60,45 @@ class Inventory:
             raise found
         return found
 
+    def state(self, stack: Stack) -> Deployment:
+        """Return the whole state, with its secrets revealed if we hold the key.
+
+        It is read again only once the stack's summary has changed.
+        """
+        summary = self.summary(stack)
+        if (kept := self._states.get(stack.id)) and kept[0] == summary:
+            return kept[1]
+        state = (export(stack) if summary.resources else None) or Deployment()
+        if any(
+            b'"ciphertext"' in bytes(raw) for each in state.resources for raw in (each.inputs, each.outputs)
+        ):
+            revealed = attempt(lambda: export(stack, reveal=True))
+            state = revealed if isinstance(revealed, Deployment) else state
+        self._states[stack.id] = summary, state
+        return state
+
+    def has_unrecorded_write(self, stack: Stack) -> bool:
+        """Tell whether the state was written by something other than an update that has ended.
+
+        A self-managed backend writes history only when an update ends, so a killed one leaves no other sign.
+        Pulumi Cloud records every update as it starts, and an edited state as an `import`.
+        """
+        written, history = self.summary(stack).written, self.history(stack)
+        if is_cloud(stack):
+            since = takewhile(lambda update: update.kind not in ("update", "destroy"), history)
+            return any(update.kind == "import" for update in since)
+        newest = history.newest()
+        # History keeps whole seconds.
+        return bool(
+            written and newest and datetime.fromisoformat(written) >= newest.time + timedelta(seconds=1)
+        )
+
     def known(self, stack: Stack) -> Summary | None:
         found = self._summaries.get(stack.id)
         return found if isinstance(found, Summary) else None
 
     def forget(self, stack: Stack) -> None:
+        """Read the stack from the backend again when it is next asked for."""
         self._summaries.pop(stack.id, None)
         self._histories.pop(stack.id, None)
         self.times_forgotten += 1
@@ -82,7 +119,7 @@ def _is_worth_listing(group: Sequence[Stack]) -> bool:
     """A listing says which cached states still hold. But a self-managed backend's reads all of its states."""
     if len(group) < _FEWEST_TO_LIST or is_cloud(group[0]):
         return len(group) >= _FEWEST_TO_LIST
-    cached = sum(recall(cache_key("state", stack), _Cached) is not None for stack in group)
+    cached = sum(recall(cache_key(_SUMMARY, stack), _Cached) is not None for stack in group)
     return cached > 0 and 2 * cached >= (recall(_size_key(group[0]), int) or 0)
 
 
@@ -128,7 +165,7 @@ def cache_key(fact: str, stack: Stack) -> str:
 
 
 def _read(stack: Stack, version: _Version | None) -> Summary:
-    key = cache_key("state", stack)
+    key = cache_key(_SUMMARY, stack)
     cached = recall(key, _Cached) if version else None
     if cached and cached.version == version:
         return cached.summary

@@ -6,11 +6,13 @@ stacks whose default providers differ in any setting.
 
 import json
 import tempfile
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
+from platformdirs import user_state_path
 
 from pulumi_pipeline.model.errors import StepFailed
 from pulumi_pipeline.model.layout import Stack
@@ -19,7 +21,7 @@ from pulumi_pipeline.pulumi_cli.backend import backend_url, is_cloud
 from pulumi_pipeline.pulumi_cli.cli import NoSuchStack, check_backend_has
 from pulumi_pipeline.pulumi_cli.config_file import copy_stack_file
 from pulumi_pipeline.pulumi_cli.names import full_name, organization_of
-from pulumi_pipeline.pulumi_cli.state.export import ask_for_export
+from pulumi_pipeline.pulumi_cli.state.export import MOVE_MARK, ask_for_export
 from pulumi_pipeline.pulumi_cli.stub_project import ask_in_stub_project
 from pulumi_pipeline.system.yaml_loader import load_yaml
 
@@ -89,6 +91,7 @@ class StateFile(Struct, frozen=True):
             if record["urn"] not in urns or urns[record["urn"]] in held:
                 continue
             moved = {"parent": root} | _relinked(record, urns) | {"urn": urns[record["urn"]]}
+            moved["sourcePosition"] = MOVE_MARK + source.stack.id
             if provider := providers.get(record.get("provider", "")):
                 copy = held.get(urns.get(provider["urn"], "")) or self._provider_like(provider, held)
                 if copy["urn"] not in held:
@@ -158,8 +161,24 @@ def write_state(state: StateFile) -> None:
     stack = state.stack
     if not state.deployment.get("secrets_providers"):
         state = state.having(secrets_providers=_first_key(stack))
+    # Pulumi would keep the old time, by which caches and `--pending` tell that a state has changed.
+    now = datetime.now(UTC).isoformat()
+    state = state.having(manifest={**(state.deployment.get("manifest") or {}), "time": now})
     arguments = ("stack", "import", f"--stack={full_name(stack)}")
     ask_in_stub_project(stack, *arguments, given=json.dumps(state.content).encode())
+
+
+def save_states(states: Iterable[StateFile]) -> Path:
+    """Save states as `pulumi stack import --file` takes them, with their secrets still encrypted.
+
+    They go in the user's state folder, since a cache may be thrown away at any time.
+    """
+    kept = user_state_path("pulumi-pipeline") / "states"
+    kept.mkdir(mode=0o700, parents=True, exist_ok=True)
+    folder = Path(tempfile.mkdtemp(prefix=f"{datetime.now():%Y%m%d-%H%M%S}-", dir=kept))
+    for state in states:
+        (folder / f"{state.stack.id.replace('/', '+')}.json").write_text(json.dumps(state.content))
+    return folder
 
 
 def _first_key(stack: Stack) -> Record:

@@ -70,7 +70,8 @@ def _remarks(step: StepStatus) -> Iterator[tuple[str, str]]:
         advice = "Run `deploy --pending` to finish it"
         yield f"pending: a cutover has still to delete {step.to_delete}. {advice}", "yellow"
     elif step.result == "unfinished":
-        yield "an update is running, or was cut short: see `doctor`", "bold red"
+        reason = step.pending[0] if step.pending else "an update is running, or was cut short"
+        yield f"pending: {reason}", "bold red"
     if step.result == "failed" and step.kind == "destroy":
         yield "it was a destroy that failed", "cyan"
     if step.targeted:

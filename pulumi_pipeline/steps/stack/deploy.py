@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -20,6 +21,7 @@ from pulumi_pipeline.steps.stack.diff import DiffRunner
 from pulumi_pipeline.steps.stack.forecast import check_producers_deployed, differ
 from pulumi_pipeline.steps.stack.outcomes import result_of, unplanned_changes
 from pulumi_pipeline.steps.stack.runner import located
+from pulumi_pipeline.system.interrupt import interruptible
 from pulumi_pipeline.system.parallel import parallel_map
 
 # A program that writes to its own folder moves its files in each preview, with the same plan each time.
@@ -117,17 +119,17 @@ class DeployRunner(DiffRunner):
 
     @located
     def apply(self, step: StepRun, run: Snapshot) -> Result:
-        assert step.plan is not None
-        return self._deploy(step, step.plan, holds_deletes=bool(run.still_to_move(step)))
-
-    def _deploy(self, step: StepRun, plan: Plan, *, holds_deletes: bool) -> Result:
-        pulumi, recording, earlier = self._pulumi, step.planned.recording, step.applied
-        terms = ApplyConstraints(plan, recording, "deletes", holds_deletes) if recording else None
+        pulumi, plan, recording, earlier = self._pulumi, step.plan, step.planned.recording, step.applied
+        assert plan is not None
+        holds_deletes, deletes = bool(run.still_to_cut_over(step)), step.ruling.deletes
+        may_delete = interruptible(partial(deletes.may_delete, run)) if deletes else None
+        terms = ApplyConstraints(plan, recording, "deletes", holds_deletes, may_delete) if recording else None
         if terms and self._context.request.approved:
             terms = replace(terms, strictness="exact")
         elif terms and earlier and earlier.keeps_exceeding_plan:  # So `bound` has been waived.
             terms = replace(terms, strictness="none")
         is_second_phase = earlier is not None and earlier.holds_deletes
+        self._context.awaited[step.id] = step.ruling.waits_for
         message = self._message(step.planned.basis.files, plan.waiting_deletes if step.deletes_after else ())
         if pulumi.absent:
             self._create()
@@ -142,9 +144,9 @@ class DeployRunner(DiffRunner):
                 with suppress(PipelineError):
                     done = replace(done, old_outputs=plan.old_outputs, outputs=pulumi.revealed(done.outputs))
         only_deleted = is_second_phase and all(each.op in _LEAVING for each in done.resources)
-        applied = Applied(
-            done, unplanned_changes(plan, done), holds_deletes=outcome.held, only_deleted=only_deleted
-        )
+        applied = Applied(done, unplanned_changes(plan, done), only_deleted=only_deleted)
+        if outcome.held:
+            applied = replace(applied, holds_deletes=True, times_held=1)
         return result_of(self._context, self._stack, step, applied, outcome)
 
     def _message(self, files: Digests | None, waiting: Sequence[str]) -> str:
@@ -155,7 +157,9 @@ class DeployRunner(DiffRunner):
         applied = self._context.deployed.files
         stamp = files.stamp(applied.commit_with(self._stack, files), targeted=bool(self._pulumi.targets))
         deployer = deployer_stamp(self._context.deployer)
-        return " ".join(filter(None, (applied.subject(), cutover_stamp(waiting), run, deployer, stamp)))
+        return " ".join(
+            filter(None, (applied.subject(self._stack), cutover_stamp(waiting), run, deployer, stamp))
+        )
 
     def verify(self) -> Plan | PipelineError | None:
         with self._pending_if_cut_short(), self._context.phase(self._stack.id, "checking that it settled"):

@@ -10,6 +10,8 @@ class Item(pulumi.CustomResource):
     - A change of `name`, `zone`, or an input listed in `replace_on`, replaces it. The old one is deleted
       first under `delete_first`, or where a given `name` stays.
     - `uses` is the id or `uid` of another, or a list. That one must exist, and can't be deleted meanwhile.
+    - `mentions` is a list of soft uses, as written or backwards. Their delete goes through, and is noted.
+    - `takes_over` makes a create of a name that exists take that object, as with a queue.
     - `password` is always a secret. `with_token` adds the secret output `token`.
     - `id` and `uid` are unknown until it is created, and `revision` until each update.
     - `vanishes` is a create that doesn't take; `kept_as` holds values that the cloud rewrites.

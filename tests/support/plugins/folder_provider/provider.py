@@ -122,7 +122,9 @@ class Provider:
         if preview:
             return {"properties": _outputs(item, given)}
         with store.call("create", item["key"], item):
-            if store.find(item["name"]):
+            if (existing := store.find(item["name"])) and item.get("takes_over"):
+                item["uid"] = existing["uid"]
+            elif existing:
                 raise store.Refused(f"AlreadyExists: {item['name']} already exists")
             self._save(item)
         return {"id": item["name"], "properties": _outputs(item, given)}

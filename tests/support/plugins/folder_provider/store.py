@@ -55,7 +55,7 @@ def call(operation, key, inputs):
         time.sleep(float(os.environ.get("CLOUD_WAIT", 0)))
     if slow := _take("slow", name):
         time.sleep(slow["seconds"])
-    while _arranged("stalled", name):
+    while _arranged("stalled", name) and not _take("passing", name):
         time.sleep(0.05)
     if fault := _take("failing", name):
         raise Refused((fault["message"] or "the cloud refused to {call}").format(call=name, **inputs))
@@ -98,7 +98,11 @@ def save(item):
 def remove(name):
     if not (item := find(name)):
         return
-    if users := sorted(other["key"] for other in _everything() if _names(item) & set(_used_by(other))):
-        _append("deletes-in-use", json.dumps([item["key"], users]))
+    spellings = {text for each in _names(item) if each for text in (each, each[::-1])}
+    users = sorted(other["key"] for other in _everything() if _names(item) & set(_used_by(other)))
+    soft = [other["key"] for other in _everything() if spellings & set(other.get("mentions") or ())]
+    if users or soft:
+        _append("deletes-in-use", json.dumps([item["key"], sorted({*users, *soft})]))
+    if users:
         raise Refused(f"DependencyViolation: {name} is in use by {', '.join(users)}")
     _file(name).unlink()

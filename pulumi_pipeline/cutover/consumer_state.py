@@ -1,0 +1,131 @@
+"""Reads a consumer's state for signs that it uses an object: in its resources' inputs, and in its outputs."""
+
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
+from typing import Any, NamedTuple
+
+from pulumi_pipeline.cutover.loss import Exports, Loss
+from pulumi_pipeline.deployed.labels import first_found, searchable, texts_of
+from pulumi_pipeline.model.report import STACK_TYPE
+from pulumi_pipeline.model.values import has_sealed
+from pulumi_pipeline.pulumi_cli.event_types import REFERENCE_TYPE, name_in
+from pulumi_pipeline.pulumi_cli.state.digest_sets import id_words
+from pulumi_pipeline.pulumi_cli.state.export import Deployment, properties
+
+
+class _Value(NamedTuple):
+    """One input of a resource, or one output of the stack."""
+
+    where: str
+    value: Any
+    # The URNs that Pulumi saw it come from. It records those only for an input.
+    sources: frozenset[str] = frozenset()
+    is_output: bool = False
+
+
+class ConsumerState:
+    """`offered` has, for each producer that may have given it the objects, which outputs stand for them."""
+
+    def __init__(
+        self,
+        state: Deployment,
+        loss: Loss,
+        offered: Mapping[str, Exports],
+        producers_named: Callable[[str], list[str]],
+    ) -> None:
+        self._state = state
+        self._loss = loss
+        self._offered = offered
+        # For the URN of each reference, the producers among `offered` that it reads.
+        self._reads = {
+            each.urn: offered.keys() & producers_named(each.id)
+            for each in state.resources
+            if each.type == REFERENCE_TYPE
+        }
+
+    @cached_property
+    def _values(self) -> list[_Value]:
+        inputs = [
+            _Value(
+                f"`{key}` of {'the old ' * resource.delete}{name_in(resource.urn)}",
+                value,
+                frozenset((resource.property_dependencies or {}).get(key) or ()),
+            )
+            for resource in self._state.with_unfinished
+            if resource.type not in (REFERENCE_TYPE, STACK_TYPE)
+            for key, value in properties(resource.inputs).items()
+        ]
+        outputs = self._state.outputs.items()
+        return [*inputs, *(_Value(f"its output `{key}`", value, is_output=True) for key, value in outputs)]
+
+    def _producers_of(self, value: _Value) -> list[str]:
+        return sorted({step for urn in value.sources for step in self._reads.get(urn, ())})
+
+    @cached_property
+    def _clear(self) -> frozenset[str]:
+        return frozenset(text for each in self._offered.values() for text in each.clear)
+
+    @cached_property
+    def _suspects(self) -> frozenset[str]:
+        exported = (
+            text for each in self._offered.values() for texts in each.suspect.values() for text in texts
+        )
+        return frozenset((*self._loss.unique, *self._loss.common, *exported))
+
+    @cached_property
+    def _texts_by_urn(self) -> dict[str, set[str]]:
+        """Return what each resource, and each reference to a producer that is above suspicion, could give."""
+        found: dict[str, set[str]] = {}
+        for each in self._state.resources:
+            if each.type != STACK_TYPE and not self._reads.get(each.urn):
+                found.setdefault(each.urn, set()).update(texts_of([each.id, properties(each.outputs)]))
+        return found
+
+    def named_use(self) -> str | None:
+        """Describe a value that has a label of the objects, or an output that stands for them."""
+        loss = self._loss
+        for each in self._values:
+            texts, producers = searchable(each.value), self._producers_of(each)
+            if label := first_found(loss.unique, texts):
+                return f"uses {loss.unique[label]}, in {each.where}"
+            texts = [text for text in texts if text not in self._clear]
+            for step in producers:
+                for output, suspects in self._offered[step].suspect.items():
+                    if first_found(suspects, texts):
+                        return f"uses {loss.names} through `{output}` of {step}, in {each.where}"
+            if producers and (label := first_found(loss.common, texts)):
+                return f"uses {loss.common[label]}, in {each.where}"
+        return None
+
+    def doubts(self, *, has_readers: bool) -> Iterator[str]:
+        """Yield where the program may have made something else of a suspect output, or passed one on."""
+        for each in self._values:
+            texts = [text for text in texts_of(each.value) if text not in self._clear]
+            if self._producers_of(each):
+                known = self._clear.union(*(self._texts_by_urn.get(urn, ()) for urn in each.sources))
+                is_doubtful = has_sealed(each.value) or not all(_is_made_of(text, known) for text in texts)
+            else:
+                is_doubtful = each.is_output and has_readers and bool(self._unexplained(each.value))
+            if is_doubtful or first_found(self._suspects, texts):
+                yield each.where
+
+    def _unexplained(self, output: Any) -> set[str]:
+        """Return an output's texts that neither the stack's own resources nor a clear output account for."""
+        return set(texts_of(output)).difference(self._clear, *self._texts_by_urn.values())
+
+    def exports(self, *, may_pass_on: bool) -> Exports:
+        """Split the consumer's own outputs, for the stacks that read it in turn."""
+
+        def is_suspect(name: str, text: str) -> bool:
+            return may_pass_on and bool(
+                first_found(self._suspects, searchable(text)) or self._unexplained(text)
+            )
+
+        return Exports.of(self._state.outputs, is_suspect, sealed_is_suspect=may_pass_on)
+
+
+def _is_made_of(text: str, known: frozenset[str]) -> bool:
+    """Tell whether a text has a known one in it, and no id-like word that the known ones lack."""
+    if text in known:
+        return True
+    return bool(first_found(known, [text])) and id_words(text) <= id_words(" ".join(known))
