@@ -37,13 +37,15 @@ def causes(plan: Plan, baseline: Plan | None, producers: Mapping[str, Plan]) -> 
         for step, changes in ((step, each.output_changes) for step, each in sorted(producers.items()))
         for name in changes.names
     }
+    parts = {key: (_texts(old), _texts(new)) for key, (old, new) in changing.items()}
     traced: set[tuple[str, str]] = set()
     is_unexplained = False
-    for effect in _effects(plan, baseline or Plan()):
-        found = [key for key, (old, new) in changing.items() if _carries(effect, old, new)]
+    for effect in _effects(plan, baseline or Plan()) if changing else ():
+        was, now = _texts(effect.old), _texts(effect.new)
+        found = [key for key, (old, new) in parts.items() if _carries(was, now, old - new, new - old)]
         for mask in (SECRET, SHOWN_UNKNOWN):
             # A mask says only what kind of output it came from.
-            masked = [key for key, (_, new) in changing.items() if mask in _texts(new) & _texts(effect.new)]
+            masked = [key for key, (_, new) in parts.items() if mask in new and mask in now]
             found = found or (masked if len(masked) == 1 and effect.is_certain else [])
         traced.update(found)
         is_unexplained |= effect.is_certain and not found
@@ -78,10 +80,8 @@ def _effects(plan: Plan, baseline: Plan) -> Iterator[_Effect]:
             yield _Effect(old, new, not is_own)
 
 
-def _carries(effect: _Effect, old: Any, new: Any) -> bool:
-    """Tell whether an effect drops a part that an output loses, or brings in a part that it gains."""
-    was, now = _texts(effect.old), _texts(effect.new)
-    lost, gained = _texts(old) - _texts(new), _texts(new) - _texts(old)
+def _carries(was: set[str], now: set[str], lost: set[str], gained: set[str]) -> bool:
+    """Tell whether a change from `was` to `now` drops a text that an output lost, or adds one it gained."""
     return any(_is_in(text, was) and not _is_in(text, now) for text in lost) or any(
         _is_in(text, now) and not _is_in(text, was) for text in gained
     )
@@ -92,8 +92,7 @@ def _is_in(part: str, texts: set[str]) -> bool:
         return False
     if len(part) < _SHORTEST_PART:
         return part in texts
-    word = re.compile(rf"(?<![^\W_]){re.escape(part)}(?![^\W_])")
-    return any(map(word.search, texts))
+    return any(re.search(rf"(?<![^\W_]){re.escape(part)}(?![^\W_])", text) for text in texts if part in text)
 
 
 def _texts(value: Any) -> set[str]:

@@ -17,6 +17,7 @@ Renames = Mapping[str, str]
 
 # A shorter text would be found in values that have nothing to do with it.
 _SHORTEST = 6
+_SUFFIX = re.compile(r"[-_]?[0-9a-f]{7,8}(\.fifo)?")
 _NAME_KEY = re.compile("name$|identifier$|^bucket$", re.IGNORECASE)
 
 
@@ -38,14 +39,15 @@ def autonamed_in(name: str, inputs: Values) -> dict[str, str]:
 
     A bridged provider lists what it filled in under `__defaults`. Any other is known by Pulumi's pattern.
     """
-    usual = re.compile(rf"{re.escape(name)}[-_]?[0-9a-f]{{7,8}}(\.fifo)?", re.IGNORECASE)
     filled = inputs.get("__defaults")
 
     def is_made_up(path: tuple[str, ...], text: str) -> bool:
         if isinstance(filled, list):
             return path[0] in filled and text != name and name.lower() in text.lower()
         is_a_name = path == ("metadata", "name") or (len(path) == 1 and _NAME_KEY.search(path[0]))
-        return bool(is_a_name and usual.fullmatch(text))
+        return bool(
+            is_a_name and text.lower().startswith(name.lower()) and _SUFFIX.fullmatch(text, len(name))
+        )
 
     return {path_text(path): text for path, text in _added(dict(inputs), None, ()) if is_made_up(path, text)}
 

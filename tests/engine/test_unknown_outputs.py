@@ -4,9 +4,11 @@ import os
 
 import pytest
 
-from pulumi_pipeline.model.plan import OutputPatch
+from pulumi_pipeline.model.plan import OutputPatch, Plan
 from pulumi_pipeline.model.values import UNKNOWN, Secret
-from pulumi_pipeline.steps.stack.unknowns import with_placeholders
+from pulumi_pipeline.steps.stack.unknowns import narrow, with_placeholders
+from tests.ci.support import change
+from tests.render.support import update
 from tests.support.sandbox import PLUGINS
 
 NETWORK = """
@@ -93,6 +95,15 @@ def test_planned_outputs_arrive_where_pulumi_ignores_plugins_on_the_path(box):
     folders = (each for each in os.get_exec_path(box.env) if each != str(PLUGINS))
     run = box.cli("diff --all", env={"PATH": os.pathsep.join(folders)})
     assert run.operations("apps/dev")["web"] == "replace"
+
+
+def test_a_secret_that_is_read_as_nothing_is_no_certain_removal():
+    old = {"login": "[secret]"}
+    probed = change("update", before=old, values=old)
+
+    [found] = narrow(Plan((update(old, {}),)), Plan((probed,)), Plan()).resources
+
+    assert (found.possible, found.values) == (True, {"login": "[unknown]"})
 
 
 BY_DETAILS = """

@@ -114,6 +114,22 @@ def test_drift_has_each_tag_that_was_changed_by_hand_and_no_untouched_resource()
     assert all(each.name.startswith("drift-") for each in drift.changed)
 
 
+@pytest.mark.parametrize(
+    ("inputs", "paths"),
+    [
+        ({"name": "web-1a2b3c4", "image": "web-1a2b3c4"}, ["name"]),
+        ({"metadata": {"name": "web-1a2b3c4d"}}, ["metadata.name"]),
+        ({"bucket": "dev-web-x9", "acl": "private", "__defaults": ["bucket", "acl"]}, ["bucket"]),
+        ({"name": "web-1a2b3c4", "__defaults": []}, []),
+        ({"name": "web-server"}, []),
+    ],
+)
+def test_a_generated_name_is_known_by_the_providers_word_or_by_pulumis_pattern(inputs, paths):
+    [change] = read_events(event_step("create", "web", None, {"inputs": inputs})).plan().resources
+
+    assert list(change.autonamed) == paths
+
+
 def updated(old, held, new, **paths):
     """One update. `paths` are the provider's, under each kind of difference."""
     diff = {path: {"diffKind": kind} for kind, each in paths.items() for path in each}

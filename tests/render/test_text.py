@@ -98,6 +98,17 @@ def test_each_stacks_deletes_and_replaces_stand_together_each_by_name_and_type()
     assert in_table == ["apps"] * 4 + ["data"] * 4 + ["network"] * 3
 
 
+def test_a_generated_name_is_marked_inside_another_resources_value_and_in_an_output():
+    bucket = change("create", "logs", values={"name": "logs-1a2b3c4"}, autonamed={"name": "logs-1a2b3c4"})
+    policy = update({"on": "none", "for": "a"}, {"on": "arn:s3:::logs-1a2b3c4/*", "for": "logs"}, "policy")
+    outputs = OutputChanges(added=("bucket",), values={"bucket": "logs-1a2b3c4"})
+
+    text = text_of(report(step("app/dev", bucket, policy, outputs=outputs)), None)
+
+    assert '/*"  (holds a generated name)' in text and 'bucket: "logs-1a2b3c4"  (generated)' in text
+    assert text.count("generated") == 3
+
+
 def test_a_move_counts_once_though_two_stacks_list_it():
     def moves(project):
         sides = {"options_before": {"stack": "a/dev"}, "options": {"stack": "b/dev"}}

@@ -1,6 +1,7 @@
 """Collects the steps of Pulumi's engine by resource, and gives one change for each."""
 
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 
 from msgspec.structs import replace
 
@@ -54,16 +55,16 @@ class Changes:
     def has(self, urn: str) -> bool:
         return self._change(urn) is not None
 
-    def changes(self) -> tuple[ResourceChange, ...]:
-        live = [change for urn in self._steps if (change := self._change(urn))]
-        every = (*live, *self._left_over(live), *map(_unknown_change, self._unknown))
-        return tuple(sorted(every, key=lambda change: change.urn))
+    def plan(self) -> tuple[tuple[ResourceChange, ...], tuple[PlannedResource, ...]]:
+        """Return the changes, and each resource that the stack manages or did, changed or not."""
+        live = {urn: change for urn in self._steps if (change := self._change(urn))}
+        every = (*live.values(), *self._left_over(live.values()), *map(_unknown_change, self._unknown))
+        return tuple(sorted(every, key=lambda change: change.urn)), self._resources(live)
 
-    def resources(self) -> tuple[PlannedResource, ...]:
-        """List each resource that the stack manages, or did, whether it changes or not."""
+    def _resources(self, changes: dict[str, ResourceChange]) -> tuple[PlannedResource, ...]:
         found = []
         for urn, steps in sorted(self._steps.items()):
-            change = self._change(urn)
+            change = changes.get(urn)
             if not (change or any(step.op == "same" for step in steps)):
                 continue
             last = next((step for step in reversed(steps) if step.new and step.op != "replace"), steps[-1])
@@ -102,7 +103,7 @@ class Changes:
         owner = self._owners.get(urn)
         return replace(change, view_of=name_in(owner)) if change and owner else change
 
-    def _left_over(self, live: list[ResourceChange]) -> list[ResourceChange]:
+    def _left_over(self, live: Iterable[ResourceChange]) -> list[ResourceChange]:
         """Give the deletes of old copies, except the one that ends each replace of this operation."""
         renamed = {
             step.old.urn: urn for urn, steps in self._steps.items() for step in steps if step.old is not None

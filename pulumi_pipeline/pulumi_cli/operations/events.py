@@ -129,12 +129,13 @@ class Events:
         drift = Drift(
             *(tuple(change for change in drifted if change.op == op) for op in ("update", "delete"))
         )
+        changes, resources = self._changes.plan()
         return Plan(
-            self._changes.changes(),
+            changes,
             self.old_outputs,
             self._outputs,
             drift if self._has_refreshed else None,
-            self._changes.resources(),
+            resources,
             violations=tuple(sorted(self._violations)),
         )
 

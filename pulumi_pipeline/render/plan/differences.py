@@ -14,6 +14,7 @@ from pulumi_pipeline.render.plan.hunks import LONG_LINE, HunkLine, hunks
 from pulumi_pipeline.render.plan.list_items import align, fingerprint, name_of, own_keys
 
 _LONGEST_INLINE = 60
+_WORD = re.compile(r"[^\W_]+|[/_]")
 
 
 class Place(NamedTuple):
@@ -74,19 +75,24 @@ def differences_of(change: ResourceChange) -> list[Difference]:
     ]
 
 
-def with_generated_marked(
-    differences: Iterable[Difference], names: re.Pattern[str] | None
-) -> list[Difference]:
-    """Add a remark to each new value that holds a generated name, since an apply may generate another."""
+class GeneratedNames:
+    """Finds a step's generated names in values. There may be thousands, so they are looked up by length."""
 
-    def marked(each: Difference) -> Difference:
-        found = names and names.search("\n".join((each.new, *(line for _, line in each.lines))))
-        if not found:
-            return each
-        remark = "generated" if each.new == quoted(found[0]) else "holds a generated name"
-        return each._replace(remark=", ".join(filter(None, (each.remark, remark))))
+    def __init__(self, changes: Iterable[ResourceChange]) -> None:
+        self._names = {text for change in changes for text in change.autonamed.values()}
+        self._lengths = set(map(len, self._names))
 
-    return list(map(marked, differences))
+    def marked(self, difference: Difference) -> Difference:
+        """Add a remark if the new value holds a generated name, since an apply may generate another."""
+        texts = (difference.new, *(line for _, line in difference.lines))
+        if not any(map(self._is_in, texts)):
+            return difference
+        remark = "generated" if difference.new[1:-1] in self._names else "holds a generated name"
+        return difference._replace(remark=", ".join(filter(None, (difference.remark, remark))))
+
+    def _is_in(self, text: str) -> bool:
+        starts = (found.start() for found in _WORD.finditer(text)) if self._names else ()
+        return any(text[at : at + length] in self._names for at in starts for length in self._lengths)
 
 
 def _of_option(name: str, old: Any, new: Any) -> Difference:

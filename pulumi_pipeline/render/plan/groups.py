@@ -1,6 +1,5 @@
 """Orders a report's changes for a reviewer, and groups like changes so that each is said once."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from itertools import chain
@@ -13,11 +12,11 @@ from pulumi_pipeline.model.wording import natural
 from pulumi_pipeline.render.phrases import is_stack_record, remarks_on
 from pulumi_pipeline.render.plan.differences import (
     Difference,
+    GeneratedNames,
     Place,
     compare,
     differences_of,
     unexplained,
-    with_generated_marked,
 )
 from pulumi_pipeline.render.plan.likeness import edit_of, without_own_name
 
@@ -268,8 +267,7 @@ def _entries(step: StepReport, action: str, detail: bool, show_providers: bool) 
         changes += (("drift delete", each) for each in step.drift.deleted)
         changes += (("drift update", each) for each in step.drift.changed)
         changes += (("ignored", each) for each in step.drift.ignored)
-    names = [text for change in step.resources for text in change.autonamed.values()]
-    generated = re.compile("|".join(map(re.escape, names))) if names else None
+    generated = GeneratedNames(step.resources)
     unplanned = {(change.urn, change.op) for change in step.unplanned}
     types = printed_types(change for _, change in changes)
     for kind, change in changes:
@@ -279,12 +277,12 @@ def _entries(step: StepReport, action: str, detail: bool, show_providers: bool) 
         if (change.urn, kind) in unplanned:
             remarks.append("beyond its plan")
         found = differences_of(change) if detail or kind not in LEAVING else ()
-        found = with_generated_marked(found, generated)
+        found = list(map(generated.marked, found))
         member = Member(step.id, change.name, types[change.urn], change.id)
         yield _Entry(kind, "; ".join(filter(None, remarks)), tuple(found), member, step.scope)
     if action != "destroy":
         for entry in _outputs(step):
-            yield entry._replace(differences=tuple(with_generated_marked(entry.differences, generated)))
+            yield entry._replace(differences=tuple(map(generated.marked, entry.differences)))
 
 
 def printed_types(changes: Iterable[ResourceChange]) -> dict[str, str]:

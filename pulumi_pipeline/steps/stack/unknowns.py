@@ -164,7 +164,8 @@ def _with_hidden_unknowns(
         value, other = (
             child(each.values if name in each.properties else before, name) for each in (change, probed)
         )
-        if has_unknown(value) or admits(other, value) or _is_volatile(name, value, earlier, is_new=is_new):
+        is_alike = admits(other, value) if value is not ABSENT else other is ABSENT
+        if has_unknown(value) or is_alike or _is_volatile(name, value, earlier, is_new=is_new):
             continue
         hidden.add(name)
         if name in probed.properties or change.op == "create":
