@@ -26,7 +26,7 @@ class RestoringOperations(Rehearsal):
     def preview(self, patches: Patches | None = None, *, if_new: Patches | None = None) -> Preview:
         """Preview the stack as it will be once its old copies have been restored or dropped."""
         preview = super().preview(patches, if_new=if_new)
-        if self.in_scratch or preview.error or not self._inventory.summary(self.stack).old_copies:
+        if self.in_scratch or preview.error or not any(each.old_copy for each in preview.plan.resources):
             return preview
         dropped = self._twins_of_live(preview.plan)
         if not (dropped or any(change.op == "replace" for change in preview.plan.resources)):

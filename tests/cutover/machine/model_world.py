@@ -88,8 +88,7 @@ class ModelWorld:
         patch("steps.stack.diff.why_unbound", lambda *_, exact: None)
         patch("steps.stack.operations.bound_up", self.up)
         patch("steps.stack.operations.bound_destroy", self.destroy)
-        for name in ("learn_config", "learn_outputs", "config_file_for"):
-            patch(f"steps.stack.operations.{name}", lambda *_: None)
+        patch("steps.stack.operations.learn_deployed", lambda *_: None)
         patch("engine.run.carry_out", carry_out)
         monkeypatch.setattr(Path, "mkdir", lambda *_, **__: None)
         monkeypatch.setattr(Pipeline, "git", None)
