@@ -29,7 +29,7 @@ from pulumi_pipeline.model.values import (
 )
 from pulumi_pipeline.pulumi_cli.backend import backend_identity, is_cloud
 from pulumi_pipeline.pulumi_cli.cli import ask, check_backend_has
-from pulumi_pipeline.pulumi_cli.config_file import config_file_for
+from pulumi_pipeline.pulumi_cli.config_file import config_file_for, copy_stack_file
 from pulumi_pipeline.pulumi_cli.names import full_name
 from pulumi_pipeline.pulumi_cli.state.export import Resource, read_outputs, resources_of, was_revealed
 from pulumi_pipeline.pulumi_cli.stub_project import stub_project_of
@@ -55,12 +55,27 @@ def learn_config(stack: Stack, config_file: Path | None) -> PipelineError | None
     return _once(key, lambda: _read_config(stack, config_file, content))
 
 
+def learn_producer_config(producer: Stack) -> None:
+    """Learn the secret config of a stack that is read, since its program may export that as plain text."""
+    content = _content_of(producer.file)
+    key = "config", producer.id, backend_identity(producer), content
+    if _SECURE.search(content) and key not in _learnt:
+        with tempfile.TemporaryDirectory() as folder:
+            # Opening its ESC environments could issue credentials that this run has no use for.
+            _once(
+                (*key, "file alone"),
+                lambda: _read_config(
+                    producer, copy_stack_file(producer, Path(folder)), content, "--open=false"
+                ),
+            )
+
+
 def _content_of(file: Path) -> bytes:
     return file.read_bytes() if file.is_file() else b""
 
 
-def _read_config(stack: Stack, config_file: Path | None, content: bytes) -> None:
-    flags = [f"--config-file={config_file}"] if config_file else []
+def _read_config(stack: Stack, config_file: Path | None, content: bytes, *flags: str) -> None:
+    flags += (f"--config-file={config_file}",) if config_file else ()
     answer = ask(stack, "config", "--json", "--show-secrets", f"--stack={full_name(stack)}", *flags)
     for entry in json.loads(answer).values():
         if entry.get("secret") and "objectValue" in entry:

@@ -137,8 +137,14 @@ class RunContext:
             lambda resource: self.listener.working_on(step, resource),
             lambda resource: self.listener.resource_ended(step, resource),
             self._plugins,
+            producers=lambda names: self._producers_named(step, names),
         )
         return self._places[step]
+
+    def _producers_named(self, step: str, names: Iterable[str]) -> list[Stack]:
+        pipeline = self.pipeline
+        found = (pipeline.references.resolve(pipeline.stacks[step], name) for name in names)
+        return self.within_reach(each for each in found if each and each in pipeline.stacks)
 
     @contextmanager
     def phase(self, step: str, name: str) -> Iterator[None]:

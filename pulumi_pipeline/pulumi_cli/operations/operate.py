@@ -4,7 +4,7 @@ import os
 import re
 import tempfile
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import count
 from pathlib import Path
 from typing import Literal
@@ -61,6 +61,8 @@ class StepEnvironment(Struct, frozen=True):
     # Set once its program has first got as far as a resource.
     has_started: threading.Event = field(default_factory=threading.Event)
     secret_inputs: SecretInputs = field(default_factory=SecretInputs)
+    # Finds the estate's stacks among those that the program has read, by the names that it gave.
+    producers: Callable[[Iterable[str]], list[Stack]] = lambda names: []
 
 
 class Outcome(Struct, frozen=True):
@@ -157,7 +159,7 @@ def _run(
         hear(step)
 
     is_preview, inputs = verb == "preview", place.secret_inputs
-    guard = SecretGuard(stack, inputs, place.clock.interrupt, place.say, preview=is_preview)
+    guard = SecretGuard(stack, inputs, place.clock.interrupt, place.say, place.producers, preview=is_preview)
     events = Events(say, working_on, preview=is_preview, hear=begun, ended=ended, prepare=inputs.mark)
     event_tail, log_tail = Tail(event_log), Tail(place.log)
 

@@ -10,7 +10,12 @@ from pulumi_pipeline.model.plan import Plan
 from pulumi_pipeline.model.redaction import SECRET
 from pulumi_pipeline.model.report import Drift
 from pulumi_pipeline.model.values import Values
-from pulumi_pipeline.pulumi_cli.known_secrets import learn_applied_config, learn_outputs, learn_state
+from pulumi_pipeline.pulumi_cli.known_secrets import (
+    learn_applied_config,
+    learn_outputs,
+    learn_producer_config,
+    learn_state,
+)
 from pulumi_pipeline.pulumi_cli.operations.events import Events
 from pulumi_pipeline.pulumi_cli.operations.secret_inputs import SecretInputs
 from pulumi_pipeline.system.interrupt import Interrupt
@@ -33,6 +38,7 @@ class SecretGuard:
         inputs: SecretInputs,
         interrupt: Interrupt,
         say: Callable[[str], None],
+        producers: Callable[[Iterable[str]], list[Stack]],
         *,
         preview: bool,
     ) -> None:
@@ -40,6 +46,7 @@ class SecretGuard:
         self._inputs = inputs
         self._interrupt = interrupt
         self._say = say
+        self._producers = producers
         self._preview = preview
         self._held: list[str] = []
         self._held_since = 0.0
@@ -65,7 +72,7 @@ class SecretGuard:
             self._release()
 
     def learn_reads(self, events: Events) -> None:
-        """Learn the secret outputs of the stacks that the program has read so far."""
+        """Learn the secret outputs and config of the stacks that the program has read so far."""
         new = {
             name: outputs for name, outputs in events.reads.items() if self._reads.get(name) is not outputs
         }
@@ -73,6 +80,8 @@ class SecretGuard:
             self._reads |= new
             with self._even_if_interrupted():
                 learn_outputs(self._stack, new)
+                for producer in self._producers(new):
+                    learn_producer_config(producer)
 
     def learn_all(self, events: Events) -> None:
         """Learn what a program or a provider may quote: what was read, the state and the applied config."""

@@ -19,6 +19,7 @@ from pulumi_pipeline.render.lines import paragraph, plain
 from pulumi_pipeline.render.markdown.comment import markdown
 from pulumi_pipeline.render.terminal.report import ReportView
 from pulumi_pipeline.steps.stack.forecast import last_line
+from tests.engine.test_order import own_cache  # noqa: F401
 from tests.support.fake_runner import Script
 
 # Every line of a secret has it, so that no spelling or part of one goes unnoticed.

@@ -3,6 +3,8 @@
 import json
 import os
 
+import pytest
+
 from tests.support.vault import SECRETS_PROVIDER
 
 
@@ -32,6 +34,7 @@ Item("user", name="user", password=planted["provider"], copy=planted["input"])
 QUOTING = "refused {login} {spec}"
 
 
+@pytest.mark.story
 def test_marked_by_a_program_an_option_or_a_provider(estate):
     estate.add_scope("network", LOAD + MARKED, vault=True)
     first = planted("input", "option", "provider")
@@ -77,14 +80,17 @@ def test_inside_a_list_of_a_producer_that_is_not_in_the_run(estate):
         assert "public-zone" in text
 
 
-def test_outputs_masks_config_that_the_program_unwrapped(estate):
+def test_config_that_a_program_unwrapped_and_exported(estate):
     secrets = planted("deployed", "rotated")
     program = 'export("url", "db/" + pulumi.Config().require("token"))\nexport("zone", "public-zone")'
     estate.add_scope("network", program)
     estate.create_stack("network/dev", SECRETS_PROVIDER)
     estate.pulumi("network/dev", "config", "set", "--secret", "token", secrets["deployed"])
     estate.up("network/dev")
+    estate.add_scope("apps", 'Item("web", url=reads("network").require_output("url"))', vault=True)
 
+    (web,) = run_unseen(estate, "diff --step apps/dev", secrets).steps["apps/dev"]["resources"][:1]
+    assert web["values"]["url"] == "db/[secret]"
     row = run_unseen(estate, "outputs --json", secrets).steps["network/dev"]
     assert (row["outputs"], row["secret"]) == ({"url": "db/[secret]", "zone": "public-zone"}, ["url"])
     estate.pulumi("network/dev", "config", "set", "--secret", "token", secrets["rotated"])
