@@ -11,7 +11,7 @@ from pulumi_pipeline.engine.ordering import in_lanes, with_preferences, with_pro
 from pulumi_pipeline.engine.run import run
 from pulumi_pipeline.engine.selector import Selector, learn_upstream
 from pulumi_pipeline.engine.validate import check_request, reviewed_steps
-from pulumi_pipeline.gates.approved import left_out
+from pulumi_pipeline.gates.approved import steps_left_out
 from pulumi_pipeline.model.edges import Edge
 from pulumi_pipeline.model.errors import PipelineError, StepStopped
 from pulumi_pipeline.model.grouping import grouped
@@ -92,7 +92,7 @@ class _Survey:
             self.learn(plan)
 
     def learn(self, plan: Report) -> None:
-        idle, every_step = left_out(plan), set(self.pipeline.index.steps)
+        idle, every_step = steps_left_out(plan), set(self.pipeline.index.steps)
         for step in (step for step in plan.steps if step.id in self._steps):
             if self._request.approved and step.status in ("deferred", "failed", "cancelled"):
                 raise PipelineError(

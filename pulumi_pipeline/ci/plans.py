@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import replace
 
-from pulumi_pipeline.gates.approved import left_out
+from pulumi_pipeline.gates.approved import steps_left_out
 from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.model.grouping import grouped
 from pulumi_pipeline.model.report import OutputChanges, Report, StepReport
@@ -54,7 +54,7 @@ def narrowed(report: Report, steps: Collection[str]) -> Report:
 
 def to_apply(report: Report) -> set[str]:
     """The steps that the plan runs for certain. It runs the others only if a producer gives them cause."""
-    return {step.id for step in report.steps} - left_out(report)
+    return {step.id for step in report.steps} - steps_left_out(report)
 
 
 def unseen(report: Report) -> set[str]:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from pulumi_pipeline.cutover import phases as cutover
 from pulumi_pipeline.cutover import rule
 from pulumi_pipeline.engine.board import report_of
-from pulumi_pipeline.gates.approved import beyond
+from pulumi_pipeline.gates.approved import describe_extra_changes
 from pulumi_pipeline.gates.registry import Gates
 from pulumi_pipeline.model.errors import PipelineError, StepFailed
 from pulumi_pipeline.model.generated_names import renamed, renamed_changes, renames
@@ -131,7 +131,9 @@ def replan(order: Order) -> Result:
     now = replace(step.after(result), applied=None)
     if result.state == "planned" and step.applied and step.applied.holds_deletes and now.ruling.waits_for:
         return replace(result, state="awaiting", reason=cutover.why_waiting(now.ruling.waits_for))
-    if result.state != "planned" or not any(beyond(_as_it_turned_out(step, run), now.report())):
+    if result.state != "planned" or not any(
+        describe_extra_changes(_as_it_turned_out(step, run), now.report())
+    ):
         return result
     listener, question = context.listener, f"{step.id} now does more than its plan showed. Apply it?"
     listener.planned(report_of(context, [now], run.graph))

@@ -18,7 +18,7 @@ from pulumi_pipeline.engine.selector import Choice, Selector, learn_upstream
 from pulumi_pipeline.engine.validate import check_request, check_targets, reviewed_steps
 from pulumi_pipeline.extensions.context import check_it_ran
 from pulumi_pipeline.extensions.prints import routing_prints
-from pulumi_pipeline.gates.approved import left_out
+from pulumi_pipeline.gates.approved import steps_left_out
 from pulumi_pipeline.gates.registry import Gates
 from pulumi_pipeline.model.errors import PipelineError, StepStopped
 from pulumi_pipeline.model.ids import StepId
@@ -112,7 +112,7 @@ class _Run:
         check_no_cycle(pipeline.new_graph(), choice.why)
         if request.approved:
             # A step that the review left out stays so, unless its producers now give it cause.
-            self._add(choice.why, left_out(request.approved))
+            self._add(choice.why, steps_left_out(request.approved))
         else:
             plans_programs = request.action in ("diff", "deploy")
             between = self._selector.steps_between(choice.why) if plans_programs else set()

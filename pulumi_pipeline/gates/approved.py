@@ -32,7 +32,7 @@ class Approved(Gate):
         return objections(reviewed, step.plan_report()) if reviewed and not step.error else None
 
 
-def left_out(reviewed: Report) -> set[str]:
+def steps_left_out(reviewed: Report) -> set[str]:
     """Return the steps that the review showed would not run."""
     return {step.id for step in reviewed.steps if _is_left_out(step)}
 
@@ -50,7 +50,7 @@ def objections(reviewed: StepReport, now: StepReport) -> Iterator[Objection]:
             f"{now.id} was {reviewed.status} at review, so nobody has seen its plan. {first}{_REVIEW_AGAIN}"
         )
         return
-    found = list(beyond(reviewed, now))
+    found = list(describe_extra_changes(reviewed, now))
     if now.new_stack_in and not reviewed.new_stack_in:
         found.append("the stack would be created")
     if reviewed.organization and now.organization not in (None, reviewed.organization):
@@ -65,14 +65,14 @@ def objections(reviewed: StepReport, now: StepReport) -> Iterator[Objection]:
         yield Objection(f"The code, the state or a producer has moved since the review. {_REVIEW_AGAIN}")
 
 
-def beyond(reviewed: StepReport, now: StepReport) -> Iterator[str]:
+def describe_extra_changes(reviewed: StepReport, now: StepReport) -> Iterator[str]:
     """Describe each way in which a step's plan now does more than the reviewed one."""
-    for change, excess in excesses(reviewed.resources, as_seen_by(reviewed, now.resources)):
+    for change, excess in unreviewed_changes(reviewed.resources, comparable_with(reviewed, now.resources)):
         yield f"{change.op} {change.name} ({change.type}){excess}"
     yield from _outputs_beyond(reviewed.outputs, now.outputs)
 
 
-def excesses(
+def unreviewed_changes(
     reviewed: Iterable[ResourceChange], now: Iterable[ResourceChange]
 ) -> Iterator[tuple[ResourceChange, str]]:
     """Yield each change that no reviewed one covers, with words that say what more it does."""
@@ -86,7 +86,7 @@ def excesses(
             yield change, next(filter(None, found), "")
 
 
-def as_seen_by(reviewed: StepReport, changes: Iterable[ResourceChange]) -> Iterator[ResourceChange]:
+def comparable_with(reviewed: StepReport, changes: Iterable[ResourceChange]) -> Iterator[ResourceChange]:
     """Strip changes of the details that the reviewed report couldn't show, so that the two compare.
 
     A report of the first release has no options. Turning off a safeguard, such as `protect`, is still kept.

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 
-from pulumi_pipeline.gates.approved import as_seen_by, excesses
+from pulumi_pipeline.gates.approved import comparable_with, unreviewed_changes
 from pulumi_pipeline.gates.gate import Gate, Objection, Subject
 from pulumi_pipeline.model.plan import Plan
 from pulumi_pipeline.model.report import ResourceChange
@@ -28,7 +28,10 @@ class Destructive(Gate):
         reviewed = self.context.reviewed.get(step.id)
         changes: Iterable[ResourceChange] = step.plan.resources
         if reviewed:
-            changes = [change for change, _ in excesses(reviewed.resources, as_seen_by(reviewed, changes))]
+            changes = [
+                change
+                for change, _ in unreviewed_changes(reviewed.resources, comparable_with(reviewed, changes))
+            ]
         advice = (
             f"{step.id} is protected, and what a deleted resource held doesn't come back. If this is meant, "
             f"{'' if destroys else 'deploy a reviewed plan with --approved, or '}pass: --allow destructive"

@@ -79,7 +79,7 @@ def _steps_to_run(plan: Report) -> list[StepReport]:
     return [step for step in plan.steps if step.status in ("ok", "deferred")]
 
 
-def steps_at_stake(plan: Report) -> list[StepReport]:
+def steps_that_may_change(plan: Report) -> list[StepReport]:
     """Return the steps that the plan changes, or whose changes it can't show."""
     return [
         step for step in _steps_to_run(plan) if step.has_changes or step.new_stack_in or not step.previewed
@@ -88,7 +88,7 @@ def steps_at_stake(plan: Report) -> list[StepReport]:
 
 def question_about(plan: Report) -> tuple[str, tuple[str, ...]]:
     """Return the question to ask before applying a plan, and the answers that mean yes."""
-    steps = (plan.action != "destroy" and steps_at_stake(plan)) or _steps_to_run(plan)
+    steps = (plan.action != "destroy" and steps_that_may_change(plan)) or _steps_to_run(plan)
     what = steps[0].id if len(steps) == 1 else count(len(steps), "step")
     sandboxes = ",".join(sorted({step.sandbox for step in steps if step.sandbox}))
     what += f" in the sandbox {sandboxes}" if sandboxes else ""

@@ -23,7 +23,7 @@ from pulumi_pipeline.pulumi_cli.backend import (
     backend_url,
     setting,
 )
-from pulumi_pipeline.pulumi_cli.throttling import RATE_LIMIT, Throttled, throttled, tries
+from pulumi_pipeline.pulumi_cli.throttling import RATE_LIMIT, Throttled, rate_limited_tries, throttled
 from pulumi_pipeline.repository.git import LOCAL_VARIABLES
 from pulumi_pipeline.system.cache import recall, store
 from pulumi_pipeline.system.interrupt import is_forced, is_interrupted, stop_if_interrupted
@@ -114,7 +114,7 @@ def ask(
         raise StepFailed(problem.message, problem.hint)  # Under a guessed name, the stack might seem absent.
     command = [find_pulumi(stack), *arguments, "--non-interactive"]
     check_login(stack)
-    for _ in tries(stop_if_interrupted):
+    for _ in rate_limited_tries(stop_if_interrupted):
         try:
             return _capture(command, cwd or stack.project.directory, environment(stack) | dict(env), given)
         except StepFailed as failure:

@@ -20,7 +20,9 @@ def throttled(text: str) -> Throttled:
     return Throttled(text, "Pulumi Cloud is limiting your requests. Try again later, or lower --parallel.")
 
 
-def tries(check: Callable[[], None], say: Callable[[str], None] = lambda text: None) -> Iterator[None]:
+def rate_limited_tries(
+    check: Callable[[], None], say: Callable[[str], None] = lambda text: None
+) -> Iterator[None]:
     """Yield once for each try, with a longer pause each time. `check` raises when the wait must end."""
     yield
     for pause in _PAUSES:

@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from pulumi_pipeline.gates.approved import beyond
+from pulumi_pipeline.gates.approved import describe_extra_changes
 from pulumi_pipeline.model import redaction
 from pulumi_pipeline.model.errors import StepFailed
 from pulumi_pipeline.model.masking import masked
@@ -126,5 +126,7 @@ def test_a_review_that_masks_part_of_an_id_covers_the_delete_of_that_old_copy():
     reviewed = masked(replace(step, resources=(replace(change, op="replace"),)))
     old_copy = ResourceChange("delete", change.urn, change.type, change.name, id=change.id, old_copy=True)
 
-    assert list(beyond(reviewed, replace(step, resources=(old_copy,)))) == []
-    assert list(beyond(reviewed, replace(step, resources=(replace(old_copy, id=f"other-{CORE}"),))))
+    assert list(describe_extra_changes(reviewed, replace(step, resources=(old_copy,)))) == []
+    assert list(
+        describe_extra_changes(reviewed, replace(step, resources=(replace(old_copy, id=f"other-{CORE}"),)))
+    )

@@ -2,7 +2,7 @@
 
 import pytest
 
-from pulumi_pipeline.gates.approved import excesses
+from pulumi_pipeline.gates.approved import unreviewed_changes
 from tests.ci.support import change
 
 ENV = {"properties": ("env",), "values": {"env": {"KEY": "[secret]", "MODE": "b"}}}
@@ -30,11 +30,11 @@ ENV = {"properties": ("env",), "values": {"env": {"KEY": "[secret]", "MODE": "b"
     ],
 )
 def test_what_a_review_does_not_cover(reviewed, now, excess):
-    [(_, how)] = excesses([reviewed], [now])
+    [(_, how)] = unreviewed_changes([reviewed], [now])
 
     assert excess in how
-    assert not list(excesses([now], [now]))
+    assert not list(unreviewed_changes([now], [now]))
 
 
 def test_a_forget_does_less_than_the_delete_that_was_reviewed():
-    assert not list(excesses([change("delete", "db")], [change("forget", "db")]))
+    assert not list(unreviewed_changes([change("delete", "db")], [change("forget", "db")]))

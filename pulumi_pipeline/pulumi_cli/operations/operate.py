@@ -33,7 +33,7 @@ from pulumi_pipeline.pulumi_cli.operations.secret_inputs import SecretInputs
 from pulumi_pipeline.pulumi_cli.program.interpreter import program_environment
 from pulumi_pipeline.pulumi_cli.program.required_plugins import RequiredPlugins
 from pulumi_pipeline.pulumi_cli.state.history import History
-from pulumi_pipeline.pulumi_cli.throttling import RATE_LIMIT, Throttled, throttled, tries
+from pulumi_pipeline.pulumi_cli.throttling import RATE_LIMIT, Throttled, rate_limited_tries, throttled
 from pulumi_pipeline.system.disk import full_disk_advice
 from pulumi_pipeline.system.process import Clock, Tail, supervise
 
@@ -106,7 +106,7 @@ def operate(
     if verb in ("preview", "up"):
         command += (f"--policy-pack={folder}" for folder in stack.policy_packs)
     command += flags if verb == "preview" else [*flags, "--yes", "--skip-preview"]
-    for _ in tries(place.clock.check, place.say):
+    for _ in rate_limited_tries(place.clock.check, place.say):
         outcome, has_begun = _run(stack, command, env, place, hear)
         # A preview changes nothing, so it is simply run again. Anything else is first planned again.
         for attempt in count(2) if verb == "preview" else ():

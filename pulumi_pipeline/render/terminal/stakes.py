@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from pulumi_pipeline.model.listener import steps_at_stake
+from pulumi_pipeline.model.listener import steps_that_may_change
 from pulumi_pipeline.model.report import Report, ResourceChange, StepReport
 from pulumi_pipeline.model.wording import count, some
 from pulumi_pipeline.render.lines import Line, paragraph
@@ -15,7 +15,7 @@ def stakes(plan: Report, width: int | None) -> Iterator[Line]:
     """Name every protected step that changes, and each delete and replace of a deploy."""
     if plan.action == "exec":
         return
-    steps = sorted(steps_at_stake(plan), key=lambda step: not step.protected)
+    steps = sorted(steps_that_may_change(plan), key=lambda step: not step.protected)
     if not steps:
         yield from paragraph("No step has changes.", width)
         return
