@@ -117,8 +117,33 @@ class Uncommitted(NamedTuple):
 def uncommitted(git: Git, within: Iterable[str] = ()) -> list[Uncommitted]:
     """List the changed and untracked files, below the given paths if any. No setting can hide one."""
     flags = ("--porcelain", "-z", "--untracked-files=all", "--no-renames", "--ignore-submodules=none")
+    within = tuple(within)
     entries = git.fields("--literal-pathspecs", "status", *flags, "--", *within)
-    return [Uncommitted(entry[3:], entry[:2] == "??") for entry in entries]
+    found = [Uncommitted(entry[3:], entry[:2] == "??") for entry in entries]
+    return list(dict.fromkeys([*found, *(Uncommitted(path, False) for path in _hidden_edits(git, within))]))
+
+
+def _hidden_edits(git: Git, within: Iterable[str]) -> list[str]:
+    """List the edited files that `git status` is told to pass over, by assume-unchanged or skip-worktree."""
+    edited, indexed = [], {}
+    for entry in git.fields("--literal-pathspecs", "ls-files", "-v", "--stage", "-z", "--", *within):
+        # The tag is S for skip-worktree, and in lower case for assume-unchanged.
+        if entry[0] in "Ssh" and entry.startswith("100", 2):
+            about, path = entry.split("\t", 1)
+            if (git.root / path).is_file():
+                indexed[path] = about.split()[2]
+            elif entry[0] == "h":  # A sparse checkout leaves out the others on purpose.
+                edited.append(path)
+    return edited + [path for path, blob in _hashed(git, list(indexed)).items() if blob != indexed[path]]
+
+
+def _hashed(git: Git, paths: list[str]) -> dict[str, str]:
+    """Return the id that each of these files would have if it were committed."""
+    blobs: dict[str, str] = {}
+    for start in range(0, len(paths), 200):
+        batch = paths[start : start + 200]
+        blobs.update(zip(batch, git.run("hash-object", "--", *batch).split(), strict=True))
+    return blobs
 
 
 def blobs_in_work_tree(git: Git) -> dict[str, str]:
@@ -135,7 +160,4 @@ def blobs_in_work_tree(git: Git) -> dict[str, str]:
             blobs[path] = "a submodule with changes"
         elif file.is_file():
             to_hash.append(path)
-    for start in range(0, len(to_hash), 200):
-        batch = to_hash[start : start + 200]
-        blobs.update(zip(batch, git.run("hash-object", "--", *batch).split(), strict=True))
-    return blobs
+    return blobs | _hashed(git, to_hash)

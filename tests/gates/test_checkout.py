@@ -28,6 +28,18 @@ def test_a_clean_pushed_checkout_passes(estate, steps):
     assert run.gates_that("passed") == {"checkout", "hold"}
 
 
+@pytest.mark.parametrize("flag", ["--assume-unchanged", "--skip-worktree"])
+def test_an_edit_that_git_status_passes_over_refuses(estate, steps, flag):
+    estate.git("update-index", flag, "deploy/.keep")
+    assert estate.cli(DEV).code == 0
+    estate.write("deploy/.keep", "edited")
+
+    assert "uncommitted changes: deploy/.keep" in estate.cli(DEV).reasons("checkout")
+    (estate.root / "deploy/.keep").unlink()
+    # That is how a sparse checkout leaves a file out.
+    assert bool(commits.uncommitted(Git(estate.root))) == (flag == "--assume-unchanged")
+
+
 def test_edits_and_untracked_files_refuse_whatever_git_is_told_to_hide(estate, steps):
     estate.git("config", "status.showUntrackedFiles", "no")
     estate.write("deploy/.keep", "edited")
