@@ -41,8 +41,8 @@ class LostCreates(Gate):
         )
         return [
             Objection(
-                f"{step.id} could make a second {described(names)}: an earlier create didn't say how it "
-                f"ended, so it may exist in the cloud. {HOW_TO_IMPORT} Once none exists, {way_out}"
+                f"{step.id} could make a second {described(names)}: an earlier create got no clear "
+                f"answer, so it may exist in the cloud. {HOW_TO_IMPORT} Once none exists, {way_out}"
             )
             for lost, way_out in ways_out
             if (names := sorted(each for each in set(lost) - existing if each.partition("::")[0] in types))

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from pulumi_pipeline.model.errors import StepFailed
 from pulumi_pipeline.model.history import WHOLE_MARK
 from pulumi_pipeline.model.layout import Stack
+from pulumi_pipeline.model.listener import ResourceEnded
 from pulumi_pipeline.model.plan import Plan
 from pulumi_pipeline.model.report import STACK_TYPE
 from pulumi_pipeline.pulumi_cli.event_types import is_provider, name_in
@@ -45,6 +46,7 @@ def bound_destroy(
     planned resource is named as a target, which costs a call of its provider's `Diff` for each dependency.
     """
     flags = [*(f"--target={urn}" for urn in targets), f"--message={message}"]
+    place = _reporting_only_deletes(place)
     known = {(each.urn, each.id) for each in planned or ()}
 
     def find_unplanned() -> Stop | None:
@@ -81,6 +83,16 @@ def bound_destroy(
     named = (found[1] for error in outcome.errors if (found := _NOT_A_TARGET.search(error)))
     added = sorted(set(named) - {urn for urn, _ in known}, key=lambda urn: "::pulumi:providers:" in urn)
     return _stopped(outcome, Stop("delete", name_in(added[0])) if added and planned is not None else None)
+
+
+def _reporting_only_deletes(place: StepEnvironment) -> StepEnvironment:
+    """Keep quiet about the steps that a program takes just before Pulumi deletes its resources."""
+
+    def ended(resource: ResourceEnded) -> None:
+        if resource.outcome.startswith(("deleted", "forgot", "failed")):
+            place.ended(resource)
+
+    return replace(place, ended=ended)
 
 
 def _only_deletes(outcome: Outcome) -> Outcome:

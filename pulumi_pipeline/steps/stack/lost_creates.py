@@ -48,7 +48,7 @@ def described(names: Iterable[str]) -> str:
 
 def lost_creates_advice(lost: Sequence[str]) -> str:
     return (
-        f"The create of {described(lost)} didn't say how it ended. It may exist in the cloud, and Pulumi's "
+        f"No clear answer came to the create of {described(lost)}. It may exist in the cloud, and Pulumi's "
         f"state doesn't have it. {HOW_TO_IMPORT} Unless it is imported, the next deploy needs: "
         "--allow lost-creates"
     )

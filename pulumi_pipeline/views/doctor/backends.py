@@ -107,7 +107,7 @@ def check_import_ids(survey: Survey) -> Check:
         Finding(
             "problem",
             (stack.id,),
-            f"{stack.id} has import ids that a refresh has made stale: "
+            f"{stack.id} was refreshed, and has import ids that aren't its resources' ids: "
             f"{some(f'{name} ({id})' for name, id in state.stale_import_ids.items())}. "
             "An `import` option with the present id would delete the object.",
             "A deploy clears them:",

@@ -1,6 +1,7 @@
 """Reads the backends and states once, for all of the checks."""
 
 from collections.abc import Collection, Iterable
+from itertools import takewhile
 
 from msgspec import Struct
 
@@ -104,5 +105,11 @@ def _read(stack: Stack) -> State:
         for each in deployment.resources
         if each.import_id not in ("", each.id)
     }
-    stale = differing if differing and History(stack).refresh_since_apply() else {}
+    stale = differing if differing and _was_refreshed_since_apply(stack) else {}
     return State(deployment.unfinished, references, claims_in(deployment, stack.env), stale)
+
+
+def _was_refreshed_since_apply(stack: Stack) -> bool:
+    """Count any refresh, since Pulumi doesn't report a new id as a change."""
+    since = takewhile(lambda each: each.kind != "update" or each.result != "succeeded", History(stack))
+    return any(each.kind == "refresh" and not each.is_annotation for each in since)

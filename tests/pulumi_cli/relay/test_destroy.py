@@ -6,9 +6,9 @@ import shutil
 import pytest
 
 from pulumi_pipeline.model.errors import StepFailed, StepStopped
-from pulumi_pipeline.pulumi_cli.cli import find_pulumi, version_of
 from pulumi_pipeline.pulumi_cli.operations import expired_credentials
 from tests.pulumi_cli.relay.test_bound import DB, deployed
+from tests.pulumi_cli.relay.test_current_pulumi import release
 
 # A teammate's deploy ends just as our destroy starts.
 RACING = """#!/bin/sh
@@ -53,7 +53,7 @@ def test_a_destroy_needs_no_working_program_and_counts_as_whole(prepared):
 
 def test_a_producer_with_a_delete_hook_is_destroyed_after_its_consumer(estate):
     """Releases before 3.182 have no hooks, so there it is an ordinary destroy."""
-    has_hooks = tuple(map(int, version_of(find_pulumi()).split("."))) >= (3, 182)
+    has_hooks = release() >= (3, 182)
     estate.add_scope("data", HOOKED if has_hooks else 'export("db", Item("db").uid)', vault=True)
     estate.add_scope("apps", 'Item("web", uses=reads("data").get_output("db"))', vault=True)
     estate.up("data/dev", "apps/dev")

@@ -92,7 +92,6 @@ def test_a_replace_whose_create_failed_can_be_dropped_or_finished(estate):
 
 def test_a_stored_import_id_that_is_out_of_date_is_named_and_cleared(prepared):
     estate = prepared(deployed)
-    estate.cloud.edit("data/dev/db", size=2)
     estate.pulumi("data/dev", "refresh", "--yes", "--skip-preview")
     state = json.loads(estate.pulumi("data/dev", "stack", "export").stdout)
     for each in state["deployment"]["resources"]:
@@ -101,7 +100,7 @@ def test_a_stored_import_id_that_is_out_of_date_is_named_and_cleared(prepared):
     estate.pulumi("data/dev", "stack", "import", f"--file={file}")
 
     assert "an-old-id" in estate.cli("doctor").text
-    assert estate.deploy().operations("data/dev") == {"db": "update"}
+    assert estate.deploy().operations("data/dev") == {}
     assert "an-old-id" not in estate.pulumi("data/dev", "stack", "export").stdout
 
 
