@@ -8,7 +8,7 @@ is good twice.
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import datetime
 from functools import cache
-from itertools import islice
+from itertools import groupby, islice
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -23,7 +23,7 @@ from pulumi_pipeline.model.grouping import grouped
 from pulumi_pipeline.model.report import Report
 from pulumi_pipeline.model.request import Selection
 from pulumi_pipeline.model.wording import some
-from pulumi_pipeline.repository.commits import paths_between, resolve
+from pulumi_pipeline.repository.commits import blobs_at, paths_between, resolve
 from pulumi_pipeline.system.parallel import parallel_map
 from pulumi_pipeline.workspace.graph.order import reach
 from pulumi_pipeline.workspace.pipeline import Pipeline
@@ -72,7 +72,6 @@ class Backlog:
         self._branch = branch
         self._commits_after = cache(self._list_commits)
         self._unapplied = cache(self._find_unapplied)
-        self._paths = cache(self._find_paths)
         self._is_pending = cache(lambda step: bool(self._deployed.why_pending(self._stacks[step])))
 
     def of_push(self, before: str) -> list[list[Merge]]:
@@ -125,18 +124,11 @@ class Backlog:
         }
         return set(self._commits_after(tuple(sorted(applied))))
 
-    def _find_paths(self, commit: str) -> list[str]:
-        parent = resolve(self._git, f"{commit}^")
-        return (
-            paths_between(self._git, parent, commit)
-            if parent
-            else self._git.fields("ls-tree", "-rz", "--name-only", commit)
-        )
-
-    def _changed(self, commits: Iterable[str]) -> set[str]:
-        return {
-            step for commit in commits for path in self._paths(commit) for step in self._pipeline.owners(path)
-        }
+    def _changed(self, first: str, last: str) -> set[str]:
+        """The steps whose files these commits change, taken together."""
+        parent = resolve(self._git, f"{first}^")
+        paths = paths_between(self._git, parent, last) if parent else blobs_at(self._git, last)
+        return {step for path in paths for step in self._pipeline.owners(path)}
 
     def _left(self, commit: str, steps: Iterable[str]) -> set[str]:
         """Drop the stacks that have been applied with this commit in them."""
@@ -161,12 +153,12 @@ class Backlog:
 
     def _merges(self, commits: Sequence[str], *, is_own: bool) -> Iterator[Merge]:
         """`commits` are newest first, and the merges oldest first. A rebase gives a pull request several."""
-        by_pull = grouped(
-            (self._host.merged_with(commit, self._branch), commit) for commit in reversed(commits)
-        )
-        for pull, own_commits in by_pull.items():
+        for pull, together in groupby(
+            reversed(commits), lambda each: self._host.merged_with(each, self._branch)
+        ):
+            own_commits = list(together)
             last = own_commits[-1]
-            changed = self._changed(own_commits)
+            changed = self._changed(own_commits[0], last)
             # No history says whether a Python step has run, so only the merge's own job answers for it.
             changed = self._left(last, changed if is_own else changed & self._stacks.keys())
             merge = Merge(commit=last, is_own=is_own, unreviewed=frozenset(changed))

@@ -2,11 +2,12 @@
 
 import re
 from datetime import UTC, datetime
+from functools import partial
 
 import pytest
 from msgspec.structs import replace
 
-from pulumi_pipeline.commands.verbs import action
+from pulumi_pipeline.commands.ci_run import job
 from pulumi_pipeline.deployed.deployed import Deployed
 from pulumi_pipeline.gates.approved import objections
 from pulumi_pipeline.model.history import Update
@@ -77,8 +78,9 @@ class FakeEngine:
         self.waiting, self.failing = set(), set()
         self.drift = {}
         self.requests = []
-        monkeypatch.setattr(action, "run_engine", self._run)
+        monkeypatch.setattr(job, "perform", partial(job.perform, run=self._run))
         monkeypatch.setattr(Inventory, "load", lambda *_: None)
+        monkeypatch.setattr(Inventory, "summary", lambda *_: pytest.fail("There is no state to read."))
         monkeypatch.setattr(History, "_as_recorded", lambda history: iter(self.history[history._stack.id]))
         monkeypatch.setattr(Deployed, "for_selection", lambda pipeline, _: Deployed(pipeline))
         monkeypatch.setattr(Deployed, "why_pending", lambda _, stack: sorted(self._to_do(stack)))

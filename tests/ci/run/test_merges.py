@@ -36,6 +36,16 @@ def test_a_merge_applies_the_approved_plan_and_posts_the_result(team, how):
     assert "approved by `second`." in result and "early" not in result
 
 
+@on_github
+def test_an_edit_that_a_later_commit_takes_back_is_no_change(team):
+    pull = team.open({"web.txt": "cache", "db.txt": "table"})
+    team.push(pull, {"db.txt": ""})
+    team.preview(pull)
+    team.merge(pull, "rebase")
+
+    assert team.apply(pull).code == 0 and team.repo.notes == ["cache"]
+
+
 def test_with_no_approval_the_merge_takes_its_place(team):
     pull = team.open({"web.txt": "cache"})
     team.preview(pull)

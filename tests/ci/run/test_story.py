@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.ci.hosts.github import GitHub
+from tests.ci.run.support import on_github, on_gitlab, reviewed
 from tests.support.sandbox import PRELUDE
 
 PROGRAM = """
@@ -15,12 +15,13 @@ assert "PULUMI_PIPELINE_TOKEN" not in os.environ
 
 
 @pytest.fixture
-def forge(estate):
-    found = GitHub(estate)
+def forge(host_type, estate):
+    found = host_type(estate)
     yield found
     found.stop()
 
 
+@on_github
 @pytest.mark.story
 def test_a_pull_request_gets_a_sandbox_is_applied_as_approved_and_is_cleared_away(estate, forge):
     estate.add_scope("app", PROGRAM.format(size=1), vault=True)
@@ -40,3 +41,40 @@ def test_a_pull_request_gets_a_sandbox_is_applied_as_approved_and_is_cleared_awa
     assert (history["pull_requests"], history["approvers"]) == (["#1"], ["second"])
 
     assert forge.close(pull).code == 0 and estate.cloud.objects == {"app/dev/main"}
+
+
+NETWORK = 'from names import *\nexport("vpc", Thing("vpc", zone=ZONE).uid)\nfor name in MORE: Thing(name)'
+
+
+@on_gitlab
+def test_two_merges_are_applied_together_and_the_schedule_ends_their_cutover_and_finds_drift(estate, forge):
+    estate.write("deploy/network/names.py", 'ZONE = "a"\n\n\n\nMORE = []\n')
+    estate.add_scope("network", NETWORK, vault=True)
+    estate.add_scope("app", 'Thing("server", vpc=reads("network").require_output("vpc"))', vault=True)
+    estate.up("network/dev", "app/dev")
+    old = estate.cloud["app/dev/server"]["vpc"]
+    one = reviewed(forge, {"deploy/network/names.py": 'ZONE = "b"\n\n\n\nMORE = []\n'})
+    two = reviewed(forge, {"deploy/network/names.py": 'ZONE = "a"\n\n\n\nMORE = ["extra"]\n'})
+    forge.merge(one), forge.merge(two)
+    assert estate.cli("hold --step app/dev --why 'A launch.'").code == 0
+
+    assert forge.apply(two).code == 3
+    assert "Its deletes wait" in forge.ours(one)[-1] and len(estate.cloud.contents) == 4
+    assert estate.cli("release --step app/dev").code == 0
+    assert forge.on_main("schedule").code == 0
+
+    assert [each["key"] for each in estate.cloud.contents] == [
+        "app/dev/server",
+        "network/dev/extra",
+        "network/dev/vpc",
+    ]
+    assert estate.cloud["app/dev/server"]["vpc"] != old
+    assert estate.cloud["network/dev/vpc"]["zone"] == "b" and not estate.cloud.deletes_in_use
+    assert "Deploy done" in forge.ours(one)[-1] and not forge.issues
+
+    estate.cloud.edit("network/dev/vpc", zone="by-hand")
+    assert forge.on_main("schedule").code == 3
+    [issue] = forge.issues
+    assert issue.title == "Drift in `network/dev`" and "by-hand" in issue.body
+    estate.cloud.edit("network/dev/vpc", zone="b")
+    assert forge.on_main("schedule").code == 0 and not issue.is_open
