@@ -101,7 +101,7 @@ def renamed_changes(changes: Iterable[ResourceChange], names: Renames) -> tuple[
     )
 
 
-def named_as(plan: Plan, earlier: Iterable[ResourceChange]) -> tuple[Plan, Renames]:
+def with_earlier_names(plan: Plan, earlier: Iterable[ResourceChange]) -> tuple[Plan, Renames]:
     """Give a plan the generated names and seeds of an earlier one, and return the replacements too."""
     made = [change for change in earlier if change.op in ("create", "replace")]
     names, seeds = renames(plan.resources, made), {change.urn: change.seed for change in made if change.seed}

@@ -20,8 +20,8 @@ from pulumi_pipeline.pulumi_cli.state.export import Resource
 PLANTED, PUBLIC = "90817263-planted", "public-value"
 TYPE = "folder:index:Item"
 URN = f"urn:pulumi:dev::app::{TYPE}::db"
-KEY = "4dabf18193072939515e22adb298388d"
-SIGNATURE = {KEY: "1b47061264138c4ac30d75fd1eb44270"}
+SIGNATURE_FIELD = "4dabf18193072939515e22adb298388d"
+SIGNATURE = {SIGNATURE_FIELD: "1b47061264138c4ac30d75fd1eb44270"}
 SEALED = SIGNATURE | {"ciphertext": "[secret]"}
 # The lists and objects around a value, outermost first.
 DEPTHS = st.lists(st.sampled_from(["list", "object"]), max_size=3)
@@ -44,7 +44,7 @@ def secret(value):
 
 
 def secret_output(value):
-    return {KEY: "d0e6a833031e9bbcd3f4e8bde6ca49a4", "value": value, "secret": True}
+    return {SIGNATURE_FIELD: "d0e6a833031e9bbcd3f4e8bde6ca49a4", "value": value, "secret": True}
 
 
 def message(kind, field, values, **fields):

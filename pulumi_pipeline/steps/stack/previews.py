@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from pulumi_pipeline.model.errors import PipelineError, StepFailed, attempt
-from pulumi_pipeline.model.generated_names import named_as
+from pulumi_pipeline.model.generated_names import with_earlier_names
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.plan import OutputPatch, Plan
 from pulumi_pipeline.model.report import Drift, ResourceChange
@@ -181,7 +181,7 @@ class Previewer:
         """With its secret outputs, and with the same generated names in each preview."""
         seeds = seeds_in(recording.update_plan) if recording.update_plan else {}
         plan = replace(plan, outputs=unmask(plan.outputs, recording.outputs))
-        plan, names = named_as(with_generated(plan, recording.registrations, seeds), self._names_of)
+        plan, names = with_earlier_names(with_generated(plan, recording.registrations, seeds), self._names_of)
         self._names_of += plan.resources
         return plan, replace(recording, names=names)
 
