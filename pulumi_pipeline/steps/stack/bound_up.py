@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from pulumi_pipeline.model.errors import StepFailed
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.plan import Plan
+from pulumi_pipeline.model.redaction import redact
 from pulumi_pipeline.model.wording import some
 from pulumi_pipeline.pulumi_cli.cli import find_pulumi, version_of
 from pulumi_pipeline.pulumi_cli.event_types import EngineStep, name_in
@@ -110,6 +111,10 @@ def bound_up(
         binding.stopped_for or next(filter(None, stops.values()), None) or _left_undone(outcome.errors)
     )
     if stopped_for is None:
+        # After a failure, an update plan adds an error for each resource that the `up` didn't reach.
+        causes = tuple(error for error in outcome.errors if _NOT_DONE not in error)
+        if causes != outcome.errors:
+            outcome = replace(outcome, error=StepFailed(redact("\n".join(causes))), errors=causes)
         return replace(outcome, error=binding.error or outcome.error)
     # A stop doesn't excuse a provider's own failure in the same `up`.
     changing = {name_in(step.urn) for step in begun if step.op not in ("same", "refresh", "read")}

@@ -108,3 +108,17 @@ def test_a_report_of_the_first_release_applies_with_options_that_it_could_not_sh
 
     assert estate.cli(f"deploy --approved {plan}").code == 0
     assert estate.cloud["data/dev/db"]["size"] == 2
+
+
+def test_a_failure_is_not_buried_under_what_the_up_did_not_reach(estate):
+    estate.add_scope("data", 'Item("db", size=1)\nItem("old")', vault=True)
+    estate.up("data/dev")
+    estate.set_program("data", 'Item("web", uses=Item("db", size=2).revision.apply(lambda _: None))')
+    plan = review(estate)
+    estate.cloud.fail("update data/dev/db")
+
+    step = estate.cli(f"deploy --approved {plan}").steps["data/dev"]
+
+    assert "the cloud refused to update" in step["error"]
+    assert "expected resource operations" not in step["error"]
+    assert {each["name"] for each in step["unapplied"]} == {"db", "web", "old"}
