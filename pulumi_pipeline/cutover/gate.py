@@ -33,7 +33,7 @@ class OutputInUse(Gate):
             return None
         if subject.moment == "apply":
             return self._before_apply(step, run)
-        destroys = self.request.action == "destroy" and plan.resources and not self.request.targets
+        destroys = self.context.destroys(step.id) and plan.resources and not self.request.targets
         # An output is null between the phases of a cutover: it has gone already.
         removed = tuple(name for name in plan.output_changes.removed if plan.old_outputs[name] is not None)
         deletes = step.ruling.deletes
@@ -88,10 +88,17 @@ class OutputInUse(Gate):
             if summary and summary.resources and step.id in run.graph.declared_producers(name):
                 consumers[name] = None
         for name, problem in sorted(consumers.items()):
-            if name in run.steps and run.steps[name].is_active:
+            if self._will_let_go(name, step, run):
                 continue
             if problem:
                 yield self._unknown(name, step, (), problem)
+            elif self.pipeline.is_removed(step.id):
+                yield self._objection(
+                    name,
+                    step.id,
+                    f"{name} still reads {step.id}, and would be left on resources that are gone. Take that "
+                    "reference out and deploy both together, or list it under `removed` too.",
+                )
             else:
                 yield self._objection(
                     name,
@@ -99,6 +106,18 @@ class OutputInUse(Gate):
                     f"{name} is deployed and needs {step.id}, and would be left on resources that are gone. "
                     f"Destroy it too: {command('destroy', [step.id], '--downstream')}",
                 )
+
+    def _will_let_go(self, consumer: str, step: StepRun, run: Snapshot) -> bool:
+        """Tell whether the run will destroy a consumer, or deploy a program of it that reads this no more."""
+        other = run.steps.get(consumer)
+        if other is None or not other.is_active:
+            return False
+        if self.context.destroys(consumer):
+            return True
+        reads = any(
+            each.producer == step.id and each.origin == "plan" for each in run.graph.edges_into(consumer)
+        )
+        return other.state != "done" and not reads
 
     def _left_without_outputs(
         self, step: StepRun, run: Snapshot, removed: tuple[str, ...]
@@ -120,7 +139,8 @@ class OutputInUse(Gate):
             if isinstance(found, PipelineError):
                 yield self._unknown(name, step, removed, found)
             elif found:
-                together = command("deploy", [step.id], "--downstream", sandbox=self.request.sandbox)
+                verb = "revert" if self.request.revert else "deploy"
+                together = command(verb, [step.id], "--downstream", sandbox=self.request.sandbox)
                 yield self._objection(name, step.id, f"{found} Deploy them together: {together}")
 
     def _unknown(

@@ -52,9 +52,14 @@ def why_waiting(consumers: Collection[str]) -> str:
 
 def notes(steps: Collection[StepRun]) -> Iterator[str]:
     """Describe both phases before the apply, and after it what is left of the second."""
-    waiting = [step for step in steps if step.deletes_after and step.state == "planned"]
+    waiting = [
+        step
+        for step in steps
+        if step.deletes_after and step.state == "planned" and not step.runner.only_deletes
+    ]
     if waiting:
         first = {name for step in waiting for name in (step.id, *step.deletes_after)}
+        first -= {step.id for step in steps if step.runner.only_deletes}
         yield f"Cutover, phase 1 of 2: create and update {some((s.id for s in steps if s.id in first), 10)}."
         yield f"Cutover, phase 2 of 2: then delete from {_deletes_of(reversed(waiting))}."
     if left := [step for step in steps if step.applied and step.applied.holds_deletes]:

@@ -8,6 +8,8 @@ import logging
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 
+from msgspec.structs import replace
+
 from pulumi_pipeline.cutover import twins
 from pulumi_pipeline.cutover.consumer_trial import trial_for
 from pulumi_pipeline.cutover.loss import Loss, doomed_records, loss_of
@@ -38,7 +40,7 @@ class Deletes:
         self._step = step
         self._plan = step.plan
         self._stack = context.pipeline.stacks[step.id]
-        self._destroys = context.request.action == "destroy"
+        self._destroys = context.destroys(step.id)
         self._destroys_all = self._destroys and not context.request.targets
         self._is_off = context.pipeline.config.settings_for(step.id).cutover is False and not self._destroys
         self._is_waived = GATE in context.request.allow
@@ -128,6 +130,8 @@ class Deletes:
         return None
 
     def _why_at_once(self) -> str:
+        if self._stack.removed:
+            return ". Take out that use, or list that stack under `removed` too."
         if self._destroys:
             return f". Take out that use first, or destroy it too: {self._command()}"
         if self._step.planned.can_hold_deletes:
@@ -181,7 +185,16 @@ class Deletes:
 
 
 def ruling(context: RunContext, step: StepRun, run: Snapshot) -> Ruling:
-    """Rule on a step's plan. A Python step has no objects, so only its followers can be waited for."""
+    """Rule on a step's plan. A stack that a deploy removes also waits for each reader that the run has."""
+    found = _ruling_on_objects(context, step, run)
+    if not context.pipeline.is_removed(step.id):
+        return found
+    readers = (run.steps.get(name) for name in sorted(context.readers().by_producer.get(step.id, ())))
+    return replace(found, waits_for=tuple(each.id for each in readers if each and each.is_active))
+
+
+def _ruling_on_objects(context: RunContext, step: StepRun, run: Snapshot) -> Ruling:
+    """A Python step has no objects, so only its followers can be waited for."""
     if step.plan is None or not any(change.destructive for change in step.plan.resources):
         return Ruling()
     if step.id not in context.pipeline.stacks:

@@ -108,9 +108,9 @@ class AppliedFiles:
         is_same = all(map(self._pipeline.is_ours, edited))
         return head if is_same and self._is_same_config(stack, applied, committed.digests(stack)) else None
 
-    def subject(self, stack: Stack | None = None) -> str:
+    def subject(self, stack: Stack) -> str:
         """Return the subject of HEAD as the work tree was last read, or of the stack's pinned commit."""
-        if stack and stack.pin:
+        if stack.pin:
             return f"Back to: {self._subject_of(stack.pin.commit)}"
         return self._subject_of(self._head or "HEAD")
 
@@ -123,6 +123,8 @@ class AppliedFiles:
 
     def files_changed(self, stack: Stack) -> bool | None:
         """Whether the step's files differ from what was last applied. None if that can't be told."""
+        if stack.removed:
+            return True
         now = self.digests(stack)
         for update in self._inventory.history(stack).changes():
             applied = self.applied_digests(stack, update) if update.kind == "update" else None

@@ -10,8 +10,11 @@ from pulumi_pipeline.model.wording import some
 from pulumi_pipeline.pulumi_cli.backend import is_cloud
 from pulumi_pipeline.pulumi_cli.state.inventory import Inventory
 from pulumi_pipeline.pulumi_cli.state.locks import read_locks
+from pulumi_pipeline.removed.stacks import with_removed
 from pulumi_pipeline.workspace.backend_steps import with_named, with_unnamed
 from pulumi_pipeline.workspace.pipeline import Pipeline
+
+IS_REMOVED = "it is listed under `removed`"
 
 
 class Deployed:
@@ -32,6 +35,8 @@ class Deployed:
             return cls(pipeline, request.output_descriptors)
         inventory, selection = Inventory(), request.selection
         reviewed = [step.id for step in request.approved.steps] if request.approved else []
+        if request.action in ("diff", "deploy"):
+            pipeline = with_removed(pipeline, inventory, selection)
         pipeline = with_named(pipeline, inventory, selection, reviewed)
         pipeline = with_unnamed(pipeline, inventory, selection, request.action)
         return cls(pipeline, request.output_descriptors, inventory)
@@ -79,6 +84,8 @@ class Deployed:
         """Empty for a stack that is up to date, or was destroyed on purpose."""
         summary = self.inventory.summary(stack)
         last = self.inventory.history(stack).last_change() if summary.exists else None
+        if stack.removed:
+            return [IS_REMOVED]
         if summary.moved_in:
             return [f"a move from {some(sorted(set(summary.moved_in.values())))} is unfinished"]
         if last is None:

@@ -85,6 +85,8 @@ def check(order: Order) -> Result:
     step, run = order.step, order.run
     if step.optional and not (step.runner.has_action and _has_cause_to_run(order)):
         return Result("skipped", "The outputs that it reads didn't change.", planned=Planned())
+    if step.runner.only_deletes and step.state == "planned" and not step.replans:
+        return Result("awaiting", "It is removed once the other steps have been applied.")
     with order.context.phase(step.id, CHECKING):
         if step.state == "unneeded":
             # Its producers did more than their plans showed, so no gate has seen it yet.

@@ -251,7 +251,7 @@ class _Run:
             board.block_what_waits()
         if self._stops_the_run(step):
             self._stopped_by = self._stopped_by or step
-        if step.state not in _APPLYING and (step.applied or step.state != "skipped"):
+        if step.state not in _APPLYING and (step.applied or step.state not in ("skipped", "awaiting")):
             self._context.listener.step_ended(masked(step.report(board.graph.producers(step.id))))
 
     def _work(

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable
 
 from msgspec import Struct
 
-from pulumi_pipeline.deployed.deployed import Deployed
+from pulumi_pipeline.deployed.deployed import IS_REMOVED, Deployed
 from pulumi_pipeline.deployed.out_of_sight import unseen_environments
 from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.model.ids import scope_of
@@ -13,6 +13,7 @@ from pulumi_pipeline.model.wording import some
 from pulumi_pipeline.repository.commits import current_branch, resolve
 from pulumi_pipeline.system.parallel import parallel_map
 from pulumi_pipeline.workspace.changes.attribution import attribute, find_base, paths_since
+from pulumi_pipeline.workspace.config.keys import CONFIG_FILE
 from pulumi_pipeline.workspace.discovery.stack_names import unprotected_look_alikes
 from pulumi_pipeline.workspace.graph.order import Graph, reach
 from pulumi_pipeline.workspace.graph.selection import check_readable, is_within, named_steps, passed_over
@@ -87,7 +88,7 @@ class Selector:
         git, selection = self._pipeline.git, self._selection
         if git is None:
             raise PipelineError("--changed needs a git repository.", "Select with --stack, --step or --all.")
-        paths: Iterable[str] | None = selection.pushed_paths
+        paths: Collection[str] | None = selection.pushed_paths
         if paths is None:
             base, name = find_base(git, selection.since)
             paths = [path for path in paths_since(git, base) if not self._pipeline.is_ours(path)]
@@ -103,6 +104,8 @@ class Selector:
         self._choice.why = {
             step: [f"changed: {some(files, 3)}"] for step, files in changes.by_step.items() if step in named
         }
+        if CONFIG_FILE in paths:
+            self._choice.add(filter(self._pipeline.is_removed, named), lambda step: IS_REMOVED)
         self._choice.notes += [*changes.warnings, *changes.orphans]
         self._choice.orphans = changes.orphans
         if changes.unowned and not self._choice.why:

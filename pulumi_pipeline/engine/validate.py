@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable
 from pulumi_pipeline.extensions.team_gate import TeamGate
 from pulumi_pipeline.gates.registry import NOT_WAIVABLE, WAIVABLE
 from pulumi_pipeline.model.errors import PipelineError, did_you_mean
+from pulumi_pipeline.model.ids import matches_any
 from pulumi_pipeline.model.request import Request, Selection
 from pulumi_pipeline.model.sandbox import check_sandbox_name
 from pulumi_pipeline.model.wording import count, some
@@ -85,7 +86,11 @@ def reviewed_steps(pipeline: Pipeline, request: Request) -> set[str] | None:
             f"--approved takes the report of a diff, and this one is of a {report.action}.",
             "Make one with: pulumi-pipeline diff --report plan.json, and a selection.",
         )
-    steps = {step.id for step in report.steps}
+    # A removal that is done has left no step.
+    removed = pipeline.config.removed
+    steps = {
+        each.id for each in report.steps if each.id in pipeline.stacks or not matches_any(removed, each.id)
+    }
     gone = steps - set(pipeline.index.steps)
     if gone:
         raise PipelineError(

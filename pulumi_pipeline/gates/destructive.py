@@ -32,9 +32,10 @@ class Destructive(Gate):
                 change
                 for change, _ in unreviewed_changes(reviewed.resources, comparable_with(reviewed, changes))
             ]
+        review = "" if destroys or self.request.revert else "deploy a reviewed plan with --approved, or "
         advice = (
             f"{step.id} is protected, and what a deleted resource held doesn't come back. If this is meant, "
-            f"{'' if destroys else 'deploy a reviewed plan with --approved, or '}pass: --allow destructive"
+            f"{review}pass: --allow destructive"
         )
         return self._objections(changes, advice)
 

@@ -55,6 +55,8 @@ GATES: tuple[type[Gate], ...] = (
 _NOT_FOR_COPIES = (Checkout, Held, Rollback, Promotion, NewStack, Moves)
 # These ask where a deploy's files come from. A revert's are in a commit that the stack has applied before.
 _NOT_FOR_REVERTS = (Checkout, Rollback, Promotion)
+# A stack under `removed` meets the gates of a destroy, and these.
+_ALSO_FOR_REMOVALS = (Approved, NoChanges)
 WAIVABLE = tuple(gate.name for gate in GATES if gate.waivable)
 NOT_WAIVABLE = tuple(gate.name for gate in GATES if not gate.waivable)
 
@@ -62,7 +64,7 @@ NOT_WAIVABLE = tuple(gate.name for gate in GATES if not gate.waivable)
 class Gates:
     def __init__(self, context: RunContext) -> None:
         self._allow, self._stacks = context.request.allow, context.pipeline.stacks
-        self._waived = context.waived
+        self._waived, self._is_removed = context.waived, context.pipeline.is_removed
         gates = [gate for gate in GATES if not (context.request.in_sandbox and gate in _NOT_FOR_COPIES)]
         gates = [gate for gate in gates if not (context.request.revert and gate in _NOT_FOR_REVERTS)]
         self._gates = [gate(context) for gate in gates if context.request.action in gate.actions]
@@ -93,6 +95,10 @@ class Gates:
         of_stacks = replace(about, steps=tuple(step for step in about.steps if step.id in self._stacks))
         for gate in self._gates:
             subject = of_stacks if gate.only_stacks else about
+            if "destroy" not in gate.actions and not isinstance(gate, _ALSO_FOR_REMOVALS):
+                subject = replace(
+                    subject, steps=tuple(s for s in subject.steps if not self._is_removed(s.id))
+                )
             if (
                 subject.steps
                 and subject.moment in gate.moments

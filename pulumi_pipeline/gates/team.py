@@ -13,7 +13,7 @@ from pulumi_pipeline.model.values import Values, shown
 from pulumi_pipeline.steps.context import RunContext
 from pulumi_pipeline.steps.python.calls import step_context
 
-_PLAN_ACTIONS: dict[str, team_gate.PlanAction] = {"destroy": "destroy", "revert": "revert"}
+_PLAN_ACTIONS: dict[str, team_gate.PlanAction] = {"revert": "revert"}
 
 
 class Team(Gate):
@@ -30,7 +30,9 @@ class Team(Gate):
         step = subject.step
         if step.state != "planned":
             return None
-        action = _PLAN_ACTIONS.get(self.request.verb, "deploy")
+        action = (
+            "destroy" if self.context.destroys(step.id) else _PLAN_ACTIONS.get(self.request.verb, "deploy")
+        )
         plan = team_gate.Plan(StepId(step.id), tuple(_resources(step.plan or Plan())), action)
         called = step_context(self.context, step.id, step.runner.place, "diff")
         found: list[Objection] = []

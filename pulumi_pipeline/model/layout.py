@@ -70,6 +70,8 @@ class Stack(Struct, frozen=True):
     # A sandbox's copy has a name of its own, and its base's id and file.
     sandbox: Copy | None = None
     pin: Pin | None = None
+    # The config lists it under `removed`, so a deploy destroys it.
+    removed: bool = False
 
     @property
     def scope(self) -> str:

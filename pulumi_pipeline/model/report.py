@@ -182,10 +182,14 @@ class RevertedStep(Struct, frozen=True):
 
 
 class RevertReport(Struct, frozen=True):
-    """`python_steps` were selected, or run with these stacks, and aren't undone."""
+    """`python_steps` were selected, or run with these stacks, and aren't undone.
+
+    `removed` has the entries that the undone deploys added to that key. Those stacks don't come back.
+    """
 
     steps: tuple[RevertedStep, ...] = ()
     python_steps: tuple[str, ...] = ()
+    removed: tuple[str, ...] = ()
 
 
 class Report(Struct, frozen=True, kw_only=True):

@@ -25,6 +25,8 @@ def what_is_lost(report: Report) -> Iterator[str]:
             yield f"{step.id} gets new objects, with none of the old ones' data: {some(anew, _MOST_NAMED)}."
     if report.revert.python_steps:
         yield f"Python steps aren't undone: {some(report.revert.python_steps, _MOST_NAMED)}."
+    if report.revert.removed:
+        yield f"Stacks that were removed stay so: {some(report.revert.removed, _MOST_NAMED)}."
 
 
 def destinations(report: Report) -> Iterator[str]:

@@ -38,9 +38,10 @@ class Applies:
 
     @cached_property
     def is_whole(self) -> bool:
-        """Whether the stack stands as a good apply left it. A killed update leaves pending operations."""
-        is_cut_short = self._deployed.inventory.summary(self.stack).unfinished
-        return self.last is not None and is_good(self.last) and not is_cut_short
+        """Whether the stack stands as a good apply left it. A killed update isn't in the history."""
+        return (
+            self.last is not None and is_good(self.last) and not self._deployed.was_left_halfway(self.stack)
+        )
 
     def latest(self) -> Update | None:
         return next(self._standing(), None)

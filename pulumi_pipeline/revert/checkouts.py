@@ -85,7 +85,8 @@ class Checkouts:
 
     def _project(self, stack: Stack, tree: Path, commit: str) -> Project:
         """Find the project where it is today, or else by its name, which is how Pulumi knows a stack."""
-        folder = tree / self._estate.relative(stack.project.directory)
+        today = self._estate.scopes_dir / stack.scope if stack.removed else stack.project.directory
+        folder = tree / self._estate.relative(today)
 
         found = [folder / name for name in PROJECT_FILES if (folder / name).is_file()][:1] or [
             file

@@ -6,7 +6,7 @@ Everything else in that pipeline is today's: the config, the gates and hooks of 
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -28,7 +28,7 @@ from pulumi_pipeline.repository import commits
 from pulumi_pipeline.revert.checkouts import Checkouts
 from pulumi_pipeline.revert.holds import Holder
 from pulumi_pipeline.revert.runner import RevertRunner
-from pulumi_pipeline.revert.targets import Target, Targets, choose
+from pulumi_pipeline.revert.targets import Targets, choose
 from pulumi_pipeline.steps.context import RunContext
 from pulumi_pipeline.steps.runner import Runner
 from pulumi_pipeline.system.debug_log import ignoring
@@ -106,30 +106,26 @@ def _described(deployed: Deployed, targets: Targets) -> Revert:
         for step, each in sorted(targets.by_step.items())
         if step not in targets.conditional
     )
-    moved = {step: frozenset(_moved(deployed, step, each)) for step, each in targets.by_step.items()}
-    return Revert(RevertReport(tuple(steps), tuple(targets.python_steps)), targets.refusals, moved)
+    config_at, pipeline = cache(partial(_config_at, deployed)), deployed.pipeline
+    moved, removed = {}, set[str]()
+    for step, target in targets.by_step.items():
+        # An entry may be taken out once it is done, so the config of each deploy that is undone counts.
+        later = [config_at(update.commit) for update in target.undone if update.commit]
+        then = config_at(target.commit)
+        since = set().union(*(_moved(pipeline, config, step) for config in (pipeline.config, *later)))
+        moved[step] = frozenset(since - _moved(pipeline, then, step))
+        removed |= {entry for config in later for entry in config.removed} - set(then.removed)
+    report = RevertReport(tuple(steps), tuple(targets.python_steps), tuple(sorted(removed)))
+    return Revert(report, targets.refusals, moved)
 
 
-def _moved(deployed: Deployed, step: str, target: Target) -> Iterator[str]:
-    """Yield the `type::name` of each resource that has moved into or out of a stack since its target.
-
-    An entry may be removed once it is done, so the config of each deploy that is undone counts too.
-    """
-
-    def resources(config: Config) -> set[str]:
-        found = attempt(lambda: moves(config, deployed.pipeline.stacks))
-        own = (
-            (each for each in found if step in (each.source, each.target)) if isinstance(found, list) else ()
-        )
-        return {
-            short_name(name) if name.startswith("urn:") else name for each in own for name in each.resources
-        }
-
-    later = [
-        _config_at(deployed, commit) for commit in {each.commit for each in target.undone if each.commit}
-    ]
-    since = set().union(*map(resources, (deployed.pipeline.config, *later)))
-    yield from since and since - resources(_config_at(deployed, target.commit))
+def _moved(pipeline: Pipeline, config: Config, step: str) -> set[str]:
+    """Return the `type::name` of each resource that a config moves into or out of a stack."""
+    found = attempt(lambda: moves(config, pipeline.stacks))
+    if isinstance(found, PipelineError):
+        return set()
+    names = (name for each in found if step in (each.source, each.target) for name in each.resources)
+    return {short_name(name) if name.startswith("urn:") else name for name in names}
 
 
 def _config_at(deployed: Deployed, commit: str) -> Config:

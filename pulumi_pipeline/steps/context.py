@@ -22,6 +22,7 @@ from pulumi_pipeline.pulumi_cli.operations.operate import StepEnvironment, scrub
 from pulumi_pipeline.pulumi_cli.program.required_plugins import RequiredPlugins
 from pulumi_pipeline.pulumi_cli.state.export import Summary
 from pulumi_pipeline.repository.holds import who_runs
+from pulumi_pipeline.revert.checkouts import Checkouts
 from pulumi_pipeline.system.interrupt import Interrupt
 from pulumi_pipeline.system.process import Clock
 from pulumi_pipeline.system.run_folder import RunFolder
@@ -58,6 +59,7 @@ class RunContext:
         self.one_hook_at_a_time = threading.Lock()
         self._one_reader = threading.Lock()
         self._readers: tuple[int, Readers] | None = None
+        self._checkouts: Checkouts | None = None
         self._began = time.monotonic()
         self._folder = RunFolder()
         self._plugins = RequiredPlugins()
@@ -81,6 +83,17 @@ class RunContext:
     @cached_property
     def deployer(self) -> str:
         return who_runs(self.pipeline.git) if self.pipeline.git else ""
+
+    @property
+    def checkouts(self) -> Checkouts:
+        """The temporary work trees of old commits, which last until the run ends."""
+        with self._one_reader:
+            self._checkouts = self._checkouts or Checkouts(self.pipeline, self.deployed.files.git)
+            return self._checkouts
+
+    def destroys(self, step: str) -> bool:
+        """Tell whether the run destroys this step, as a deploy does to one under `removed`."""
+        return self.request.action == "destroy" or self.pipeline.is_removed(step)
 
     def run_mark(self, step: str) -> str:
         """Return the text that ties an update of this step to this run, and records its waivers."""
@@ -166,4 +179,6 @@ class RunContext:
                     scrub_log(place.log)
             except OSError:
                 is_masked = False
+        if self._checkouts:
+            self._checkouts.close()
         self._folder.close(is_masked=is_masked)

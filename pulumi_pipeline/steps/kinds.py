@@ -6,6 +6,7 @@ from pulumi_pipeline.cutover.runner import RestoringRunner
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.report import Action
 from pulumi_pipeline.moves.runner import MoveSourceDestroyRunner, MovingRunner, moves_of
+from pulumi_pipeline.removed.runner import RemovalRunner
 from pulumi_pipeline.steps.command import CommandRunner
 from pulumi_pipeline.steps.context import RunContext
 from pulumi_pipeline.steps.install import InstallRunner
@@ -30,6 +31,8 @@ def runner_for(context: RunContext, step: str) -> Runner:
     if step in context.pipeline.python:
         return PythonRunner(context, context.pipeline.python[step])
     action, stack = context.request.action, context.pipeline.stacks[step]
+    if stack.removed:
+        return RemovalRunner(context, stack)
     if moves := moves_of(context, step):
         return (MoveSourceDestroyRunner if action == "destroy" else MovingRunner)(context, stack, moves)
     return _STACK_RUNNERS[action](context, stack)

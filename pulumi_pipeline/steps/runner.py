@@ -36,6 +36,8 @@ class Runner(Protocol):
     lane: str | None = None
     # Whether it has the run's action.
     has_action: bool = True
+    # Whether all of its work waits for the second phase, in which a deploy deletes, consumers first.
+    only_deletes: bool = False
 
     def check_can_run(self, steps: Collection[str]) -> Iterable[str]:
         """Before anything runs, among these steps. Raises for what rules the run out, and gives warnings."""

@@ -29,7 +29,7 @@ STATES: dict[State, Row] = {
     "optional": Row("ok", False, ("queued", "unneeded", *_ENDS)),
     # Being planned, which may take several previews and waits for producers.
     "queued": Row("ok", True, ("planned", "deferred", "unsupported", *_ENDS)),
-    "planned": Row("ok", True, ("ready", *_ENDS)),
+    "planned": Row("ok", True, ("ready", "awaiting", *_ENDS)),
     # It can only be planned once a producer has been applied.
     "deferred": Row("deferred", True, ("stale", *_ENDS)),
     # Its producers have ended, and the gates have let it through once more.

@@ -107,6 +107,9 @@ class Pipeline:
     def is_protected(self, step: str) -> bool:
         return matches_any(self.config.protected_stacks, step)
 
+    def is_removed(self, step: str) -> bool:
+        return step in self.stacks and self.stacks[step].removed
+
     def is_personal(self, step: str) -> bool:
         """Tell whether a step is one of the `sandbox_stacks`, which nobody else relies on."""
         return matches_any(self.config.sandbox_stacks, step) and not self.is_protected(step)

@@ -12,7 +12,7 @@ from pulumi_pipeline.model.history import Digests, RunMark, Update
 from pulumi_pipeline.revert.applies import Applies
 
 
-def applies_of(words, *, pending_operations=()):
+def applies_of(words, *, was_killed=False):
     """Each update is a run of its own, whose id is its place in the history, from 1."""
     updates = [
         Update(
@@ -27,11 +27,10 @@ def applies_of(words, *, pending_operations=()):
         for number, word in enumerate(words.split(), 1)
     ][::-1]
     history = SimpleNamespace(changes=lambda: iter(updates), last_change=lambda: updates[0])
-    inventory = SimpleNamespace(
-        history=lambda stack: history, summary=lambda stack: SimpleNamespace(unfinished=pending_operations)
-    )
+    inventory = SimpleNamespace(history=lambda stack: history)
     files = SimpleNamespace(applied_digests=lambda stack, update: update.digests)
-    return Applies(SimpleNamespace(inventory=inventory, files=files), SimpleNamespace(id="network/dev"))
+    deployed = SimpleNamespace(inventory=inventory, files=files, was_left_halfway=lambda stack: was_killed)
+    return Applies(deployed, SimpleNamespace(id="network/dev"))
 
 
 @pytest.mark.parametrize(
@@ -63,7 +62,7 @@ def test_the_previous_good_apply(words, version):
 
 
 def test_after_an_update_that_was_killed_the_last_one_on_record_is_the_good_one():
-    assert applies_of("A B", pending_operations=["creating web"]).previous().commit == "B"
+    assert applies_of("A B", was_killed=True).previous().commit == "B"
 
 
 @pytest.mark.parametrize(

@@ -238,3 +238,21 @@ def test_a_job_that_reverts_its_own_run_keeps_the_next_job_off(prepared):
     assert estate.start("python", str(script), env=CI).finish().stdout == "True True\n"
 
     assert (size(estate), estate.cli("deploy --pending", env=CI).refused_by) == (3, {"hold"})
+
+
+def test_a_cutover_that_stopped_halfway_goes_back_to_the_original_objects(estate):
+    network = 'export("db", Item("db", zone="{}").id)'
+    estate.add_scope("network", network.format("a"), vault=True)
+    estate.add_scope("apps", 'Item("web", db=reads("network").require_output("db"))', vault=True)
+    estate.deploy()
+    original = estate.cloud.contents, set((estate.cloud.folder / "objects").iterdir())
+    estate.set_program("network", network.format("b"))
+    estate.cloud.fail("update apps/dev/web")
+    bad = estate.cli("deploy --pending")
+    estate.cloud.mend()
+
+    run = estate.cli(f"revert --run {bad.report['run']}")
+
+    assert (bad.code, run.code) == (1, 0)
+    assert (estate.cloud.contents, set((estate.cloud.folder / "objects").iterdir())) == original
+    assert "What can't come back" not in run.stdout

@@ -32,6 +32,8 @@ def listing_of(call: Call, pipeline: Pipeline) -> Listing:
 
     def task_of(step: str) -> str:
         """Return a step's task name. A stack that only the backend has uses its scope's tasks."""
+        if deployed.pipeline.is_removed(step):
+            return "deploy"
         has_own = step in pipeline.stacks or step in pipeline.python
         return names.of_step(step) if has_own else names.dotted(Node("scope", scope_of(step)))
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 
+from pulumi_pipeline.deployed.deployed import IS_REMOVED
 from pulumi_pipeline.model.durations import format_duration
 from pulumi_pipeline.model.grouping import grouped
 from pulumi_pipeline.model.wording import some
@@ -78,7 +79,9 @@ def _remarks(step: StepStatus) -> Iterator[tuple[str, str]]:
         yield f"its last {step.kind} had --target", "cyan"
     if step.dirty and step.commit:
         yield "the work tree had uncommitted changes", "cyan"
-    if step.files_changed and step.result == "deployed" and not step.targeted:
+    if IS_REMOVED in step.pending:
+        yield f"pending: {IS_REMOVED}", "yellow"
+    elif step.files_changed and step.result == "deployed" and not step.targeted:
         yield "pending: its files have changed since", "yellow"
     elif step.files_changed:
         yield "pending: its files haven't been applied whole", "yellow"

@@ -9,11 +9,14 @@ from pulumi_pipeline.model.errors import PipelineError, attempt
 from pulumi_pipeline.model.grouping import grouped
 from pulumi_pipeline.model.ids import matches_any
 from pulumi_pipeline.model.layout import Project, Stack
+from pulumi_pipeline.model.request import Selection
 from pulumi_pipeline.model.wording import command, count, some
 from pulumi_pipeline.pulumi_cli.backend import backend_identity, is_cloud
 from pulumi_pipeline.pulumi_cli.listing import Listed
 from pulumi_pipeline.pulumi_cli.names import by_hand, known_organization
 from pulumi_pipeline.pulumi_cli.state.export import export, summarize
+from pulumi_pipeline.pulumi_cli.state.inventory import Inventory
+from pulumi_pipeline.removed.stacks import with_removed
 from pulumi_pipeline.repository.commits import is_shallow
 from pulumi_pipeline.sandboxes.search import copies_in
 from pulumi_pipeline.views.doctor.findings import Check, Finding, conclude
@@ -27,7 +30,10 @@ _REMOVED_NAME = re.compile(r"""^-\ufeff?(?:name|.*"name"): *["']?([\w.-]+)""", r
 def check(survey: Survey) -> Check:
     search = _Search(survey)
     findings = [finding for backend in survey.backends for finding in search.orphans_in(backend)]
-    left_out = {"git ignores their files": search.personal}
+    left_out = {
+        "git ignores their files": search.personal,
+        "the next deploy removes them": {each.id for each in search.removed},
+    }
     if search.foreign and (gap := search.how_to_get_full_history()):
         message = f"{some(sorted(search.foreign))} may be of another repository, or of a deleted project."
         findings.append(Finding("unchecked", (), message, gap))
@@ -42,6 +48,8 @@ class _Search:
         self._survey = survey
         self._pipeline = survey.pipeline
         self._projects = grouped((each.name, each) for each in survey.pipeline.estate.projects.values())
+        found = with_removed(survey.pipeline, Inventory(), Selection()).stacks.values()
+        self.removed = [stack for stack in found if stack.removed]
         self.personal: set[str] = set()
         self.foreign: set[str] = set()
 
@@ -52,10 +60,13 @@ class _Search:
             yield Finding("unchecked", (), f"{backend.name} can't be listed: {backend.listing.message}")
             return
         found = copies_in(self._pipeline.estate, backend.stacks[0], backend.listing)
-        copies = {(each.project.name, each.name) for each in found if isinstance(each, Stack)}
+        expected = {(each.project.name, each.name) for each in found if isinstance(each, Stack)}
+        expected |= {
+            (each.project.name, each.name) for each in self.removed if backend_identity(each) == backend.name
+        }
         for (project, name), rows in sorted(backend.listing.items()):
             for row in rows:
-                if any(name == copy and (project == of or not row.has_project) for of, copy in copies):
+                if any(name == each and (project == of or not row.has_project) for of, each in expected):
                     continue
                 if not row.has_project:
                     yield from self._check_legacy_stack(backend, name)
@@ -121,7 +132,8 @@ class _Search:
             (),
             f"{project}/{name} is in {backend.name}, {_size_phrase(row)}, but its project was deleted or "
             "renamed.",
-            "Restore the project, to keep the stack or to destroy it with --remove. This finds the commit:",
+            "To be rid of the stack, list it under `removed`. To keep it, restore the project. This finds "
+            "the commit:",
             shlex.join(["git", "log", "-1", f"-S{project}", *self._paths()]),
         )
 

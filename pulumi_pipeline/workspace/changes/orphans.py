@@ -12,13 +12,14 @@ from msgspec.structs import replace
 from pulumi_pipeline.model.errors import PipelineError, attempt
 from pulumi_pipeline.model.ids import matches_any
 from pulumi_pipeline.model.layout import Project, Stack
-from pulumi_pipeline.model.wording import command, count, some
+from pulumi_pipeline.model.wording import command, count, quoted, some
 from pulumi_pipeline.pulumi_cli.backend import backend_folder
 from pulumi_pipeline.pulumi_cli.state.inventory import Inventory
 from pulumi_pipeline.repository.commits import commits_touching, content_at
 from pulumi_pipeline.repository.git import Git, GitError
 from pulumi_pipeline.workspace.changes.files import StepFiles
 from pulumi_pipeline.workspace.config.documents import parse_document
+from pulumi_pipeline.workspace.config.keys import CONFIG_FILE
 from pulumi_pipeline.workspace.discovery.backend_stacks import BackendStacks
 from pulumi_pipeline.workspace.discovery.estate import Estate
 from pulumi_pipeline.workspace.discovery.projects import PROJECT_FILES, STACK_FILE, is_step_file, project_from
@@ -34,7 +35,7 @@ def orphan_warnings(files: StepFiles, gone: list[str], *, ask_backend: bool) -> 
     for path in stack_files:
         yield from _warn_of_deleted_stack_file(estate, path, files.as_stack_file(path) or ())
     for path in gone:
-        project = _deleted_project(estate, path) if posixpath.basename(path) in PROJECT_FILES else None
+        project = deleted_project(estate, path) if posixpath.basename(path) in PROJECT_FILES else None
         if project is None:
             continue
         folder = estate.relative(project.config_directory / "_").removesuffix("_")
@@ -55,21 +56,28 @@ def orphan_warnings(files: StepFiles, gone: list[str], *, ask_backend: bool) -> 
 
 
 def _warn_of_deleted_stack_file(estate: Estate, path: str, steps: Iterable[str]) -> Iterator[str]:
-    lost = [
-        step for step in steps if step not in estate.stacks and not matches_any(estate.config.exclude, step)
-    ]
+    lost = [step for step in steps if step not in estate.stacks and not _is_accounted_for(estate, step)]
     if lost:
         yield (
             f"{path} was deleted, so the resources of {some(lost)} may now be orphaned. To keep the stack, "
-            f"name it under `stacks`. To destroy it, run: {command('destroy', lost, '--remove')}"
+            f"name it under `stacks`. To destroy it, {_by_entry(lost)}, or run: "
+            f"{command('destroy', lost, '--remove')}"
         )
+
+
+def _is_accounted_for(estate: Estate, step: str) -> bool:
+    return matches_any((*estate.config.exclude, *estate.config.removed), step)
+
+
+def _by_entry(patterns: list[str]) -> str:
+    return f"add `removed: {quoted(patterns)}` to {CONFIG_FILE}"
 
 
 def _warn_of_deleted_project(
     estate: Estate, project: Project, names: list[str], ask_backend: bool
 ) -> Iterator[str]:
     steps = [f"{project.scope}/{name}" for name in names]
-    steps = [step for step in steps if not matches_any(estate.config.exclude, step)]
+    steps = [step for step in steps if not _is_accounted_for(estate, step)]
     deployed = attempt(lambda: _resource_counts(estate, project)) if ask_backend else None
     if isinstance(deployed, dict):
         steps = list(deployed)
@@ -78,19 +86,20 @@ def _warn_of_deleted_project(
     elif steps:
         left = f"so the resources of {some(steps, 20)} may now be orphaned"
     else:
-        is_excluded = matches_any(estate.config.exclude, f"{project.scope}/*")
+        is_excluded = _is_accounted_for(estate, f"{project.scope}/*")
         left = "" if names or is_excluded else "so any stack that it has may now be orphaned"
     if left:
         line = command("destroy", steps, "--remove", *(() if steps else ("--step", f"{project.scope}/*")))
         error = deployed if isinstance(deployed, PipelineError) else None
         unasked = f" The backend couldn't be asked: {error.message}" if error else ""
         yield (
-            f"The project {project.scope} was deleted, {left}.{unasked} To destroy them, run this in a "
-            f"checkout that still has the project: {line}"
+            f"The project {project.scope} was deleted, {left}.{unasked} To destroy them, "
+            f"{_by_entry(steps or [f'{project.scope}/*'])}, or run this in a checkout that still has the "
+            f"project: {line}"
         )
 
 
-def _deleted_project(estate: Estate, path: str) -> Project | None:
+def deleted_project(estate: Estate, path: str) -> Project | None:
     """Read a deleted project from the last commit that had it. Return None if it was no scope."""
     file, git = estate.root / path, Git(estate.root)
     if not file.is_relative_to(estate.scopes_dir):
@@ -123,4 +132,4 @@ def _resource_counts(estate: Estate, project: Project) -> dict[str, int]:
         for error in found.unlisted.values():
             raise error
         sizes = {stack.id: inventory.summary(stack).resources for stack in found.stacks}
-    return {step: size for step, size in sizes.items() if size}
+    return {step: size for step, size in sizes.items() if size and not _is_accounted_for(estate, step)}

@@ -115,6 +115,9 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True):
     ] = {}
     inputs: Annotated[tuple[Input, ...], Meta(min_length=1, description="External inputs to verify.")] = ()
     moved: Annotated[tuple[Moved, ...], Meta(description="Resources that move between stacks.")] = ()
+    removed: Annotated[
+        tuple[StepPattern, ...], Meta(description="Deployed stacks to destroy, whose files are gone.")
+    ] = ()
     leak_canary: LeakCanary = LeakCanary()
 
     def stacks_of(self, scope: str) -> set[str]:

@@ -96,7 +96,18 @@ def load_estate(root: Path, scopes_dir: str | None = None, default_scopes_dir: s
         for glob in config.stacks
         if glob not in projects and not any(matches_scope(glob, scope) for scope in projects)
     )
+    _check_are_gone(root, config, stacks.values())
     return Estate(root, directory, config, projects, dict(sorted(stacks.items())), tuple(warnings))
+
+
+def _check_are_gone(root: Path, config: Config, stacks: Iterable[Stack]) -> None:
+    """A stack that is both a step and `removed` would be destroyed by one run, and created by the next."""
+    for stack in (each for each in stacks if config.removed and matches_any(config.removed, each.id)):
+        why = "`stacks` names it" if stack.is_without_file else f"{_relative(root, stack.file)} still exists"
+        raise PipelineError(
+            f"{CONFIG_FILE}: {stack.id} is listed under removed, but {why}.",
+            "To destroy the stack, delete that too. To keep it, take it out of `removed`.",
+        )
 
 
 def stack_in(config: Config, project: Project, name: str, *, needs_file: bool = True) -> Stack:

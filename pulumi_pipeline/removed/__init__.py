@@ -1,0 +1,1 @@
+"""`removed:` retires stacks whose files are gone: a deploy destroys them, and then removes them."""
