@@ -64,6 +64,7 @@ def interrupt(context):
 class FakeRunner:
     lane = None
     has_action = True
+    only_deletes = False
 
     def __init__(self, context, name, script):
         self.context, self.name, self.script = context, name, script
