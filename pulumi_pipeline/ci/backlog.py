@@ -25,6 +25,7 @@ from pulumi_pipeline.model.request import Selection
 from pulumi_pipeline.model.wording import some
 from pulumi_pipeline.repository.commits import blobs_at, paths_between, resolve
 from pulumi_pipeline.system.parallel import parallel_map
+from pulumi_pipeline.workspace.config.keys import CONFIG_FILE
 from pulumi_pipeline.workspace.graph.order import reach
 from pulumi_pipeline.workspace.pipeline import Pipeline
 
@@ -128,7 +129,9 @@ class Backlog:
         """The steps whose files these commits change, taken together."""
         parent = resolve(self._git, f"{first}^")
         paths = paths_between(self._git, parent, last) if parent else blobs_at(self._git, last)
-        return {step for path in paths for step in self._pipeline.owners(path)}
+        # A stack that is listed under `removed` has no files left.
+        removed = filter(self._deployed.pipeline.is_removed, self._stacks) if CONFIG_FILE in paths else ()
+        return {*removed, *(step for path in paths for step in self._pipeline.owners(path))}
 
     def _left(self, commit: str, steps: Iterable[str]) -> set[str]:
         """Drop the stacks that have been applied with this commit in them."""

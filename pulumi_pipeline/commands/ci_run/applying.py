@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from pulumi_pipeline.ci import plans
 from pulumi_pipeline.ci.backlog import Backlog, Merge, with_plan
 from pulumi_pipeline.commands.ci_run.job import Job
+from pulumi_pipeline.deployed.deployed import Deployed
 from pulumi_pipeline.model.errors import ExitCode, PipelineError
 from pulumi_pipeline.model.ids import literal_pattern
 from pulumi_pipeline.model.report import Report
@@ -91,6 +92,11 @@ def _backlog(job: Job) -> Backlog:
     return Backlog(job.load(), job.host, job.event.default_branch)
 
 
+def _every_step(job: Job) -> set[str]:
+    """List the steps, with the stacks that only the backend has, such as those under `removed`."""
+    return set(Deployed.for_selection(job.load(), Selection(pending=True)).pipeline.index.steps)
+
+
 def _says_it_failed(job: Job, merge: Merge) -> bool:
     """No stack's history records that a Python step or a preview failed, but our comment does."""
     comments = (each for number in merge.pull_requests for each in job.host.own_comments(number))
@@ -137,7 +143,7 @@ def _apply(job: Job, group: Sequence[Merge]) -> _Stop | None:
         )
     )
     if isinstance(result, PipelineError):
-        if {step.id for step in plan.steps} - set(job.load().index.steps):
+        if {step.id for step in plan.steps} - _every_step(job):
             return _Stop(numbers, f"The plan is stale. {result.message}", plans.to_apply(plan) | deferred)
     elif _is_stale(result):
         left = plans.to_apply(plan) | {step.id for step in result.steps if step.status == "refused"}
@@ -174,7 +180,7 @@ def _has_failed(result: Outcome) -> bool:
 def _stop(job: Job, stops: Sequence[_Stop]) -> None:
     """Preview what is left, keep that plan, and say on each pull request how to apply it."""
     job.end_with(ExitCode.REFUSED)
-    steps = sorted({step for stop in stops for step in stop.steps} & set(job.load().index.steps))
+    steps = sorted({step for stop in stops for step in stop.steps} & _every_step(job))
     selection = Selection(steps=tuple(map(literal_pattern, steps)), pending=not steps, downstream=True)
     plan, advice = _plan_for_review(job, selection, _numbers(stops))
     for stop in stops:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.ci.run.support import on_github, on_gitlab, reviewed
+from tests.ci.run.support import on_github, on_gitlab, plan_id_in, reviewed
 from tests.support.sandbox import PRELUDE
 
 PROGRAM = """
@@ -78,3 +78,19 @@ def test_two_merges_are_applied_together_and_the_schedule_ends_their_cutover_and
     assert issue.title == "Drift in `network/dev`" and "by-hand" in issue.body
     estate.cloud.edit("network/dev/vpc", zone="b")
     assert forge.on_main("schedule").code == 0 and not issue.is_open
+
+
+@on_gitlab
+def test_a_removal_that_nobody_reviewed_stops_until_its_plan_is_given(estate, forge):
+    estate.add_scope("kept", stacks=[])
+    estate.add_scope("legacy", 'export("a", 1)', vault=True)
+    estate.up("legacy/dev")
+    before, state = estate.git("rev-parse", "main"), estate.backend / ".pulumi/stacks/legacy/dev.json"
+    estate.git("rm", "-rq", "deploy/legacy")
+    estate.configure(removed=["legacy/dev"])
+
+    stopped = forge.on_main("push", before=before)
+
+    assert stopped.code == 3 and state.exists()
+    assert forge.on_main("manual", plan=plan_id_in(stopped.report["notes"][-1])).code == 0
+    assert not state.exists()
