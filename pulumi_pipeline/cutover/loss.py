@@ -71,10 +71,18 @@ class Loss(Struct, frozen=True):
 
 
 def doomed_records(deployed: Deployed, stack: Stack, changes: Iterable[ResourceChange]) -> list[Resource]:
-    """Return the state's records of the objects that these changes delete."""
-    ids = {(change.type, change.id) for change in changes if not _ONLY_A_VALUE.match(change.type)}
-    resources = deployed.inventory.state(stack).resources if ids else ()
-    return [each for each in resources if each.is_managed and (each.type, each.id) in ids]
+    """Return the state's records of the objects that these changes delete.
+
+    A plan's id may be masked, or come from a refresh. Where it finds no record, the URN decides.
+    """
+    changes = [change for change in changes if not _ONLY_A_VALUE.match(change.type)]
+    records = (
+        [each for each in deployed.inventory.state(stack).resources if each.is_managed] if changes else []
+    )
+    known = {(each.type, each.id) for each in records}
+    ids = {(change.type, change.id) for change in changes}
+    urns = {(change.urn, change.old_copy) for change in changes if (change.type, change.id) not in known}
+    return [each for each in records if (each.type, each.id) in ids or (each.urn, each.delete) in urns]
 
 
 def loss_of(

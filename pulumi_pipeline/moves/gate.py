@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from pulumi_pipeline.gates.gate import Gate, Objection, Subject
+from pulumi_pipeline.model.grouping import grouped
 from pulumi_pipeline.model.plan import Plan
 from pulumi_pipeline.model.wording import command, quoted, some
 from pulumi_pipeline.moves.hints import hints
@@ -43,27 +44,30 @@ class Moves(Gate):
         inventory, stack = self.context.deployed.inventory, self.pipeline.stacks[step.id]
         listed = {urn for each in step.planned.transfers for urn in (each.old_urn, each.new_urn)}
         changes = [each for each in (step.plan or Plan()).resources if each.urn not in listed]
-        if dropped := [each for each in changes if each.op in ("delete", "forget")]:
+        # Each resource's URN, under the stack that has it and the stack that it came from.
+        found: list[tuple[tuple[str, str], str]] = []
+        if dropped := [each.urn for each in changes if each.op in ("delete", "forget")]:
             moved_in = inventory.summary(stack).moved_in
-            yield from (
-                _move_back(each.urn, step.id, moved_in[each.urn]) for each in dropped if each.urn in moved_in
-            )
+            found += (((step.id, moved_in[urn]), urn) for urn in dropped if urn in moved_in)
         created = {short_name(each.urn) for each in changes if each.op == "create"}
         if created and self.request.action == "deploy" and inventory.has_unrecorded_write(stack):
             for other in self.context.readers().readable:
-                for urn, source in inventory.summary(other).moved_in.items():
-                    if source == step.id and short_name(urn) in created:
-                        yield _move_back(urn, other.id, source)
+                found += (
+                    ((other.id, source), urn)
+                    for urn, source in inventory.summary(other).moved_in.items()
+                    if source == step.id and short_name(urn) in created
+                )
+        return (_move_back(urns, *stacks) for stacks, urns in grouped(found).items())
 
     def notes(self) -> Iterable[str]:
         return self._hints
 
 
-def _move_back(urn: str, target: str, source: str) -> Objection:
-    entry = f"from: {quoted(target)}, to: {quoted(source)}, resources: {quoted([short_name(urn)])}"
+def _move_back(urns: list[str], target: str, source: str) -> Objection:
+    entry = f"from: {quoted(target)}, to: {quoted(source)}, resources: {quoted(list(map(short_name, urns)))}"
     return Objection(
-        f"{name_in(urn)} was moved from {source} to {target}, whose program doesn't have it. It would be "
-        f"deleted there, and made anew. To move it back, add to {CONFIG_FILE}:\nmoved:\n  - {{{entry}}}"
+        f"{target} got {some(map(name_in, urns))} in a move from {source}, and its program lacks that. "
+        f"It would be deleted, and made anew. To move it back, add to {CONFIG_FILE}:\nmoved:\n  - {{{entry}}}"
     )
 
 

@@ -303,3 +303,32 @@ def test_a_real_stack_with_a_copys_name_is_left_alone(estate):
     assert estate.cli("deploy dev-sbx-a --allow checkout").code == 0
 
     assert job.cli("destroy --expired --yes").report["notes"] == ["No sandbox has expired."]
+
+
+def test_a_copy_takes_nothing_that_a_stack_outside_the_sandbox_holds(estate):
+    estate.add_scope("network", 'Item("zone", name="example", takes_over=True)', vault=True)
+    estate.add_scope("apps", 'Item("web")', vault=True)
+    estate.up("network/dev", "apps/dev")
+    estate.set_program("apps", 'Item("own", name="example", takes_over=True)')
+
+    refused = estate.cli("deploy --step apps/dev --sandbox pr-7")
+    estate.deploy("--step apps/dev --sandbox pr-7 --allow sandbox")
+    kept = estate.cli("destroy --sandbox pr-7 --yes")
+
+    assert "the same `name` as example, which the base network/dev holds" in refused.reasons("sandbox")
+    assert "apps/dev and network/dev both hold example" in kept.reasons("sandbox")
+    assert (refused.code, kept.code, len(estate.cloud.contents)) == (3, 3, 2)
+
+
+def test_a_copy_is_not_deleted_from_under_another_copy(estate):
+    estate.add_scope("network", NETWORK, vault=True)
+    estate.add_scope("apps", 'Item("web", mentions=[reads("network").require_output("vpc")])', vault=True)
+    estate.up("network/dev", "apps/dev")
+    estate.deploy("dev --sandbox pr-8")
+    estate.set_program("network", NETWORK.replace('"vpc")\nexport', '"vpc", zone="b")\nexport'))
+
+    refused = estate.cli("deploy --step network/dev --sandbox pr-8")
+    estate.deploy("--step network/dev --downstream --sandbox pr-8")
+
+    assert "--step network/dev --downstream --sandbox pr-8" in refused.reasons("output-in-use")
+    assert estate.cloud.mutations[-2:] == ["update apps/dev-sbx-pr-8/web", "delete network/dev-sbx-pr-8/vpc"]
