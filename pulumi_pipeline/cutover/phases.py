@@ -6,6 +6,7 @@
 from collections.abc import Collection, Iterable, Iterator
 
 from pulumi_pipeline.model.errors import attempt
+from pulumi_pipeline.model.plan import described
 from pulumi_pipeline.model.wording import some
 from pulumi_pipeline.steps.context import RunContext
 from pulumi_pipeline.steps.runner import Snapshot, StepRun
@@ -64,6 +65,11 @@ def notes(steps: Collection[StepRun]) -> Iterator[str]:
         yield f"Cutover, phase 2 of 2: then delete from {_deletes_of(reversed(waiting))}."
     if left := [step for step in steps if step.applied and step.applied.holds_deletes]:
         yield f"Still to be deleted: {_deletes_of(left)}. These steps stay pending until then."
+        # The new object has the same name, so only the id tells which of the two will go.
+        for step in left:
+            changes = step.plan.resources if step.plan else ()
+            objects = (described(each.name, each.type, each.id) for each in changes if each.delete_can_wait)
+            yield f"In {step.id} that is: {some(objects, 20)}."
 
 
 def _deletes_of(steps: Iterable[StepRun]) -> str:

@@ -67,6 +67,8 @@ def test_after_a_consumer_fails_the_old_resources_stand_until_pending_finishes(p
 
     assert failed.statuses == {"network/dev": "deferred", "data/dev": "deferred", "apps/dev": "failed"}
     assert "Still to be deleted: network/dev (the old vpc), data/dev (the old db)" in failed.text
+    old_vpc = next(each for each in failed.steps["network/dev"]["resources"] if each["name"] == "vpc")
+    assert f"In network/dev that is: vpc (folder:index:Item, id {old_vpc['id']})." in failed.text
     assert "a cutover has still to delete the old vpc" in " ".join(status.text.split())
     assert estate.cloud.mutations == CUTOVER[:3]
 
