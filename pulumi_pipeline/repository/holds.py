@@ -60,6 +60,8 @@ class Hold(Struct, frozen=True, kw_only=True):
     until: _Time | None = None
     # For the hold of a revert: it ends once the default branch has other files for the step than this commit.
     until_changed: str | None = None
+    # The commit that the revert goes back to. If it is killed, nothing else records that.
+    reverted_to: str | None = None
 
     @property
     def expired(self) -> bool:

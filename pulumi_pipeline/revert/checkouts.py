@@ -50,10 +50,17 @@ class Checkouts:
         self.notes: list[str] = []
 
     def close(self) -> None:
-        for tree in self._trees.values():
+        for tree in (*self._trees.values(), *self._left_by_killed_runs()):
             with ignoring(GitError, doing="removing a temporary work tree"):
                 self._git.run("worktree", "remove", "--force", "--force", str(tree))
         self._folder.close(is_masked=True)
+
+    def _left_by_killed_runs(self) -> list[Path]:
+        """Return our work trees that git still lists, though their folders have been removed."""
+        lines = (self._git.ask("worktree", "list", "--porcelain") or "").split("\n")
+        listed = (Path(line.removeprefix("worktree ")) for line in lines if line.startswith("worktree "))
+        runs = self._folder.path.resolve().parent
+        return [tree for tree in listed if tree.is_relative_to(runs) and not tree.exists()]
 
     def stack_at(self, stack: Stack, commit: str, digests: Digests) -> Stack:
         """Return the same stack, in the same backend and with today's `settings`, with a commit's files."""

@@ -94,6 +94,7 @@ class Holder:
             why=f"reverted to {commit[:7]} by the run {run}, until the default branch has other files for it",
             since=datetime.now(UTC).replace(microsecond=0),
             until_changed=self._tip,
+            reverted_to=commit,
         )
         if other := set_revert_hold(files.git, step, hold):
             raise PipelineError(f"{other.who} has a hold there already, which won't end by itself.")

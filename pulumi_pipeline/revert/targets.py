@@ -9,14 +9,15 @@ from msgspec.structs import replace
 from pulumi_pipeline.deployed.deployed import Deployed
 from pulumi_pipeline.deployed.runs import Run, read_runs, run_id
 from pulumi_pipeline.engine.selector import Selector
-from pulumi_pipeline.model.errors import PipelineError, did_you_mean
+from pulumi_pipeline.model.errors import PipelineError, attempt, did_you_mean
 from pulumi_pipeline.model.history import Digests, Update
 from pulumi_pipeline.model.ids import literal_pattern
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.request import Selection
 from pulumi_pipeline.model.wording import command, some
 from pulumi_pipeline.repository import commits
-from pulumi_pipeline.repository.holds import clock_time
+from pulumi_pipeline.repository.holding import holds_on
+from pulumi_pipeline.repository.holds import Hold, clock_time
 from pulumi_pipeline.revert.applies import Applies, is_revert
 from pulumi_pipeline.revert.origin import obtain
 from pulumi_pipeline.system.parallel import parallel_map
@@ -146,12 +147,29 @@ class _Chooser:
 
     def _previous(self, applies: Applies) -> Update | None:
         """Go further back only once the last revert is complete, so that repeating a command finishes it."""
+        if target := self._unrecorded_target(applies):
+            return target
         if self._is_reverted(applies) and not self._is_complete:
             self._targets.notes.append(
                 f"{applies.stack.id} was reverted already, and stays there until the others have gone back."
             )
             return applies.latest()
         return applies.previous()
+
+    def _unrecorded_target(self, applies: Applies) -> Update | None:
+        """Return where a revert was going when it was killed. Its hold is newer than the stack's history."""
+        hold = self._holds.get(applies.stack.id)
+        if hold and hold.reverted_to and applies.last and hold.since > applies.last.time:
+            return applies.of_commit(hold.reverted_to)
+        return None
+
+    @cached_property
+    def _holds(self) -> dict[str, Hold]:
+        """The named stacks' holds. If origin doesn't answer, that is for the `hold` gate to say."""
+        holds = attempt(
+            lambda: holds_on(self._deployed.pipeline.git, (each.stack.id for each in self._named))
+        )
+        return {} if isinstance(holds, PipelineError) else holds
 
     @staticmethod
     def _is_reverted(applies: Applies) -> bool:

@@ -5,6 +5,8 @@ import shlex
 
 import pytest
 
+from tests.cutover.machine.real_world import RealWorld
+
 NETWORK = 'export("size", {size})'
 CI = {"CI": "true"}
 
@@ -256,3 +258,19 @@ def test_a_cutover_that_stopped_halfway_goes_back_to_the_original_objects(estate
     assert (bad.code, run.code) == (1, 0)
     assert (estate.cloud.contents, set((estate.cloud.folder / "objects").iterdir())) == original
     assert "What can't come back" not in run.stdout
+
+
+def test_a_revert_that_was_killed_is_finished_and_not_turned_round(estate):
+    estate.add_scope("network", 'Item("web", size=1)', vault=True)
+    estate.deploy()
+    estate.set_program("network", 'Item("web", size=2)')
+    estate.deploy()
+    world = RealWorld(estate)
+    world.scopes = ["network"]
+
+    assert world.run("revert", ["dev"], "kill") == "killed"
+    world.clear_faults()
+    run = estate.cli("revert dev")
+
+    assert (run.code, estate.cloud["network/dev/web"]["size"]) == (0, 1)
+    assert len(estate.git("worktree", "list").splitlines()) == 1
