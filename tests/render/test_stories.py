@@ -1,5 +1,6 @@
 """Plans and drift on real Pulumi."""
 
+import json
 import re
 from urllib.parse import quote
 
@@ -157,3 +158,17 @@ def test_a_plan_that_fails_gives_its_cause_while_another_is_still_made(estate):
             (estate.base / "seen").touch()
 
         assert run.finish().statuses == {"a/slow": "ok", "b/broken": "failed"}
+
+
+def test_a_resource_that_never_became_ready_says_so(estate):
+    estate.add_scope("apps", 'Item("web", password="not-what-changes")', vault=True)
+    estate.up("apps/dev")
+    state = json.loads(estate.pulumi("apps/dev", "stack", "export").stdout)
+    state["deployment"]["resources"][-1]["initErrors"] = ["0 of 3 replicas are ready"]
+    estate.pulumi("apps/dev", "stack", "import", "--file", estate.write("../state.json", json.dumps(state)))
+
+    run = estate.cli("diff --all")
+
+    assert run.operations("apps/dev") == {"web": "update"}
+    assert "it never became ready, so Pulumi tries again: 0 of 3 replicas are ready" in run.stdout
+    assert "password" not in run.stdout
