@@ -8,7 +8,7 @@ is good twice.
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import datetime
 from functools import cache
-from itertools import groupby, islice
+from itertools import dropwhile, groupby, islice
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -24,6 +24,7 @@ from pulumi_pipeline.model.report import Report
 from pulumi_pipeline.model.request import Selection
 from pulumi_pipeline.model.wording import some
 from pulumi_pipeline.repository.commits import blobs_at, paths_between, resolve
+from pulumi_pipeline.rollout.standing import standing
 from pulumi_pipeline.system.parallel import parallel_map
 from pulumi_pipeline.workspace.config.keys import CONFIG_FILE
 from pulumi_pipeline.workspace.graph.order import reach
@@ -119,7 +120,19 @@ class Backlog:
         ).split()
 
     def _find_unapplied(self, step: str) -> set[str]:
-        updates = islice(self._deployed.inventory.history(self._stacks[step]).changes(), _MOST_UPDATES)
+        inventory, stack = self._deployed.inventory, self._stacks[step]
+        updates, last = inventory.history(stack).changes(), inventory.history(stack).last_change()
+        # A version stays in its plan until it has passed its check and baked, so that the schedule checks it.
+        is_ours = last and last.run and last.run.follows
+        if (
+            last
+            and is_ours
+            and (last.unchecked or not standing(self._pipeline.config, inventory, stack).is_proven)
+        ):
+            updates = islice(
+                dropwhile(lambda each: each.run and each.run.version == "same", updates), 1, None
+            )
+        updates = islice(updates, _MOST_UPDATES)
         applied = {
             each.commit for each in updates if each.succeeded and not each.targeted and each.commit.isalnum()
         }

@@ -36,6 +36,8 @@ DETAIL = Option("detail", "Show every name, id and value, and all of a long plan
 SHOW_PROVIDERS = Option("show_providers", "Show changes that only bump a provider's version.")
 YES = Option("yes", "Don't ask. This waives no gate.")
 KEEP_GOING = Option("keep_going", "After a failure, still run the steps that don't depend on it.")
+WAIT = Option("wait", "Sit out bake times, instead of leaving the rest pending.")
+REVERT_ON_FAILURE = Option("revert_on_failure", "If a step or its check fails, revert what this run applied.")
 REFRESH = Option("refresh", "Plan against what the cloud holds, so that a deploy repairs drift.")
 ALLOW = Option("allow", "Waive this gate, such as checkout, on the record. Repeatable.", "many", "GATE")
 WHY_WAIVED = Option("why", "With --allow: the reason, kept in the history.", "one", "TEXT")
@@ -103,6 +105,8 @@ class Options:
     show_providers: bool = False
     yes: bool = False
     keep_going: bool = False
+    wait: bool = False
+    revert_on_failure: bool = False
     refresh: bool = False
     allow: tuple[str, ...] = ()
     allow_stale_checkout: bool = False

@@ -61,7 +61,7 @@ VERBS = {
             "Plan, gate and apply {what}.",
             "verbs.action",
             "step",
-            (*_MUTATING, o.REFRESH, o.APPROVED, o.SANDBOX, o.EXPIRES),
+            (*_MUTATING, o.REFRESH, o.APPROVED, o.WAIT, o.REVERT_ON_FAILURE, o.SANDBOX, o.EXPIRES),
         ),
         Verb(
             "revert",

@@ -45,6 +45,8 @@ def request_of(call: Call, action: str) -> Request:
         expect_no_changes=options.expect_no_changes,
         yes=options.yes,
         keep_going=options.keep_going,
+        wait=options.wait,
+        revert_on_failure=options.revert_on_failure,
         dry=options.dry,
         allow=allow,
         why=reason_of(options.why),

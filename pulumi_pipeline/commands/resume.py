@@ -9,13 +9,26 @@ from pulumi_pipeline.commands.registry import WAIVING
 from pulumi_pipeline.model.ids import literal_pattern
 from pulumi_pipeline.model.report import Report, StepReport
 from pulumi_pipeline.model.wording import command
+from pulumi_pipeline.rollout.waves import TO_GO_ON
 
 _MOST_STEPS_NAMED = 6
 # Without these, the rest would be done differently, or refused.
-_KEPT = (o.APPROVED, o.SCOPES_DIR, o.STEP_TIMEOUT, o.PARALLEL, *WAIVING, o.REFRESH, o.KEEP_GOING, o.REMOVE)
+_KEPT = (
+    o.APPROVED,
+    o.SCOPES_DIR,
+    o.STEP_TIMEOUT,
+    o.PARALLEL,
+    *WAIVING,
+    o.REFRESH,
+    o.KEEP_GOING,
+    o.REMOVE,
+    o.WAIT,
+)
 
 
 def has_stopped_halfway(report: Report) -> bool:
+    if any(note.startswith(TO_GO_ON) for note in report.notes):
+        return False  # It only waits for a bake, and that note says how to go on.
     began = report.action in ("deploy", "revert", "refresh", "destroy") and any(
         step.applied for step in report.steps
     )

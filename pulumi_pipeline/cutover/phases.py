@@ -56,7 +56,9 @@ def notes(steps: Collection[StepRun]) -> Iterator[str]:
     waiting = [
         step
         for step in steps
-        if step.deletes_after and step.state == "planned" and not step.runner.only_deletes
+        if (step.deletes_after or step.ruling.unproven)
+        and step.state == "planned"
+        and not step.runner.only_deletes
     ]
     if waiting:
         first = {name for step in waiting for name in (step.id, *step.deletes_after)}

@@ -18,6 +18,8 @@ from pulumi_pipeline.deployed.identity import CloudObject
 from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.model.report import ResourceChange
 from pulumi_pipeline.model.wording import command, some
+from pulumi_pipeline.rollout import deletes as rollout
+from pulumi_pipeline.rollout.standing import Unproven
 from pulumi_pipeline.steps.context import RunContext
 from pulumi_pipeline.steps.runner import Ruling, Snapshot, StepRun
 from pulumi_pipeline.steps.stack.forecast import last_line
@@ -66,6 +68,7 @@ class Deletes:
         """
         waiting, at_once = self._losses
         waits, refusals, warnings = set[str](), list[str](), list[str]()
+        unproven = list(self._own_lacks) if is_first else []
         for loss in filter(None, (waiting, at_once)):
             for user in self._users(loss, run, is_first):
                 other = run.steps.get(user.stack)
@@ -79,11 +82,18 @@ class Deletes:
                 else:
                     refusals.append(f"{user.stack} {user.how}{why_not}")
             refusals += self._unread(loss)
+        if waiting and self._context.request.action != "destroy":
+            unproven += rollout.downstream(self._context, waiting, waits)
+        waived = tuple(each for each in unproven if each.gate in self._context.request.allow)
+        unproven = [each for each in unproven if each not in waived]
         if self._waiting:
             waits |= followers(self._context, run, self._step.id, waits)
+        waits |= {each.step for each in unproven}
         refusals += self._twins(run, waits)
+        waits.discard(self._step.id)
         _log.debug("%s: deletes wait for %s; refused: %s", self._step.id, sorted(waits), refusals)
-        return Ruling(tuple(sorted(waits)), tuple(dict.fromkeys(refusals)), tuple(warnings), self)
+        refused = tuple(dict.fromkeys(refusals))
+        return Ruling(tuple(sorted(waits)), refused, tuple(warnings), self, tuple(unproven), waived)
 
     def ruling_afresh(self, run: Snapshot) -> Ruling:
         self._context.read_backend_again()
@@ -99,6 +109,11 @@ class Deletes:
             _log.debug("%s: its deletes wait, since the backend can't be asked: %s", self._step.id, error)
             return False
         return not (ruling.waits_for or ruling.refusals)
+
+    @property
+    def _own_lacks(self) -> list[Unproven]:
+        """The stack's own check and bake. Its history can't be asked again once its `up` has begun."""
+        return rollout.own(self._context, self._step) if self._waiting and not self._destroys else []
 
     @cached_property
     def _losses(self) -> tuple[Loss | None, Loss | None]:

@@ -13,8 +13,8 @@ from pulumi_pipeline.model.wording import some
 from pulumi_pipeline.moves.rehearsal import Rehearsal
 from pulumi_pipeline.pulumi_cli.event_types import name_in
 from pulumi_pipeline.pulumi_cli.state.state_file import StateFile, read_state, save_states, write_state
+from pulumi_pipeline.rollout.runner import VerifyingRunner
 from pulumi_pipeline.steps.runner import Applied, Result, Snapshot, StepRun
-from pulumi_pipeline.steps.stack.deploy import DeployRunner
 from pulumi_pipeline.steps.stack.previews import Patches, Preview
 from pulumi_pipeline.steps.stack.runner import located
 
@@ -81,7 +81,7 @@ class RestoringOperations(Rehearsal):
             self.end_rehearsal()
 
 
-class RestoringRunner(DeployRunner):
+class RestoringRunner(VerifyingRunner):
     _operations = RestoringOperations
     _pulumi: RestoringOperations
 

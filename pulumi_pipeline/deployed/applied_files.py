@@ -140,5 +140,8 @@ class AppliedFiles:
         return any(
             (applied := self.applied_digests(stack, update)) is not None and applied.program == program
             for update in self._inventory.history(stack)
-            if update.kind == "update" and update.succeeded and not update.targeted
+            # The first phase of a cutover counts once it has passed its checks.
+            if update.kind == "update"
+            and (update.succeeded or (update.is_mid_cutover and update.passed))
+            and not update.targeted
         )

@@ -11,10 +11,12 @@ from pulumi_pipeline.pulumi_cli.backend import is_cloud
 from pulumi_pipeline.pulumi_cli.state.inventory import Inventory
 from pulumi_pipeline.pulumi_cli.state.locks import read_locks
 from pulumi_pipeline.removed.stacks import with_removed
+from pulumi_pipeline.rollout.standing import standing
 from pulumi_pipeline.workspace.backend_steps import with_named, with_unnamed
 from pulumi_pipeline.workspace.pipeline import Pipeline
 
 IS_REMOVED = "it is listed under `removed`"
+_CUT_SHORT = "its last deploy stopped before its check or its hook had ended"
 
 
 class Deployed:
@@ -95,15 +97,17 @@ class Deployed:
         if last.result == "in-progress":
             return [f"its last {last.kind} is still running"]
         if last.cut_short:
-            return ["its last deploy stopped before its check or its hook had ended"]
+            return [_CUT_SHORT]
         if last.unsettled:
             return ["the settled gate refused its last update"]
         if summary.unfinished:
             return ["an update is running, or was cut short: see `doctor`"]
         if self.inventory.has_unrecorded_write(stack):
             return ["an update was cut short, or its state was edited"]
+        lack = standing(self.pipeline.config, self.inventory, stack).lack
+        unproven = [f"it {lack}"] if lack else []
         if last.is_mid_cutover:
-            return [f"its cutover is unfinished, with {last.cutover} still to be deleted"]
+            return [f"its cutover is unfinished, with {last.cutover} still to be deleted", *unproven]
         if not last.succeeded:
             return [f"its last {last.kind} failed"]
         if summary.old_copies:
@@ -114,6 +118,7 @@ class Deployed:
             False: [],
             None: ["no whole apply of its files is on record"],
         }[changed]
+        reasons += unproven or ([_CUT_SHORT] if last.unchecked else [])
         if self.inventory.history(stack).refresh_since_apply():
             reasons.append("a refresh found changes since its last apply")
         behind = self.edges.behind(stack)

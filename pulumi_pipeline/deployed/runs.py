@@ -16,7 +16,7 @@ from pulumi_pipeline.pulumi_cli.cli import check_login, find_pulumi
 from pulumi_pipeline.pulumi_cli.state.inventory import Inventory
 from pulumi_pipeline.system.parallel import parallel_map
 
-Result = Literal["ok", "failed", "running", "first phase", "unsettled", "cut short"]
+Result = Literal["ok", "failed", "running", "first phase", "unsettled", "cut short", "unchecked", "checked"]
 
 
 class RunStep(Struct, frozen=True, kw_only=True):
@@ -103,11 +103,21 @@ def _newest(step: str, history: Iterable[Update], limit: int) -> Iterator[Update
     """Yield the updates of a stack's newest runs. No older one can be among the estate's newest."""
     seen = set()
     for update in history:
-        if not update.is_annotation:
+        if not update.is_annotation or _is_waived_check(update, history):
             seen.add(run_id(step, update))
             if len(seen) > limit:
                 return
             yield update
+
+
+def _is_waived_check(update: Update, history: Iterable[Update]) -> bool:
+    """Tell whether a pass is all that a run with a waiver did to the stack. Nothing else would show it."""
+    if not (update.passed and update.run and update.run.waived):
+        return False
+    checked = next(
+        (each for each in history if each.kind == "update" and each.time == update.passed.update), None
+    )
+    return not (checked and checked.run and checked.run.id == update.run.id)
 
 
 def _run(name: str, updates: list[tuple[str, Update]]) -> Run:
@@ -157,6 +167,8 @@ def _result(update: Update) -> Result:
         return "unsettled" if update.unsettled else "cut short"
     if update.is_mid_cutover:
         return "first phase"
+    if update.is_annotation or (update.succeeded and update.unchecked):
+        return "checked" if update.is_annotation else "unchecked"
     return "ok" if update.succeeded else "failed"
 
 

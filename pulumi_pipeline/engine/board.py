@@ -12,6 +12,7 @@ from pulumi_pipeline.model.masking import masked
 from pulumi_pipeline.model.redaction import redact
 from pulumi_pipeline.model.report import GateResult, Report
 from pulumi_pipeline.repository.commits import resolve
+from pulumi_pipeline.rollout import waves
 from pulumi_pipeline.sandboxes.entry import labelled
 from pulumi_pipeline.steps.context import RunContext
 from pulumi_pipeline.steps.runner import Result, Snapshot, StepRun
@@ -132,7 +133,7 @@ def report_of(
         ),
         dry=context.request.dry,
         interrupted=context.interrupt.requested or any(step.state == "declined" for step in steps),
-        notes=tuple(map(redact, (*notes, *cutover.notes(steps)))),
+        notes=tuple(map(redact, (*notes, *cutover.notes(steps), *waves.notes(context, steps)))),
         run=context.run_id,
         revert=context.request.revert.report if context.request.revert else None,
         why=redact(context.request.why) or None,

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pulumi_pipeline.model.grouping import grouped
 from pulumi_pipeline.model.ids import scope_of
-from pulumi_pipeline.workspace.config.declared import goes_first
+from pulumi_pipeline.workspace.config.declared import all_before
 from pulumi_pipeline.workspace.config.keys import Config
 from pulumi_pipeline.workspace.graph.order import Waits, find_cycle, in_order
 
@@ -38,8 +38,9 @@ def with_preferences(waits: Waits, preferred: Iterable[tuple[str, str]]) -> dict
 
 
 def with_promotion(config: Config, waits: Waits, stacks: Collection[str]) -> dict[str, set[str]]:
-    firsts = ((goes_first(config, step), step) for step in waits if config.promotion and step in stacks)
-    return with_preferences(waits, [(first, step) for first, step in firsts if first and first in waits])
+    promoted = (step for step in waits if config.promotion and step in stacks)
+    pairs = [(first, step) for step in promoted for first in all_before(config, step) if first in waits]
+    return with_preferences(waits, pairs)
 
 
 def in_lanes(waits: Waits, stacks: Collection[str]) -> dict[str, set[str]]:

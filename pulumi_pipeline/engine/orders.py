@@ -16,6 +16,8 @@ from pulumi_pipeline.model.errors import PipelineError, StepFailed
 from pulumi_pipeline.model.generated_names import renamed, renamed_changes, renames
 from pulumi_pipeline.model.listener import CHECKING
 from pulumi_pipeline.model.report import StepReport
+from pulumi_pipeline.rollout import waves
+from pulumi_pipeline.rollout.deletes import still_unproven, why_held
 from pulumi_pipeline.steps.context import RunContext
 from pulumi_pipeline.steps.runner import Planned, Result, Snapshot, StepRun, failure
 
@@ -83,15 +85,21 @@ def prepare(order: Order) -> Result:
 def check(order: Order) -> Result:
     """Its producers have ended. Time has passed since the plan, and other people have been at work."""
     step, run = order.step, order.run
-    if step.optional and not (step.runner.has_action and _has_cause_to_run(order)):
+    may_get_cause = step.state != "unneeded" and waves.waiting_producers(step, run)
+    if step.optional and not (step.runner.has_action and (may_get_cause or _has_cause_to_run(order))):
         return Result("skipped", "The outputs that it reads didn't change.", planned=Planned())
     if step.runner.only_deletes and step.state == "planned" and not step.replans:
         return Result("awaiting", "It is removed once the other steps have been applied.")
     with order.context.phase(step.id, CHECKING):
         if step.state == "unneeded":
             # Its producers did more than their plans showed, so no gate has seen it yet.
-            return order.gates.ask(step, run, Result("stale"), "run", "admission", "apply")
-        return order.gates.ask(step, run, Result("ready" if step.state == "planned" else "stale"), "apply")
+            result = order.gates.ask(step, run, Result("stale"), "run", "admission", "apply")
+        else:
+            result = Result("ready" if step.state == "planned" else "stale")
+            result = order.gates.ask(step, run, result, "apply")
+        if result.state in ("ready", "stale") and (why := waves.why_waiting(order.context, step, run)):
+            return replace(result, state="waiting", reason=why)
+        return result
 
 
 def _has_cause_to_run(order: Order) -> bool:
@@ -131,8 +139,9 @@ def replan(order: Order) -> Result:
         return result
     result = _judged(order, result)
     now = replace(step.after(result), applied=None)
-    if result.state == "planned" and step.applied and step.applied.holds_deletes and now.ruling.waits_for:
-        return replace(result, state="awaiting", reason=cutover.why_waiting(now.ruling.waits_for))
+    waits_for, unproven = now.ruling.waits_for, now.ruling.unproven
+    if result.state == "planned" and step.applied and step.applied.holds_deletes and (waits_for or unproven):
+        return replace(result, state="awaiting", reason=why_held(waits_for, unproven))
     if result.state != "planned" or not any(
         describe_extra_changes(_as_it_turned_out(step, run), now.report())
     ):
@@ -164,7 +173,8 @@ def finish(order: Order) -> Result:
     step = order.step
     step.runner.finish(step)
     if step.applied and step.applied.holds_deletes and not step.is_refused:
-        return Result("awaiting", cutover.why_waiting(step.ruling.waits_for))
+        unproven = still_unproven(order.context, step)
+        return Result("awaiting", why_held(step.ruling.waits_for, unproven))
     return Result("refused" if step.is_refused else "done")
 
 
@@ -174,9 +184,9 @@ def resume(order: Order) -> Result:
     What is left is planned again, and the rule for deletes is asked about that plan.
     """
     step = order.step
-    left = order.run.still_to_cut_over(step)
-    if left or (step.applied and step.applied.times_held > 1):
-        return Result("awaiting", cutover.why_waiting(left))
+    left, unproven = order.run.still_to_cut_over(step), still_unproven(order.context, step)
+    if left or unproven or (step.applied and step.applied.times_held > 1):
+        return Result("awaiting", why_held(left, unproven))
     return Result("stale")
 
 

@@ -27,10 +27,11 @@ from pulumi_pipeline.model.masking import masked
 from pulumi_pipeline.model.report import Report
 from pulumi_pipeline.model.request import MUTATIONS, Request
 from pulumi_pipeline.pulumi_cli.cli import Unready
+from pulumi_pipeline.rollout.waiting import Waiter
 from pulumi_pipeline.sandboxes.entry import check_are_copies, entered
 from pulumi_pipeline.steps import kinds
 from pulumi_pipeline.steps.context import RunContext
-from pulumi_pipeline.steps.runner import Result, Runner, StepRun, failure
+from pulumi_pipeline.steps.runner import Applied, Result, Runner, StepRun, failure
 from pulumi_pipeline.steps.stack.followup import follow_up
 from pulumi_pipeline.steps.states import STATES, UNAPPLIED, UNPLANNED, WENT_WRONG, State
 from pulumi_pipeline.system.interrupt import Interrupt, interruptible
@@ -86,6 +87,7 @@ class _Run:
         # The first step that went wrong. Nothing new starts after it.
         self._stopped_by: StepRun | None = None
         self._told_of_interrupt = False
+        self._announced: dict[str, tuple[State, Applied | None]] = {}
 
     def carry_out(self, choice: Choice | None) -> Report:
         try:
@@ -227,15 +229,24 @@ class _Run:
         board, waits = self._board, self._waits_to_apply()
         new = [step.id for step in board.in_state(*_PREPARING) if step.planned.new_stack_in]
         self._work(_PREPARING, Queue(dict.fromkeys(new, ()), new), self._after_applying)
-        self._work(_APPLYING, Queue(waits, self._priority(waits), self._lanes()), self._after_applying)
-        if board.in_state("awaiting") and not (self._stopped_by or self._context.interrupt.requested):
-            waits = in_lanes(board.with_promotion(board.waits_to_delete()), self._lanes())
-            self._work(_DELETING, Queue(waits, self._priority(waits), self._lanes()), self._after_applying)
+        self._apply_and_delete(waits)
+        waiter = Waiter(self._context)
+        while not self._stopped_by and (again := waiter.sit_out(board.snapshot())) is not None:
+            for name, result in again.items():
+                board.record(name, result)
+            self._apply_and_delete(self._waits_to_apply())
         if self._stopped_by:
             state: State = "cancelled" if self._stopped_by.state == "declined" else "skipped"
             self._end_unstarted(state, f"It wasn't started, since {_what_went_wrong(self._stopped_by)}.")
         if self._request.action == "deploy":
             board.notes += follow_up(self._context, board.snapshot())
+
+    def _apply_and_delete(self, waits: Waits) -> None:
+        board = self._board
+        self._work(_APPLYING, Queue(waits, self._priority(waits), self._lanes()), self._after_applying)
+        if board.in_state("awaiting") and not (self._stopped_by or self._context.interrupt.requested):
+            waits = in_lanes(board.with_promotion(board.waits_to_delete()), self._lanes())
+            self._work(_DELETING, Queue(waits, self._priority(waits), self._lanes()), self._after_applying)
 
     def _after_applying(self, queue: Queue, step: StepRun, result: Result) -> None:
         board = self._board
@@ -251,7 +262,14 @@ class _Run:
             board.block_what_waits()
         if self._stops_the_run(step):
             self._stopped_by = self._stopped_by or step
-        if step.state not in _APPLYING and (step.applied or step.state not in ("skipped", "awaiting")):
+        # A step that is found to be still waiting has nothing new to show.
+        is_news = self._announced.get(step.id) != (step.state, step.applied)
+        if (
+            is_news
+            and step.state not in _APPLYING
+            and (step.applied or step.state not in ("skipped", "awaiting"))
+        ):
+            self._announced[step.id] = step.state, step.applied
             self._context.listener.step_ended(masked(step.report(board.graph.producers(step.id))))
 
     def _work(

@@ -43,6 +43,8 @@ def _check_sandbox(request: Request) -> None:
         raise PipelineError("--until is for a sandbox.", "Add --sandbox NAME.")
     if request.until is not None and not 0 < request.until <= _LONGEST_SANDBOX_SECONDS:
         raise PipelineError("--until must be over 0, and at most ten years.", "For no end, leave it out.")
+    if request.sandbox and request.revert_on_failure:
+        raise PipelineError("A sandbox can't be reverted.", "Drop --revert-on-failure, or --sandbox.")
     if request.sandbox and request.expired:
         raise PipelineError("--sandbox was given together with --expired.", "Give one or the other.")
     if (

@@ -37,7 +37,7 @@ class Destructive(Gate):
             f"{step.id} is protected, and what a deleted resource held doesn't come back. If this is meant, "
             f"{review}pass: --allow destructive"
         )
-        return self._objections(changes, advice)
+        return self._objections(step, changes, advice)
 
     def _unforeseen(self, step: StepRun) -> list[Objection]:
         """Object to deletes that the run's first plan didn't show, when there is nobody to ask.
@@ -56,10 +56,12 @@ class Destructive(Gate):
             "The plan that this run began with couldn't show that, since its producers' outputs weren't "
             f"known. Now they are. Look at: {diff}, and deploy again."
         )
-        return self._objections(changes, advice)
+        return self._objections(step, changes, advice)
 
-    def _objections(self, changes: Iterable[ResourceChange], advice: str) -> list[Objection]:
+    def _objections(self, step: StepRun, changes: Iterable[ResourceChange], advice: str) -> list[Objection]:
         replaceable = self.config.replaceable_types
+        made = self.request.revert.made.get(step.id, ()) if self.request.revert else ()
+        changes = (change for change in changes if change.urn not in made)
         found = [
             Objection(_describe(change))
             for change in changes

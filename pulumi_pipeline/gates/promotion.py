@@ -1,53 +1,101 @@
-"""`promotion`: deploy a program to a stack only after the stack that goes before it has applied it."""
+"""`promotion`: deploy a program to a stack only after the stacks that go before it have proven it.
+
+A bake that is still running is no refusal. The step waits for it: see `rollout/waves.py`.
+"""
+
+from collections.abc import Iterator
 
 from pulumi_pipeline.gates.gate import Gate, Objection, Subject, cannot_check, warning
 from pulumi_pipeline.model.errors import PipelineError, attempt
 from pulumi_pipeline.model.ids import stack_of
 from pulumi_pipeline.model.layout import Project, Stack
 from pulumi_pipeline.model.wording import command
-from pulumi_pipeline.workspace.config.declared import goes_first
+from pulumi_pipeline.rollout.deletes import BAKE_GATE
+from pulumi_pipeline.rollout.waves import bakes_before, unproven_trial
+from pulumi_pipeline.workspace.config.declared import all_before, goes_first
 from pulumi_pipeline.workspace.discovery.backend_stacks import BackendStacks
 from pulumi_pipeline.workspace.graph.order import reach
 
 
 class Promotion(Gate):
-    name = "promotion"
+    name = BAKE_GATE
     actions = ("deploy",)
     moments = ("plan", "apply")
     only_stacks = True
 
     def check(self, subject: Subject) -> list[Objection] | None:
-        step, run, stacks = subject.step, subject.run, self.pipeline.stacks
-        first = goes_first(self.config, step.id)
-        if first is None:
+        step = subject.step
+        found = [Objection(each.as_waived) for each in step.ruling.waived if each.gate == self.name]
+        firsts = goes_first(self.config, step.id)
+        known = [
+            name for name in sorted(all_before(self.config, step.id)) if not self._is_to_come(subject, name)
+        ]
+        if not (found or known):
             return None
-        # An edge outranks promotion's order.
-        is_ahead = (
+        for name in known:
+            untried = list(self._untried(subject, name)) if name in firsts else []
+            found += untried or self._unproven(subject, name)
+        if subject.moment == "apply" and self.name in self.request.allow:
+            bakes = attempt(lambda: bakes_before(self.context, step, subject.run))
+            if isinstance(bakes, list):
+                found += (Objection(f"{step.id} would wait for {each}.") for each in bakes)
+        return found
+
+    def _is_ahead(self, subject: Subject, first: str) -> bool:
+        """Tell whether the run takes that step before this one. An edge outranks promotion's order."""
+        run = subject.run
+        return (
             first in run.steps
             and run.steps[first].is_active
-            and step.id not in reach([first], run.graph.producers)
+            and subject.step.id not in reach([first], run.graph.producers)
         )
-        if is_ahead and subject.moment == "plan":
-            return None
+
+    def _is_to_come(self, subject: Subject, first: str) -> bool:
+        """Tell whether the run has still to apply that step, so that its history says nothing yet."""
+        return self._is_ahead(subject, first) and (
+            subject.moment == "plan" or subject.run.steps[first].state == "waiting"
+        )
+
+    def _untried(self, subject: Subject, first: str) -> Iterator[Objection]:
+        step, run, stacks = subject.step, subject.run, self.pipeline.stacks
         files = self.context.deployed.files
         # Its history has no success until its deletes are done, and those may come after this step's apply.
-        if is_ahead and run.steps[first].state == "awaiting":
+        if self._is_ahead(subject, first) and run.steps[first].state == "awaiting":
             tried = run.steps[first].planned.basis.files
             if tried and tried.program == files.digests(stacks[first]).program:
-                return []
+                return
         earlier = stacks.get(first) or self._without_file(stacks[step.id].project, first)
         if earlier is None:
-            reason = f"There is no {first} to go first, so nothing has tried this program before {step.id}."
-            return [warning(reason)]
+            yield warning(
+                f"There is no {first} to go first, so nothing has tried this program before {step.id}."
+            )
+            return
         applied = attempt(lambda: files.has_applied_program(earlier))
         if isinstance(applied, PipelineError):
             reason = f"Whether {first} has applied this program can't be told: {applied}"
-            return [cannot_check(reason, step.protected)]
-        reason = (
-            f"{first} has never successfully applied this program. A preview doesn't prove that an apply "
-            f"works, and {step.id} would be the first to try. Run: {command('deploy', [first])}"
-        )
-        return [] if applied else [Objection(reason)]
+            yield cannot_check(reason, step.protected)
+            yield from self._unproven(subject, first)
+        elif not applied:
+            yield Objection(
+                f"{first} has never successfully applied this program. A preview doesn't prove that an apply "
+                f"works, and {step.id} would be the first to try. Run: {command('deploy', [first])}"
+            )
+
+    def _unproven(self, subject: Subject, first: str) -> list[Objection]:
+        """Object to a check or bake that no wait makes good. A record that can't be read is no pass."""
+        stack = self.pipeline.stacks.get(first)
+        trial = attempt(lambda: unproven_trial(self.context.deployed, stack)) if stack else None
+        if isinstance(trial, PipelineError):
+            return [Objection(f"Whether {first} has passed its check and baked can't be told: {trial}")]
+        if trial is None or trial.only_needs_time:
+            return []
+        lack = trial.standing.lack if trial.is_running else "left it before it had passed its check and baked"
+        return [
+            Objection(
+                f"{first} has applied this program, but {lack}, so nothing shows that it works for "
+                f"{subject.step.id}. Run: {command('deploy', [first])}"
+            )
+        ]
 
     def _without_file(self, project: Project, first: str) -> Stack | None:
         """Find the stack that goes first in the backend, for when no file or config names it."""

@@ -26,6 +26,7 @@ from pulumi_pipeline.model.redaction import redact
 from pulumi_pipeline.model.report import GateResult, Verdict
 from pulumi_pipeline.moves.gate import Moves
 from pulumi_pipeline.revert.gate import Reverts
+from pulumi_pipeline.rollout.gate import Verified
 from pulumi_pipeline.sandboxes.gate import Sandbox
 from pulumi_pipeline.steps.context import RunContext
 from pulumi_pipeline.steps.runner import Result, Snapshot, StepRun
@@ -50,6 +51,7 @@ GATES: tuple[type[Gate], ...] = (
     LostCreates,
     OutputInUse,
     Settled,
+    Verified,
 )
 # These guard a stack that others rely on, which a sandbox's copy is not.
 _NOT_FOR_COPIES = (Checkout, Held, Rollback, Promotion, NewStack, Moves)

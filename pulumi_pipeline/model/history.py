@@ -15,6 +15,7 @@ _STAMP = re.compile(
 _DEPLOYER = re.compile(r"\[pulumi-pipeline/1 by:([^\[\]]+)\] \[pulumi-pipeline/1 program:[^\[]*$")
 # Pulumi records the first phase of a cutover as failed, since it is kept from deleting.
 _CUTOVER = re.compile(r"\[pulumi-pipeline/1 cutover, to delete: ([^\[\]]+)\]")
+_PASS = re.compile(r"\[pulumi-pipeline-pass/1 (\{[^\[\]]*\})\]")
 _RUN = re.compile(r"\[pulumi-pipeline-run/1 (\{[^\[\]]*\})\]")
 
 # Pulumi has recorded the update as a success by the time that `settled` refuses it, and its history can't
@@ -26,6 +27,8 @@ CUT_SHORT_MARK = "[pulumi-pipeline/1 cut-short]"
 WAIVED_MARK = "[pulumi-pipeline/1 waived]"
 # Likewise where a failed create may have made its object. One such mark starts with this for each resource.
 LOST_CREATE_MARK = "[pulumi-pipeline/1 lost-create:"
+# Likewise where all that follows an update has passed. Every version of that record starts with this.
+PASS_MARK = "[pulumi-pipeline-pass/"
 # In a destroy of the whole stack that names every resource with `--target`, so that it deletes no other.
 WHOLE_MARK = "[pulumi-pipeline/1 whole]"
 
@@ -59,6 +62,12 @@ class RunMark(Struct, frozen=True, omit_defaults=True):
     approvers: str = ""
     # The stacks that this update's deletes waited for, one on each line.
     awaited: str = ""
+    # What must follow this update and then be recorded as a `Pass`: `verify`, `bake` or `on_outputs`.
+    follows: str = ""
+    # For a stack with a check or a bake: "new", or "same" if its plan only finished the version before.
+    version: str = ""
+    # For such a stack: the producers that it has stopped reading since it was last proven, one on each line.
+    left: str = ""
 
     def stamp(self) -> str:
         """Return the text for an update's message.
@@ -67,6 +76,21 @@ class RunMark(Struct, frozen=True, omit_defaults=True):
         """
         text = msgspec.json.encode(self).decode().replace("[", "\\u005b").replace("]", "\\u005d")
         return f"[pulumi-pipeline-run/1 {text}]"
+
+
+class Pass(Struct, frozen=True, omit_defaults=True):
+    """Says that all that follows an update has passed. A later message stores it, so only add fields."""
+
+    # When the update ended, and when the check began.
+    update: datetime
+    at: datetime
+    # The stack's `verify` command passed, or was waived.
+    verified: bool = False
+    # Digests of the changes that a preview still showed after the update, with spaces between them.
+    perpetual: str = ""
+
+    def stamp(self) -> str:
+        return f"{PASS_MARK}1 {msgspec.json.encode(self).decode()}]"
 
 
 class Update(Struct, frozen=True, kw_only=True):
@@ -98,6 +122,14 @@ class Update(Struct, frozen=True, kw_only=True):
     counts: dict[str, int] = {}
     # It is a refresh of nothing, which only records something about the update before it.
     is_annotation: bool = False
+    # The newest pass that is on record for it, and how many there are.
+    passed: Pass | None = None
+    times_passed: int = 0
+
+    @property
+    def unchecked(self) -> bool:
+        """Whether a check or a hook had to follow it, and no pass is on record."""
+        return self.kind == "update" and bool(self.run and self.run.follows) and self.passed is None
 
     @property
     def succeeded(self) -> bool:
@@ -125,6 +157,17 @@ def read_run(message: str) -> RunMark | None:
             return msgspec.json.decode(text, type=RunMark)
         except (msgspec.MsgspecError, UnicodeError):
             break
+    return None
+
+
+def read_pass(message: str) -> Pass | None:
+    """Return the message's pass. One that can't be read, or is of a later version, is no pass."""
+    for text in _PASS.findall(message)[-1:]:
+        try:
+            found = msgspec.json.decode(text, type=Pass)
+        except (msgspec.MsgspecError, UnicodeError):
+            break
+        return found if found.at.tzinfo and found.update.tzinfo else None
     return None
 
 

@@ -208,6 +208,8 @@ class Report(Struct, frozen=True, kw_only=True):
     run: str | None = None
     why: str | None = None
     revert: RevertReport | None = None
+    # With `--revert-on-failure`: the revert that followed this run.
+    reverted: "Report | None" = None
 
     @property
     def deploys(self) -> bool:

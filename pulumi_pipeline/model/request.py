@@ -39,6 +39,10 @@ class Revert(Struct, frozen=True):
     refusals: dict[str, str]
     # By step, the `type::name` of each resource that has moved into or out of it since.
     moved: dict[str, frozenset[str]]
+    # The steps whose old commit has another `verify` than today's config, and so may lack what that runs.
+    with_new_check: frozenset[str] = frozenset()
+    # For `--revert-on-failure`: the URNs of what the failed run created or replaced, by step.
+    made: dict[str, frozenset[str]] = {}
 
 
 class Request(Struct, frozen=True, kw_only=True):
@@ -49,6 +53,9 @@ class Request(Struct, frozen=True, kw_only=True):
     expect_no_changes: bool = False
     yes: bool = False
     keep_going: bool = False
+    # Sit out bake times, instead of leaving what waits for them to a later run.
+    wait: bool = False
+    revert_on_failure: bool = False
     refresh: bool = False
     dry: bool = False
     allow: frozenset[str] = frozenset()

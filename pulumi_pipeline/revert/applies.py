@@ -15,7 +15,7 @@ _MOST_COMMITS_SEARCHED = 200
 
 
 def is_good(update: Update) -> bool:
-    return update.kind == "update" and update.succeeded and not update.targeted
+    return update.kind == "update" and update.succeeded and not (update.targeted or update.unchecked)
 
 
 def is_revert(update: Update) -> bool:

@@ -39,7 +39,13 @@ from pulumi_pipeline.workspace.pipeline import Pipeline
 
 
 def revert(
-    pipeline: Pipeline, request: Request, listener: Listener, *, to: str | None = None, run: str | None = None
+    pipeline: Pipeline,
+    request: Request,
+    listener: Listener,
+    *,
+    to: str | None = None,
+    run: str | None = None,
+    made: dict[str, frozenset[str]] | None = None,
 ) -> Report:
     """Deploy the selected stacks as they were: at their previous good applies, at `to`, or before `run`.
 
@@ -56,7 +62,9 @@ def revert(
         with Interrupt().listening() as interrupt:
             targets = choose(deployed, request.selection, to, run)
             stacks = list(_old_stacks(pipeline, targets, checkouts))
-            request = replace(request, action="deploy", revert=_described(deployed, targets))
+            request = replace(
+                request, action="deploy", revert=replace(_described(deployed, targets), made=made or {})
+            )
             interrupt.check()
         holder = Holder(deployed)
 
@@ -79,13 +87,19 @@ def revert_run(pipeline: Pipeline, request: Request, report: Report, listener: L
     """Revert what a deploy applied, given its request and its report. Return None if it applied no stack.
 
     The revert takes that request's waivers and limits, and asks at a terminal unless that had `yes`.
+    It needs no waiver to delete what the deploy made.
     """
     applied = [step.id for step in report.steps if step.applied and step.id not in pipeline.python]
     if not applied or request.in_sandbox:
         return None
     selection = Selection(steps=tuple(map(literal_pattern, applied)))
     like = replace(request, action="revert", selection=selection, approved=None, targets=(), refresh=False)
-    return revert(pipeline, like, listener, run=report.run)
+    made = {
+        step.id: frozenset(change.urn for change in step.resources if change.op in ("create", "replace"))
+        for step in report.steps
+        if step.applied
+    }
+    return revert(pipeline, like, listener, run=report.run, made=made)
 
 
 def _old_stacks(pipeline: Pipeline, targets: Targets, checkouts: Checkouts) -> Iterator[Stack]:
@@ -116,7 +130,19 @@ def _described(deployed: Deployed, targets: Targets) -> Revert:
         moved[step] = frozenset(since - _moved(pipeline, then, step))
         removed |= {entry for config in later for entry in config.removed} - set(then.removed)
     report = RevertReport(tuple(steps), tuple(targets.python_steps), tuple(sorted(removed)))
-    return Revert(report, targets.refusals, moved)
+    return Revert(
+        report,
+        targets.refusals,
+        moved,
+        frozenset(
+            step for step, each in targets.by_step.items() if _has_new_check(deployed, step, each.commit)
+        ),
+    )
+
+
+def _has_new_check(deployed: Deployed, step: str, commit: str) -> bool:
+    verify = deployed.pipeline.config.settings_for(step).verify
+    return bool(verify) and _config_at(deployed, commit).settings_for(step).verify != verify
 
 
 def _moved(pipeline: Pipeline, config: Config, step: str) -> set[str]:

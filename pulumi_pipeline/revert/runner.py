@@ -1,5 +1,7 @@
 """Runs a revert for one stack: a deploy that also installs the old dependencies, and takes a hold."""
 
+from pathlib import Path
+
 from pulumi_pipeline.cutover.runner import RestoringRunner
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.revert.holds import Holder
@@ -18,6 +20,14 @@ class RevertRunner(RestoringRunner):
         self._installer = installer
         self._holder = holder
         self._is_installed = False
+
+    @property
+    def _check_folder(self) -> Path:
+        """The old files check the old version. A command that is newer runs in today's folder."""
+        revert, projects = self._context.request.revert, self._context.pipeline.estate.projects
+        if revert and self._stack.id in revert.with_new_check and self._stack.scope in projects:
+            return projects[self._stack.scope].directory
+        return super()._check_folder
 
     def plan(self, step: StepRun, run: Snapshot) -> Result:
         self._install()

@@ -55,6 +55,8 @@ class RunContext:
         self.created: set[str] = set()
         # By step, the consumers that its deletes wait for in its present `up`.
         self.awaited: dict[str, tuple[str, ...]] = {}
+        # By step, the `follows`, `version` and `left` of its present `up`. See `RunMark`.
+        self.promises: dict[str, tuple[str, str, str]] = {}
         self.cleared: Cleared = {}
         self.one_hook_at_a_time = threading.Lock()
         self._one_reader = threading.Lock()
@@ -101,7 +103,8 @@ class RunContext:
         by = self.deployer.encode(errors="replace").decode()[:100]
         pull_requests, approvers = " ".join(self.request.pull_requests), " ".join(self.request.approvers)
         awaited = "\n".join(self.awaited.get(step, ()))
-        return RunMark(self.run_id, self.request.verb, by, waived, pull_requests, approvers, awaited).stamp()
+        facts = (pull_requests, approvers, awaited, *self.promises.get(step, ("", "", "")))
+        return RunMark(self.run_id, self.request.verb, by, waived, *facts).stamp()
 
     def readers(self) -> Readers:
         """Return who reads whom in the deployed estate. It is worked out again once a stack has changed.

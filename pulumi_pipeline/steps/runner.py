@@ -18,6 +18,7 @@ from pulumi_pipeline.model.values import Values, has_sealed, same
 from pulumi_pipeline.moves.transfers import Transfer
 from pulumi_pipeline.pulumi_cli.operations.operate import StepEnvironment
 from pulumi_pipeline.pulumi_cli.operations.recording import Recording, Stop
+from pulumi_pipeline.rollout.standing import Unproven
 from pulumi_pipeline.steps.states import HAS_NO_MORE_TO_DO, STATES, UNPLANNED, State
 from pulumi_pipeline.workspace.graph.order import Graph
 
@@ -119,6 +120,8 @@ class Applied(Struct, frozen=True):
     times_held: int = 0
     # It was the second phase of a cutover, and left nothing new to check.
     only_deleted: bool = False
+    # There was no `up`, since the stack already ran this version and only waited for a check or a bake.
+    is_only_checked: bool = False
     # What each of its `up`s that would have gone beyond the plan was about to do.
     stops: tuple[Stop, ...] = ()
     retries: int = 0
@@ -151,6 +154,7 @@ class Applied(Struct, frozen=True):
             unplanned=(*self.unplanned, *later.unplanned),
             holds_deletes=later.holds_deletes if ended_well else self.holds_deletes,
             times_held=self.times_held + later.times_held,
+            is_only_checked=self.is_only_checked and later.is_only_checked,
             stops=() if ended_well else (*self.stops, *later.stops),
             retries=self.retries + later.retries,
         )
@@ -177,6 +181,9 @@ class Ruling(Struct, frozen=True):
     refusals: tuple[str, ...] = ()
     warnings: tuple[str, ...] = ()
     deletes: RuledDeletes | None = None
+    # The checks and bakes that its deletes wait for, and those that a waiver has lifted.
+    unproven: tuple[Unproven, ...] = ()
+    waived: tuple[Unproven, ...] = ()
 
 
 class Result(Struct, frozen=True):
@@ -243,7 +250,9 @@ class StepRun(Struct, frozen=True):
             planned=result.planned or self.planned,
             applied=applied,
             shown=self.shown or (self.planned if self.state == "stale" else None),
-            replans=0 if result.applied else self.replans + (self.state == "stale"),
+            replans=0
+            if result.applied or result.state == "awaiting"
+            else self.replans + (self.state == "stale"),
             ruling=ruling,
             deletes_after=ruling.waits_for or (self.deletes_after if applied else ()),
             # What refused a step that won't run anyway must not refuse the others.
@@ -316,7 +325,7 @@ class StepRun(Struct, frozen=True):
             resources=plan.resources,
             outputs=plan.output_changes,
             gates=tuple(self.gates.values()),
-            applied=self.applied is not None,
+            applied=self.applied is not None and not self.applied.is_only_checked,
             previewed=self.plan is not None,
             protected=self.protected,
             attempts=1 + (self.applied.retries if self.applied else len(place.retried)),
@@ -361,6 +370,9 @@ class Snapshot(Struct, frozen=True):
             for name in step.ruling.waits_for
             if name not in self.steps or self.steps[name].state not in HAS_NO_MORE_TO_DO
         ]
+
+    def holds_deletes(self, step: StepRun) -> bool:
+        return bool(self.still_to_cut_over(step) or step.ruling.unproven)
 
     def producers_surprised(self, step: StepRun) -> bool:
         """Whether a producer has done something that this step's plan didn't have before it."""

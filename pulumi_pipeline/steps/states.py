@@ -7,7 +7,7 @@ from pulumi_pipeline.model.report import Status
 State = Literal[
     "new", "optional", "queued", "planned", "deferred", "ready", "stale", "applied", "verified", "awaiting",
     "done", "failed", "refused", "held", "blocked", "unneeded", "unsupported", "skipped", "declined",
-    "cancelled",
+    "cancelled", "waiting",
 ]  # fmt: skip
 
 
@@ -29,9 +29,9 @@ STATES: dict[State, Row] = {
     "optional": Row("ok", False, ("queued", "unneeded", *_ENDS)),
     # Being planned, which may take several previews and waits for producers.
     "queued": Row("ok", True, ("planned", "deferred", "unsupported", *_ENDS)),
-    "planned": Row("ok", True, ("ready", "awaiting", *_ENDS)),
+    "planned": Row("ok", True, ("ready", "awaiting", "waiting", *_ENDS)),
     # It can only be planned once a producer has been applied.
-    "deferred": Row("deferred", True, ("stale", *_ENDS)),
+    "deferred": Row("deferred", True, ("stale", "waiting", *_ENDS)),
     # Its producers have ended, and the gates have let it through once more.
     "ready": Row("ok", True, ("applied", "stale", *_ENDS)),
     # What its plan rested on has changed, or its apply stopped short. It is planned and gated again.
@@ -39,8 +39,11 @@ STATES: dict[State, Row] = {
     "applied": Row("ok", True, ("verified", "failed", "cancelled")),
     "verified": Row("ok", True, ("done", "awaiting", "refused", "failed", "cancelled")),
     # The first phase of a cutover is done. Its deletes wait for its consumers.
-    "awaiting": Row("deferred", True, ("stale", *_ENDS)),
-    "done": Row("ok", True),
+    "awaiting": Row("deferred", True, ("stale", "applied", *_ENDS)),
+    # It isn't applied until an earlier wave has baked. With `--wait`, its turn then comes again.
+    "waiting": Row("deferred", True, ("planned", "deferred", *_ENDS)),
+    # With `--wait`, it is checked again once it has baked, as is one that is awaiting.
+    "done": Row("ok", True, ("applied",)),
     "failed": Row("failed", True, ("blocked",)),
     "refused": Row("refused", True, ("blocked",)),
     "cancelled": Row("cancelled", True, ("blocked",)),
@@ -50,7 +53,7 @@ STATES: dict[State, Row] = {
     # It waits for a step that is held, or that has failed under `--keep-going`.
     "blocked": Row("skipped", False),
     # No producer gives it cause to run. One still may, by doing more than its plan showed.
-    "unneeded": Row("skipped", False, ("stale", *_ENDS)),
+    "unneeded": Row("skipped", False, ("stale", "waiting", *_ENDS)),
     # It has no such action.
     "unsupported": Row("skipped", False, ("blocked",)),
     "skipped": Row("skipped", False, ("blocked",)),

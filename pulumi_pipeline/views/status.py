@@ -18,6 +18,8 @@ from pulumi_pipeline.pulumi_cli.cli import check_login, find_pulumi
 from pulumi_pipeline.pulumi_cli.state.export import Summary
 from pulumi_pipeline.repository.holds import Hold
 from pulumi_pipeline.revert.holds import holds_in_force
+from pulumi_pipeline.rollout.standing import standing
+from pulumi_pipeline.rollout.waves import what_it_waits_for
 from pulumi_pipeline.sandboxes.search import Sandbox, find_sandboxes
 from pulumi_pipeline.system.parallel import parallel_map
 from pulumi_pipeline.workspace.discovery.estate import Estate
@@ -51,6 +53,11 @@ class StepStatus(Struct, frozen=True, kw_only=True):
     to_delete: str | None = None
     # Each reason for `deploy --pending` to take it.
     pending: tuple[str, ...] = ()
+    # What its version lacks of its check and its bake, and when that bake ends.
+    unproven: str | None = None
+    bakes_until: datetime | None = None
+    # The checks and bakes of other stacks that its next deploy, or its deletes, wait for.
+    waits_for: tuple[str, ...] = ()
     hold: Hold | None = None
     error: str | None = None
 
@@ -139,7 +146,10 @@ def _read(deployed: Deployed, stack: Stack) -> StepStatus:
             targeted=last.targeted,
             to_delete=last.cutover if last.is_mid_cutover and not is_cut_short else row.to_delete,
         )
-    if row.result in ("never applied", "destroyed"):
+    if row.result == "destroyed":
+        return row
+    row = _with_roll_out(deployed, stack, row)
+    if row.result == "never applied":
         return row
     changed = attempt(lambda: deployed.files.files_changed(stack) if deployed.pipeline.git else None)
     behind = attempt(lambda: deployed.edges.behind(stack))
@@ -160,6 +170,14 @@ def _read(deployed: Deployed, stack: Stack) -> StepStatus:
     )
 
 
+def _with_roll_out(deployed: Deployed, stack: Stack, row: StepStatus) -> StepStatus:
+    own = standing(deployed.pipeline.config, deployed.inventory, stack)
+    waits = attempt(lambda: what_it_waits_for(deployed, stack) if deployed.pipeline.git else [])
+    if isinstance(waits, PipelineError):
+        waits = [redact(f"a stack that can't be read: {waits.message}")]
+    return replace(row, unproven=own.lack or None, bakes_until=own.bakes_until, waits_for=tuple(waits))
+
+
 def _result(last: Update | None, summary: Summary, is_cut_short: bool) -> Result:
     if last and last.result == "in-progress":
         return "running"
@@ -170,6 +188,6 @@ def _result(last: Update | None, summary: Summary, is_cut_short: bool) -> Result
         return "not recorded" if summary.resources else "never applied"
     if last.result != "succeeded":
         return "unfinished" if last.is_mid_cutover else "failed"
-    if last.unsettled or last.cut_short:
+    if last.unsettled or last.cut_short or last.unchecked:
         return "unfinished"
     return "destroyed" if last.kind == "destroy" and not last.targeted else "deployed"

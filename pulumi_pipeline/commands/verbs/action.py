@@ -18,6 +18,7 @@ from pulumi_pipeline.model.errors import ExitCode, PipelineError
 from pulumi_pipeline.model.listener import Listener
 from pulumi_pipeline.model.report import Report
 from pulumi_pipeline.model.request import Request
+from pulumi_pipeline.render.lines import paragraph
 from pulumi_pipeline.render.markdown.comment import markdown
 from pulumi_pipeline.render.terminal.ci_logs import (
     GitHubProgress,
@@ -31,6 +32,7 @@ from pulumi_pipeline.render.terminal.ci_logs import (
 from pulumi_pipeline.render.terminal.progress import Progress
 from pulumi_pipeline.render.terminal.report import ReportView
 from pulumi_pipeline.render.terminal.screen import Screen
+from pulumi_pipeline.rollout import on_failure
 from pulumi_pipeline.workspace.pipeline import Pipeline
 
 # What GitHub takes from one step of a job.
@@ -66,7 +68,9 @@ def perform(
             with closing(progress_for(screen, view)) as progress:
                 report = amend(run(pipeline, request, progress))
             screen.show(view.ending(report))
-            if has_stopped_halfway(report):
+            if on_failure.is_called_for(request, report):
+                report = _revert(pipeline, request, report, screen, call)
+            elif has_stopped_halfway(report):
                 for line in resume_advice(call, pipeline.python, report):
                     screen.say(line)
             annotate(screen, report)
@@ -78,6 +82,18 @@ def perform(
         if pipeline and report and pipeline.extensions.on_finish:
             with stdout_set_aside() if options.json else nullcontext():
                 call_on_finish(pipeline.extensions.on_finish, report, pipeline.estate.root)
+
+
+def _revert(pipeline: Pipeline, request: Request, report: Report, screen: Screen, call: Call) -> Report:
+    """Show the revert as a run of its own, and end with what broke and what was put back."""
+    view = ReportView(screen.width, detail=call.options.detail, show_providers=call.options.show_providers)
+    screen.show(["", [("Reverting what this run applied", "bold cyan")]])
+    with closing(progress_for(screen, view)) as progress:
+        report = on_failure.taken_back(pipeline, request, report, progress)
+    if report.reverted:
+        screen.show(view.ending(report.reverted))
+    screen.show(["", *paragraph(report.notes[-1], screen.width, style="bold red")])
+    return report
 
 
 def publish(call: Call, report: Report) -> ExitCode:

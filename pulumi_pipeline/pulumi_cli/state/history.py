@@ -13,12 +13,16 @@ from pulumi_pipeline.model.errors import StepFailed
 from pulumi_pipeline.model.history import (
     CUT_SHORT_MARK,
     LOST_CREATE_MARK,
+    PASS_MARK,
     UNSETTLED_MARK,
     WAIVED_MARK,
     WHOLE_MARK,
+    Pass,
+    RunMark,
     Update,
     read_cutover,
     read_deployer,
+    read_pass,
     read_run,
     read_stamp,
 )
@@ -58,16 +62,21 @@ class History:
     def __iter__(self) -> Iterator[Update]:
         """Yield every entry, with what later annotations say of an update copied onto that update."""
         unsettled = cut_short = False
-        run = None
+        runs: dict[str, RunMark] = {}
+        passes: list[Pass] = []
         for update in self._as_recorded():
             if update.kind == "update":
-                is_same_run = run and update.run and run.id == update.run.id
-                yield replace(
-                    update, unsettled=unsettled, cut_short=cut_short, run=run if is_same_run else update.run
-                )
+                run = update.run and runs.get(update.run.id, update.run)
+                own = [each for each in passes if each.update == update.time]
+                marked = replace(update, unsettled=unsettled, cut_short=cut_short, run=run)
+                yield replace(marked, passed=own[0] if own else None, times_passed=len(own))
             else:
                 yield update
-            run = (run or update.run) if update.is_annotation else None
+            if update.kind != "refresh":
+                runs, passes = {}, []
+            elif update.is_annotation:
+                runs = {update.run.id: update.run, **runs} if update.run else runs
+                passes += [update.passed] if update.passed else []
             unsettled = update.kind == "refresh" and (unsettled or update.unsettled)
             cut_short = update.kind == "refresh" and (cut_short or update.cut_short)
 
@@ -137,7 +146,7 @@ def _update(entry: _Entry) -> Update:
     facts = entry.environment or {}
     digests, commit, targeted = read_stamp(entry.message)
     counts = {op: number for op, number in (entry.resource_changes or {}).items() if number and op != "same"}
-    annotations = (UNSETTLED_MARK, CUT_SHORT_MARK, WAIVED_MARK, LOST_CREATE_MARK)
+    annotations = (UNSETTLED_MARK, CUT_SHORT_MARK, WAIVED_MARK, LOST_CREATE_MARK, PASS_MARK)
     has_targets = any(f"pulumi.flag.{flag}" in facts for flag in ("target", "exclude"))
     return Update(
         kind=entry.kind,
@@ -152,6 +161,7 @@ def _update(entry: _Entry) -> Update:
         has_changes=bool(counts),
         counts=counts,
         run=read_run(entry.message),
+        passed=read_pass(entry.message) if (entry.kind, entry.result) == ("refresh", "succeeded") else None,
         is_annotation=entry.kind == "refresh" and any(mark in entry.message for mark in annotations),
         dirty=not commit and facts.get("git.dirty") == "true",
         targeted=targeted or (has_targets and not (entry.kind == "destroy" and WHOLE_MARK in entry.message)),

@@ -67,10 +67,12 @@ def _origin(step: StepStatus) -> str:
 
 
 def _remarks(step: StepStatus) -> Iterator[tuple[str, str]]:
+    if step.unproven and step.result not in ("failed", "running"):
+        yield f"pending: it {step.unproven}", "yellow" if step.bakes_until else "bold red"
     if step.to_delete:
-        advice = "Run `deploy --pending` to finish it"
+        advice = "Run `deploy --pending` to finish it" + (" then" if step.bakes_until else "")
         yield f"pending: a cutover has still to delete {step.to_delete}. {advice}", "yellow"
-    elif step.result == "unfinished":
+    elif step.result == "unfinished" and step.pending[:1] != (f"it {step.unproven}",):
         reason = step.pending[0] if step.pending else "an update is running, or was cut short"
         yield f"pending: {reason}", "bold red"
     if step.result == "failed" and step.kind == "destroy":
@@ -91,6 +93,8 @@ def _remarks(step: StepStatus) -> Iterator[tuple[str, str]]:
         yield f"pending: it is behind {some(step.behind)}, whose outputs have changed", "yellow"
     if step.refreshed:
         yield f"pending: a refresh found changes {_ago(step.refreshed)}, and no deploy has followed", "yellow"
+    for wait in step.waits_for:
+        yield f"waits for {wait}", "cyan"
     if step.hold:
         yield str(step.hold), "magenta"
 

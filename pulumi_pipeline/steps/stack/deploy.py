@@ -121,7 +121,7 @@ class DeployRunner(DiffRunner):
     def apply(self, step: StepRun, run: Snapshot) -> Result:
         pulumi, plan, recording, earlier = self._pulumi, step.plan, step.planned.recording, step.applied
         assert plan is not None
-        holds_deletes, deletes = bool(run.still_to_cut_over(step)), step.ruling.deletes
+        holds_deletes, deletes = run.holds_deletes(step), step.ruling.deletes
         may_delete = interruptible(partial(deletes.may_delete, run)) if deletes else None
         terms = ApplyConstraints(plan, recording, "deletes", holds_deletes, may_delete) if recording else None
         if terms and self._context.request.approved:
@@ -130,7 +130,8 @@ class DeployRunner(DiffRunner):
             terms = replace(terms, strictness="none")
         is_second_phase = earlier is not None and earlier.holds_deletes
         self._context.awaited[step.id] = step.ruling.waits_for
-        message = self._message(step.planned.basis.files, plan.waiting_deletes if step.deletes_after else ())
+        waiting = plan.waiting_deletes if step.deletes_after or step.ruling.unproven else ()
+        message = self._message(step.planned.basis.files, waiting)
         if pulumi.absent:
             self._create()
         with self._context.phase(step.id, "deleting" if is_second_phase else "applying"):

@@ -7,7 +7,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from pulumi_pipeline.model.errors import PipelineError, StepFailed, attempt
-from pulumi_pipeline.model.history import CUT_SHORT_MARK, UNSETTLED_MARK, WAIVED_MARK
+from pulumi_pipeline.model.history import CUT_SHORT_MARK, UNSETTLED_MARK, WAIVED_MARK, Pass
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.plan import Plan
 from pulumi_pipeline.model.report import STACK_TYPE, Drift, ResourceChange
@@ -248,6 +248,11 @@ class StackOperations(Previewer):
             message = f"A gate was waived after the update before this. {WAIVED_MARK}"
             self._mark(message, "its waiver isn't on record", self.place)
 
+    def mark_passed(self, passed: Pass) -> bool:
+        """Record in the history that all that follows the last update has passed, and say if that worked."""
+        message = f"The update before this has passed its checks. {passed.stamp()}"
+        return self._mark(message, "the stack stays pending", self.place)
+
     def mark_cut_short(self) -> None:
         """Record in the history that the step ran out of time, or was interrupted, after its update."""
         message = f"The run of the update before this was cut short. {CUT_SHORT_MARK}"
@@ -260,13 +265,14 @@ class StackOperations(Previewer):
             with interrupt.postponed(_MARK_SECONDS):
                 self._mark(message, if_missing, replace(self.place, clock=Clock(_MARK_SECONDS)))
 
-    def _mark(self, message: str, if_missing: str, place: StepEnvironment) -> None:
+    def _mark(self, message: str, if_missing: str, place: StepEnvironment) -> bool:
         """Add a message to the history, by a refresh of the stack's own record, which changes no resource."""
         flags = [f"--target=urn:pulumi:*::*::{STACK_TYPE}::*", f"--message={message} {self._run_mark()}"]
         outcome = attempt(lambda: operate(self.stack, "refresh", flags, place))
         self._inventory.forget(self.stack)
         if error := outcome if isinstance(outcome, PipelineError) else outcome.error:
             place.say(f"warning: {if_missing}, since its history couldn't be marked: {error.message}")
+        return not error
 
     def _what_is_left(self) -> tuple[str | None, Deployment | None]:
         """Describe the lock and the pending operations that a failure has left, and return the state too.

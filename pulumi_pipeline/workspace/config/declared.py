@@ -11,6 +11,8 @@ from pulumi_pipeline.model.ids import is_literal, literal_pattern, matches, matc
 from pulumi_pipeline.workspace.config.keys import CONFIG_FILE, Config
 from pulumi_pipeline.workspace.graph.order import find_cycle
 
+_MOST_WAVES = 100
+
 
 class StepIndex:
     """Finds the steps that match a pattern, without trying every step where the pattern allows."""
@@ -73,27 +75,38 @@ def is_ignored(config: Config, consumer: str, producer: str) -> bool:
     )
 
 
-def goes_first(config: Config, step: str) -> str | None:
-    """Return the step that `promotion` wants to have applied this one's program first. It may not exist."""
-    first = _promoted_from(config, stack_of(step))
-    return first and f"{scope_of(step)}/{first}"
+def goes_first(config: Config, step: str) -> list[str]:
+    """Return the steps that must apply this one's program first, under `promotion`. They may not exist."""
+    return [f"{scope_of(step)}/{first}" for first in _promoted_from(config, stack_of(step))]
 
 
-def _promoted_from(config: Config, name: str) -> str | None:
-    """Return the stack name that goes before this one under `promotion`. Later entries win."""
-    for later, first in reversed(config.promotion.items()):
+def all_before(config: Config, step: str) -> set[str]:
+    """Return the steps of all earlier waves: those that go first, those that go before them, and so on."""
+    found, level = set[str](), {step}
+    # A pattern can make a longer name from each name, so the chain needn't end by itself.
+    for _ in range(_MOST_WAVES):
+        level = {first for each in level for first in goes_first(config, each)} - found - {step}
+        found |= level
+        if not level or len(found) > _MOST_WAVES:
+            break
+    return found
+
+
+def _promoted_from(config: Config, name: str) -> list[str]:
+    """Return the stack names that go before this one under `promotion`. Later entries win."""
+    for later, firsts in reversed(config.promotion.items()):
         found = re.fullmatch("(.*)".join(map(re.escape, later.split("*"))), name)
         if found or fnmatchcase(name, later):
             for part in found.groups() if found else ():
-                first = first.replace("*", part, 1)
-            return first if first != name else None
-    return None
+                firsts = tuple(first.replace("*", part, 1) for first in firsts)
+            return [first for first in dict.fromkeys(firsts) if first != name]
+    return []
 
 
 def check_promotion_ends(config: Config, steps: Iterable[str]) -> None:
     """Raise if `promotion` is circular, since each stack would then wait for another for ever."""
     names = set(map(stack_of, steps)) if config.promotion else set()
-    loop = find_cycle({name: names & {_promoted_from(config, name)} for name in names})
+    loop = find_cycle({name: names & {*_promoted_from(config, name)} for name in names})
     if loop:
         raise PipelineError(
             f"{CONFIG_FILE}: promotion goes in a circle: {' -> '.join(loop)}.",

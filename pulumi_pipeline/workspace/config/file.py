@@ -1,6 +1,7 @@
 """Reads `.pulumi-pipeline.yaml` into a `Config`, with errors that give the line."""
 
 import re
+import shlex
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from pulumi_pipeline.workspace.config.documents import Document, KeyPath, read_d
 from pulumi_pipeline.workspace.config.keys import CONFIG_FILE, RESOURCE_NAME, Config
 from pulumi_pipeline.workspace.config.path_globs import PathGlobs
 
+_SHELL_OPERATORS = ("&&", "||", "|", ";", "&", "<", ">", ">>")
 _SWITCH = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
@@ -34,12 +36,28 @@ def _check_resource(text: str) -> None:
         raise PipelineError(f"{text!r} names no resource.", "Give its type::name, or its whole URN.")
 
 
+def _check_command(text: str) -> None:
+    try:
+        words = shlex.split(text)
+    except ValueError as error:
+        raise PipelineError(f"{text!r} is no command: {str(error).lower()}.", "Mend its quotes.") from None
+    # With no shell, `check && other` would pass whenever `check` ignores its arguments.
+    unquoted = re.sub(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\"""", "x", text)
+    if operator := next((word for word in unquoted.split() if word in _SHELL_OPERATORS), None):
+        raise PipelineError(
+            f"{text!r} has {operator}, and is run with no shell.", "Use a script, or write: sh -c '...'"
+        )
+    if not words[0]:
+        raise PipelineError(f"{text!r} names no program.", "Write it like: sh scripts/smoke.sh")
+
+
 _CHECKS: dict[str, Callable[[str], object]] = {
     "step pattern": check_pattern,
     "stack name": check_stack_name,
     "error expression": _check_error_expression,
     "resource": _check_resource,
     "duration": parse_duration,
+    "command": _check_command,
     "path glob": lambda glob: PathGlobs([glob]),
 }
 

@@ -18,6 +18,7 @@ ScopeGlob = Annotated[str, Meta(title="scope glob", min_length=1)]
 StackName = Annotated[str, Meta(title="stack name", pattern=f"^{STACK_NAME}$")]
 ErrorExpression = Annotated[str, Meta(title="error expression", min_length=1)]
 ResourceName = Annotated[str, Meta(title="resource", pattern=RESOURCE_NAME)]
+Command = Annotated[str, Meta(title="command", min_length=1)]
 Text = Annotated[str, Meta(min_length=1)]
 # Present but empty, a safety list would read as on and act as off.
 SafetyList = Annotated[tuple[StepPattern, ...], Meta(min_length=1)]
@@ -47,6 +48,9 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     policy_packs: Annotated[
         tuple[Text, ...], Meta(description="Folders of Pulumi policy packs, from the repository root.")
     ] = ()
+    verify: Annotated[Command, Meta(description="A command that must exit with 0 after each apply.")] = ""
+    verify_for: Annotated[Duration, Meta(description="How long verify is tried again: 30s unless set.")] = ""
+    bake: Annotated[Duration, Meta(description="How long a version runs before what follows it.")] = ""
 
 
 class Input(Struct, frozen=True, forbid_unknown_fields=True):
@@ -111,7 +115,8 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True):
         tuple[Text, ...], Meta(description="Resource types that a protected stack may delete or replace.")
     ] = ()
     promotion: Annotated[
-        dict[Text, Text], Meta(min_length=1, description="A stack, and the one of its scope that goes first.")
+        dict[Text, Annotated[tuple[Text, ...], Meta(min_length=1)]],
+        Meta(min_length=1, description="A stack, and those of its scope that go first."),
     ] = {}
     inputs: Annotated[tuple[Input, ...], Meta(min_length=1, description="External inputs to verify.")] = ()
     moved: Annotated[tuple[Moved, ...], Meta(description="Resources that move between stacks.")] = ()
@@ -137,5 +142,8 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True):
                         (*merged.retries.on, *entry.retries.on),
                     ),
                     policy_packs=(*merged.policy_packs, *entry.policy_packs),
+                    verify=entry.verify or merged.verify,
+                    verify_for=entry.verify_for or merged.verify_for,
+                    bake=entry.bake or merged.bake,
                 )
         return merged

@@ -26,6 +26,8 @@ MOVES = {
 
 
 class Machine:
+    moves = MOVES
+
     def __init__(self, world, seed, size):
         self.world, self.dice, self.size = world, random.Random(seed), size
         self.scopes = programs.scopes_of(size)
@@ -44,7 +46,7 @@ class Machine:
     def play(self, length):
         self.world.start(self.items, self.scopes)
         self.check("the first deploy")
-        for move in ["edit", *self.dice.choices(list(MOVES), list(MOVES.values()), k=length - 1)]:
+        for move in ["edit", *self.dice.choices(list(self.moves), list(self.moves.values()), k=length - 1)]:
             self.number += 1
             self.check(f"{move} {getattr(self, move)() or ''}")
         self.finish()

@@ -40,7 +40,8 @@ def outputs_in(records):
 
 
 class Backend:
-    def __init__(self, scopes):
+    def __init__(self, scopes, stack="dev"):
+        self.stack = stack
         self.states = {scope: {} for scope in scopes}
         self.histories = {scope: [] for scope in scopes}
         self.locked = set()
@@ -158,10 +159,10 @@ class Operation:
         self.outputs = {name: text for name, text in outputs.items() if text is not None}
 
     def reference_urn(self, producer):
-        return urn(self.scope, REFERENCE, f"organization/{producer}/dev")
+        return urn(self.scope, REFERENCE, f"organization/{producer}/{self.backend.stack}")
 
     def read(self, producer):
-        name = f"organization/{producer}/dev"
+        name = f"organization/{producer}/{self.backend.stack}"
         outputs = self.reads[name] = dict(outputs_in(self.backend.records(producer)))
         if patch := self.patches and self.patches(name):
             self.served[name], outputs = patch, patch.apply(outputs)

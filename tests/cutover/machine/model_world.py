@@ -167,13 +167,14 @@ class ModelWorld:
             selection=Selection(steps=values("--step"), **flags),
             targets=tuple(urn(values("--step")[0][0], ITEM, name) for name in values("--target")),
             keep_going="--keep-going" in words,
-            allow=frozenset(["checkout", "rollback"]),
+            wait="--wait" in words,
+            allow=frozenset(["checkout", "rollback", *values("--allow")]),
             parallel=1 + self.backend.ticks % 3,
             yes=True,
         )
         self.arrange(trouble, after)
         try:
-            report = run(self.pipeline, request, Listener())
+            report = self.report = run(self.pipeline, request, Listener())
         except Killed:
             return "killed"
         except PipelineError as error:

@@ -70,7 +70,7 @@ def test_any_config_and_project(contents, file):
         assert pipeline.owners("a/x.py") <= pipeline.stacks.keys()
         for step in pipeline.stacks:
             assert TaskNames(pipeline.stacks).of_step(step)
-            assert goes_first(pipeline.config, step) != step
+            assert step not in goes_first(pipeline.config, step)
             assert is_ignored(pipeline.config, step, step) in (True, False)
 
 

@@ -1,0 +1,101 @@
+"""Says which checks and bakes a stack's deletes wait for. `cutover/rule.py` asks it.
+
+The old resources are the way back. So they stand until the stack itself is proven on the new ones, and so is
+every stack downstream that they may have reached.
+"""
+
+from collections.abc import Collection, Iterable, Iterator, Sequence
+
+from pulumi_pipeline.cutover.loss import Loss
+from pulumi_pipeline.cutover.phases import why_waiting
+from pulumi_pipeline.model.errors import PipelineError, attempt
+from pulumi_pipeline.model.grouping import grouped
+from pulumi_pipeline.model.wording import some
+from pulumi_pipeline.rollout.standing import Unproven, demands_on, standing
+from pulumi_pipeline.rollout.versions import last_of_same_version
+from pulumi_pipeline.steps.context import RunContext
+from pulumi_pipeline.steps.runner import StepRun
+from pulumi_pipeline.system.parallel import parallel_map
+from pulumi_pipeline.workspace.graph.order import reach
+
+CHECK_GATE = "verified"
+BAKE_GATE = "promotion"
+
+
+def own(context: RunContext, step: StepRun) -> list[Unproven]:
+    """Return what the stack itself will lack once its plan is applied. Ask before the `up` begins."""
+    config, stack = context.pipeline.config, context.pipeline.stacks[step.id]
+    demands = demands_on(config, stack)
+    if not demands:
+        return []
+    if last_of_same_version(context, step) and standing(config, context.deployed.inventory, stack).is_checked:
+        return list(as_deployed(context, [step.id]))
+    bakes = demands.bake and not context.request.revert
+    # A waived check is still run, and the waiver is only used if it fails. So no gate lifts that wait.
+    check = [Unproven(step.id, "has not passed its check", "")] if demands.verify else []
+    return [*check, *([Unproven(step.id, "has not baked", BAKE_GATE)] if bakes else [])]
+
+
+def downstream(context: RunContext, loss: Loss, users: Iterable[str]) -> list[Unproven]:
+    """Return the unproven stacks among those that use the objects, have used them, or read one that has."""
+    producer, pipeline = loss.stack, context.pipeline
+    if not any(each.verify or each.bake for each in pipeline.config.settings.values()):
+        return []
+    inventory = context.deployed.inventory
+    starts = {*users, *loss.awaited} - {producer.id}
+    last = inventory.history(producer).last_change()
+    # The first phase of a cutover has recorded who it waited for. After any other stop, it may be any reader.
+    is_on_record = last is not None and last.is_mid_cutover and not inventory.has_unrecorded_write(producer)
+    if loss.exports.suspect or (loss.was_exported_before and not is_on_record):
+        starts.add(producer.id)
+    readers, former = context.readers().by_producer, _former_readers(context) if starts else {}
+    reached = reach(starts, lambda step: (*readers.get(step, ()), *former.get(step, ()))) - {producer.id}
+    # A personal stack never stands in the way of a real one.
+    counted = (
+        each for each in reached if pipeline.is_personal(producer.id) or not pipeline.is_personal(each)
+    )
+    return list(as_deployed(context, counted))
+
+
+def _former_readers(context: RunContext) -> dict[str, list[str]]:
+    """Return, by producer, the stacks whose last update says that they have lately stopped reading it."""
+    config, inventory = context.pipeline.config, context.deployed.inventory
+    stacks = [stack for stack in context.readers().readable if demands_on(config, stack)]
+    lasts = parallel_map(lambda stack: inventory.history(stack).last_change(), stacks)
+    pairs = []
+    for stack, last in zip(stacks, lasts, strict=True):
+        if isinstance(last, PipelineError):
+            pairs += [(producer, stack.id) for producer in context.pipeline.stacks]
+        elif last and last.run:
+            pairs += [(producer, stack.id) for producer in last.run.left.splitlines()]
+    return grouped(pairs)
+
+
+def as_deployed(context: RunContext, steps: Iterable[str]) -> Iterator[Unproven]:
+    """Yield what each of these steps lacks now. A record that can't be read is no pass."""
+    pipeline = context.pipeline
+    for stack in pipeline.stacks_among(sorted(steps)):
+        found = attempt(lambda: standing(pipeline.config, context.deployed.inventory, stack))  # noqa: B023
+        if isinstance(found, PipelineError):
+            yield Unproven(stack.id, f"can't be read: {found.message.rstrip('.')}", CHECK_GATE)
+        elif not found.is_checked:
+            yield Unproven(stack.id, found.lack, CHECK_GATE)
+            if demands_on(pipeline.config, stack).bake and not context.request.revert:
+                yield Unproven(stack.id, "has not baked", BAKE_GATE)
+        elif not (found.is_proven or context.request.revert):
+            yield Unproven(stack.id, found.lack, BAKE_GATE)
+
+
+def still_unproven(context: RunContext, step: StepRun) -> list[Unproven]:
+    """Return what an applied step's deletes are known to wait for, which takes no new plan to tell."""
+    steps = {step.id, *step.ruling.waits_for} if step.id in context.pipeline.stacks else ()
+    return [each for each in as_deployed(context, steps) if each.gate not in context.request.allow]
+
+
+def why_held(consumers: Collection[str], unproven: Sequence[Unproven]) -> str:
+    """Say what a step's deletes wait for, with the first thing that each unproven stack lacks."""
+    lacks = {each.step: f"{each.step}, which {each.lack}" for each in reversed(unproven)}
+    if not lacks:
+        return why_waiting(consumers)
+    others = some(name for name in consumers if name not in lacks)
+    return f"Its deletes wait for {'; and for '.join(filter(None, [others, *sorted(lacks.values())[:5]]))}."
