@@ -64,6 +64,7 @@ WHOLE_SANDBOX = Option("sandbox", "Destroy and remove all the stacks of this san
 EXPIRED = Option("expired", "The same, for each sandbox whose time is up.")
 
 NAME = Option("name", "Print this output's value alone, for a shell.", "one", "NAME")
+ID = Option("id", "Find the object with this id, ARN or address, and what uses it.", "one", "TEXT")
 SHOW_SECRETS = Option("show_secrets", "Print secrets in the clear.")
 GRAPH_OUTPUT = Option("output", "Write it to this .html, .dot or .mmd file.", "one", "FILE", short="o")
 DEPLOYED = Option("deployed", "Add the edges that the backend's states hold.")
@@ -123,6 +124,7 @@ class Options:
     sandbox: str | None = None
     expired: bool = False
     name: str | None = None
+    id: str | None = None
     show_secrets: bool = False
     output: str | None = None
     deployed: bool = False

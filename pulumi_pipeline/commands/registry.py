@@ -121,6 +121,13 @@ VERBS = {
             (*_SELECTING, o.DEPLOYED, o.GRAPH_OUTPUT, o.JSON),
         ),
         Verb(
+            "uses",
+            "List the deployed resources that use the outputs of {what}.",
+            "verbs.uses",
+            "scope",
+            (*_SELECTING, o.ID, o.JSON),
+        ),
+        Verb(
             "drift",
             "Find changes made outside Pulumi to {what}.",
             "verbs.action",

@@ -2,25 +2,50 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
+from itertools import islice
 from typing import Any, NamedTuple
 
 from pulumi_pipeline.cutover.loss import Exports, Loss
 from pulumi_pipeline.deployed.labels import first_found, searchable, texts_of
+from pulumi_pipeline.model.grouping import grouped
 from pulumi_pipeline.model.report import STACK_TYPE
 from pulumi_pipeline.model.values import has_sealed
+from pulumi_pipeline.model.wording import some
 from pulumi_pipeline.pulumi_cli.event_types import REFERENCE_TYPE, name_in
 from pulumi_pipeline.pulumi_cli.state.digest_sets import id_words
-from pulumi_pipeline.pulumi_cli.state.export import Deployment, properties
+from pulumi_pipeline.pulumi_cli.state.export import Deployment, Resource, properties
+
+_MOST_USES = 10
 
 
-class _Value(NamedTuple):
-    """One input of a resource, or one output of the stack."""
+class Value(NamedTuple):
+    """One input of a resource, or with no resource, one output of the stack."""
 
-    where: str
+    resource: Resource | None
+    key: str
     value: Any
-    # The URNs that Pulumi saw it come from. It records those only for an input.
-    sources: frozenset[str] = frozenset()
-    is_output: bool = False
+
+    @property
+    def where(self) -> str:
+        if self.resource is None:
+            return f"its output `{self.key}`"
+        return f"`{self.key}` of {'the old ' * self.resource.delete}{name_in(self.resource.urn)}"
+
+    @property
+    def sources(self) -> frozenset[str]:
+        """The URNs that Pulumi saw it come from. It records those only for an input."""
+        by_key = (self.resource and self.resource.property_dependencies) or {}
+        return frozenset(by_key.get(self.key) or ())
+
+
+def values_in(state: Deployment) -> list[Value]:
+    inputs = [
+        Value(resource, key, value)
+        for resource in state.with_unfinished
+        if resource.type not in (REFERENCE_TYPE, STACK_TYPE)
+        for key, value in properties(resource.inputs).items()
+    ]
+    return [*inputs, *(Value(None, key, value) for key, value in state.outputs.items())]
 
 
 class ConsumerState:
@@ -44,21 +69,10 @@ class ConsumerState:
         }
 
     @cached_property
-    def _values(self) -> list[_Value]:
-        inputs = [
-            _Value(
-                f"`{key}` of {'the old ' * resource.delete}{name_in(resource.urn)}",
-                value,
-                frozenset((resource.property_dependencies or {}).get(key) or ()),
-            )
-            for resource in self._state.with_unfinished
-            if resource.type not in (REFERENCE_TYPE, STACK_TYPE)
-            for key, value in properties(resource.inputs).items()
-        ]
-        outputs = self._state.outputs.items()
-        return [*inputs, *(_Value(f"its output `{key}`", value, is_output=True) for key, value in outputs)]
+    def _values(self) -> list[Value]:
+        return values_in(self._state)
 
-    def _producers_of(self, value: _Value) -> list[str]:
+    def _producers_of(self, value: Value) -> list[str]:
         return sorted({step for urn in value.sources for step in self._reads.get(urn, ())})
 
     @cached_property
@@ -82,22 +96,24 @@ class ConsumerState:
         return found
 
     def named_use(self) -> str | None:
-        """Describe a value that has a label of the objects, or an output that stands for them."""
-        loss = self._loss
-        for each in self._values:
-            texts, producers = searchable(each.value), self._producers_of(each)
-            if label := first_found(loss.unique, texts):
-                return f"uses {loss.unique[label]}, in {each.where}"
-            texts = [text for text in texts if text not in self._clear]
-            for step in producers:
-                for output, suspects in self._offered[step].suspect.items():
-                    if first_found(suspects, texts):
-                        return f"uses {loss.names} through `{output}` of {step}, in {each.where}"
-            if producers and (label := first_found(loss.common, texts)):
-                return f"uses {loss.common[label]}, in {each.where}"
-        return None
+        """Describe the values that have a label of the objects, or an output that stands for them."""
+        places = grouped((what, each.where) for each in self._values if (what := self._used_by(each)))
+        uses = (f"{what}, in {some(wheres)}" for what, wheres in places.items())
+        return f"uses {'; and '.join(islice(uses, _MOST_USES))}" if places else None
 
-    def doubts(self, *, has_readers: bool) -> Iterator[str]:
+    def _used_by(self, value: Value) -> str | None:
+        loss, texts, producers = self._loss, searchable(value.value), self._producers_of(value)
+        if label := first_found(loss.unique, texts):
+            return loss.unique[label]
+        texts = [text for text in texts if text not in self._clear]
+        for step in producers:
+            for output, suspects in self._offered[step].suspect.items():
+                if first_found(suspects, texts):
+                    return f"{loss.names} through `{output}` of {step}"
+        label = first_found(loss.common, texts) if producers else None
+        return loss.common[label] if label else None
+
+    def doubts(self, *, has_readers: bool) -> Iterator[Value]:
         """Yield where the program may have made something else of a suspect output, or passed one on."""
         for each in self._values:
             texts = [text for text in texts_of(each.value) if text not in self._clear]
@@ -105,9 +121,9 @@ class ConsumerState:
                 known = self._clear.union(*(self._texts_by_urn.get(urn, ()) for urn in each.sources))
                 is_doubtful = has_sealed(each.value) or not all(_is_made_of(text, known) for text in texts)
             else:
-                is_doubtful = each.is_output and has_readers and bool(self._unexplained(each.value))
+                is_doubtful = not each.resource and has_readers and bool(self._unexplained(each.value))
             if is_doubtful or first_found(self._suspects, texts):
-                yield each.where
+                yield each
 
     def _unexplained(self, output: Any) -> set[str]:
         """Return an output's texts that neither the stack's own resources nor a clear output account for."""

@@ -29,6 +29,8 @@ def trial_for(context: RunContext, producer: StepRun, run: Snapshot) -> Trial:
     deployed = context.deployed
 
     def depends_on(stack: Stack, suspects: Mapping[str, tuple[str, ...]]) -> bool | None:
+        if stack.id not in context.pipeline.stacks:
+            return None  # We never run the program of a stack that is no step.
         step = run.steps.get(stack.id)
         if step and step.state in ("planned", "deferred"):
             if step.plan is None or step.plan.has_changes:

@@ -6,11 +6,11 @@
 from collections.abc import Iterable, Iterator
 
 from pulumi_pipeline.cutover.consumer_trial import Previews
+from pulumi_pipeline.cutover.outsiders import IF_ABANDONED, Outsiders
 from pulumi_pipeline.cutover.rule import GATE
 from pulumi_pipeline.deployed.out_of_sight import unseen_consumers
 from pulumi_pipeline.gates.gate import Gate, Objection, Subject, warning
 from pulumi_pipeline.model.errors import PipelineError
-from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.wording import command, some
 from pulumi_pipeline.sandboxes.gate import sandboxes_reading
 from pulumi_pipeline.steps.runner import Ruling, Snapshot, StepRun
@@ -60,11 +60,13 @@ class OutputInUse(Gate):
 
     def _objection(self, consumer: str, producer: str, reason: str) -> Objection:
         """A personal stack never stands in the way of a real one."""
-        is_personal = self.pipeline.is_personal
-        return Objection(reason, refuses=is_personal(producer) or not is_personal(consumer))
+        return Objection(reason, refuses=not self._outsiders(producer).only_warns_of(consumer))
+
+    def _outsiders(self, producer: str) -> Outsiders:
+        return Outsiders(self.context, self.pipeline.stacks[producer])
 
     def _unseen(self, step: StepRun, run: Snapshot) -> Iterator[Objection]:
-        stacks = self.context.readers().stacks.values()
+        stacks = self.pipeline.stacks_among(self.context.readers().stacks)
         for name in unseen_consumers(self.pipeline, self.context.deployed.inventory, step.id, stacks):
             reason = (
                 f"Whether {name} needs {step.id} can't be told: Pulumi Cloud doesn't show it to you. "
@@ -78,11 +80,21 @@ class OutputInUse(Gate):
 
     def _consumers(self, step: StepRun) -> dict[str, PipelineError | None]:
         """Return the stacks that read this one, and those whose state can't be read, with the error."""
-        readers = self.context.readers().by_producer.get(step.id, ())
-        return {**dict.fromkeys(readers), **self.context.unread_beside(self.pipeline.stacks[step.id])}
+        outsiders, readers = self._outsiders(step.id), self.context.readers()
+        reading = (name for name in readers.by_producer.get(step.id, ()) if not outsiders.is_abandoned(name))
+        unread = {
+            name: error
+            for name, error in outsiders.unread().items()
+            if step.id in readers.outside.reads.get(name, [step.id])
+        }
+        return {
+            **dict.fromkeys(reading),
+            **self.context.unread_beside(self.pipeline.stacks[step.id]),
+            **unread,
+        }
 
     def _left_without_stack(self, step: StepRun, run: Snapshot) -> Iterator[Objection]:
-        consumers = self._consumers(step)
+        consumers, outsiders = self._consumers(step), self._outsiders(step.id)
         for name in (run.graph.consumers(step.id) & self.pipeline.stacks.keys()) - consumers.keys():
             summary = self.context.deployed.inventory.known(self.pipeline.stacks[name])
             if summary and summary.resources and step.id in run.graph.declared_producers(name):
@@ -92,6 +104,13 @@ class OutputInUse(Gate):
                 continue
             if problem:
                 yield self._unknown(name, step, (), problem)
+            elif name in outsiders:
+                yield self._objection(
+                    name,
+                    step.id,
+                    f"{outsiders.describe(name)} reads {step.id}, and would be left on resources that are "
+                    f"gone. It must first be deployed without that reference. {IF_ABANDONED}",
+                )
             elif self.pipeline.is_removed(step.id):
                 yield self._objection(
                     name,
@@ -133,11 +152,16 @@ class OutputInUse(Gate):
             if run.steps[name].state not in _LEFT_BEHIND:
                 del consumers[name]
         readable = [name for name, problem in consumers.items() if problem is None]
-        stacks = self.context.readers().stacks if readable else {}
-        tried = parallel_map(lambda name: self._need_of(stacks[name], step, removed), readable)
+        tried = parallel_map(lambda name: self._need_of(name, step, removed), readable)
         for name, found in sorted((consumers | dict(zip(readable, tried, strict=True))).items()):
             if isinstance(found, PipelineError):
                 yield self._unknown(name, step, removed, found)
+            elif found and name in self._outsiders(step.id):
+                advice = (
+                    f"Keep the output until that stack has been deployed without it. {IF_ABANDONED} "
+                    f"If its team says that it doesn't use it, pass: --allow {self.name}"
+                )
+                yield self._objection(name, step.id, f"{found} {advice}")
             elif found:
                 verb = "revert" if self.request.revert else "deploy"
                 together = command(verb, [step.id], "--downstream", sandbox=self.request.sandbox)
@@ -147,9 +171,14 @@ class OutputInUse(Gate):
         self, consumer: str, step: StepRun, outputs: Iterable[str], error: PipelineError
     ) -> Objection:
         reason = f"Whether {consumer} needs {_listed(outputs) or step.id} can't be told: {last_line(error)}"
+        if consumer in self._outsiders(step.id):
+            reason = f"{reason.rstrip('.')}. {IF_ABANDONED}"
         return self._objection(consumer, step.id, reason)
 
-    def _need_of(self, stack: Stack, producer: StepRun, removed: tuple[str, ...]) -> str | None:
+    def _need_of(self, name: str, producer: StepRun, removed: tuple[str, ...]) -> str | None:
+        if name in (outsiders := self._outsiders(producer.id)):
+            return outsiders.need_of(name, removed)
+        stack = self.context.readers().stacks[name]
         if self.context.deployed.files.files_changed(stack) is not False:
             return (
                 f"{stack.id} reads {producer.id}, and its files differ from its last apply, so no preview "

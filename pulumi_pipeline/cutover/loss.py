@@ -47,15 +47,15 @@ class Loss(Struct, frozen=True):
     """The objects that some of a plan's changes delete."""
 
     stack: Stack
-    records: tuple[Resource, ...]
+    records: tuple[Resource, ...] = ()
     # Each label of those objects, with the name of its resource. See `Labels` for the two kinds.
-    unique: Mapping[str, str]
-    common: Mapping[str, str]
-    exports: Exports
+    unique: Mapping[str, str] = {}
+    common: Mapping[str, str] = {}
+    exports: Exports = Exports()
     # The stack's last update stopped halfway, so its outputs may have stood for these objects until then.
-    was_exported_before: bool
+    was_exported_before: bool = False
     # The stacks that its deletes have waited for since its last whole update.
-    awaited: frozenset[str]
+    awaited: frozenset[str] = frozenset()
 
     @property
     def names(self) -> str:

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from pulumi_pipeline.cutover import twins
 from pulumi_pipeline.cutover.consumer_trial import trial_for
 from pulumi_pipeline.cutover.loss import Loss, doomed_records, loss_of
+from pulumi_pipeline.cutover.outsiders import IF_ABANDONED, Outsiders
 from pulumi_pipeline.cutover.users import User, UserSearch
 from pulumi_pipeline.deployed.identity import CloudObject
 from pulumi_pipeline.model.errors import PipelineError
@@ -70,17 +71,25 @@ class Deletes:
         waits, refusals, warnings = set[str](), list[str](), list[str]()
         unproven = list(self._own_lacks) if is_first else []
         for loss in filter(None, (waiting, at_once)):
-            for user in self._users(loss, run, is_first):
+            users = self._users(loss, run, is_first)
+            held_up = self._outsiders.held_up(users)
+            for user in users:
                 other = run.steps.get(user.stack)
                 if self._destroys and is_first and other and other.is_active:
                     continue
-                why_not = self._why_no_wait(loss, other) if loss is waiting else self._why_at_once()
+                said = f"{self._outsiders.describe(user.stack)} {user.how}"
+                if loss is waiting:
+                    why_not = self._why_no_wait(loss, user.stack, other, held_up)
+                else:
+                    why_not = self._why_at_once(user.stack)
                 if why_not is None:
                     waits.add(user.stack)
-                elif self._is_off or self._only_warns_of(user.stack):
-                    warnings.append(f"{user.stack} {user.how}, and will be without it.")
+                    if user.stack in self._outsiders:
+                        warnings.append(f"{said}. The deletes wait until it has been deployed.")
+                elif self._is_off or self._outsiders.only_warns_of(user.stack):
+                    warnings.append(f"{said}, and will be without it.")
                 else:
-                    refusals.append(f"{user.stack} {user.how}{why_not}")
+                    refusals.append(f"{said}{why_not}")
             refusals += self._unread(loss)
         if waiting and self._context.request.action != "destroy":
             unproven += rollout.downstream(self._context, waiting, waits)
@@ -96,7 +105,7 @@ class Deletes:
         return Ruling(tuple(sorted(waits)), refused, tuple(warnings), self, tuple(unproven), waived)
 
     def ruling_afresh(self, run: Snapshot) -> Ruling:
-        self._context.read_backend_again()
+        self._context.read_backend_again(self._step.id)
         return self.ruling(run, is_first=False)
 
     def may_delete(self, run: Snapshot) -> bool:
@@ -116,12 +125,17 @@ class Deletes:
         return rollout.own(self._context, self._step) if self._waiting and not self._destroys else []
 
     @cached_property
+    def _outsiders(self) -> Outsiders:
+        return Outsiders(self._context, self._stack)
+
+    @cached_property
     def _losses(self) -> tuple[Loss | None, Loss | None]:
         return self._loss_of(self._waiting), self._loss_of(self._at_once)
 
     def _loss_of(self, changes: Sequence[ResourceChange]) -> Loss | None:
         if not (records := doomed_records(self._deployed, self._stack, changes)):
             return None
+        self._context.look_outside(self._stack)
         readers, inventory = self._context.readers(), self._deployed.inventory
         others = (inventory.summary(stack) for stack in readers.readable if stack.id != self._step.id)
         return loss_of(self._deployed, self._stack, self._plan, records, others)
@@ -129,13 +143,22 @@ class Deletes:
     def _users(self, loss: Loss, run: Snapshot, is_first: bool) -> list[User]:
         context = self._context
         trial = trial_for(context, self._step, run) if is_first and not self._destroys_all else None
-        return UserSearch(self._deployed, context.readers(), loss, context.cleared, trial).users()
+        search = UserSearch(self._deployed, context.readers(), loss, context.cleared, trial)
+        return self._outsiders.among_users(loss, search.users())
 
-    def _why_no_wait(self, loss: Loss, other: StepRun | None) -> str | None:
-        """Return the end of a refusal, if the deletes can't wait for this user of them."""
+    def _why_no_wait(self, loss: Loss, user: str, other: StepRun | None, held_up: set[str]) -> str | None:
+        """Return the end of a refusal, if the deletes can't wait for this user of them.
+
+        `held_up` has the stacks that no run of ours can move until another team has deployed.
+        """
+        is_let_go = self._is_waived or self._outsiders.only_warns_of(user)
+        if user in held_up and not is_let_go:
+            return None
+        if user in self._outsiders:
+            return ", and this run can't move it."
         if other is None or other.state in ("skipped", "unsupported"):
             return f", and this run doesn't move it. Take it along: {self._command()}"
-        if other.state in _LEFT_BEHIND and (self._is_waived or self._only_warns_of(other.id)):
+        if other.state in _LEFT_BEHIND and is_let_go:
             return f", and is {other.state}."
         if other.state == "done" and self._step.applied:
             return (
@@ -144,7 +167,9 @@ class Deletes:
             )
         return None
 
-    def _why_at_once(self) -> str:
+    def _why_at_once(self, user: str) -> str:
+        if self._destroys and user in self._outsiders:
+            return f". It must first be deployed without that use. {IF_ABANDONED}"
         if self._stack.removed:
             return ". Take out that use, or list that stack under `removed` too."
         if self._destroys:
@@ -161,16 +186,11 @@ class Deletes:
         verb = "deploy" if request.verb == "diff" else request.verb
         return command(verb, [self._step.id], "--downstream", sandbox=request.sandbox)
 
-    def _only_warns_of(self, user: str) -> bool:
-        """A personal stack never stands in the way of a real one."""
-        pipeline = self._context.pipeline
-        return pipeline.is_personal(user) and not pipeline.is_personal(self._step.id)
-
     def _unread(self, loss: Loss) -> Iterator[str]:
         if self._is_off or not loss.was_exported:
             return
         for name, error in self._context.unread_beside(self._stack).items():
-            if not self._only_warns_of(name):
+            if not self._outsiders.only_warns_of(name):
                 yield f"Whether {name} uses {loss.names} can't be told: {last_line(error)}"
 
     def _twins(self, run: Snapshot, waits: set[str]) -> Iterator[str]:

@@ -139,8 +139,8 @@ class UserSearch:
         if depends:
             return f"may use {loss.names}, since its plan depends on what {sources} exports"
         has_readers = bool(self._readers.by_producer.get(stack.id))
-        if depends is None and (where := next(consumer.doubts(has_readers=has_readers), None)):
-            return f"may use {loss.names}, since {where} may be made from what {sources} exports"
+        if depends is None and (places := [each.where for each in consumer.doubts(has_readers=has_readers)]):
+            return f"may use {loss.names}, since {some(places)} may be made from what {sources} exports"
         if self._trial:
             self._cleared[loss.stack.id, stack.id] = summary, loss.ids
         return None

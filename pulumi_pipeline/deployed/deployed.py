@@ -122,4 +122,8 @@ class Deployed:
         if self.inventory.history(stack).refresh_since_apply():
             reasons.append("a refresh found changes since its last apply")
         behind = self.edges.behind(stack)
-        return [*reasons, f"behind {some(behind)}"] if behind else reasons
+        reasons += [f"behind {some(behind)}"] if behind else []
+        # A killed update leaves no history there, and a targeted one writes over the only sign of it.
+        if last.targeted and not (reasons or is_cloud(stack)):
+            return [f"its last {last.kind} had --target"]
+        return reasons

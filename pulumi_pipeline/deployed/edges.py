@@ -1,17 +1,20 @@
 """What deployed states say about edges: who reads whom, and who holds old outputs."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from functools import partial
 from typing import NamedTuple
 
+from pulumi_pipeline.deployed.outside import Outside, OutsideStacks
 from pulumi_pipeline.model.errors import PipelineError, StepFailed, attempt
 from pulumi_pipeline.model.history import Update
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.values import same
-from pulumi_pipeline.pulumi_cli.state.export import export, summarize
+from pulumi_pipeline.model.wording import some
+from pulumi_pipeline.pulumi_cli.backend import backend_identity
+from pulumi_pipeline.pulumi_cli.state.export import export
 from pulumi_pipeline.pulumi_cli.state.inventory import Inventory
-from pulumi_pipeline.workspace.graph.order import Graph
+from pulumi_pipeline.workspace.graph.order import Graph, reach
 from pulumi_pipeline.workspace.pipeline import Pipeline
 
 
@@ -19,12 +22,23 @@ class Readers(NamedTuple):
     by_producer: dict[str, set[str]]
     # The stacks whose state can't be read, and which so may read any.
     unread: dict[str, PipelineError]
-    # Every stack that was asked. One with no file may be no step of the pipeline.
+    # Every stack that was asked. Some may be no steps of the pipeline.
     stacks: dict[str, Stack]
+    # Those of them that are outside the pipeline.
+    outside: Outside
 
     @property
     def readable(self) -> list[Stack]:
         return [stack for step, stack in self.stacks.items() if step not in self.unread]
+
+    def downstream_of(self, stacks: Iterable[str]) -> set[str]:
+        """Return these stacks, and all that read them, directly or through others."""
+        return reach(stacks, lambda name: self.by_producer.get(name, ()))
+
+    def producers_of(self, consumer: str) -> set[str]:
+        """Return the stacks that one reads, by its state or by what Pulumi Cloud says of it."""
+        found = {producer for producer, consumers in self.by_producer.items() if consumer in consumers}
+        return found | self.outside.reads.get(consumer, set())
 
 
 class DeployedEdges:
@@ -32,6 +46,7 @@ class DeployedEdges:
         self._pipeline = pipeline
         self._inventory = inventory
         self._learnt: set[str] = set()
+        self.outside = OutsideStacks(pipeline, inventory)
 
     def add_edges(self, graph: Graph, steps: Iterable[str]) -> None:
         """Add these steps' deployed edges to the graph. A state that can't be read is an error."""
@@ -48,10 +63,22 @@ class DeployedEdges:
             graph.add(self._pipeline.found_edges(stack, references, "state"))
             self._learnt.add(stack.id)
 
-    def readers(self, among: Collection[Stack]) -> Readers:
-        """Who reads whom, `ignore_edges` or not."""
+    def readers_in_backends_of(
+        self, steps: Iterable[Stack], progress: Callable[[int, int], None], *, only_readers: bool = True
+    ) -> Readers:
+        """Return who reads whom in these steps' backends, with the stacks that are no steps."""
+        backends = set(map(backend_identity, steps))
+        ours = [stack for stack in self._pipeline.stacks.values() if backend_identity(stack) in backends]
+        found = self.outside.search(ours, only_readers=only_readers)
+        self._inventory.load(found.stacks.values(), progress=progress)
+        return self.readers(ours, found)
+
+    def readers(self, ours: Collection[Stack], outside: Outside | None = None) -> Readers:
+        """Return who reads whom among these stacks, `ignore_edges` or not."""
+        outside = outside or Outside()
+        found = Readers(defaultdict(set), {}, outside.stacks | {stack.id: stack for stack in ours}, outside)
+        among = found.stacks.values()
         self._inventory.load(among)
-        found = Readers(defaultdict(set), {}, {stack.id: stack for stack in among})
         for scope in self._pipeline.index.scopes_without_steps:
             if problem := self._pipeline.estate.projects[scope].problem:
                 found.unread[scope] = problem
@@ -60,42 +87,55 @@ class DeployedEdges:
             if isinstance(summary, PipelineError):
                 found.unread[stack.id] = summary
                 continue
+            if not summary.exists and stack.id in outside.reads:
+                reads = some(sorted(outside.reads[stack.id]))
+                found.unread[stack.id] = StepFailed(
+                    f"Pulumi Cloud says that it reads {reads}, and doesn't show it to you."
+                )
             for name in summary.references:
                 for producer in self.producers_named(stack, name):
                     found.by_producer[producer] |= {stack.id} - {producer}
         return found
 
     def producers_named(self, consumer: Stack, name: str) -> list[str]:
-        """Return the steps that one of this stack's references may mean."""
-        return [each.id for each in self._pipeline.references.candidates(consumer, name)]
+        """Return the ids of the stacks that one of this stack's references may mean."""
+        return [each.id for each in self._stacks_named(consumer, name)]
+
+    def _stacks_named(self, consumer: Stack, name: str) -> list[Stack]:
+        """Return the steps that a reference may mean, or else the stack outside the pipeline."""
+        if self.outside.is_foreign(consumer) and consumer.organization and name.count("/") < 2:
+            # Its backend keeps stacks by project, so a short name is one of its own project's.
+            name = f"{consumer.organization}/{consumer.project.name}/{name.rpartition('/')[2]}"
+        steps = self._pipeline.references.candidates(consumer, name)
+        return steps or list(filter(None, [self.outside.named(consumer, name)]))
+
+    def producers(self, consumer: Stack) -> dict[str, Stack]:
+        """Return, by the name of each reference in a stack's state, the one other stack that it means."""
+        names = self._inventory.summary(consumer).references
+        found = {name: self._stacks_named(consumer, name) for name in names}
+        return {name: each[0] for name, each in found.items() if len(each) == 1 and each[0].id != consumer.id}
 
     def readers_among(self, steps: Iterable[str]) -> dict[str, set[str]]:
         stacks = self._pipeline.stacks_among(steps)
         return self.readers(stacks).by_producer if len(stacks) > 1 else {}
 
     def behind(self, consumer: Stack) -> list[str]:
-        """The producers whose outputs have changed since this stack read them."""
-        found = []
-        for name, held in self._inventory.summary(consumer).references.items():
-            step = self._pipeline.references.resolve(consumer, name)
-            if step is None or step == consumer.id:
+        """Return the producers, steps or not, whose outputs have changed since this stack read them."""
+        found, references = [], self._inventory.summary(consumer).references
+        for name, producer in self.producers(consumer).items():
+            if name not in references:  # Another step's turn has updated the consumer in between.
                 continue
-            producer = self._pipeline.stacks[step]
-            current = self._inventory.summary(producer)
+            held, current = references[name], self._inventory.summary(producer)
             differs = held is not None and held != current.outputs
             if current.resources and (differs or self._is_quietly_behind(consumer, producer, name)):
-                found.append(step)
+                found.append(producer.id)
         return sorted(set(found))
 
     def moved_producers(self, consumer: Stack) -> list[str]:
-        """As `behind`, but from the producers' states as they are now, and with those that are no steps."""
-        elsewhere = []
-        for name, held in self._inventory.summary(consumer).references.items():
-            if step := self._pipeline.references.resolve(consumer, name):
-                self._inventory.forget(self._pipeline.stacks[step])
-            elif held is not None and held != summarize(export(consumer, name=name)).outputs:
-                elsewhere.append(name)
-        return [*self.behind(consumer), *elsewhere]
+        """As `behind`, but from the producers' states as they are now."""
+        for producer in self.producers(consumer).values():
+            self._inventory.forget(producer)
+        return self.behind(consumer)
 
     def reads_unapplied(self, consumer: Stack, producers: set[str]) -> set[str]:
         """Return those of its producers whose outputs the stack may have read and not applied.

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from pulumi_pipeline.cutover import phases as cutover
 from pulumi_pipeline.cutover import rule
+from pulumi_pipeline.cutover.outsiders import has_only_to_wait
 from pulumi_pipeline.engine.board import report_of
 from pulumi_pipeline.gates.approved import describe_extra_changes
 from pulumi_pipeline.gates.registry import Gates
@@ -120,6 +121,8 @@ def apply(order: Order) -> Result:
     with context.phase(step.id, CHECKING):
         if step.runner.is_stale(step, order.run):
             return Result("stale")
+        if has_only_to_wait(context, step, order.run):
+            return Result("awaiting", cutover.why_waiting(step.ruling.waits_for))
     context.interrupt.check()
     started = context.now()
     return replace(step.runner.apply(step, order.run), started=started)

@@ -175,6 +175,7 @@ class Selector:
         if selection.upstream:
             learn_upstream(graph, certain, self._find_edges)
             certain = self._reach(certain, graph.producers)
+            choice.notes += producers_out_of_reach(self._deployed, certain)
         elif not selection.exclusive and verb != "destroy":
             certain = self._reach(certain, lambda step: graph.declared_producers(step) - unnamed)
         choice.add(certain, lambda step: f"needed by {some(sorted(graph.consumers(step) & certain))}")
@@ -194,6 +195,17 @@ class Selector:
 
     def _may_take(self, step: str) -> bool:
         return is_within(self._selection, step)
+
+
+def producers_out_of_reach(deployed: Deployed, steps: Iterable[str]) -> list[str]:
+    """Return a note on the stacks that these steps' states read, and that are no steps here."""
+    pipeline = deployed.pipeline
+    known = (stack for stack in pipeline.stacks_among(steps) if deployed.inventory.known(stack))
+    read = {producer.id for stack in known for producer in deployed.edges.producers(stack).values()}
+    others = sorted(read - pipeline.stacks.keys())
+    return (
+        [f"--upstream can't take {some(others)}: another repository or `exclude` has that."] if others else []
+    )
 
 
 def learn_upstream(graph: Graph, steps: Iterable[str], find_edges: FindEdges) -> None:

@@ -54,3 +54,5 @@ class Listing(Struct, frozen=True, kw_only=True):
     edges: tuple[Edge, ...] = ()
     loose_ends: tuple[LooseEnd, ...] = ()
     warnings: tuple[str, ...] = ()
+    # Only from `graph --deployed`: the edges by which stacks that are no steps read these, or each other.
+    outside: tuple[Edge, ...] = ()

@@ -99,6 +99,8 @@ class Update(Struct, frozen=True, kw_only=True):
     time: datetime
     commit: str = ""
     branch: str = ""
+    # Such as `github.com/acme/apps`. Pulumi takes it from the remote called origin.
+    repository: str = ""
     # Of the commit. Pulumi doesn't record who ran it, so `deployer` is known only for our own updates.
     author: str = ""
     deployer: str = ""

@@ -10,6 +10,7 @@ from functools import cached_property
 
 from pulumi_pipeline.deployed.deployed import Deployed
 from pulumi_pipeline.deployed.edges import Readers
+from pulumi_pipeline.deployed.outside import Outside, progress_to
 from pulumi_pipeline.model.durations import parse_duration
 from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.model.history import RunMark
@@ -61,6 +62,9 @@ class RunContext:
         self.one_hook_at_a_time = threading.Lock()
         self._one_reader = threading.Lock()
         self._readers: tuple[int, Readers] | None = None
+        # The backends to search for stacks that are no steps, each with a step that is in it.
+        self._searched: dict[str, str] = {}
+        self._outside: Outside | None = None
         self._checkouts: Checkouts | None = None
         self._began = time.monotonic()
         self._folder = RunFolder()
@@ -106,6 +110,25 @@ class RunContext:
         facts = (pull_requests, approvers, awaited, *self.promises.get(step, ("", "", "")))
         return RunMark(self.run_id, self.request.verb, by, waived, *facts).stamp()
 
+    def look_outside(self, stack: Stack) -> None:
+        """From now on, have `readers` include the stacks in this step's backend that are no steps."""
+        backend = backend_identity(stack)
+        with self._one_reader:
+            if not (self.request.in_sandbox or backend in self._searched):
+                self._searched[backend] = stack.id
+                self._outside = self._readers = None
+
+    def _search_outside(self, ours: list[Stack]) -> Outside:
+        found = self.deployed.edges.outside.search(
+            each for each in ours if backend_identity(each) in self._searched
+        )
+        stacks = {
+            name: each for name, each in found.stacks.items() if is_within(self.request.selection, name)
+        }
+        progress = progress_to(lambda text: self.listener.say(min(self._searched.values()), text))
+        self.deployed.inventory.load(stacks.values(), afresh=True, progress=progress)
+        return Outside(stacks, found.reads, found.unlisted)
+
     def readers(self) -> Readers:
         """Return who reads whom in the deployed estate. It is worked out again once a stack has changed.
 
@@ -117,27 +140,37 @@ class RunContext:
                 stacks = self.within_reach(self.pipeline.stacks)
                 if self.request.in_sandbox:
                     stacks = [stack for stack in stacks if stack.sandbox]
-                self._readers = (changes, self.deployed.edges.readers([*stacks, *self.without_files.stacks]))
+                outside = self._outside = self._outside or self._search_outside(stacks)
+                self._readers = (
+                    changes,
+                    self.deployed.edges.readers([*stacks, *self.without_files.stacks], outside),
+                )
             return self._readers[1]
 
     def unread_beside(self, stack: Stack) -> dict[str, PipelineError]:
-        """Return the stacks that could read this one, and whose own state can't be read."""
+        """Return the pipeline's stacks that could read this one, and whose own state can't be read."""
         readers, backend = self.readers(), backend_identity(stack)
         found = {
             name: error
             for name, error in readers.unread.items()
             if name != stack.id
+            and name not in readers.outside.stacks
             and (name not in readers.stacks or backend_identity(readers.stacks[name]) in (backend, ""))
         }
-        unlisted = self.without_files.unlisted.get(backend)
-        return found | ({"a stack with no file": unlisted} if unlisted else {})
+        if unlisted := self.without_files.unlisted.get(backend):
+            found["a stack with no file"] = unlisted
+        elif unlisted := readers.outside.unlisted.get(backend):
+            found["another repository's stack"] = unlisted
+        return found
 
-    def read_backend_again(self) -> None:
-        """Forget what the run has read, so that what others have done since is seen."""
-        stacks = self.readers().stacks.values()
+    def read_backend_again(self, producer: str) -> None:
+        """Forget what the run has read, so that what others have done since to a step's readers is seen."""
+        readers = self.readers()
         with self._one_reader:
-            for stack in stacks:
-                self.deployed.inventory.forget(stack)
+            for name in readers.stacks.keys() - readers.outside.stacks.keys():
+                self.deployed.inventory.forget(readers.stacks[name])
+            self.deployed.edges.outside.forget_readers(readers.downstream_of([producer]))
+            self._outside = self._readers = None
             self.__dict__.pop("without_files", None)
 
     def new_environment(self, step: str) -> StepEnvironment:

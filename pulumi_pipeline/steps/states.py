@@ -33,7 +33,7 @@ STATES: dict[State, Row] = {
     # It can only be planned once a producer has been applied.
     "deferred": Row("deferred", True, ("stale", "waiting", *_ENDS)),
     # Its producers have ended, and the gates have let it through once more.
-    "ready": Row("ok", True, ("applied", "stale", *_ENDS)),
+    "ready": Row("ok", True, ("applied", "stale", "awaiting", *_ENDS)),
     # What its plan rested on has changed, or its apply stopped short. It is planned and gated again.
     "stale": Row("ok", True, ("planned", "deferred", "awaiting", *_ENDS)),
     "applied": Row("ok", True, ("verified", "failed", "cancelled")),

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
+from msgspec.structs import replace
+
 from pulumi_pipeline.deployed.deployed import Deployed
 from pulumi_pipeline.engine.ordering import with_promotion
 from pulumi_pipeline.engine.selector import Choice, Selector, learn_upstream
-from pulumi_pipeline.model.edges import ListedStep, Listing, LooseEnd
+from pulumi_pipeline.model.edges import Edge, ListedStep, Listing, LooseEnd
 from pulumi_pipeline.model.ids import scope_of, stack_of
 from pulumi_pipeline.model.request import Selection
 from pulumi_pipeline.model.wording import some
@@ -78,6 +80,23 @@ class View:
             loose_ends=tuple(sorted(end for end in self._loose_ends if end.consumer in why)),
             warnings=(*self.choice.notes, *self._caveats(unsure), *([str(cycle)] if cycle else ())),
         )
+
+    def with_outside_readers(self, listing: Listing, progress: Callable[[int, int], None]) -> Listing:
+        """Add the stacks that are no steps, and that read the listed ones directly or through others."""
+        listed = self._pipeline.stacks_among(step.id for step in listing.steps)
+        readers = self._deployed.edges.readers_in_backends_of(listed, progress)
+        others, reached = readers.outside.stacks, readers.downstream_of([stack.id for stack in listed])
+        drawn = {stack.id for stack in listed} | (reached & others.keys())
+        edges = [
+            Edge(name, producer, "state")
+            for name in sorted(others.keys() & (reached | readers.unread.keys()))
+            for producer in sorted(readers.producers_of(name) & drawn)
+        ]
+        unread = readers.outside.unlisted | {
+            name: readers.unread[name] for name in readers.unread.keys() & others
+        }
+        warnings = (f"What {name} reads can't all be told: {unread[name].message}" for name in sorted(unread))
+        return replace(listing, outside=tuple(edges), warnings=(*listing.warnings, *warnings))
 
     def _steps_with_unread_references(self) -> set[str]:
         """Return the selected stacks that may make a reference whose name the source reader can't tell."""

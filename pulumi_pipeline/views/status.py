@@ -51,6 +51,8 @@ class StepStatus(Struct, frozen=True, kw_only=True):
     refreshed: datetime | None = None
     # What an unfinished cutover has still to delete.
     to_delete: str | None = None
+    # The stacks that those deletes wait for, and that are no steps here.
+    deletes_wait_for: tuple[str, ...] = ()
     # Each reason for `deploy --pending` to take it.
     pending: tuple[str, ...] = ()
     # What its version lacks of its check and its bake, and when that bake ends.
@@ -145,6 +147,11 @@ def _read(deployed: Deployed, stack: Stack) -> StepStatus:
             dirty=last.dirty,
             targeted=last.targeted,
             to_delete=last.cutover if last.is_mid_cutover and not is_cut_short else row.to_delete,
+        )
+    if last and last.run and row.to_delete:
+        awaited = last.run.awaited.splitlines()
+        row = replace(
+            row, deletes_wait_for=tuple(each for each in awaited if each not in deployed.pipeline.index.steps)
         )
     if row.result == "destroyed":
         return row

@@ -1,7 +1,7 @@
 """Adds to a pipeline the stacks that have no file, where a selection names them or follows edges."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import partial
 
 from msgspec.structs import replace
@@ -12,10 +12,12 @@ from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.request import Selection
 from pulumi_pipeline.model.wording import some
 from pulumi_pipeline.pulumi_cli.state.inventory import Inventory
+from pulumi_pipeline.repository.commits import resolve
+from pulumi_pipeline.system.parallel import parallel_map
 from pulumi_pipeline.workspace.config.keys import CONFIG_FILE
 from pulumi_pipeline.workspace.discovery.backend_stacks import BackendStacks
 from pulumi_pipeline.workspace.graph.references import References
-from pulumi_pipeline.workspace.graph.selection import is_within, unmatched_patterns
+from pulumi_pipeline.workspace.graph.selection import is_within, named_steps, unmatched_patterns
 from pulumi_pipeline.workspace.pipeline import Pipeline
 
 # Listing a bucket downloads every state in it, so a few stacks are asked for by name.
@@ -68,13 +70,54 @@ def _check_one_owner(pipeline: Pipeline, search: BackendStacks, stack: Stack) ->
         )
 
 
+def _with_producers(pipeline: Pipeline, inventory: Inventory, selection: Selection) -> Pipeline:
+    """Add the stacks with no file that the selected steps' states read, if this repository deployed them."""
+    named = (step for step in named_steps(pipeline.index, selection) if is_within(selection, step))
+    level = pipeline.stacks_among(named)
+    while level:
+        inventory.load(level)
+        search = BackendStacks(pipeline.estate, inventory, selection)
+        candidates = {
+            each.id: each for stack in level for each in _read_by(stack, pipeline, inventory, search)
+        }
+        found = search.existing(candidates.values())
+        are_ours = parallel_map(partial(_was_deployed_from_here, pipeline, inventory), found)
+        level = [stack for stack, is_ours in zip(found, are_ours, strict=True) if is_ours is True]
+        pipeline = pipeline.with_stacks(level)
+    return pipeline
+
+
+def _read_by(
+    reader: Stack, pipeline: Pipeline, inventory: Inventory, search: BackendStacks
+) -> Iterator[Stack]:
+    """Yield each stack of our projects that is no step, and that a reference in this state must mean."""
+    summary = inventory.known(reader)
+    for name in summary.references if summary else ():
+        if not pipeline.references.candidates(reader, name):
+            *qualifiers, stack = name.split("/")
+            alike = search.new_stacks(qualifiers[1] if len(qualifiers) == 2 else reader.project.name, stack)
+            references = References(replace(pipeline.estate, stacks={each.id: each for each in alike}))
+            found = references.candidates(reader, name)
+            yield from found if len(found) == 1 else ()
+
+
+def _was_deployed_from_here(pipeline: Pipeline, inventory: Inventory, stack: Stack) -> bool:
+    """Tell by its last update. Another repository may have a project of that name, or its config."""
+    last, git = inventory.history(stack).last_change(), pipeline.git
+    if not (last and git and last.commit.isalnum() and resolve(git, last.commit)):
+        return False
+    return last.digests is not None or not last.config_keys
+
+
 def with_unnamed(pipeline: Pipeline, inventory: Inventory, selection: Selection, verb: str) -> Pipeline:
-    """Stacks that only an edge can bring into a run, and that its order holds through."""
+    """Add the stacks that only an edge can bring into a run, and that its order holds through."""
+    if selection.pending:
+        pipeline = _with_producers(pipeline, inventory, selection)
     estate, search = pipeline.estate, BackendStacks(pipeline.estate, inventory, selection)
     if selection.downstream or verb == "destroy":
         found = search.beside(stack for stack in estate.stacks.values() if is_within(selection, stack.id))
     elif selection.upstream:
-        found = search.of_projects(estate.projects[scope] for scope in pipeline.index.scopes_without_steps)
+        found = search.of_projects(estate.projects[scope] for scope in estate.scopes_in_use())
     else:
         return pipeline
     # Without either flag, it is for `output-in-use` to say that it couldn't check.

@@ -8,7 +8,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from tests.benchmarks import canary, carried, overhead, runs, scale
+from tests.benchmarks import canary, carried, outside, overhead, runs, scale
 from tests.benchmarks.timing import Row
 
 BENCHMARKS = {
@@ -25,6 +25,7 @@ BENCHMARKS = {
     "stacks": scale.many_stacks,
     "overhead": overhead.large_runs,
     "state": scale.large_state,
+    "outside": outside.other_stacks,
     "canary": None,
 }
 

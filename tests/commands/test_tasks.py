@@ -36,7 +36,7 @@ def tasks_in(run):
 def test_each_level_has_its_tasks_and_only_its_flags(repo):
     repo.lay_out("apps/web/dev")
     actions = {"diff", "deploy", "revert", "refresh", "destroy", "install", "outputs", "exec"}
-    of_scope = actions | {"list", "graph", "doctor", "drift"}
+    of_scope = actions | {"list", "graph", "uses", "doctor", "drift"}
 
     assert tasks_in(repo.inv("--list")) == {
         *of_scope,

@@ -56,8 +56,8 @@ def test_a_run_reads_only_the_states_that_it_needs_and_doctor_passes(estate, on_
     assert projects_read("diff --step network/dev --downstream") == {"network", "apps"}
     assert projects_read("doctor --step apps/dev") == {"network", "apps"}
     # With states in the cache, one listing is tried. It shows that most of the bucket is another's.
-    assert "theirs" in projects_read("graph --deployed")
-    assert projects_read("graph --deployed") == {"network", "apps"}
+    assert "theirs" in projects_read("list --deployed")
+    assert projects_read("list --deployed") == {"network", "apps"}
 
     run = estate.cli("doctor --json")
     assert (run.code, run.report["ok"]) == (0, True)

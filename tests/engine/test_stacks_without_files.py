@@ -61,11 +61,31 @@ def test_it_counts_as_a_consumer(box):
     box.set_program("network", 'export("vpc", Item("vpc", name="vpc").uid)')
     dropped = box.cli("deploy --step network/dev")
     assert dropped.refused_by == {"output-in-use"}
-    assert "apps/dev still uses `cidr`" in dropped.reasons("output-in-use")
+    assert dropped.reasons("output-in-use").startswith("apps/dev ")
+    assert "still uses `cidr`, in `allow` of web" in dropped.reasons("output-in-use")
 
     left_behind = box.cli("destroy --all --yes")
     assert list(left_behind.steps) == ["dns/dev", "network/dev"]
     assert "apps/dev is deployed and needs network/dev" in left_behind.reasons("output-in-use")
+
+
+def test_pending_and_upstream_find_it_as_a_producer_unless_it_is_excluded(box):
+    box.write("deploy/apps/Pulumi.prod.yaml", "config: {}\n")
+    box.set_program("apps", APPS + 'export("more", 1)')
+
+    assert list(box.cli("list --step dns/dev --upstream --deployed --json").steps) == [
+        "network/dev",
+        "apps/dev",
+        "dns/dev",
+    ]
+    assert list(box.cli("list --stack dev --pending --json").steps) == ["apps/dev"]
+
+    box.pulumi("apps/dev", "up", "--yes", "--skip-preview")
+    box.configure(exclude=["apps/*"])
+    pending = box.cli("list --pending --upstream --json")
+    assert {name: step["why"] for name, step in pending.steps.items()} == {"dns/dev": ["behind apps/dev"]}
+    assert any("--upstream can't take apps/dev" in each for each in pending.report["warnings"])
+    assert "apps/dev  (state, outside)" in box.cli("graph --deployed").stdout
 
 
 def test_downstream_carries_a_change_to_it_and_destroys_it(box):

@@ -1,5 +1,6 @@
 """`list`: shows the steps that a run would take, in order."""
 
+import sys
 from functools import partial
 
 from pulumi_pipeline.commands.call import Call
@@ -7,9 +8,11 @@ from pulumi_pipeline.commands.invoke.task_names import Node, TaskNames
 from pulumi_pipeline.commands.report_files import print_view
 from pulumi_pipeline.commands.requests import selection_of
 from pulumi_pipeline.deployed.deployed import Deployed
+from pulumi_pipeline.deployed.outside import progress_to
 from pulumi_pipeline.model.edges import Listing
 from pulumi_pipeline.model.errors import ExitCode
 from pulumi_pipeline.model.ids import scope_of
+from pulumi_pipeline.render.terminal.screen import Screen
 from pulumi_pipeline.render.views.listing import listing_lines
 from pulumi_pipeline.views.listing import View
 from pulumi_pipeline.workspace.pipeline import Pipeline
@@ -37,4 +40,8 @@ def listing_of(call: Call, pipeline: Pipeline) -> Listing:
         has_own = step in pipeline.stacks or step in pipeline.python
         return names.of_step(step) if has_own else names.dotted(Node("scope", scope_of(step)))
 
-    return View(deployed, selection, from_state=is_online).listing(task_of)
+    view = View(deployed, selection, from_state=is_online)
+    listing = view.listing(task_of)
+    if call.verb == "graph" and call.options.deployed:
+        return view.with_outside_readers(listing, progress_to(Screen(sys.stderr).say))
+    return listing

@@ -154,6 +154,7 @@ def _update(entry: _Entry) -> Update:
         time=entry.end_time or entry.start_time,
         commit=commit or facts.get("git.head", ""),
         branch=facts.get("git.headName", "").removeprefix("refs/heads/"),
+        repository="/".join(filter(None, (facts.get(f"vcs.{part}") for part in ("kind", "owner", "repo")))),
         author=facts.get("git.author", ""),
         deployer=read_deployer(entry.message),
         cutover=read_cutover(entry.message),

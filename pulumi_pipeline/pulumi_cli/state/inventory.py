@@ -1,10 +1,10 @@
 """What is deployed: states and histories, each read once, side by side, and only when asked for."""
 
 import threading
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from datetime import datetime, timedelta
 from functools import partial
-from itertools import takewhile
+from itertools import count, takewhile
 
 from msgspec import Struct
 
@@ -26,6 +26,8 @@ _SUMMARY = "summary-2"
 
 # The time of a state's last update, and how many resources it has.
 _Version = tuple[datetime, int | None]
+# A backend, and the variables that it is reached with.
+_Login = tuple[str, frozenset[tuple[str, str]]]
 
 
 class _Cached(Struct):
@@ -35,8 +37,11 @@ class _Cached(Struct):
 
 def by_backend(stacks: Iterable[Stack]) -> list[list[Stack]]:
     """Stacks grouped by the backend, and the credentials, that reach them."""
-    groups = grouped(((backend_identity(each), frozenset(each.env.items())), each) for each in stacks)
-    return list(groups.values())
+    return list(grouped((_login(each), each) for each in stacks).values())
+
+
+def _login(stack: Stack) -> _Login:
+    return backend_identity(stack), frozenset(stack.env.items())
 
 
 class Inventory:
@@ -46,6 +51,8 @@ class Inventory:
         self._histories: dict[str, History] = {}
         self._one_reader: dict[str, threading.Lock] = {}
         self.times_forgotten = 0
+        # Each with the value of `times_forgotten` when it was asked for.
+        self._listings: dict[_Login, tuple[int, Listing]] = {}
 
     def history(self, stack: Stack) -> History:
         return self._histories.setdefault(stack.id, History(stack))
@@ -103,16 +110,72 @@ class Inventory:
         self._histories.pop(stack.id, None)
         self.times_forgotten += 1
 
-    def load(self, stacks: Iterable[Stack]) -> None:
-        wanted = [stack for stack in stacks if stack.id not in self._summaries]
+    def listing(self, stack: Stack) -> Listing:
+        """List all the stacks in this one's backend. The answer is kept until any stack is forgotten."""
+        changes = self.times_forgotten
+        if (found := self._kept_listing(stack)) is None:
+            found = list_backend(stack)
+            store(_size_key(stack), len(found))
+            self._listings[_login(stack)] = changes, found
+        return found
+
+    def _kept_listing(self, stack: Stack) -> Listing | None:
+        changes, listing = self._listings.get(_login(stack), (None, None))
+        return listing if changes == self.times_forgotten else None
+
+    def list_projects(self, stack: Stack, projects: Collection[str], ours: int) -> Listing:
+        """List at least these projects' stacks in this one's backend, of which about `ours` are known.
+
+        Listing a bucket downloads each state that is listed, and most of them may be other teams'.
+        """
+        size = recall(_size_key(stack), int)
+        is_cheap = is_cloud(stack) or backend_folder(stack) or (size is not None and 2 * ours >= size)
+        if is_cheap or self._kept_listing(stack) is not None:
+            return self.listing(stack)
+        first, *others = sorted(projects)
+        found = read_listing(stack, first)
+        # The legacy layout has no projects, so that was all.
+        if all(row.has_project for rows in found.values() for row in rows):
+            for listing in parallel_map(partial(read_listing, stack), others):
+                if isinstance(listing, PipelineError):
+                    raise listing
+                found |= listing
+        return found
+
+    def load(
+        self,
+        stacks: Iterable[Stack],
+        *,
+        afresh: bool = False,
+        progress: Callable[[int, int], None] = lambda done, total: None,
+    ) -> None:
+        """Read these stacks' summaries side by side, from the cache where a listing shows no change.
+
+        With `afresh`, those already read are replaced in one go. Forgetting them would leave other threads to
+        read them one by one. `progress` is told how many states have been read, and of how many.
+        """
+        wanted = [stack for stack in stacks if afresh or stack.id not in self._summaries]
         if not wanted:
             return
         versions: dict[str, _Version] = {}
-        groups = [group for group in by_backend(wanted) if _is_worth_listing(group)]
-        for found in parallel_map(_versions, groups):
-            versions |= found if isinstance(found, dict) else {}
-        answers = parallel_map(lambda stack: _read(stack, versions.get(stack.id)), wanted)
-        self._summaries.update(zip((stack.id for stack in wanted), answers, strict=True))
+        groups = [
+            each for each in by_backend(wanted) if self._kept_listing(each[0]) or _is_worth_listing(each)
+        ]
+        for listed in parallel_map(lambda group: _versions(group, self.listing(group[0])), groups):
+            versions |= listed if isinstance(listed, dict) else {}
+        found: dict[str, Summary | PipelineError] = {
+            stack.id: summary for stack in wanted if (summary := _cached(stack, versions.get(stack.id)))
+        }
+        unread, done = [stack for stack in wanted if stack.id not in found], count()
+
+        def read(stack: Stack) -> Summary:
+            progress(next(done), len(unread))
+            return _read(stack, versions.get(stack.id))
+
+        found.update(zip((stack.id for stack in unread), parallel_map(read, unread), strict=True))
+        self._summaries.update(found)
+        for name in found if afresh else ():
+            self._histories.pop(name, None)
 
 
 def _is_worth_listing(group: Sequence[Stack]) -> bool:
@@ -123,33 +186,12 @@ def _is_worth_listing(group: Sequence[Stack]) -> bool:
     return cached > 0 and 2 * cached >= (recall(_size_key(group[0]), int) or 0)
 
 
-def list_projects(stack: Stack, projects: Collection[str], ours: int) -> Listing:
-    """At least these projects' stacks in this one's backend, of which about `ours` are known.
-
-    Listing a bucket downloads each state that is listed, and most of them may be other teams'.
-    """
-    size = recall(_size_key(stack), int)
-    if is_cloud(stack) or backend_folder(stack) or (size is not None and 2 * ours >= size):
-        return list_backend(stack)
-    first, *others = sorted(projects)
-    found = read_listing(stack, first)
-    # The legacy layout has no projects, so that was all.
-    if all(row.has_project for rows in found.values() for row in rows):
-        for listing in parallel_map(partial(read_listing, stack), others):
-            if isinstance(listing, PipelineError):
-                raise listing
-            found |= listing
-    return found
-
-
 def _size_key(stack: Stack) -> str:
     return f"size {backend_identity(stack)}"
 
 
-def _versions(group: Sequence[Stack]) -> dict[str, _Version]:
+def _versions(group: Sequence[Stack], listing: Listing) -> dict[str, _Version]:
     """The last update of each stack that the listing names beyond doubt. The rest are simply read."""
-    listing = list_backend(group[0])
-    store(_size_key(group[0]), len(listing))
     rows = {row.name: row for alike in listing.values() for row in alike}
     found = {}
     for stack in group:
@@ -164,11 +206,13 @@ def cache_key(fact: str, stack: Stack) -> str:
     return f"{fact} {backend_identity(stack)} {stack.project.name} {full_name(stack)}"
 
 
+def _cached(stack: Stack, version: _Version | None) -> Summary | None:
+    cached = attempt(lambda: recall(cache_key(_SUMMARY, stack), _Cached)) if version else None
+    return cached.summary if isinstance(cached, _Cached) and cached.version == version else None
+
+
 def _read(stack: Stack, version: _Version | None) -> Summary:
     key = cache_key(_SUMMARY, stack)
-    cached = recall(key, _Cached) if version else None
-    if cached and cached.version == version:
-        return cached.summary
     summary = summarize(export(stack))
     if summary.written and not is_cloud(stack):
         # What a listing would say of it, which gives the time to the millisecond.

@@ -71,6 +71,9 @@ def _remarks(step: StepStatus) -> Iterator[tuple[str, str]]:
         yield f"pending: it {step.unproven}", "yellow" if step.bakes_until else "bold red"
     if step.to_delete:
         advice = "Run `deploy --pending` to finish it" + (" then" if step.bakes_until else "")
+        if step.deletes_wait_for:
+            others = some(step.deletes_wait_for)
+            advice = f"The deletes wait for {others} to be deployed. Then run `deploy --pending`"
         yield f"pending: a cutover has still to delete {step.to_delete}. {advice}", "yellow"
     elif step.result == "unfinished" and step.pending[:1] != (f"it {step.unproven}",):
         reason = step.pending[0] if step.pending else "an update is running, or was cut short"

@@ -59,7 +59,9 @@ def _consumers_behind(context: RunContext, run: Snapshot) -> Iterator[str]:
     unfinished = run.steps.keys() - applied if has_failed else set()
     # Only where `ignore_edges` drops an edge can a consumer in the run have gone first.
     in_doubt = stacks.keys() if context.pipeline.config.ignore_edges else stacks.keys() - applied
-    readers, unread, asked = edges.readers([*context.within_reach(in_doubt), *context.without_files.stacks])
+    readers, unread, asked, _ = edges.readers(
+        [*context.within_reach(in_doubt), *context.without_files.stacks]
+    )
     behind = sorted(
         {
             step

@@ -12,7 +12,7 @@ from pulumi_pipeline.model.ids import matches_any, stack_of
 from pulumi_pipeline.model.layout import Project, Stack
 from pulumi_pipeline.model.request import Selection
 from pulumi_pipeline.pulumi_cli.backend import backend_identity, backend_url
-from pulumi_pipeline.pulumi_cli.state.inventory import Inventory, by_backend, list_projects
+from pulumi_pipeline.pulumi_cli.state.inventory import Inventory, by_backend
 from pulumi_pipeline.sandboxes.search import copies_in, is_copy
 from pulumi_pipeline.system.parallel import parallel_map
 from pulumi_pipeline.workspace.discovery.estate import Estate, stack_in
@@ -58,7 +58,9 @@ class BackendStacks:
         unlisted = {}
         copies: dict[tuple[str, str], Stack] = {}
         read_listing = partial(
-            list_projects, projects=projects or set(self._named), ours=len(self._estate.stacks)
+            self._inventory.list_projects,
+            projects=projects or set(self._named),
+            ours=len(self._estate.stacks),
         )
         for example, listing in zip(
             one_per_backend, parallel_map(read_listing, one_per_backend), strict=True

@@ -132,6 +132,20 @@ class Api:
             deployment["secrets_providers"]["state"]["url"] = self._url
         return {"version": 3, "deployment": deployment}
 
+    @route("GET", _STACK + "/downstreamreferences")
+    def readers(self, request, name):
+        """It names hidden stacks too. Whether the real service does isn't known."""
+        found = []
+        for reader in self._records:
+            resources = self._records[reader]["deployment"].get("resources") or ()
+            if any(
+                each["type"] == "pulumi:pulumi:StackReference" and each["id"] == name for each in resources
+            ):
+                found.append(
+                    dict(zip(("organization", "routingProject", "name"), reader.split("/"), strict=True))
+                )
+        return {"referencedStacks": found}
+
     @route("POST", _STACK + "/import")
     def import_(self, request, name):
         with self._records.editing(name) as stack:

@@ -8,11 +8,12 @@ from pulumi_pipeline.model.edges import Edge, Listing
 class IndexedGraph:
     def __init__(self, listing: Listing) -> None:
         self.listed = {step.id: step for step in listing.steps}
+        self.outside = {edge.consumer for edge in listing.outside}
         # Each (producer, consumer) once, with every reason for it.
         self.pairs: dict[tuple[str, str], list[Edge]] = {
             (producer, step.id): [] for step in listing.steps for producer in step.needs
         }
-        for edge in sorted(set(listing.edges)):
+        for edge in sorted({*listing.edges, *listing.outside}):
             self.pairs.setdefault((edge.producer, edge.consumer), []).append(edge)
         named = {step for pair in self.pairs for step in pair} | {end.consumer for end in listing.loose_ends}
         self.ids = [*sorted(named - self.listed.keys()), *self.listed]

@@ -41,7 +41,9 @@ def _branches(graph: IndexedGraph, loose_ends: Sequence[LooseEnd]) -> Iterator[s
                 notes.append("continued")
             else:
                 drawn.add(step)
-                notes += [] if step in graph.listed else ["not selected"]
+                notes += (
+                    [] if step in graph.listed else ["outside" if step in graph.outside else "not selected"]
+                )
                 kinds = (kind for kind in ("external", "unresolved") if counts[step, kind])
                 notes += (f"{counts[step, kind]} {kind}" for kind in kinds)
                 if consumers and len(indent) >= _MAX_DEPTH * 3:
