@@ -190,7 +190,7 @@ class Backlog:
             return replace(merge, problem=found)
         kept, approvers = found
         if kept.commit != pull.head:
-            edits = gate_edits(self._git, self._pipeline.config, f"{first}^", merge.commit)
+            edits = gate_edits(self._git, self._pipeline.estate, f"{first}^", merge.commit)
             if paths := sorted({path for path, _ in edits.items() ^ kept.gate_edits.items()}):
                 steps = merge.unreviewed | self._left(merge.commit, plans.to_apply(kept.report))
                 problem = f"What sets the gates was changed after the approval: {some(paths)}."

@@ -2,13 +2,15 @@
 
 import hashlib
 import os
+import re
 import sys
 from pathlib import Path
 
 from pulumi_pipeline.model.ids import matches_scope
 from pulumi_pipeline.repository.commits import paths_between
 from pulumi_pipeline.repository.git import Git
-from pulumi_pipeline.workspace.config.keys import CONFIG_FILE, Config
+from pulumi_pipeline.workspace.config.keys import CONFIG_FILE
+from pulumi_pipeline.workspace.discovery.estate import Estate
 
 _ALWAYS = (
     CONFIG_FILE,
@@ -22,19 +24,29 @@ _ALWAYS = (
 _ONLY_THE_EDIT = ("--unified=0", "--text", "--no-color", "--no-ext-diff", "--no-textconv", "--no-renames")
 
 
-def gate_edits(git: Git, config: Config, old: str, new: str) -> dict[str, str]:
+def gate_edits(git: Git, estate: Estate | None, old: str, new: str) -> dict[str, str]:
     """Map each such file that differs between the commits to a digest of the lines added and removed.
 
     The digest is the same after a rebase or a squash. Besides the config, `tasks.py` and the CI files, this
-    takes the policy packs, and the modules of the repository that this process has imported.
+    takes the modules that this process has imported, the policy packs, and the files that a `verify` command
+    names. `estate` is None if the config can't be loaded.
     """
-    packs = (os.path.normpath(pack) for each in config.settings.values() for pack in each.policy_packs)
-    globs = [*_ALWAYS, *(f"{pack}/*" for pack in packs)]
-    imported = _imported_from(git.root)
+    settings = estate.config.settings.values() if estate else ()
+    globs = [*_ALWAYS, *(f"{os.path.normpath(pack)}/*" for each in settings for pack in each.policy_packs)]
+    named = _imported_from(git.root) | (_named_by_checks(estate) if estate else set())
     return {
         path: _digest(git, old, new, path)
         for path in paths_between(git, old, new)
-        if path in imported or any(matches_scope(glob, path) for glob in globs)
+        if path in named or any(matches_scope(glob, path) for glob in globs)
+    }
+
+
+def _named_by_checks(estate: Estate) -> set[str]:
+    """Take each word of a stack's `verify` command for a path from its project's folder."""
+    return {
+        os.path.relpath(stack.project.directory / word, estate.root)
+        for stack in estate.stacks.values()
+        for word in re.findall(r"""[^\s'"=]+""", estate.config.settings_for(stack.id).verify)
     }
 
 

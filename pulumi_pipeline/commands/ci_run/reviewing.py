@@ -23,7 +23,6 @@ from pulumi_pipeline.sandboxes.search import find_sandboxes
 from pulumi_pipeline.views.listing import View
 from pulumi_pipeline.views.outputs import deployed_outputs
 from pulumi_pipeline.workspace.changes.attribution import find_base
-from pulumi_pipeline.workspace.config.keys import Config
 
 SANDBOX_LABEL = "sandbox:"
 
@@ -82,8 +81,8 @@ def _gate_edits(job: Job) -> dict[str, str]:
     """Find the edits to what sets the gates, and call them out in the log and the summary."""
     # Loading imports the modules that count. If it fails, the preview says why.
     pipeline = attempt(job.load)
-    config = Config() if isinstance(pipeline, PipelineError) else pipeline.config
-    edits = gate_edits(job.git, config, find_base(job.git, job.event.base)[0], "HEAD")
+    estate = None if isinstance(pipeline, PipelineError) else pipeline.estate
+    edits = gate_edits(job.git, estate, find_base(job.git, job.event.base)[0], "HEAD")
     if edits:
         job.say(f"This changes what sets the gates: {some(sorted(edits), 20)}.", "warning")
         job.add_to_summary(ci_comments.gate_warning(job.event, edits))

@@ -158,3 +158,13 @@ def test_closing_destroys_the_sandbox(forge, engine):
         "destroy",
         {"github": "pr-1", "gitlab": "mr-1"}[forge.system],
     )
+
+
+@on_github
+def test_a_change_to_a_stacks_check_is_called_out(forge, engine):
+    forge.repo.configure(settings={"app/*": {"verify": "sh ../../scripts/smoke.sh"}})
+    pull = forge.open({"scripts/smoke.sh": "exit 0", "scripts/other.sh": ""})
+
+    forge.preview(pull)
+
+    assert "sets the gates:** `scripts/smoke.sh`." in forge.ours(pull)[0]

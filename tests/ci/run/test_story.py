@@ -94,3 +94,29 @@ def test_a_removal_that_nobody_reviewed_stops_until_its_plan_is_given(estate, fo
     assert stopped.code == 3 and state.exists()
     assert forge.on_main("manual", plan=plan_id_in(stopped.report["notes"][-1])).code == 0
     assert not state.exists()
+
+
+@on_github
+def test_the_schedule_checks_a_stack_after_its_bake_and_then_promotes_it(estate, forge):
+    def configure(bake):
+        check = {"verify": f"sh -c 'echo passed >> {checks}'", "bake": bake}
+        estate.configure(promotion={"prod": "dev"}, settings={"*/dev": check})
+
+    def sizes():
+        return [each["outputs"]["size"] for each in estate.cli("outputs --json").report["steps"]]
+
+    checks = estate.base / "checks"
+    estate.add_scope("app", 'export("size", 1)', stacks=["dev", "prod"], vault=True)
+    estate.up("app/dev", "app/prod")
+    configure("1h")
+    pull = reviewed(forge, {"deploy/app/__main__.py": PRELUDE + 'export("size", 2)\n'})
+    forge.merge(pull)
+
+    assert forge.apply(pull).code == 0 and "The schedule continues" in forge.ours(pull)[-1]
+    assert forge.on_main("schedule").code == 0
+    assert sizes() == [2, 1] and checks.read_text().split() == ["passed"]
+
+    configure("1ms")
+    assert forge.on_main("schedule").code == 0
+    assert sizes() == [2, 2] and checks.read_text().split() == ["passed", "passed"]
+    assert "deferred" not in forge.ours(pull)[-1] and "approved by `second`" in forge.ours(pull)[-1]
