@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 
 from msgspec import Struct
 
@@ -16,6 +15,7 @@ from pulumi_pipeline.repository import commits
 from pulumi_pipeline.repository.git import GitError
 from pulumi_pipeline.repository.remote import ORIGIN, fetch, list_remote, remote_url
 from pulumi_pipeline.steps.context import RunContext
+from pulumi_pipeline.system.debug_log import ignoring
 from pulumi_pipeline.workspace.changes.attribution import DEEPEN
 
 _MOST_COMMITS_SEARCHED = 200
@@ -179,14 +179,14 @@ class LastUpdates:
             return self._search(stack, update.digests, f"HEAD..{tip}") if tip and update.digests else None
         if self._origin_answers and not (commits.resolve(git, update.commit) or commits.is_shallow(git)):
             # A merged branch is often deleted, and its commits kept.
-            with suppress(GitError):
+            with ignoring(GitError, doing="fetching an applied commit"):
                 fetch(git, ORIGIN, update.commit)
         return commits.resolve(git, update.commit)
 
     def _fetch_origin(self) -> None:
         """Fetch origin's branches, once in a run. A shallow clone gets only the default branch."""
         git = self._files.git
-        with suppress(GitError):
+        with ignoring(GitError, doing="fetching the branches of origin"):
             if not self._has_fetched and remote_url(git):
                 self._has_fetched = True
                 refs = list_remote(git)

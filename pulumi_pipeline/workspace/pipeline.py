@@ -32,6 +32,7 @@ from pulumi_pipeline.workspace.graph.order import Graph
 from pulumi_pipeline.workspace.graph.references import References
 from pulumi_pipeline.workspace.graph.selection import why_no_stacks
 from pulumi_pipeline.workspace.reports import is_report
+from pulumi_pipeline.workspace.source import environment_edges, read_source_edges
 
 _STEP_ID = re.compile(r"[^/\n]+(/[^/\n]+)+")
 _LIST_IT = "Add it to `namespace(steps=[...])`."
@@ -130,15 +131,11 @@ class Pipeline:
         return [edge for edge in edges if not is_ignored(self.config, edge.consumer, edge.producer)]
 
     def environment_edges(self, steps: Iterable[str]) -> list[Edge]:
-        """Those that the stacks among these steps have through their ESC environments."""
-        from pulumi_pipeline.workspace.source import environment_edges
-
+        """Return the edges that the stacks among these steps have through their ESC environments."""
         return self.keep(environment_edges(self.estate, self.stacks_among(steps)))
 
     def source_edges(self, steps: Iterable[str]) -> tuple[list[Edge], list[LooseEnd]]:
-        """Those that their programs and environments show, and the references that lead to no step."""
-        from pulumi_pipeline.workspace.source import read_source_edges
-
+        """Return the edges that these steps' files show, and the references that lead to no step."""
         edges, loose_ends = read_source_edges(self.estate, self.stacks_among(steps))
         return self.keep(edges), loose_ends
 

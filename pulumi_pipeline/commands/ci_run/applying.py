@@ -170,7 +170,7 @@ def _is_stale(report: Report) -> bool:
 
 
 def _has_failed(result: Outcome) -> bool:
-    """A refusal before the apply, as by a hold or a freeze, may pass with time. One after it is a failure."""
+    """Say whether the apply failed. A refusal before it isn't a failure, since a hold or freeze may end."""
     if isinstance(result, PipelineError):
         return False
     was_refused_after = any(step.applied and step.status == "refused" for step in result.steps)
@@ -206,7 +206,7 @@ def _plan_for_review(job: Job, selection: Selection, numbers: Iterable[int]) -> 
 
 
 def _post(job: Job, numbers: Iterable[int], comment: str) -> None:
-    """The apply's own outcome decides the exit code, whether or not it can be posted."""
+    """Comment on these pull requests. A failed post only warns, since the apply decides the exit code."""
     for number in numbers:
         if error := job.comment(number, comment):
             job.say(f"The result wasn't posted. {error.message} {error.hint}", "warning")

@@ -1,5 +1,6 @@
 """The events before a merge: a pull request, a fork's, a merge queue, and a pull request that is closed."""
 
+import logging
 import sys
 
 from msgspec.structs import replace
@@ -98,10 +99,11 @@ def _preview(job: Job) -> Outcome:
 
 
 def _is_outdated(job: Job) -> bool:
-    """Whether the pull request has moved on, as when an old job is run again. If the host won't say, no."""
+    """Say whether the pull request has closed or has a newer commit. If the host won't say, it hasn't."""
     try:
         pull = job.host.pull_request(job.event.number)
-    except HostError:
+    except HostError as error:
+        logging.getLogger(__name__).debug("Took the pull request for current: %s", error.message)
         return False
     if pull.is_open and pull.head == job.event.head:
         return False

@@ -1,7 +1,7 @@
 """Runs `deploy` for a stack: plans it as a diff does, applies that plan, and checks the result."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import partial
 
 from msgspec.structs import replace
@@ -21,6 +21,7 @@ from pulumi_pipeline.steps.stack.diff import DiffRunner
 from pulumi_pipeline.steps.stack.forecast import check_producers_deployed, differ
 from pulumi_pipeline.steps.stack.outcomes import result_of, unplanned_changes
 from pulumi_pipeline.steps.stack.runner import located
+from pulumi_pipeline.system.debug_log import ignoring
 from pulumi_pipeline.system.interrupt import interruptible
 from pulumi_pipeline.system.parallel import parallel_map
 
@@ -142,7 +143,7 @@ class DeployRunner(DiffRunner):
                 done = replace(done, old_outputs=plan.old_outputs, outputs=plan.old_outputs)
             elif has_sealed(dict(done.outputs)):
                 # Left sealed, they only cost each consumer another preview.
-                with suppress(PipelineError):
+                with ignoring(PipelineError, doing="decrypting the new outputs"):
                     done = replace(done, old_outputs=plan.old_outputs, outputs=pulumi.revealed(done.outputs))
         only_deleted = is_second_phase and all(each.op in _LEAVING for each in done.resources)
         applied = Applied(done, unplanned_changes(plan, done), only_deleted=only_deleted)
