@@ -33,6 +33,7 @@ def test_outputs_as_a_table_with_secrets_only_when_asked(prepared):
 
 
 @pytest.mark.story
+@both_backends
 def test_outputs_as_json_and_bare(prepared):
     estate = prepared(with_outputs)
 

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.ci.test_jobs import commands, waves
-from tests.support.service import service_only
+from tests.support.service import both_backends
 
 NETWORK = 'vpc = Item("vpc", zone="{zone}")\nexport("vpc", vpc.uid)\nexport("cidr", "10.0")'
 DATA = """
@@ -36,6 +36,7 @@ def to_replace(prepared):
 
 
 @pytest.mark.story
+@both_backends
 def test_a_reviewed_cutover_creates_in_order_and_deletes_in_reverse_in_one_job(prepared):
     estate = to_replace(prepared)
     estate.configure(protected_stacks=["*/dev"])
@@ -57,7 +58,7 @@ def test_a_reviewed_cutover_creates_in_order_and_deletes_in_reverse_in_one_job(p
     assert estate.cli("list --pending --json").steps == {}
 
 
-@service_only
+@both_backends
 def test_after_a_consumer_fails_the_old_resources_stand_until_pending_finishes(prepared):
     estate = to_replace(prepared)
     estate.cloud.fail("update apps/dev/web")

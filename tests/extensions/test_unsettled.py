@@ -18,6 +18,7 @@ def test_a_stack_that_settled_refused_stays_pending(prepared):
     assert "the settled gate refused its last update" in job.cli("list --pending --stack dev --json").stdout
 
 
+@both_backends
 def test_it_does_not_count_as_applied_until_that_is_waived(prepared):
     job = prepared(refused_by_settled).clone("job")
     assert job.cli("deploy prod").refused_by == {"promotion"}

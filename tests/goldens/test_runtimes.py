@@ -197,9 +197,9 @@ def test_a_host_is_given_the_schema_of_the_newest_installed_provider(tmp_path, m
             schema(package="absent")
 
 
-def test_a_missing_golden_fails_in_any_runtime(repo, hosted):
+def test_a_missing_golden_fails_in_any_runtime(repo):
     repo.add_scope("old")
-    repo.add_scope("web", runtime="hosted")
+    repo.add_program("web", "nodejs", {"index.js": ONE_QUEUE}, options="{typescript: false}")
     repo.write("test_all.py", TESTS)
     repo.write("goldens/old/dev.golden.yaml", "{version: 1, project: old, stack: dev, resources: []}")
 

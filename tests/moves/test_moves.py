@@ -187,11 +187,11 @@ def test_a_write_that_fails_is_reported_and_loses_nothing(prepared):
     assert (holders_of_the_zone(estate), estate.cloud.mutations) == (["network/dev", "apps/dev"], [])
 
 
-# Signals a deploy before or after its first write of a real state.
+# Signals a deploy before or after one of its writes of a real state.
 KILLER = """#!/bin/sh
 case "$*" in "stack import"*) case "$PULUMI_BACKEND_URL" in *scratch*) ;; *)
-  echo >> {count}; [ $(wc -l < {count}) = 1 ] && stop=yes;; esac;; esac
-[ "$stop {when}" = "yes before" ] && kill -{signal} $PPID
+  echo >> {count}; [ $(wc -l < {count}) = {number} ] && stop=yes;; esac;; esac
+[ "$stop {when}" = "yes before" ] && {{ kill -{signal} $PPID; [ {signal} = KILL ] && exit 1; }}
 {pulumi} "$@"; status=$?
 [ "$stop {when}" = "yes after" ] && kill -{signal} $PPID
 exit $status
@@ -199,17 +199,23 @@ exit $status
 
 
 @pytest.mark.parametrize(
-    ("on_service", "stop", "when", "holders"),
-    [(True, "KILL", "after", ["network/dev", "apps/dev"]), (False, "TERM", "before", ["apps/dev"])],
-    ids=["between the writes", "after both"],
+    ("on_service", "stop", "when", "number", "holders"),
+    [
+        (False, "KILL", "before", 1, ["network/dev"]),
+        (False, "KILL", "after", 1, ["network/dev", "apps/dev"]),
+        (True, "KILL", "after", 1, ["network/dev", "apps/dev"]),
+        (False, "KILL", "after", 2, ["apps/dev"]),
+        (False, "TERM", "before", 1, ["apps/dev"]),
+        (True, "TERM", "before", 1, ["apps/dev"]),
+    ],
 )
-def test_a_stopped_move_loses_nothing_and_another_machine_finishes_it(prepared, stop, when, holders):
+def test_a_stopped_move_loses_nothing_and_another_machine_finishes_it(prepared, stop, when, number, holders):
     estate = prepared(zone_in_network)
     move_the_code(estate)
     real = Path(shutil.which("pulumi"))
     shim = estate.base / "shim/pulumi"
     shim.parent.mkdir()
-    script = KILLER.format(count=shim.with_name("count"), when=when, signal=stop, pulumi=real)
+    script = KILLER.format(count=shim.with_name("count"), number=number, when=when, signal=stop, pulumi=real)
     shim.write_text(script)
     shim.chmod(0o755)
 

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from tests.support.estates import SECRET
-from tests.support.service import service_only
+from tests.support.service import both_backends, service_only
 
 NETWORK = """
 vpc = Item("vpc")
@@ -53,6 +53,7 @@ def states(estate):
     return [estate.pulumi(step, "stack", "export").stdout for step in BOTH]
 
 
+@both_backends
 def test_two_sandboxes_live_beside_their_base_and_leave_nothing_behind(prepared):
     estate = prepared(base)
     cloud = estate.cloud
@@ -102,6 +103,7 @@ def test_two_sandboxes_live_beside_their_base_and_leave_nothing_behind(prepared)
 
 
 @pytest.mark.story
+@both_backends
 def test_a_deploy_that_failed_halfway_is_destroyed_after_its_branch_is_gone(prepared):
     estate = prepared(base)
     cloud, objects = estate.cloud, estate.cloud.objects

@@ -7,7 +7,6 @@ import shutil
 import subprocess
 import sys
 import textwrap
-from functools import partial
 from itertools import count
 from pathlib import Path
 
@@ -16,7 +15,6 @@ import yaml
 
 from tests.support.cloud import Cloud
 from tests.support.service.server import TOKEN, service_of
-from tests.support.shortcuts.answers import ask_once
 from tests.support.vault import SECRETS_PROVIDER, vault_environment
 
 BIN = Path(sys.executable).parent
@@ -46,11 +44,6 @@ def shortcuts():
         "GOGC": "800" if TAKES_SHORTCUTS else "100",
         "TEST_SHORTCUTS": "on" if TAKES_SHORTCUTS else "off",
     } | {name: value for name, value in os.environ.items() if name == "FORK_SERVERS"}
-
-
-def _ended_well(done):
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done
 
 
 class Run:
@@ -278,13 +271,9 @@ class Sandbox:
         command = [shutil.which("pulumi", path=self.env["PATH"]), *arguments]
         command += [f"--stack={stack}", "--non-interactive"]
         folder = self.root / "deploy" / scope
-        run = partial(subprocess.run, command, cwd=folder, env=self.env, capture_output=True, text=True)
-        if TAKES_SHORTCUTS and check and arguments[:2] == ("stack", "export"):
-            answer = ask_once(
-                lambda: _ended_well(run()).stdout.encode(), command, folder, self.env, LookupError
-            )
-            return subprocess.CompletedProcess(command, 0, answer.decode(), "")
-        return _ended_well(run()) if check else run()
+        done = subprocess.run(command, cwd=folder, env=self.env, capture_output=True, text=True)
+        assert done.returncode == 0 or not check, done.stdout + done.stderr
+        return done
 
     def create_stack(self, step, secrets=None):
         """Unless it exists."""

@@ -2,6 +2,8 @@
 
 import signal
 
+import pytest
+
 from tests.pulumi_cli.relay.test_bound import DB, deployed
 from tests.support.cloud import wait_until
 from tests.support.sandbox import TASKS
@@ -17,7 +19,8 @@ retries.seconds_before = an_hour
 """
 
 
-def test_a_signal_ends_the_wait_and_the_stack_stays_pending(prepared):
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL], ids=lambda each: each.name)
+def test_a_signal_ends_the_wait_and_the_stack_stays_pending(prepared, number):
     estate = prepared(deployed)
     estate.write("tasks.py", TASKS + LONG_WAIT)
     estate.set_program("data", DB + '\nItem("new")')
@@ -25,8 +28,8 @@ def test_a_signal_ends_the_wait_and_the_stack_stays_pending(prepared):
 
     run = estate.start("inv", "deploy --all --step-timeout 0")
     wait_until((estate.base / "waiting").exists, "the first attempt to fail")
-    run.process.send_signal(signal.SIGTERM)
+    run.process.send_signal(number)
 
-    assert run.finish().code == 130
+    assert run.finish().code == (-number if number == signal.SIGKILL else 130)
     assert (estate.locks, estate.cloud.mutations) == ([], ["create data/dev/new"])
     assert estate.deploy("--pending").operations("data/dev") == {"new": "create"}

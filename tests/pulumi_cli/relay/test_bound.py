@@ -3,6 +3,7 @@
 import pytest
 
 from pulumi_pipeline.pulumi_cli.cli import find_pulumi, version_of
+from tests.support.service import both_backends
 
 DB = 'db = Item("db", zone="a")\nItem("logs")\nexport("db", db.uid)'
 
@@ -26,13 +27,14 @@ def runs(estate):
 
 
 @pytest.mark.parametrize(
-    ("on_service", "program", "about_to"),
+    ("program", "about_to"),
     [
-        (False, 'Item("db", zone="a")\nif pulumi.runtime.is_dry_run(): Item("logs")', "delete logs"),
-        (True, 'Item("db", zone="a" if pulumi.runtime.is_dry_run() else "b")\nItem("logs")', "replace db"),
+        ('Item("db", zone="a")\nif pulumi.runtime.is_dry_run(): Item("logs")', "delete logs"),
+        ('Item("db", zone="a" if pulumi.runtime.is_dry_run() else "b")\nItem("logs")', "replace db"),
     ],
-    ids=["delete-file", "replace-service"],
+    ids=["delete", "replace"],
 )
+@both_backends
 def test_what_only_an_up_would_do_is_not_done(prepared, program, about_to):
     estate = prepared(deployed)
     estate.configure(protected_stacks=["*/dev"])

@@ -1,6 +1,6 @@
 """Seeded property test: the program or the cloud changes its answer between the plan and the apply.
 
-`SEEDS=0-20 pytest tests/binding/test_random.py` tries more.
+`SEEDS=0-20 pytest tests/pulumi_cli/relay/test_random.py` tries more.
 """
 
 import random
@@ -49,7 +49,7 @@ def three_items(estate):
     estate.configure(protected_stacks=["*/dev"])
 
 
-@pytest.mark.parametrize(("seed", "on_service"), seeds_on_backends(3))
+@pytest.mark.parametrize(("seed", "on_service"), seeds_on_backends(4))
 def test_the_provider_never_sees_an_operation_that_was_not_allowed(prepared, seed):
     estate, dice = prepared(three_items), random.Random(seed)
     # In turn, so that twelve seeds try every way, and twenty-four try each with and without a review.

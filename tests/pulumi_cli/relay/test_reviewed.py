@@ -7,7 +7,7 @@ import pytest
 
 from tests.ci.support import STORED_REPORT
 from tests.support.estates import SECRET
-from tests.support.service import service_only
+from tests.support.service import both_backends
 
 NAMED = f"""
 bucket = Item("bucket", password=pulumi.Output.secret("{SECRET}"))
@@ -25,10 +25,10 @@ def review(estate):
     return estate.cli("diff --all").process.args[-1]
 
 
-@service_only
+@both_backends
 def test_generated_names_are_those_of_the_review(estate):
-    estate.add_scope("store", NAMED, vault=True)
-    estate.add_scope("apps", READER, vault=True)
+    estate.add_scope("store", NAMED, vault=not estate.service)
+    estate.add_scope("apps", READER, vault=not estate.service)
     plan = review(estate)
     with open(plan) as file:
         text = file.read()

@@ -2,5 +2,8 @@
 
 import pytest
 
-both_backends = pytest.mark.parametrize("on_service", [False, True], ids=["file", "service"])
+# A feature's story is in the quick tier only once, on the file backend.
+both_backends = pytest.mark.parametrize(
+    "on_service", [False, pytest.param(True, marks=pytest.mark.slow)], ids=["file", "service"]
+)
 service_only = pytest.mark.parametrize("on_service", [True], ids=["service"])

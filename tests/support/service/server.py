@@ -14,7 +14,6 @@ from urllib.parse import parse_qsl
 
 from tests.support.service.api import Api
 from tests.support.service.records import ORGANIZATIONS, USER, Records, Refused, begin, end, running
-from tests.support.shortcuts.answers import WATCHED
 
 TOKEN = "for-tests"
 
@@ -72,8 +71,7 @@ class Service:
     """
 
     def __init__(self, folder, home):
-        self._calls = []
-        self._watched = folder / WATCHED
+        self.calls = []
         # The seconds that each call takes.
         self.delay = 0
         self._home = home
@@ -104,7 +102,7 @@ class Service:
         call = f"{request.method} {request.path}"
         time.sleep(self.delay)
         with self._lock:
-            self._calls.append(call)
+            self.calls.append(call)
             for refusal in self._refusals:
                 if refusal["times"] and fnmatchcase(call, refusal["call"]):
                     refusal["times"] -= 1
@@ -115,14 +113,7 @@ class Service:
 
     def throttle(self, times, call="*", status=429):
         """Refuses the next calls that match the glob."""
-        self._watched.touch()
         self._refusals.append({"times": times, "call": call, "status": status})
-
-    @property
-    def calls(self):
-        """Look once before the run that counts: from then on every question reaches the service."""
-        self._watched.touch()
-        return self._calls
 
     @property
     def stacks(self):

@@ -37,22 +37,8 @@ def import_ahead(kind):
         names += ["invoke", "pulumi_pipeline.commands.invoke.task_tree"]
     for name in (*names, "grpc._channel", "grpc._server"):
         import_module(name)
-    if kind in ("pulumi-pipeline", "inv"):
-        keep_answers()
     assert kind == "inv" or "invoke" not in sys.modules
     gc.freeze()  # A collection in a fork would copy every page.
-
-
-def keep_answers():
-    from answers import ask_once
-
-    from pulumi_pipeline.pulumi_cli import cli
-
-    def capture(command, cwd, env, given=None, real=cli._capture):
-        cli.stop_if_interrupted()
-        return ask_once(lambda: real(command, cwd, env, given), command, cwd, env, cli.StepFailed)
-
-    cli._capture = capture
 
 
 def serve(kind, door):
