@@ -179,4 +179,9 @@ def _changes(updates: list[Update]) -> dict[str, int]:
         for op, number in update.counts.items():
             if op in ("create", "import", "update", "replace", "delete"):
                 counts[op] = counts.get(op, 0) + number
+    last = next((each for each in reversed(updates) if each.kind == "update"), None)
+    if last and last.run and last.run.restored:
+        counts["restore"] = last.run.restored
+    if last and last.run and last.run.old_copies and last.result == "succeeded":
+        counts["delete"] = counts.get("delete", 0) + last.run.old_copies
     return counts

@@ -10,6 +10,7 @@ from pulumi_pipeline.model.errors import PipelineError, attempt
 from pulumi_pipeline.model.ids import stack_of
 from pulumi_pipeline.model.layout import Project, Stack
 from pulumi_pipeline.model.wording import command
+from pulumi_pipeline.revert.applies import Applies
 from pulumi_pipeline.rollout.deletes import BAKE_GATE
 from pulumi_pipeline.rollout.waves import bakes_before, unproven_trial
 from pulumi_pipeline.workspace.config.declared import all_before, goes_first
@@ -79,6 +80,11 @@ class Promotion(Gate):
             yield Objection(
                 f"{first} has never successfully applied this program. A preview doesn't prove that an apply "
                 f"works, and {step.id} would be the first to try. Run: {command('deploy', [first])}"
+            )
+        elif Applies(self.context.deployed, earlier).has_reverted(files.digests(earlier).program):
+            yield Objection(
+                f"{first} has applied this program, and it was then reverted there. Deploy a fix to {first} "
+                f"before {step.id}. To see that revert, run: {command('history', [first])}"
             )
 
     def _unproven(self, subject: Subject, first: str) -> list[Objection]:

@@ -68,6 +68,9 @@ class RunMark(Struct, frozen=True, omit_defaults=True):
     version: str = ""
     # For such a stack: the producers that it has stopped reading since it was last proven, one on each line.
     left: str = ""
+    # What Pulumi doesn't count: the old copies that the run restored, and those of earlier runs to delete.
+    restored: int = 0
+    old_copies: int = 0
 
     def stamp(self) -> str:
         """Return the text for an update's message.

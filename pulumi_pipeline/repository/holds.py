@@ -186,8 +186,11 @@ def _push_with_leases(git: Git, old: Mapping[str, str], new: Mapping[str, str], 
 
 def _commit(git: Git, tree: str, hold: Hold) -> str:
     author = ("-c", f"user.name={hold.who.name}", "-c", f"user.email={hold.who.email}")
+    fields = msgspec.structs.asdict(hold)
+    if hold.until_changed is None:  # A person's hold is stored as it always was.
+        del fields["until_changed"], fields["reverted_to"]
     try:
-        return git.run(*author, "commit-tree", "--no-gpg-sign", tree, stdin=msgspec.json.encode(hold))
+        return git.run(*author, "commit-tree", "--no-gpg-sign", tree, stdin=msgspec.json.encode(fields))
     except UnicodeEncodeError:
         raise PipelineError(
             f"The hold on {hold.step} has a name or reason that is not UTF-8 text.", "Use a UTF-8 locale."

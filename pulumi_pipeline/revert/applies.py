@@ -87,6 +87,17 @@ class Applies:
         newer = takewhile(lambda each: each is not target, self._changes())
         return [each for each in newer if not (is_revert(each) or self.are_alike(each, target))]
 
+    def has_reverted(self, program: str) -> bool:
+        """Tell whether the stack has applied this program, and a revert has undone every such apply."""
+        found = False
+        for update, is_undone in self._deploys():
+            applied = self._files.applied_digests(self.stack, update) if update.kind == "update" else None
+            if applied and applied.program == program and update.result == "succeeded":
+                if not is_undone:
+                    return False
+                found = True
+        return found
+
     def digests(self, update: Update) -> Digests | None:
         if update.kind != "update":
             return None
@@ -124,7 +135,11 @@ class Applies:
             yield self._seen.setdefault(number, update)
 
     def _standing(self) -> Iterator[Update]:
-        """Yield the good applies, newest first, leaving out the files that a revert has undone.
+        """Yield the good applies, newest first, leaving out the files that a revert has undone."""
+        return (update for update, is_undone in self._deploys() if is_good(update) and not is_undone)
+
+    def _deploys(self) -> Iterator[tuple[Update, bool]]:
+        """Yield each update but those of reverts, newest first, and whether a revert has undone its files.
 
         A revert stands for the apply that it went back to, so a second one goes on from there.
         """
@@ -134,13 +149,13 @@ class Applies:
             if is_revert(update):
                 revert = revert or update
             elif revert is None:
-                if is_good(update) and not any(self.are_alike(update, each) for each in undone):
-                    yield update
+                yield update, any(self.are_alike(update, each) for each in undone)
             elif is_good(update) and self._was_the_target(update, revert):
                 revert = None
-                yield update
+                yield update, False
             else:
                 undone.append(update)
+                yield update, True
 
     def _was_the_target(self, update: Update, revert: Update) -> bool:
         return (update.commit == revert.commit and not update.dirty) or self.are_alike(update, revert)

@@ -16,7 +16,7 @@ from pulumi_pipeline.engine.run import run as run_engine
 from pulumi_pipeline.engine.selector import Choice
 from pulumi_pipeline.engine.validate import check_request
 from pulumi_pipeline.model.errors import PipelineError, attempt
-from pulumi_pipeline.model.ids import literal_pattern
+from pulumi_pipeline.model.ids import literal_pattern, matches_any
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.listener import Listener
 from pulumi_pipeline.model.redaction import redact
@@ -89,7 +89,10 @@ def revert_run(pipeline: Pipeline, request: Request, report: Report, listener: L
     The revert takes that request's waivers and limits, and asks at a terminal unless that had `yes`.
     It needs no waiver to delete what the deploy made.
     """
-    applied = [step.id for step in report.steps if step.applied and step.id not in pipeline.python]
+    stacks = (step for step in report.steps if step.id not in pipeline.python)
+    applied = [
+        step.id for step in stacks if step.applied and not matches_any(pipeline.config.removed, step.id)
+    ]
     if not applied or request.in_sandbox:
         return None
     selection = Selection(steps=tuple(map(literal_pattern, applied)))

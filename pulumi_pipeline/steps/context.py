@@ -8,6 +8,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import cached_property
 
+from msgspec.structs import replace
+
 from pulumi_pipeline.deployed.deployed import Deployed
 from pulumi_pipeline.deployed.edges import Readers
 from pulumi_pipeline.deployed.outside import Outside, progress_to
@@ -48,6 +50,8 @@ class RunContext:
         self.run_id = secrets.token_hex(4)
         # By step, the gates that have been waived for it so far.
         self.waived: dict[str, set[str]] = {}
+        # By step, how many old copies it has restored, and how many of earlier runs it is about to delete.
+        self.uncounted: dict[str, tuple[int, int]] = {}
         self.listener = listener
         self.interrupt = interrupt
         self.work_tree = WorkTree(pipeline, request)
@@ -108,7 +112,9 @@ class RunContext:
         pull_requests, approvers = " ".join(self.request.pull_requests), " ".join(self.request.approvers)
         awaited = "\n".join(self.awaited.get(step, ()))
         facts = (pull_requests, approvers, awaited, *self.promises.get(step, ("", "", "")))
-        return RunMark(self.run_id, self.request.verb, by, waived, *facts).stamp()
+        mark = RunMark(self.run_id, self.request.verb, by, waived, *facts)
+        restored, old_copies = self.uncounted.get(step, (0, 0))
+        return replace(mark, restored=restored, old_copies=old_copies).stamp()
 
     def look_outside(self, stack: Stack) -> None:
         """From now on, have `readers` include the stacks in this step's backend that are no steps."""

@@ -258,6 +258,20 @@ def test_a_cutover_that_stopped_halfway_goes_back_to_the_original_objects(estate
     assert (bad.code, run.code) == (1, 0)
     assert (estate.cloud.contents, set((estate.cloud.folder / "objects").iterdir())) == original
     assert "What can't come back" not in run.stdout
+    [network, *_] = estate.cli("history --step network/dev --json").report["runs"][0]["steps"]
+    assert network["changes"] == {"restore": 1, "delete": 1}
+
+
+def test_a_program_that_was_reverted_on_the_first_stack_is_not_promoted(prepared):
+    estate = prepared(three_releases)
+    estate.write("deploy/network/Pulumi.prod.yaml", "config: {}\n")
+    estate.configure(promotion={"prod": "dev"})
+    assert estate.cli("deploy prod --dry").gates_that("passed") >= {"promotion"}
+
+    estate.cli("revert dev")
+
+    run = estate.cli("deploy --pending", env=CI)
+    assert (run.refused_by, "reverted there" in run.reasons("promotion")) == ({"hold", "promotion"}, True)
 
 
 def test_a_revert_that_was_killed_is_finished_and_not_turned_round(estate):

@@ -132,6 +132,7 @@ class DeployRunner(DiffRunner):
         is_second_phase = earlier is not None and earlier.holds_deletes
         self._context.awaited[step.id] = step.ruling.waits_for
         waiting = plan.waiting_deletes if step.deletes_after or step.ruling.unproven else ()
+        self._context.uncounted[step.id] = _uncounted(plan, earlier)
         message = self._message(step.planned.basis.files, waiting)
         if pulumi.absent:
             self._create()
@@ -194,3 +195,11 @@ class DeployRunner(DiffRunner):
                 call_hook(
                     context, step.id, self.place, "on_outputs", lambda: on_outputs(StepId(step.id), outputs)
                 )
+
+
+def _uncounted(plan: Plan, earlier: Applied | None) -> tuple[int, int]:
+    """Count the restores so far, and the plan's deletes of old copies that this run didn't replace."""
+    done = earlier.plan.resources if earlier else ()
+    replaced = {(each.urn, each.id) for each in done if each.op == "replace"}
+    old = (each for each in plan.resources if each.old_copy and (each.urn, each.id) not in replaced)
+    return sum(each.op == "restore" for each in done), sum(each.op == "delete" for each in old)
