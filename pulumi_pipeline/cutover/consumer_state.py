@@ -41,7 +41,8 @@ class Value(NamedTuple):
 def values_in(state: Deployment) -> list[Value]:
     inputs = [
         Value(resource, key, value)
-        for resource in state.with_unfinished
+        # Pulumi writes records in the order that they finished.
+        for resource in sorted(state.with_unfinished, key=lambda each: name_in(each.urn))
         if resource.type not in (REFERENCE_TYPE, STACK_TYPE)
         for key, value in properties(resource.inputs).items()
     ]

@@ -63,8 +63,11 @@ def notes(steps: Collection[StepRun]) -> Iterator[str]:
     if waiting:
         first = {name for step in waiting for name in (step.id, *step.deletes_after)}
         first -= {step.id for step in steps if step.runner.only_deletes}
+        unproven = [each for step in waiting for each in step.ruling.unproven]
         yield f"Cutover, phase 1 of 2: create and update {some((s.id for s in steps if s.id in first), 10)}."
         yield f"Cutover, phase 2 of 2: then delete from {_deletes_of(reversed(waiting))}."
+        if others := sorted(first - {step.id for step in steps} - {each.step for each in unproven}):
+            yield f"What waits for {some(others)} is left for a later run, since this one can't deploy that."
     if left := [step for step in steps if step.applied and step.applied.holds_deletes]:
         yield f"Still to be deleted: {_deletes_of(left)}. These steps stay pending until then."
         # The new object has the same name, so only the id tells which of the two will go.

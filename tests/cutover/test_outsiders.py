@@ -84,6 +84,15 @@ def test_an_edit_made_during_the_wait_is_applied(start):
     assert standing(world) == ["more", "spare", "vpc", "vpc", "web"]
 
 
+def test_the_plan_says_that_a_later_run_deletes(start):
+    world = start(ITEMS)
+    world.commit(ITEMS | REPLACED, [])
+
+    assert world.run("diff", ["--all"]) == 0
+    assert (world.report.steps[0].status, world.report.steps[0].deletes_after) == ("ok", (THEIRS,))
+    assert f"What waits for {THEIRS} is left for a later run" in world.report.notes[-1]
+
+
 def test_what_it_does_not_use_goes_at_once(start):
     world = start(ITEMS)
     world.commit(without(ITEMS, "spare"), [])
