@@ -13,9 +13,9 @@ from pulumi_pipeline.render.lines import table
 from pulumi_pipeline.render.terminal.screen import Screen
 
 _NETWORK = "deploy/network/__main__.py"
-_OLD_LINE, _NEW_LINE = 'DATA_ZONE = "east"', 'DATA_ZONE = "west"'
 _THINGS_TO_TRY = (
     ("inv status", "see what is deployed, and from where"),
+    ("inv history", "see the runs, the revert among them"),
     ("inv diff --changed --stack dev", "after editing a program"),
     ("inv app.dev.deploy --sandbox mine", "make a short-lived copy of the app"),
     ("inv drift --stack dev", "after editing a file in ../cloud"),
@@ -40,6 +40,7 @@ class Tour:
             "It needs no account, and uses none of your logins."
         )
         self._deploy_dev()
+        self._fail_and_go_back()
         self._cut_over()
         self._be_refused()
         self._heading("Your turn", "Dev is deployed. Things to try:")
@@ -55,22 +56,44 @@ class Tour:
         )
         steps = self._inv("deploy --stack dev --yes", ExitCode.DONE)["steps"]
         order = [step["scope"] for step in sorted(steps, key=lambda step: step["started"])]
-        _expect(order[0] == "network" and order[-2:] == ["app", "smoke"], "producers to go first")
+        _expect(order[0] == "network" and order[-2:] == ["app", "announce"], "producers to go first")
         _expect(len(self._cloud()) == 5, "five objects in the cloud")
         _expect((self._estate.root / "outputs/app/dev.yaml").exists(), "the app's outputs in a file")
 
+    def _fail_and_go_back(self) -> None:
+        self._heading(
+            "2. Make a change that applies well, and breaks the app",
+            "It replaces the subnet and the database in it. No preview can show that the app has no route "
+            "to the new zone, but the app's check does. The old subnet and database still stand then, so "
+            "the run goes back to them.",
+        )
+        before = self._cloud()
+        self._move("east", "north")
+        line = "network.dev.deploy --downstream --revert-on-failure --yes"
+        report = self._inv(line, ExitCode.REFUSED)
+        _expect(_refusing(report) == {"verified"}, "the app to fail its check")
+        _expect(self._cloud() == before, "the same objects as before, and no others")
+        self._screen.show([""])
+        self._screen.say("The cloud has the same five objects as before, with the same ids.")
+
+    def _move(self, old: str, new: str) -> None:
+        """Edit the network's zone, and push that."""
+        program, message = self._estate.root / _NETWORK, f"Move {new}"
+        old, new = (f'DATA_ZONE = "{zone}"' for zone in (old, new))
+        program.write_text(program.read_text().replace(old, new))
+        self._screen.show([_NETWORK, [(f"- {old}", "red")], [(f"+ {new}", "green")], ""])
+        self._show_command(f'git commit -am "{message}" && git push')
+        self._estate.git("commit", "--all", f"--message={message}")
+        self._estate.git("push")
+
     def _cut_over(self) -> None:
         self._heading(
-            "2. Replace a subnet that another stack's database stands in",
+            "3. Move to a zone that works",
             "This cloud won't delete what is in use, so a bare `pulumi up` would fail. One run creates "
-            "the new subnet, moves the database and the app, and only then deletes the old ones.",
+            "the new subnet, moves the database and the app, checks the app, and only then deletes the "
+            "old ones.",
         )
-        program = self._estate.root / _NETWORK
-        program.write_text(program.read_text().replace(_OLD_LINE, _NEW_LINE))
-        self._screen.show([_NETWORK, [(f"- {_OLD_LINE}", "red")], [(f"+ {_NEW_LINE}", "green")], ""])
-        self._show_command('git commit -am "Move west" && git push')
-        self._estate.git("commit", "--all", "--message=Move west")
-        self._estate.git("push")
+        self._move("north", "west")
         steps = self._inv("network.dev.deploy --downstream --yes", ExitCode.DONE)["steps"]
         waited = {step["id"] for step in steps if step["deletes_after"]}
         _expect(waited == {"network/dev", "database/dev"}, "the deletes to wait for the consumers")
@@ -79,15 +102,13 @@ class Tour:
 
     def _be_refused(self) -> None:
         self._heading(
-            "3. Try it on prod",
+            "4. Try it on prod",
             "Prod is protected, and isn't in this backend. With the wrong login, that is how a second "
             "production gets built.",
         )
         before = self._cloud()
         report = self._inv("network.prod.deploy --yes", ExitCode.REFUSED)
-        gates = [gate for holder in (report, *report["steps"]) for gate in holder["gates"]]
-        refused = {gate["name"] for gate in gates if gate["verdict"] == "refused"}
-        _expect(refused == {"new-stack"}, "new-stack to refuse")
+        _expect(_refusing(report) == {"new-stack"}, "new-stack to refuse")
         _expect(self._cloud() == before, "a refused deploy to change nothing")
 
     def _show_command(self, line: str) -> None:
@@ -110,6 +131,11 @@ class Tour:
 
     def _cloud(self) -> dict[str, bytes]:
         return {file.name: file.read_bytes() for file in self._estate.cloud.iterdir()}
+
+
+def _refusing(report: Any) -> set[str]:
+    gates = (gate for holder in (report, *report["steps"]) for gate in holder["gates"])
+    return {gate["name"] for gate in gates if gate["verdict"] == "refused"}
 
 
 def _wait(child: "subprocess.Popen[bytes]") -> int:

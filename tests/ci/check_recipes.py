@@ -23,7 +23,7 @@ RECIPES = Path(__file__).parents[2] / "docs/recipes"
 STACKS = ("dev", "prod")
 # The demo declares none of these, and has no state to show them.
 PRODUCERS = {"network": [], "database": ["network"], "cluster": ["network"], "app": ["database", "cluster"]}
-STEPS = {f"{scope}/{stack}" for scope in (*PRODUCERS, "smoke") for stack in STACKS}
+STEPS = {f"{scope}/{stack}" for scope in (*PRODUCERS, "announce") for stack in STACKS}
 
 
 def check(holds, problem):

@@ -60,7 +60,7 @@ def run(home, tmp_path):
 
 
 @pytest.mark.slow
-def test_the_tour_deploys_cuts_over_is_refused_and_leaves_an_estate_to_go_on_in(run, home, tmp_path):
+def test_the_tour_goes_back_cuts_over_is_refused_and_leaves_an_estate_to_go_on_in(run, home, tmp_path):
     folder = tmp_path / "a demo"
 
     tour = run(sys.executable, "-m", "invoke", "demo", "--folder", str(folder))
@@ -68,6 +68,7 @@ def test_the_tour_deploys_cuts_over_is_refused_and_leaves_an_estate_to_go_on_in(
     assert tour.returncode == 0
     assert "https://shop.dev.example.com is up" in tour.stdout + tour.stderr
     assert "Cutover, phase 2 of 2" in tour.stdout
+    assert "503, no route to db.north" in " ".join(tour.stdout.split()) and "Put back" in tour.stdout
     objects = [json.loads(file.read_text()) for file in (folder / "cloud").iterdir()]
     assert len(objects) == 5
     assert {each["name"]: each.get("zone") for each in objects} == {

@@ -29,7 +29,7 @@ def test_a_delete_comes_after_all_that_changes_downstream(data, needs, parallel,
         assert (report.exit_code, sorted(script.those("delete"))) == (0, sorted(script.deletes))
         assert set(statuses.values()) == {"ok"}
     waiting = [name for name, status in statuses.items() if status == "deferred"]
-    assert not waiting or (report.exit_code and "Still to be deleted" in report.notes[-1])
+    assert not waiting or (report.exit_code and "Still to be deleted" in " ".join(report.notes))
 
 
 def test_a_step_whose_consumers_do_not_change_is_applied_once():

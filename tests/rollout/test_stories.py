@@ -69,13 +69,14 @@ def test_a_bake_holds_production_and_the_deletes_until_another_clone_goes_on(pre
     log = estate.base / "checks"
     settings = {"verify": f"sh -c 'echo $PULUMI_STACK >> {log}'", "bake": "1d"}
     estate.configure(promotion={"prod": ["staging"]}, settings={"*/staging": settings})
-    estate.set_program("app", APP.format(zone="b"))
+    # A diff that never settles must not start the clock again.
+    estate.set_program("app", APP.format(zone="b") + '\nimport time\nItem("stamp", at=str(time.time()))')
 
     first = estate.cli("deploy --all")
     status = estate.cli("status")
 
     assert (first.code, set(first.statuses.values())) == (0, {"deferred"})
-    assert estate.cloud.mutations == ["create app/staging/web"]
+    assert sorted(estate.cloud.mutations) == ["create app/staging/stamp", "create app/staging/web"]
     assert "Wave 2 of 2: app/prod." in first.text
     assert "waits for app/staging, which bakes until" in status.text
 
@@ -83,7 +84,7 @@ def test_a_bake_holds_production_and_the_deletes_until_another_clone_goes_on(pre
     second = estate.clone("scheduler").cli("deploy --pending")
 
     assert (second.code, set(second.statuses.values())) == (0, {"ok"})
-    assert estate.cloud.mutations[1:] == [
+    assert [each for each in estate.cloud.mutations[2:] if each.endswith("web")] == [
         "create app/prod/web",
         "delete app/prod/web",
         "delete app/staging/web",

@@ -3,3 +3,5 @@ scopes_dir: deploy
 watch: {"*/*": ["lib/**"]}
 protected_stacks: ["*/prod"]
 promotion: {prod: dev}
+settings:
+  "app/*": {verify: python smoke.py, verify_for: 2s}

@@ -43,6 +43,21 @@ def test_a_pull_request_gets_a_sandbox_is_applied_as_approved_and_is_cleared_awa
     assert forge.close(pull).code == 0 and estate.cloud.objects == {"app/dev/main"}
 
 
+@on_github
+def test_the_schedule_checks_a_stack_that_has_baked_and_then_applies_the_next_wave(estate, forge):
+    estate.add_scope("app", 'Thing("main", size=1)', stacks=("staging", "prod"), vault=True)
+    estate.up("app/staging", "app/prod")
+    estate.configure(promotion={"prod": "staging"}, settings={"*/staging": {"verify": "true", "bake": "1ms"}})
+    pull = reviewed(forge, {"deploy/app/__main__.py": PRELUDE + 'Thing("main", size=2)'})
+    forge.merge(pull)
+
+    assert forge.apply(pull).code == 0 and "The schedule continues" in forge.ours(pull)[-1]
+    assert estate.cloud.mutations == ["update app/staging/main"]
+
+    assert forge.on_main("schedule").code == 0
+    assert estate.cloud.mutations == ["update app/staging/main", "update app/prod/main"]
+
+
 NETWORK = 'from names import *\nexport("vpc", Thing("vpc", zone=ZONE).uid)\nfor name in MORE: Thing(name)'
 
 
