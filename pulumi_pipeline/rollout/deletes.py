@@ -6,6 +6,8 @@ every stack downstream that they may have reached.
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
+from pulumi_pipeline.model.layout import Stack
+from pulumi_pipeline.workspace.pipeline import Pipeline
 from pulumi_pipeline.cutover.loss import Loss
 from pulumi_pipeline.cutover.phases import why_waiting
 from pulumi_pipeline.model.errors import PipelineError, attempt
@@ -14,7 +16,7 @@ from pulumi_pipeline.model.wording import some
 from pulumi_pipeline.rollout.standing import Unproven, demands_on, standing
 from pulumi_pipeline.rollout.versions import last_of_same_version
 from pulumi_pipeline.steps.context import RunContext
-from pulumi_pipeline.steps.runner import StepRun
+from pulumi_pipeline.steps.runner import Snapshot, StepRun
 from pulumi_pipeline.system.parallel import parallel_map
 from pulumi_pipeline.workspace.graph.order import reach
 
@@ -36,6 +38,28 @@ def own(context: RunContext, step: StepRun) -> list[Unproven]:
     return [*check, *([Unproven(step.id, "has not baked", BAKE_GATE)] if bakes else [])]
 
 
+def still_to_check(context: RunContext, step: str, run: Snapshot) -> set[str]:
+    """Return the stacks downstream that the run has still to apply, and that have a check or a bake.
+
+    No state shows every use, such as a host name that a program builds. A check may, so each one counts.
+    """
+    pipeline = context.pipeline
+    later = (reach([step], run.graph.consumers) & run.steps.keys()) - {step}
+    return {
+        stack.id
+        for stack in pipeline.stacks_among(later)
+        if run.steps[stack.id].is_active
+        and run.steps[stack.id].state != "done"
+        and demands_on(pipeline.config, stack)
+        and _counts(pipeline, step, stack.id)
+    }
+
+
+def _counts(pipeline: Pipeline, producer: str, consumer: str) -> bool:
+    """A personal stack never stands in the way of a real one."""
+    return pipeline.is_personal(producer) or not pipeline.is_personal(consumer)
+
+
 def downstream(context: RunContext, loss: Loss, users: Iterable[str]) -> list[Unproven]:
     """Return the unproven stacks among those that use the objects, have used them, or read one that has."""
     producer, pipeline = loss.stack, context.pipeline
@@ -50,11 +74,18 @@ def downstream(context: RunContext, loss: Loss, users: Iterable[str]) -> list[Un
         starts.add(producer.id)
     readers, former = context.readers().by_producer, _former_readers(context) if starts else {}
     reached = reach(starts, lambda step: (*readers.get(step, ()), *former.get(step, ()))) - {producer.id}
-    # A personal stack never stands in the way of a real one.
-    counted = (
-        each for each in reached if pipeline.is_personal(producer.id) or not pipeline.is_personal(each)
-    )
-    return list(as_deployed(context, counted))
+    counted = {each for each in reached if _counts(pipeline, producer.id, each)}
+    # One that was waited for and never applied is still proven, but only on the old objects.
+    behind = [
+        Unproven(stack.id, "has not been checked on the new outputs", CHECK_GATE)
+        for stack in pipeline.stacks_among(sorted(counted & loss.awaited))
+        if demands_on(pipeline.config, stack) and _is_behind(context, stack, producer.id)
+    ]
+    return [*as_deployed(context, counted), *behind]
+
+
+def _is_behind(context: RunContext, stack: Stack, producer: str) -> bool:
+    return attempt(lambda: producer in context.deployed.edges.behind(stack)) is not False
 
 
 def _former_readers(context: RunContext) -> dict[str, list[str]]:

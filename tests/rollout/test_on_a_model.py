@@ -187,3 +187,12 @@ def test_a_stack_with_no_check_gets_no_record(begin):
     assert deploy(world, "--all") == 0
 
     assert {each["kind"] for each in world.backends["dev"].histories["a"]} == {"update"}
+
+
+def test_a_checked_consumer_is_waited_for_even_if_no_state_shows_its_use(begin):
+    world = begin({"b/dev": CHECKED}, ITEMS | {"i2": Item("a")})
+    deploy(world, "--all")
+    world.commit(ITEMS | {"i2": Item("a", zone=1)}, [])
+    world.broken = {"b/dev"}
+
+    assert deploy(world, "--step */dev") == 3 and count(world, "i2") == 2
