@@ -69,7 +69,7 @@ class Deletes:
         """
         waiting, at_once = self._losses
         waits, refusals, warnings = set[str](), list[str](), list[str]()
-        unproven = list(self._own_lacks) if is_first else []
+        unproven = self._own_lacks(run) if is_first else []
         for loss in filter(None, (waiting, at_once)):
             users = self._users(loss, run, is_first)
             held_up = self._outsiders.held_up(users)
@@ -92,6 +92,7 @@ class Deletes:
                     refusals.append(f"{said}{why_not}")
             refusals += self._unread(loss)
         if waiting and self._context.request.action != "destroy":
+            waits |= rollout.still_to_check(self._context, self._step.id, run)
             unproven += rollout.downstream(self._context, waiting, waits)
         waived = tuple(each for each in unproven if each.gate in self._context.request.allow)
         unproven = [each for each in unproven if each not in waived]
@@ -119,10 +120,11 @@ class Deletes:
             return False
         return not (ruling.waits_for or ruling.refusals)
 
-    @property
-    def _own_lacks(self) -> list[Unproven]:
+    def _own_lacks(self, run: Snapshot) -> list[Unproven]:
         """The stack's own check and bake. Its history can't be asked again once its `up` has begun."""
-        return rollout.own(self._context, self._step) if self._waiting and not self._destroys else []
+        if self._destroys or not self._waiting:
+            return []
+        return [*rollout.own(self._context, self._step), *rollout.untried(self._context, self._step, run)]
 
     @cached_property
     def _outsiders(self) -> Outsiders:

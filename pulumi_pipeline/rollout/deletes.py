@@ -6,19 +6,20 @@ every stack downstream that they may have reached.
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
-from pulumi_pipeline.model.layout import Stack
-from pulumi_pipeline.workspace.pipeline import Pipeline
 from pulumi_pipeline.cutover.loss import Loss
 from pulumi_pipeline.cutover.phases import why_waiting
 from pulumi_pipeline.model.errors import PipelineError, attempt
 from pulumi_pipeline.model.grouping import grouped
+from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.wording import some
 from pulumi_pipeline.rollout.standing import Unproven, demands_on, standing
 from pulumi_pipeline.rollout.versions import last_of_same_version
 from pulumi_pipeline.steps.context import RunContext
 from pulumi_pipeline.steps.runner import Snapshot, StepRun
 from pulumi_pipeline.system.parallel import parallel_map
+from pulumi_pipeline.workspace.config.declared import all_before
 from pulumi_pipeline.workspace.graph.order import reach
+from pulumi_pipeline.workspace.pipeline import Pipeline
 
 CHECK_GATE = "verified"
 BAKE_GATE = "promotion"
@@ -36,6 +37,30 @@ def own(context: RunContext, step: StepRun) -> list[Unproven]:
     # A waived check is still run, and the waiver is only used if it fails. So no gate lifts that wait.
     check = [Unproven(step.id, "has not passed its check", "")] if demands.verify else []
     return [*check, *([Unproven(step.id, "has not baked", BAKE_GATE)] if bakes else [])]
+
+
+def untried(context: RunContext, step: StepRun, run: Snapshot) -> Iterator[Unproven]:
+    """Keep a resource that the program has dropped until each earlier wave has deleted its own.
+
+    It stood during that wave's bake, so only the check after its delete shows whether it was needed.
+    """
+    pipeline, request, changes = context.pipeline, context.request, step.plan.resources if step.plan else ()
+    has_dropped = any(each.op == "delete" and each.delete_can_wait and not each.old_copy for each in changes)
+    if request.revert or request.in_sandbox or not has_dropped:
+        return
+    # The deletes of one that this stack reads may wait for this one's.
+    earlier = all_before(pipeline.config, step.id) - reach([step.id], run.graph.producers)
+    for stack in pipeline.stacks_among(sorted(earlier)):
+        if demands_on(pipeline.config, stack).verify and _has_deletes_left(context, stack, run):
+            yield Unproven(step.id, f"follows {stack.id}, where they have still to be tried", BAKE_GATE)
+
+
+def _has_deletes_left(context: RunContext, stack: Stack, run: Snapshot) -> bool:
+    other = run.steps.get(stack.id)
+    if other and other.is_active and other.state != "done" and other.plan and other.plan.waiting_deletes:
+        return True
+    last = attempt(context.deployed.inventory.history(stack).last_change)
+    return isinstance(last, PipelineError) or bool(last and last.is_mid_cutover)
 
 
 def still_to_check(context: RunContext, step: str, run: Snapshot) -> set[str]:

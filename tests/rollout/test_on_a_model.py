@@ -196,3 +196,15 @@ def test_a_checked_consumer_is_waited_for_even_if_no_state_shows_its_use(begin):
     world.broken = {"b/dev"}
 
     assert deploy(world, "--step */dev") == 3 and count(world, "i2") == 2
+
+
+def test_production_keeps_a_dropped_resource_until_its_delete_has_been_checked(begin, monkeypatch):
+    world = begin({"b/dev": CHECKED}, {"i0": ITEMS["i0"], "i2": Item("b")})
+    monkeypatch.setattr(
+        "pulumi_pipeline.rollout.command.why_it_fails",
+        lambda *_: None if count(world, "i1") else "It is gone.",
+    )
+
+    assert deploy(world, "--all") == 3
+
+    assert (count(world, "i1"), count(world, "i1", "prod"), count(world, "i2", "prod")) == (0, 1, 1)
