@@ -14,7 +14,7 @@ from pulumi_pipeline.steps.runner import Snapshot, StepRun
 
 def may_need(step: StepRun) -> bool:
     """Tell whether a step has deletes that could wait for its consumers."""
-    return bool(step.plan and step.plan.waiting_deletes and step.planned.can_hold_deletes)
+    return bool(step.plan and step.plan.waiting_deletes and step.planned.can_delay_deletes)
 
 
 def was_left_behind(context: RunContext, step: StepRun, run: Snapshot) -> bool:
@@ -68,7 +68,7 @@ def notes(steps: Collection[StepRun]) -> Iterator[str]:
         yield f"Cutover, phase 2 of 2: then delete from {_deletes_of(reversed(waiting))}."
         if others := sorted(first - {step.id for step in steps} - {each.step for each in unproven}):
             yield f"What waits for {some(others)} is left for a later run, since this one can't deploy that."
-    if left := [step for step in steps if step.applied and step.applied.holds_deletes]:
+    if left := [step for step in steps if step.applied and step.applied.delays_deletes]:
         yield f"Still to be deleted: {_deletes_of(left)}. These steps stay pending until then."
         # The new object has the same name, so only the id tells which of the two will go.
         for step in left:

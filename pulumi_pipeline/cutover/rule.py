@@ -48,7 +48,7 @@ class Deletes:
         self._is_off = context.pipeline.config.settings_for(step.id).cutover is False and not self._destroys
         self._is_waived = GATE in context.request.allow
         deletes = [change for change in self._plan.resources if change.destructive and not change.retained]
-        can_wait = step.planned.can_hold_deletes
+        can_wait = step.planned.can_delay_deletes
         self._waiting = [change for change in deletes if can_wait and change.delete_can_wait]
         self._at_once = [change for change in deletes if not (can_wait and change.delete_can_wait)]
 
@@ -176,7 +176,7 @@ class Deletes:
             return ". Take out that use, or list that stack under `removed` too."
         if self._destroys:
             return f". Take out that use first, or destroy it too: {self._command()}"
-        if self._step.planned.can_hold_deletes:
+        if self._step.planned.can_delay_deletes:
             cause = "it is deleted before it is replaced. Rename the new one, or first take out the use"
         else:
             cause = f"this `up` can't hold back its deletes: {self._step.planned.unbound}"
@@ -235,7 +235,7 @@ def _ruling_on_objects(context: RunContext, step: StepRun, run: Snapshot) -> Rul
     if step.plan is None or not any(change.destructive for change in step.plan.resources):
         return Ruling()
     if step.id not in context.pipeline.stacks:
-        can_wait = step.planned.can_hold_deletes and step.plan.waiting_deletes
+        can_wait = step.planned.can_delay_deletes and step.plan.waiting_deletes
         return Ruling(tuple(sorted(followers(context, run, step.id, set()))) if can_wait else ())
     with context.phase(step.id, "checking consumers"), step.runner.place.clock.ticking(False):
         return Deletes(context, step).ruling(run)

@@ -64,13 +64,13 @@ class AppliedFiles:
         """Return the digests of the step's files in the work tree, or in the commit that it is pinned to."""
         if stack.pin:
             return stack.pin.digests
-        is_stale = afresh and self._has_moved(stack)
+        is_stale = afresh and self._was_edited(stack)
         with self._lock:
             if is_stale:
                 self._work_tree = None
             return self.work_tree().digests(stack)
 
-    def _has_moved(self, stack: Stack) -> bool:
+    def _was_edited(self, stack: Stack) -> bool:
         """Since the work tree was read. Git looks only at the step's own files."""
         git, files = self.git, self._pipeline.files
         now = {

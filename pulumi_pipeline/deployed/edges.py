@@ -131,7 +131,7 @@ class DeployedEdges:
                 found.append(producer.id)
         return sorted(set(found))
 
-    def moved_producers(self, consumer: Stack) -> list[str]:
+    def changed_producers(self, consumer: Stack) -> list[str]:
         """As `behind`, but from the producers' states as they are now."""
         for producer in self.producers(consumer).values():
             self._inventory.forget(producer)

@@ -94,7 +94,7 @@ class Board:
             ahead = (behind.get(name, name) for name in sorted(waits[step.id]))
             if cause := next((name for name in ahead if name in causes), None):
                 behind[step.id] = cause
-                if "blocked" in STATES[step.state].moves and not step.applied:
+                if "blocked" in STATES[step.state].next_states and not step.applied:
                     self.record(step.id, Result("blocked", f"It waits for {cause}, which {causes[cause]}."))
 
     def report(self) -> Report:

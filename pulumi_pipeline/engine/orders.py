@@ -143,7 +143,7 @@ def replan(order: Order) -> Result:
     result = _judged(order, result)
     now = replace(step.after(result), applied=None)
     waits_for, unproven = now.ruling.waits_for, now.ruling.unproven
-    if result.state == "planned" and step.applied and step.applied.holds_deletes and (waits_for or unproven):
+    if result.state == "planned" and step.applied and step.applied.delays_deletes and (waits_for or unproven):
         return replace(result, state="awaiting", reason=why_held(waits_for, unproven))
     if result.state != "planned" or not any(
         describe_extra_changes(_as_it_turned_out(step, run), now.report())
@@ -175,7 +175,7 @@ def verify(order: Order) -> Result:
 def finish(order: Order) -> Result:
     step = order.step
     step.runner.finish(step)
-    if step.applied and step.applied.holds_deletes and not step.is_refused:
+    if step.applied and step.applied.delays_deletes and not step.is_refused:
         unproven = still_unproven(order.context, step)
         return Result("awaiting", why_held(step.ruling.waits_for, unproven))
     return Result("refused" if step.is_refused else "done")
@@ -188,7 +188,7 @@ def resume(order: Order) -> Result:
     """
     step = order.step
     left, unproven = order.run.still_to_cut_over(step), still_unproven(order.context, step)
-    if left or unproven or (step.applied and step.applied.times_held > 1):
+    if left or unproven or (step.applied and step.applied.times_delayed > 1):
         return Result("awaiting", why_held(left, unproven))
     return Result("stale")
 

@@ -20,7 +20,7 @@ class Settled(Gate):
         step, sandbox = subject.step, self.request.sandbox
         plan = None if step.applied and step.applied.only_deleted else step.runner.verify()
         done = step.applied.plan.resources if step.applied else ()
-        if isinstance(plan, Plan) and step.plan and step.applied and step.applied.holds_deletes:
+        if isinstance(plan, Plan) and step.plan and step.applied and step.applied.delays_deletes:
             # These are for the second phase of its cutover.
             waiting = {each.urn for each in step.plan.resources if each.op in ("delete", "forget", "replace")}
             later = ("delete", "forget")
@@ -30,7 +30,9 @@ class Settled(Gate):
             return None
         found = list(objections(step.id, plan, step.protected, done, sandbox))
         stack = self.pipeline.stacks.get(step.id)
-        moved = attempt(lambda: self.context.deployed.edges.moved_producers(stack)) if found and stack else []
+        moved = (
+            attempt(lambda: self.context.deployed.edges.changed_producers(stack)) if found and stack else []
+        )
         if isinstance(moved, PipelineError) or not moved:
             return found
         deploy = command("deploy", [step.id], sandbox=sandbox)

@@ -28,7 +28,7 @@ class Verified(Gate):
             return []
         found = [Objection(f"{step.id} didn't pass its check: {problem}")]
         if self.name not in self.request.allow:
-            kept = ", and its old resources stand" if step.applied and step.applied.holds_deletes else ""
+            kept = ", and its old resources stand" if step.applied and step.applied.delays_deletes else ""
             found.append(Objection(f"Until it does, it is pending{kept}.{self._how_to_check(step.id)}"))
         return found
 

@@ -38,19 +38,19 @@ class VerifyingRunner(DeployRunner):
     def apply(self, step: StepRun, run: Snapshot) -> Result:
         """Apply the plan, unless the stack already runs it and only waits for a check or a bake."""
         assert step.plan is not None
-        context, holds_deletes = self._context, run.holds_deletes(step)
+        context, delays_deletes = self._context, run.delays_deletes(step)
         last = None
         if self.demands or step.ruling.unproven:
             last = versions.last_of_same_version(context, step)
             self._perpetual = versions.known_perpetual(context, step)
-        if last and self._needs_no_up(step, last, holds_deletes=holds_deletes):
+        if last and self._needs_no_up(step, last, delays_deletes=delays_deletes):
             self._found = last
             self._is_first_look = self._owes_record = last.unchecked
             removed = step.plan.output_changes.removed
             outputs = {name: value for name, value in step.plan.old_outputs.items() if name not in removed}
-            applied = Applied(Plan((), outputs, outputs), holds_deletes=holds_deletes, is_only_checked=True)
+            applied = Applied(Plan((), outputs, outputs), delays_deletes=delays_deletes, is_only_checked=True)
             return Result("applied", applied=applied)
-        has_had_hook = step.applied and step.applied.holds_deletes and versions.only_deletes(step.plan)
+        has_had_hook = step.applied and step.applied.delays_deletes and versions.only_deletes(step.plan)
         owed = {
             "verify": self.demands.verify,
             "bake": self.demands.bake,
@@ -62,13 +62,13 @@ class VerifyingRunner(DeployRunner):
         self._found, self._is_first_look, self._owes_record = None, True, bool(follows)
         return super().apply(step, run)
 
-    def _needs_no_up(self, step: StepRun, last: Update, *, holds_deletes: bool) -> bool:
+    def _needs_no_up(self, step: StepRun, last: Update, *, delays_deletes: bool) -> bool:
         request, history = self._context.request, self._inventory.history(self._stack)
         if last.digests != step.planned.basis.files or last.targeted or last.unsettled or last.cut_short:
             return False
         if request.targets or request.refresh or history.refresh_since_apply():
             return False
-        if holds_deletes:
+        if delays_deletes:
             return last.result != "succeeded" and bool(step.ruling.unproven)
         has_deletes = step.plan and any(each.op in ("delete", "forget") for each in step.plan.resources)
         is_whole = last.succeeded and not (has_deletes or self._context.deployed.edges.behind(self._stack))

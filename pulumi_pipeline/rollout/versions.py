@@ -35,7 +35,7 @@ def known_perpetual(context: RunContext, step: StepRun) -> set[str]:
 def last_of_same_version(context: RunContext, step: StepRun) -> Update | None:
     """Return the stack's last update, if the step's plan does no more than finish that update's deletes."""
     stack, plan, inventory = context.pipeline.stacks[step.id], step.plan, context.deployed.inventory
-    if plan is None or (step.applied and step.applied.plan.has_changes and not step.applied.holds_deletes):
+    if plan is None or (step.applied and step.applied.plan.has_changes and not step.applied.delays_deletes):
         return None
     last = inventory.history(stack).last_change()
     if last is None or not has_taken_effect(last):

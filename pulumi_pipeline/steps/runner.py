@@ -96,7 +96,7 @@ class Planned(Struct, frozen=True):
     # What its apply is held to; or why it can't be.
     recording: Recording | None = None
     unbound: str | None = None
-    can_hold_deletes: bool = False
+    can_delay_deletes: bool = False
     # With no plan: the producers whose removed outputs it can't do without.
     fails_without: tuple[str, ...] = ()
     # The resources that `moved` takes to or from it.
@@ -115,9 +115,9 @@ class Applied(Struct, frozen=True):
     value: Any = NO_VALUE
     # It may have changed anything, whatever its plan says.
     opaque: bool = False
-    holds_deletes: bool = False
+    delays_deletes: bool = False
     # How many of its `up`s have held their deletes back.
-    times_held: int = 0
+    times_delayed: int = 0
     # It was the second phase of a cutover, and left nothing new to check.
     only_deleted: bool = False
     # There was no `up`, since the stack already ran this version and only waited for a check or a bake.
@@ -152,8 +152,8 @@ class Applied(Struct, frozen=True):
             later,
             plan=plan,
             unplanned=(*self.unplanned, *later.unplanned),
-            holds_deletes=later.holds_deletes if ended_well else self.holds_deletes,
-            times_held=self.times_held + later.times_held,
+            delays_deletes=later.delays_deletes if ended_well else self.delays_deletes,
+            times_delayed=self.times_delayed + later.times_delayed,
             is_only_checked=self.is_only_checked and later.is_only_checked,
             stops=() if ended_well else (*self.stops, *later.stops),
             retries=self.retries + later.retries,
@@ -238,7 +238,7 @@ class StepRun(Struct, frozen=True):
     url: str | None = None
 
     def after(self, result: Result) -> "StepRun":
-        if result.state != self.state and result.state not in STATES[self.state].moves:
+        if result.state != self.state and result.state not in STATES[self.state].next_states:
             raise ValueError(f"{self.id} can't go from {self.state} to {result.state}")
         gates = {**self.gates, **{gate.name: self._with_used_waiver(gate) for gate in result.gates}}
         applied, ruling = result.applied or self.applied, result.ruling or self.ruling
@@ -371,7 +371,7 @@ class Snapshot(Struct, frozen=True):
             if name not in self.steps or self.steps[name].state not in HAS_NO_MORE_TO_DO
         ]
 
-    def holds_deletes(self, step: StepRun) -> bool:
+    def delays_deletes(self, step: StepRun) -> bool:
         return bool(self.still_to_cut_over(step) or step.ruling.unproven)
 
     def producers_surprised(self, step: StepRun) -> bool:

@@ -16,7 +16,7 @@ class Row(NamedTuple):
     status: Status
     # Whether the run would act on it, as things stand.
     active: bool
-    moves: tuple[State, ...] = ()
+    next_states: tuple[State, ...] = ()
 
 
 # The ways in which any step that has work left can end.

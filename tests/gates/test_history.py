@@ -189,7 +189,7 @@ def test_the_file_that_a_run_prints_to_is_no_part_of_a_program(estate, backend):
         assert printing.digests(stack) == clean != deployed.files.digests(stack, afresh=True)
 
 
-def test_the_work_tree_is_read_again_only_when_a_program_has_moved(estate, backend):
+def test_the_work_tree_is_read_again_only_when_a_program_was_edited(estate, backend):
     estate.configure(watch={"*/*": ["lib/**"]})
     deployed, stack = look(estate)
     lineage, seen = deployed.files, set()

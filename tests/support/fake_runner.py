@@ -89,7 +89,7 @@ class FakeRunner:
             [ResourceChange("update", "other", "type", "web")] if self.name in self.script.updates else []
         )
         plan = Plan(tuple(deletes if self.has_applied else deletes + update))
-        return Result("planned", planned=Planned(plan, can_hold_deletes=self.script.has_cutover))
+        return Result("planned", planned=Planned(plan, can_delay_deletes=self.script.has_cutover))
 
     def check_can_run(self, steps):
         return ()
@@ -122,7 +122,7 @@ class FakeRunner:
         if self.name in self.script.deletes and not holds:
             self.note("delete")
         self.has_applied = True
-        return Result("applied", applied=Applied(step.plan, holds_deletes=holds))
+        return Result("applied", applied=Applied(step.plan, delays_deletes=holds))
 
     def verify(self):
         self.note("verify")

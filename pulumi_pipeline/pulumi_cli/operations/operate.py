@@ -78,7 +78,7 @@ class Outcome(Struct, frozen=True):
     # Pulumi failed in good order with no error to report, as when it is told that the program bailed.
     bailed: bool = False
     # For a bound `up`: whether its deletes were held back, and what it was stopped short of.
-    held: bool = False
+    deletes_delayed: bool = False
     stopped_for: Stop | None = None
     # After an error: Pulumi left no lock and no pending operation.
     is_tidy: bool = False

@@ -74,9 +74,9 @@ class ApplyConstraints(Struct, frozen=True):
     recording: Recording
     strictness: Literal["none", "deletes", "exact"]
     # The `up` creates and updates, but deletes nothing that can wait.
-    holds_deletes: bool
+    delays_deletes: bool
     # Asked once, as the last act before Pulumi deletes, and only if the plan has a delete that can wait.
-    # False holds the deletes as `holds_deletes` does. A `PipelineError` holds them too, and fails the `up`.
+    # False holds the deletes as `delays_deletes` does. A `PipelineError` holds them too, and fails the `up`.
     may_delete: Callable[[], bool] | None = None
 
 

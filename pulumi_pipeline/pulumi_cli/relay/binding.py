@@ -253,7 +253,7 @@ class Binding(Monitor):
             return False
         if self._is_bound:
             self._check_deletes()
-        if not self._constraints.holds_deletes and self._passes_last_check():
+        if not self._constraints.delays_deletes and self._passes_last_check():
             return True
         self._blank_removed_outputs()
         self.has_held = True

@@ -102,7 +102,7 @@ def bound_up(
         outputs = {
             name: value for name, value in outcome.plan.outputs.items() if name in (binding.outputs or ())
         }
-        return replace(outcome, error=None, plan=replace(outcome.plan, outputs=outputs), held=True)
+        return replace(outcome, error=None, plan=replace(outcome.plan, outputs=outputs), deletes_delayed=True)
     if constraints.strictness == "exact":
         with suppress(OSError):
             place.log.write_bytes(_VALUES.sub(rb"\1", place.log.read_bytes()))

@@ -122,14 +122,16 @@ class DeployRunner(DiffRunner):
     def apply(self, step: StepRun, run: Snapshot) -> Result:
         pulumi, plan, recording, earlier = self._pulumi, step.plan, step.planned.recording, step.applied
         assert plan is not None
-        holds_deletes, deletes = run.holds_deletes(step), step.ruling.deletes
+        delays_deletes, deletes = run.delays_deletes(step), step.ruling.deletes
         may_delete = interruptible(partial(deletes.may_delete, run)) if deletes else None
-        terms = ApplyConstraints(plan, recording, "deletes", holds_deletes, may_delete) if recording else None
+        terms = (
+            ApplyConstraints(plan, recording, "deletes", delays_deletes, may_delete) if recording else None
+        )
         if terms and self._context.request.approved:
             terms = replace(terms, strictness="exact")
         elif terms and earlier and earlier.keeps_exceeding_plan:  # So `bound` has been waived.
             terms = replace(terms, strictness="none")
-        is_second_phase = earlier is not None and earlier.holds_deletes
+        is_second_phase = earlier is not None and earlier.delays_deletes
         self._context.awaited[step.id] = step.ruling.waits_for
         waiting = plan.waiting_deletes if step.deletes_after or step.ruling.unproven else ()
         self._context.uncounted[step.id] = _uncounted(plan, earlier)
@@ -148,8 +150,8 @@ class DeployRunner(DiffRunner):
                     done = replace(done, old_outputs=plan.old_outputs, outputs=pulumi.revealed(done.outputs))
         only_deleted = is_second_phase and all(each.op in _LEAVING for each in done.resources)
         applied = Applied(done, unplanned_changes(plan, done), only_deleted=only_deleted)
-        if outcome.held:
-            applied = replace(applied, holds_deletes=True, times_held=1)
+        if outcome.deletes_delayed:
+            applied = replace(applied, delays_deletes=True, times_delayed=1)
         return result_of(self._context, self._stack, step, applied, outcome)
 
     def _message(self, files: Digests | None, waiting: Sequence[str]) -> str:

@@ -34,7 +34,7 @@ class DiffRunner(StackRunner):
         if not (planned and planned.plan):
             return result
         is_on = context.pipeline.config.settings_for(self._stack.id).cutover is not False
-        planned = replace(planned, can_hold_deletes=is_on and not planned.unbound)
+        planned = replace(planned, can_delay_deletes=is_on and not planned.unbound)
         if planned.plan and planned.recording:
             exact = context.request.approved is not None
             planned = replace(

@@ -2,7 +2,7 @@
 
 Most changes touch no output, so a stack is first previewed as it stands, without waiting for anyone.
 That shows what it reads. It is previewed again only if one of those turns out to change. One that is up to
-date may need only the second preview: see `held_reads`.
+date may need only the second preview: see `delayed_reads`.
 """
 
 import re
@@ -23,7 +23,7 @@ from pulumi_pipeline.pulumi_cli.names import by_hand
 from pulumi_pipeline.steps.context import RunContext
 from pulumi_pipeline.steps.runner import Basis, Planned, Result, Snapshot, StepRun, failure
 from pulumi_pipeline.steps.stack import unknowns
-from pulumi_pipeline.steps.stack.held_reads import HeldReads
+from pulumi_pipeline.steps.stack.delayed_reads import DelayedReads
 from pulumi_pipeline.steps.stack.previews import Preview, Previewer
 
 # A program that doesn't compile, or lacks its config, is broken whatever runs before it.
@@ -50,7 +50,7 @@ class Forecast:
         self._offered: set[str] = set()
 
     def start(self, run: Snapshot) -> Result:
-        with HeldReads(self._context, self._pulumi.stack, self._pulumi.place, run).patches() as patches:
+        with DelayedReads(self._context, self._pulumi.stack, self._pulumi.place, run).patches() as patches:
             preview = self._first = self._pulumi.preview(patches, if_new=partial(self._patch_for, run))
         self._is_new = self._pulumi.absent
         if self._is_new:

@@ -321,7 +321,7 @@ class ModelWorld:
                 (each["urn"], each["id"]) for each in operation.doomed() if each["type"] == ITEM
             }:
                 raise Failed("It was about to delete what its plan didn't show.")
-            if terms.holds_deletes:
+            if terms.delays_deletes:
                 return False
             return not (terms.plan.waiting_deletes and terms.may_delete) or terms.may_delete()
 
@@ -329,7 +329,7 @@ class ModelWorld:
             stack.scope, flag(flags, "message")[0], flag(flags, "target"), may_delete
         )
         error = StepFailed(ending) if ending not in (None, "held") else None
-        return Outcome(operation.plan, operation.reads, error, held=ending == "held")
+        return Outcome(operation.plan, operation.reads, error, deletes_delayed=ending == "held")
 
     def destroy(self, stack, place, targets, message, planned, runs_program):
         backend, scope = self.backend, stack.scope

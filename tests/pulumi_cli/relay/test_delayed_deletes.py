@@ -19,8 +19,8 @@ def answer():
 
 def bound_up(stack, flags, place, constraints, begun, real=operations.bound_up):
     outcome = real(stack, flags, place, replace(constraints, may_delete=answer), begun)
-    assert (outcome.error, outcome.held) == (None, not {answer})
-    return replace(outcome, held=False)
+    assert (outcome.error, outcome.deletes_delayed) == (None, not {answer})
+    return replace(outcome, deletes_delayed=False)
 
 operations.bound_up = bound_up
 """

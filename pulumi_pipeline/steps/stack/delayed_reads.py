@@ -21,7 +21,7 @@ from pulumi_pipeline.workspace.graph.order import reach
 _POLL_SECONDS = 0.05
 
 
-class HeldReads:
+class DelayedReads:
     """For a stack's first preview. Only one that is up to date gets planned outputs there: as it stands it
     would change nothing, so no second preview has to tell its own changes from its producers'."""
 
