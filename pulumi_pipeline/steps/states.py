@@ -1,4 +1,4 @@
-"""Every state that a step can be in during a run, and the moves between them."""
+"""Every state that a step can be in during a run, and which may follow which."""
 
 from typing import Literal, NamedTuple
 
