@@ -1,8 +1,8 @@
 """`inputs`: deploy only with the published, recent copy of each external input, and no config missing."""
 
+import time
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
-from functools import cache
 from itertools import chain
 
 from pulumi_pipeline.extensions.inputs import Published, check_scheme, local_digest, read_published
@@ -23,6 +23,8 @@ from pulumi_pipeline.workspace.discovery.estate import Estate
 from pulumi_pipeline.workspace.source.files import mapping
 
 _CLOCK_SKEW_SECONDS = 300
+# How long a source's answer is used. A question or a bake can keep a run waiting for hours.
+_FRESH_SECONDS = 60
 
 
 class Inputs(Gate):
@@ -32,10 +34,19 @@ class Inputs(Gate):
 
     def __init__(self, context: RunContext) -> None:
         super().__init__(context)
-        root, resolvers = self.pipeline.estate.root, self.pipeline.extensions.input_resolvers
         for declared in self.config.inputs:
-            check_scheme(declared, resolvers)
-        self._published = cache(lambda declared: attempt(lambda: read_published(root, declared, resolvers)))
+            check_scheme(declared, self.pipeline.extensions.input_resolvers)
+        # By input, what its source last said, and when.
+        self._answers: dict[Input, tuple[Published | PipelineError, float]] = {}
+
+    def _published(self, declared: Input) -> Published | PipelineError:
+        """Return what is published for an input, asking its source again once the last answer is old."""
+        known = self._answers.get(declared)
+        if known is None or time.monotonic() - known[1] >= _FRESH_SECONDS:
+            root, resolvers = self.pipeline.estate.root, self.pipeline.extensions.input_resolvers
+            answer = attempt(lambda: read_published(root, declared, resolvers))
+            known = self._answers[declared] = answer, time.monotonic()
+        return known[0]
 
     def check(self, subject: Subject) -> Iterable[Objection] | None:
         step, owned = subject.step, self.config.owned_stacks

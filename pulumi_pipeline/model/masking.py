@@ -16,7 +16,7 @@ from pulumi_pipeline.model.report import OutputChanges, ResourceChange, StepRepo
 from pulumi_pipeline.model.values import text_of
 
 # Types, and the names of properties and outputs, come from code. They stay, even where a secret is alike.
-_FROM_VALUES = ("urn", "name", "id", "changed_secrets")
+_FROM_VALUES = ("urn", "name", "id", "changed_secrets", "reason", "view_of")
 
 
 def masked(step: StepReport) -> StepReport:
@@ -33,9 +33,10 @@ def _with_masked_changes(part: Any) -> Any:
 
 
 def _masked_change(change: ResourceChange | OutputChanges) -> Struct:
-    # Most hold none, and one search of the whole is far quicker than one for each value.
+    # Most changes have no secret, and one search of the whole is far quicker than one for each value. That
+    # search can't be trusted once anything is escaped, since a value may have had escapes of its own.
     whole = json.dumps(msgspec.to_builtins(change))
-    if without_known_secrets(whole) == whole:
+    if "\\" not in whole and without_known_secrets(whole) == whole:
         return change
     fields = {}
     for field, content in asdict(change).items():

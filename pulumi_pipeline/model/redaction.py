@@ -4,6 +4,7 @@ Mask a text before it is cut or wrapped, since a part of a secret is no longer r
 anything from masked text: what is masked grows as the process learns of more secrets.
 """
 
+import base64
 import json
 import os
 import re
@@ -35,8 +36,12 @@ _lock = threading.Lock()
 
 def remember_secret(value: str) -> None:
     """Mask this value, and each line of it, in all later text of this process."""
+    # A message that is put on one line has each run of white space as one space.
+    respaced = "\n".join(" ".join(line.split()) for line in value.splitlines())
+    spellings = spellings_of(value) | _in_base64(value.strip())
+    spellings |= spellings_of(respaced) if respaced != value else set()
     with _lock:
-        for spelling in spellings_of(value):
+        for spelling in spellings:
             start = spelling[:_SHORTEST_SECRET]
             if spelling not in SECRET and spelling not in _known_secrets.get(start, ()):
                 _known_secrets[start] = _known_secrets.get(start, frozenset()) | {spelling}
@@ -64,6 +69,19 @@ def _spellings(text: str) -> set[str]:
     raw = text.encode(errors="replace")
     in_urls = {quote_plus(raw), *(quote(raw, safe) for safe in ("/", "", "!'()*"))}
     return {text, in_json, in_go, json.dumps(text)[1:-1], repr(text)[1:-1], repr(f'"{text}')[2:-1], *in_urls}
+
+
+def _in_base64(secret: str) -> set[str]:
+    """Return the characters that the secret alone decides in a base64 text, at each offset that it can have.
+
+    Programs encode user data this way, and providers a Basic authorization header.
+    """
+    raw, found = secret.encode(errors="replace"), set[str]()
+    for offset in range(3) if len(secret) >= _SHORTEST_SECRET else ():
+        first, end = (0, 2, 3)[offset], (offset + len(raw)) * 4 // 3
+        for encode in (base64.b64encode, base64.urlsafe_b64encode):
+            found.add(encode(bytes(offset) + raw)[first:end].decode())
+    return found
 
 
 def without_known_secrets(text: str) -> str:

@@ -62,6 +62,18 @@ def test_an_input_is_hashed_again_before_each_step(estate, steps):
     assert (run.statuses, steps.take_ran()) == ({"app/dev": "ok", "web/dev": "refused"}, ["app/dev"])
 
 
+def test_a_publication_during_a_long_run_refuses_the_later_steps(estate, steps, monkeypatch):
+    monkeypatch.setattr("pulumi_pipeline.gates.inputs._FRESH_SECONDS", 0)
+    publish(estate, needs={"web/dev": ["app/dev"]})
+    newer = hashlib.sha256(b"ann, bob").hexdigest()
+    estate.write("newer.json", (estate.root / "published.json").read_text().replace(DIGEST[7:], newer))
+
+    run = estate.cli("deploy --step web/dev", env=steps.during("app/dev", "cp newer.json published.json"))
+
+    assert (run.code, run.refused_by) == (3, {"inputs"})
+    assert (run.statuses, steps.take_ran()) == ({"app/dev": "ok", "web/dev": "refused"}, ["app/dev"])
+
+
 def test_a_descriptor_that_cannot_be_read_refuses_protected_steps_and_warns_of_others(estate, steps):
     publish(estate, protected_stacks=["*/prod"], inputs=[TENANTS | {"source": "file:nowhere.json"}])
 
@@ -72,7 +84,7 @@ def test_a_descriptor_that_cannot_be_read_refuses_protected_steps_and_warns_of_o
     assert estate.cli("deploy --step app/prod --allow inputs").refused_by == {"inputs"}
 
 
-def test_a_scheme_needs_a_resolver_which_is_asked_once_in_a_run(estate, steps):
+def test_a_scheme_needs_a_resolver_which_is_asked_once_in_a_short_run(estate, steps):
     publish(estate, inputs=[TENANTS | {"source": "registry:tenants", "max_age": "0"}])
     unknown = estate.cli(DEV)
     assert unknown.code == 2

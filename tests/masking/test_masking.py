@@ -1,5 +1,6 @@
 """A secret that the run knows is masked wherever a program has put it, and the plan can still be approved."""
 
+import base64
 import json
 
 import msgspec
@@ -15,6 +16,8 @@ from pulumi_pipeline.model.masking import masked
 from pulumi_pipeline.model.redaction import redact
 from pulumi_pipeline.model.report import Drift, OutputChanges, Report, ResourceChange, StepReport
 from pulumi_pipeline.model.values import admits, remember_secrets
+from pulumi_pipeline.pulumi_cli.event_types import EngineStep, State
+from pulumi_pipeline.pulumi_cli.operations.sequences import change_of
 from pulumi_pipeline.render.lines import paragraph, plain
 from pulumi_pipeline.render.markdown.comment import markdown
 from pulumi_pipeline.render.terminal.report import ReportView
@@ -71,6 +74,45 @@ def test_in_every_place_and_view(secret):
     ]
     assert CORE not in "".join(seen)
     assert admits(step.resources[0].values, {"it": pasted})
+
+
+@pytest.mark.parametrize("secret", [f'{CORE}"a', f"{CORE}\\a", f"{CORE}&a", f"{CORE}é"])
+def test_a_secret_that_appears_only_escaped_inside_a_json_text(secret):
+    remember_secrets(secret)
+    as_go_writes_it = json.dumps({"password": secret}).replace("&", "\\u0026")
+
+    step = masked(step_with(as_go_writes_it))
+
+    assert step.resources[0].values == step.outputs.values == {"it": '{"password": "[secret]"}'}
+
+
+def test_a_secret_that_is_learnt_after_the_reason_for_a_change_was_written():
+    secret = f"{CORE}  and\t{CORE}"
+    old = State(id="1", custom=True, init_errors=[f"login failed for {secret}"])
+    update = EngineStep("update", "urn:pulumi:dev::app::a:b:C::db", "a:b:C", old, State(custom=True))
+    change = replace(change_of([update], preview=True), view_of=f"module-{secret}")
+    remember_secrets(secret)
+
+    (shown,) = masked(replace(step_with(""), resources=(change,))).resources
+
+    assert shown.reason.endswith("login failed for [secret]")
+    assert shown.view_of == "module-[secret]"
+
+
+@pytest.mark.parametrize("before", ["", "a", "ab", "admin:"])
+@pytest.mark.parametrize("after", ["", "y", "yz", "\nexit 0"])
+@pytest.mark.parametrize("encode", [base64.b64encode, base64.urlsafe_b64encode])
+def test_a_secret_at_any_offset_of_a_text_in_base64(before, after, encode):
+    secret = f"{CORE}???>>>{CORE}"
+    remember_secrets(secret)
+    encoded = encode(f"{before}{secret}{after}".encode()).decode()
+
+    start, mask, end = redact(encoded).partition("[secret]")
+
+    # Only a character that also has bits of a neighbour may stay.
+    assert mask
+    assert len(start) * 6 < len(before) * 8 + 6
+    assert len(end.rstrip("=")) * 6 < len(after) * 8 + 12
 
 
 def test_the_text_around_a_mask_must_still_match():

@@ -63,6 +63,27 @@ def test_errors_that_would_come_again(errors):
     assert not are_transient(errors, RetryPolicy())
 
 
+@pytest.mark.parametrize(
+    ("error", "lost"),
+    [
+        ("operation error EC2: RunInstances, StatusCode: 500, api error InternalError", True),
+        ("googleapi: Error 500: Internal error encountered., backendError", True),
+        ('Status=500 Code="InternalServerError"', True),
+        ("unexpected status 500 Internal Server Error", True),
+        ("Provider produced inconsistent result after apply: Root object was present, but now absent", True),
+        ("net/http: request canceled (Client.Timeout exceeded while awaiting headers)", True),
+        ("rpc error: code = DeadlineExceeded desc = Deadline Exceeded", True),
+        ("decoding the response: unexpected EOF", True),
+        ("write tcp 127.0.0.1:5->127.0.0.1:443: write: broken pipe", True),
+        (DENIED, False),
+        ("operation error EC2: CreateVolume, StatusCode: 400, the size must be under 500", False),
+    ],
+)
+def test_a_create_that_is_not_tried_again_may_still_have_made_its_object(error, lost):
+    assert not are_transient([error], RetryPolicy())
+    assert may_have_acted(error) == lost
+
+
 PYTHON = """Traceback (most recent call last):
   File "/infra/not ready/__main__.py", line 3, in <module>
     retry_on("ThrottlingException", "not ready")

@@ -71,6 +71,11 @@ _UNFINISHED = (
     r"(?i:(?:^|: |\berror )(?:reading|retrieving|refreshing|tagging|setting|modifying|updating)\b)",
     r"\boperation error [\w ]+: (?:Describe|Get|Head|List|Modify|Tag|Update)",
     r"\bcontext (?:canceled|deadline exceeded)\b",
+    r"\b(?:DeadlineExceeded|Client\.Timeout exceeded|unexpected EOF|broken pipe)\b",
+    r"Provider produced inconsistent result after apply",
+    # The cloud failed somewhere inside the request, and doesn't say where.
+    _status("500"),
+    r"\b(?:Internal Server Error|Internal(?:Server)?(?:Error|Failure)(?:Exception)?)\b",
 )
 # How Pulumi says that a plugin went away in the middle of a call.
 _DIED = re.compile(r"error reading from server: |transport is closing|exited prematurely|code = Unavailable")

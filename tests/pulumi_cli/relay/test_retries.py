@@ -80,6 +80,37 @@ def test_a_later_run_does_not_deploy_over_a_lost_create(prepared, way_out):
         assert estate.deploy("--all --allow lost-creates").gates_that("waived") == {"lost-creates"}
 
 
+def test_a_lost_create_outlasts_a_deploy_without_it_and_ends_with_its_waiver(prepared):
+    estate = prepared(deployed)
+    estate.set_program("data", DB + '\nItem("new")')
+    estate.cloud.fail("create data/dev/new", "504 Gateway Timeout", times=1)
+    estate.cli("deploy --all")
+    estate.set_program("data", DB)
+    estate.deploy()
+    estate.set_program("data", DB + '\nItem("new")')
+
+    refused = estate.cli("deploy --all")
+
+    assert (refused.refused_by, estate.cloud.mutations) == ({"lost-creates"}, ["create data/dev/new"])
+    estate.deploy("--all --allow lost-creates")
+    estate.set_program("data", DB + '\nItem("other")')
+    assert estate.deploy().operations("data/dev") == {"new": "delete", "other": "create"}
+
+
+def test_a_lost_replacement_can_be_imported_as_advised(prepared):
+    estate = prepared(deployed)
+    estate.set_program("data", DB + '\nItem("new", name="first")')
+    estate.deploy()
+    estate.set_program("data", DB + '\nItem("new", name="second")')
+    estate.cloud.fail("create data/dev/new", "504 Gateway Timeout", times=1)
+    estate.cli("deploy --all")
+    estate.cloud.add("second")
+    estate.set_program("data", DB + '\nItem("new", pulumi.ResourceOptions(import_="second"), name="second")')
+
+    assert estate.deploy().operations("data/dev") == {"new": "replace"}
+    assert estate.cloud.mutations[-1] == "delete data/dev/new"
+
+
 def with_pending_create(estate, name, kind="folder:index:Item"):
     # `stack import` drops pending operations, so the checkpoint itself is edited.
     file = estate.backend / ".pulumi/stacks/data/dev.json"
