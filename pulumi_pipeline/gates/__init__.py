@@ -1,1 +1,1 @@
-"""One file a gate: it says when it is asked, and gathers its own facts. `registry.py` lists them."""
+"""The gates, one in each file. `gate.py` has their base class, and `registry.py` lists and asks them."""

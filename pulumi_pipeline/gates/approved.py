@@ -1,4 +1,4 @@
-"""`approved`: do no more than was reviewed."""
+"""The `approved` gate refuses a plan that does more than the reviewed report showed."""
 
 from collections.abc import Iterable, Iterator
 
@@ -11,7 +11,7 @@ from pulumi_pipeline.model.redaction import SECRET
 from pulumi_pipeline.model.report import OutputChanges, Report, ResourceChange, StepReport
 from pulumi_pipeline.model.values import SHOWN_UNKNOWN, admits
 
-_LESSER = {
+_OPS_COVERED_BY = {
     "replace": ("update", "restore"),
     "create": ("update",),
     "import": ("update",),
@@ -43,6 +43,7 @@ def _is_left_out(reviewed: StepReport) -> bool:
 
 
 def objections(reviewed: StepReport, now: StepReport) -> Iterator[Objection]:
+    """Yield an objection for each way in which a step goes beyond its review, or has had none."""
     if reviewed.status in ("deferred", "failed", "cancelled"):
         is_deferred = reviewed.status == "deferred"
         first = "Apply its producers first, by narrowing this command with --step. " if is_deferred else ""
@@ -62,14 +63,14 @@ def objections(reviewed: StepReport, now: StepReport) -> Iterator[Objection]:
         found.append("it would run with no diff to show what it does")
     yield from (Objection(f"Not reviewed: {each}.") for each in found)
     if found:
-        yield Objection(f"The code, the state or a producer has moved since the review. {_REVIEW_AGAIN}")
+        yield Objection(f"The code, the state or a producer has changed since the review. {_REVIEW_AGAIN}")
 
 
 def describe_extra_changes(reviewed: StepReport, now: StepReport) -> Iterator[str]:
     """Describe each way in which a step's plan now does more than the reviewed one."""
     for change, excess in unreviewed_changes(reviewed.resources, comparable_with(reviewed, now.resources)):
         yield f"{change.op} {change.name} ({change.type}){excess}"
-    yield from _outputs_beyond(reviewed.outputs, now.outputs)
+    yield from _describe_extra_outputs(reviewed.outputs, now.outputs)
 
 
 def unreviewed_changes(
@@ -81,7 +82,7 @@ def unreviewed_changes(
     for change in now:
         # A report masks a secret in a resource's name.
         alike = by_urn.get(change.urn) or next((by_urn[urn] for urn in masked if admits(urn, change.urn)), [])
-        found = [_excess(earlier, change) for earlier in alike]
+        found = [_describe_excess(earlier, change) for earlier in alike]
         if None not in found:
             yield change, next(filter(None, found), "")
 
@@ -100,15 +101,17 @@ def comparable_with(reviewed: StepReport, changes: Iterable[ResourceChange]) -> 
             yield replace(change, options=dropped, changed_secrets=())
 
 
-def _excess(reviewed: ResourceChange, now: ResourceChange) -> str | None:
-    # A report masks secrets, in ids and paths too.
-    """Say what a change does beyond the reviewed one, or return None if it does no more."""
+def _describe_excess(reviewed: ResourceChange, now: ResourceChange) -> str | None:
+    """Say what a change does beyond the reviewed one, or return None if it does no more.
+
+    A report masks secrets, in ids and paths too, so a reviewed text is matched as a pattern.
+    """
     is_same_object = reviewed.id is None or admits(reviewed.id, now.id)
     if now.old_copy and reviewed.op == "replace" and is_same_object:
         return None
     if now.old_copy and not is_same_object:
         return ", another old copy than the review showed"
-    if now.op != reviewed.op and now.op not in _LESSER.get(reviewed.op, ()):
+    if now.op != reviewed.op and now.op not in _OPS_COVERED_BY.get(reviewed.op, ()):
         return f", where the review showed {reviewed.op}"
     if now.delete_first and not reviewed.delete_first:
         return ", now deleted before its replacement exists"
@@ -135,7 +138,8 @@ def _excess(reviewed: ResourceChange, now: ResourceChange) -> str | None:
     return None
 
 
-def _outputs_beyond(reviewed: OutputChanges, now: OutputChanges) -> Iterator[str]:
+def _describe_extra_outputs(reviewed: OutputChanges, now: OutputChanges) -> Iterator[str]:
+    """Describe each change of an output that the review didn't show."""
     for name in now.removed:
         if name not in reviewed.removed and reviewed.values.get(name) != SHOWN_UNKNOWN:
             yield f"the output {name} is removed"

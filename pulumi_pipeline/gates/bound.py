@@ -1,4 +1,4 @@
-"""`bound`: refuses a step that can't be bound to its plan, or that keeps going beyond it."""
+"""The `bound` gate refuses a step that can't be bound to its plan, or that keeps going beyond it."""
 
 from collections.abc import Iterable
 
@@ -26,7 +26,7 @@ class Bound(Gate):
         if problem := step.planned.unbound:
             way_out = " If that is acceptable, pass: --allow bound" if step.protected else ""
             reason = (
-                f"The apply of {step.id} can't be held to this plan, since {problem}. It could delete or "
+                f"The apply of {step.id} can't be bound to this plan, since {problem}. It could delete or "
                 f"replace what the plan doesn't show.{way_out}"
             )
             return [cannot_check(reason, step.protected)]

@@ -1,4 +1,4 @@
-"""`checkout`: apply only what the team can see, and nothing older than what it has."""
+"""The `checkout` gate refuses a work tree that has uncommitted files, or may lack a teammate's commits."""
 
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
@@ -45,7 +45,7 @@ class Checkout(Gate):
         if self._first_files.get(step.id) == step.planned.basis.files:
             return None
         edits = [entry for entry in tree.uncommitted() if step.id in self.pipeline.owners(entry.path)]
-        if self._head_has_moved_for(step.id):
+        if self._head_has_changed_for(step.id):
             self._position.cache_clear()
         elif not edits:
             return None
@@ -54,7 +54,7 @@ class Checkout(Gate):
     def only_warns(self, subject: Subject) -> bool:
         return super().only_warns(subject) or all(map(self.is_personal, subject.steps))
 
-    def _head_has_moved_for(self, step: str) -> bool:
+    def _head_has_changed_for(self, step: str) -> bool:
         """Tell whether HEAD has changed for a step since the run began.
 
         A new commit on top, as a hook may make, counts only if it edits a file that the run didn't write.
@@ -68,6 +68,7 @@ class Checkout(Gate):
         return not all(map(self.context.work_tree.is_the_runs_own, paths))
 
     def _objections(self, subject: Subject, uncommitted: Sequence[Uncommitted]) -> Iterator[Objection]:
+        """Object to these uncommitted files and, outside CI, to where HEAD stands against origin."""
         protected = [step.id for step in subject.steps if step.protected]
         appeared = self.context.work_tree.appeared & {entry.path for entry in uncommitted if entry.untracked}
         yield from tree_objections([entry for entry in uncommitted if entry.path not in appeared])
@@ -89,6 +90,7 @@ class Checkout(Gate):
 
 
 def tree_objections(uncommitted: Sequence[Uncommitted]) -> Iterator[Objection]:
+    """Yield one objection for the edited files, and one for the untracked files."""
     edited = [entry.path for entry in uncommitted if not entry.untracked]
     untracked = [entry.path for entry in uncommitted if entry.untracked]
     if edited:
@@ -106,6 +108,7 @@ def tree_objections(uncommitted: Sequence[Uncommitted]) -> Iterator[Objection]:
 def position_objections(
     position: Position, protected: Sequence[str], must_be_pushed: bool
 ) -> Iterator[Objection]:
+    """Object if HEAD may lack origin's work, or is off the default branch for protected steps."""
     branch, default = position.branch, position.default_branch
     if position.unverifiable:
         yield Objection(
@@ -116,7 +119,7 @@ def position_objections(
         if not position.at_default_tip:
             yield Objection(
                 f"HEAD is detached, away from the tip of origin/{default or 'HEAD'}. It may be an old "
-                f"commit, which would undo later work. {_GOING_BACK} Otherwise run: {_to_default(position)}"
+                f"commit, which would undo later work. {_GOING_BACK} Otherwise run: {_switch_to_default(position)}"
             )
     elif position.upstream is None:
         yield Objection(
@@ -128,7 +131,7 @@ def position_objections(
     elif position.upstream_is_gone:
         yield Objection(
             f"The upstream of {branch}, {position.upstream}, no longer exists. It may have been merged, and "
-            f"lack later work. Push it again, or run: {_to_default(position)}"
+            f"lack later work. Push it again, or run: {_switch_to_default(position)}"
         )
     else:
         yield from _branch_objections(position, protected, must_be_pushed)
@@ -137,6 +140,7 @@ def position_objections(
 def _branch_objections(
     position: Position, protected: Sequence[str], must_be_pushed: bool
 ) -> Iterator[Objection]:
+    """Yield the objections to a branch that has an upstream."""
     default = position.default_branch
     if position.behind:
         distance = f"{count(position.commits_behind, 'commit')} " if position.commits_behind else ""
@@ -159,11 +163,13 @@ def _branch_objections(
 
 
 def _off_default(position: Position, protected: Sequence[str]) -> Objection:
+    """Object that protected steps would be changed from a commit other than the default branch's tip."""
     return Objection(
         f"This is {position.branch}, not the tip of origin/{position.default_branch}. Protected steps take "
-        f"only what was merged, and this run has {some(protected)}. Run: {_to_default(position)}"
+        f"only what was merged, and this run has {some(protected)}. Run: {_switch_to_default(position)}"
     )
 
 
-def _to_default(position: Position) -> str:
+def _switch_to_default(position: Position) -> str:
+    """Return the command that switches to the default branch and updates it."""
     return f"git switch {shlex.quote(position.default_branch or 'main')} && git pull"

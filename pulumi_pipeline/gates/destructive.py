@@ -1,4 +1,4 @@
-"""`destructive`: delete or replace nothing in a protected stack without a review or a waiver."""
+"""The `destructive` gate refuses a delete or a replace in a protected stack, unless it was reviewed."""
 
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
@@ -34,7 +34,7 @@ class Destructive(Gate):
             ]
         review = "" if destroys or self.request.revert else "deploy a reviewed plan with --approved, or "
         advice = (
-            f"{step.id} is protected, and what a deleted resource held doesn't come back. If this is meant, "
+            f"{step.id} is protected, and a deleted resource's data doesn't come back. If this is meant, "
             f"{review}pass: --allow destructive"
         )
         return self._objections(step, changes, advice)
@@ -59,6 +59,11 @@ class Destructive(Gate):
         return self._objections(step, changes, advice)
 
     def _objections(self, step: StepRun, changes: Iterable[ResourceChange], advice: str) -> list[Objection]:
+        """Object to each destructive change, and end with the advice.
+
+        A change passes if its type is in `replaceable_types`, or if it undoes what a failed run has just
+        made.
+        """
         replaceable = self.config.replaceable_types
         made = self.request.revert.made.get(step.id, ()) if self.request.revert else ()
         changes = (change for change in changes if change.urn not in made)
@@ -71,6 +76,7 @@ class Destructive(Gate):
 
 
 def _describe(change: ResourceChange) -> str:
+    """Say in a sentence what a destructive change would do to its resource."""
     resource = f"{change.name} ({change.type}) {'may' if change.possible else 'would'} be"
     if change.op == "unknown":
         return f"{change.name} ({change.type}): {change.reason}."

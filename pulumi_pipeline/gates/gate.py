@@ -10,12 +10,13 @@ from pulumi_pipeline.model.report import Action
 from pulumi_pipeline.steps.context import RunContext
 from pulumi_pipeline.steps.runner import Snapshot, StepRun
 
-# Of the run as a whole; before a step is planned; of each plan that it gets; before its apply; after it.
+# When a gate is asked: about the run as a whole; before a step is planned; about each plan that the step
+# gets; just before its apply; and after its apply.
 Moment = Literal["run", "admission", "plan", "apply", "applied"]
 
 
 class Subject(Struct, frozen=True):
-    """What a gate is asked about: one step, or at the moment "run" all that would be acted on."""
+    """The steps that a gate is asked about: one step, or at the moment "run" all the run's active steps."""
 
     moment: Moment
     steps: tuple[StepRun, ...]
@@ -37,6 +38,7 @@ class Objection(Struct, frozen=True):
 
 
 def warning(reason: str) -> Objection:
+    """Return an objection that is shown, and refuses nothing."""
     return Objection(reason, refuses=False)
 
 
@@ -46,13 +48,17 @@ def cannot_check(reason: str, protected: bool) -> Objection:
 
 
 class Gate:
-    """One check. Each run with one of its `actions` makes its own, and several workers may ask it at once."""
+    """A check that can refuse a run or a step.
+
+    A run whose action is among `actions` makes one instance, and asks it at each of its `moments`. Several
+    workers may call it at once.
+    """
 
     name: str
     actions: tuple[Action, ...]
     moments: tuple[Moment, ...]
     waivable = True
-    # It is asked of no other kind of step.
+    # Whether the gate is asked only about stacks, and never about Python steps.
     only_stacks = False
 
     def __init__(self, context: RunContext) -> None:
@@ -60,7 +66,7 @@ class Gate:
         self.pipeline = context.pipeline
         self.config = context.pipeline.config
         self.request = context.request
-        # For facts that are gathered once, or one step at a time.
+        # A gate takes this lock to gather a fact only once, or for one step at a time.
         self.lock = threading.Lock()
 
     def check(self, subject: Subject) -> Iterable[Objection] | None:

@@ -1,4 +1,4 @@
-"""`hold`: leave alone a step that someone else is working on, or that a revert has taken back."""
+"""The `hold` gate refuses a step that someone else has put a hold on, or that a revert has taken back."""
 
 from collections.abc import Iterable
 
@@ -33,6 +33,7 @@ class Held(Gate):
         self._holds = in_background(self._read_all)
 
     def _read_all(self) -> dict[str, Hold] | PipelineError:
+        """Read the holds of all steps from origin, and return any error as a value."""
         try:
             return holds_on(self.pipeline.git, self.pipeline.index.steps, self._timeout)
         except Exception as error:
@@ -40,7 +41,7 @@ class Held(Gate):
 
     def check(self, subject: Subject) -> Iterable[Objection] | None:
         if subject.moment == "applied":
-            self._tidy(subject.step.id)
+            self._delete_ended_hold(subject.step.id)
             return None
         if self._is_diff != (subject.moment == "plan"):
             return None
@@ -53,20 +54,21 @@ class Held(Gate):
         hold = holds if isinstance(holds, PipelineError) else holds.get(step)
         if isinstance(hold, Hold) and git:
             me = current_person(git)
-            return self._after_revert(hold, me) if hold.until_changed else [_objection(step, hold, me)]
+            return self._revert_objections(hold, me) if hold.until_changed else [_objection(step, hold, me)]
         if self._is_diff:
             return None
         if isinstance(hold, PipelineError):
             advice = (
                 "Someone may be working on this step. Try again when origin answers, or pass: --allow hold"
             )
-            return [Objection(f"{_unread(hold)} {advice}")]
+            return [Objection(f"{_describe_unreadable(hold)} {advice}")]
         return []
 
-    def _after_revert(self, hold: Hold, me: Person) -> list[Objection]:
-        """Judge the hold of a revert. Anyone may go further back, and nobody may deploy the reverted files.
+    def _revert_objections(self, hold: Hold, me: Person) -> list[Objection]:
+        """Return the objections to a step that a revert has put a hold on.
 
-        That includes whoever reverted, and a job for the old commit that is run again after the hold's end.
+        Anyone may revert further. Nobody may deploy the reverted files: not even whoever reverted, or a job
+        for the old commit that is run again after the hold has ended.
         """
         if self.request.revert:
             return []
@@ -87,22 +89,26 @@ class Held(Gate):
         release = command("release", [step], "--force")
         return [Objection(f"{held} Merge a revert or a fix, or run: {release}", stops_step_alone=True)]
 
-    def _tidy(self, step: str) -> None:
-        """Delete an ended hold once its stack has new files. Where we may not push, it stays, unheeded."""
+    def _delete_ended_hold(self, step: str) -> None:
+        """Delete a revert's ended hold, now that its stack has new files.
+
+        If we may not push, the hold stays on origin, and later runs ignore it.
+        """
         if self.request.action == "deploy" and self.pipeline.git and step in self._ended:
             with self.lock, ignoring(PipelineError, doing="deleting a hold that has ended"):
                 lift_ended(self.pipeline.git, self._ended.pop(step))
 
     def notes(self) -> Iterable[str]:
         holds = self._holds.result()
-        return [_unread(holds)] if self._is_diff and isinstance(holds, PipelineError) else []
+        return [_describe_unreadable(holds)] if self._is_diff and isinstance(holds, PipelineError) else []
 
 
-def _unread(error: PipelineError) -> str:
+def _describe_unreadable(error: PipelineError) -> str:
     return f"Origin's holds can't be read ({error.message.rstrip('.')})."
 
 
 def _objection(step: str, hold: Hold, me: Person) -> Objection:
+    """Refuse a step that someone else holds, and only warn the holder."""
     held, release = f"{step} is {str(hold).rstrip('.')}.", command("release", [step])
     if hold.who.is_same(me):
         return warning(f"{held} That is you. When you are done, run: {release}")

@@ -1,4 +1,4 @@
-"""`inputs`: deploy only with the published, recent copy of each external input, and no config missing."""
+"""The `inputs` gate refuses a stale copy of an external input, and a stack whose config has gone missing."""
 
 import time
 from collections.abc import Iterable, Iterator
@@ -108,6 +108,10 @@ def _missing_keys(estate: Estate, inventory: Inventory, stack: Stack) -> list[st
 def objections(
     declared: Input, published: Published | PipelineError, local: str | None, now: datetime, protected: bool
 ) -> Iterator[Objection]:
+    """Object if an input's copy is missing, isn't the published one, or is too old.
+
+    `local` is the copy's digest.
+    """
     name = f"The input {declared.name}"
     if local is None:
         yield Objection(f"{name} can't be read at {declared.path}. Fetch its published copy.", waivable=False)

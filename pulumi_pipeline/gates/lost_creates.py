@@ -1,4 +1,4 @@
-"""`lost-creates`: refuses to create what an earlier create may already have made."""
+"""The `lost-creates` gate refuses to create what an earlier, failed create may already have made."""
 
 from collections.abc import Iterable, Iterator
 

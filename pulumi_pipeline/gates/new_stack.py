@@ -1,4 +1,7 @@
-"""`new-stack`: check that a stack really is new. The wrong login, or a renamed project, makes one look so."""
+"""The `new-stack` gate refuses to create a stack that may only look new.
+
+The wrong login, or a renamed project, makes a deployed stack look new.
+"""
 
 import os
 import shlex

@@ -1,4 +1,4 @@
-"""`no-changes`: under `--expect-no-changes`, the files and the deployed state agree."""
+"""The `no-changes` gate refuses any change under `--expect-no-changes`, even to outputs alone."""
 
 from pulumi_pipeline.gates.gate import Gate, Objection, Subject, cannot_check
 from pulumi_pipeline.model.wording import command, some

@@ -1,4 +1,4 @@
-"""`origin`: mutate only from a clone of the repository that owns the estate."""
+"""The `origin` gate refuses changes from a clone of any repository but the one that the config names."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
@@ -29,6 +29,7 @@ def _host_and_path(address: str) -> tuple[str, str]:
 
 
 def _is_same(expected: str, url: str) -> bool:
+    """Tell whether a remote's URL names the expected repository, which may be given without its host."""
     wanted_host, wanted = _host_and_path(expected)
     host, path = _host_and_path(url)
     if wanted_host:

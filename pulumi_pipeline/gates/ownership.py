@@ -1,4 +1,4 @@
-"""`ownership`: mutate only the stacks that this repository has taken on."""
+"""The `ownership` gate refuses to change a step that isn't in `owned_stacks`."""
 
 from pulumi_pipeline.gates.gate import Gate, Objection, Subject
 from pulumi_pipeline.model.ids import matches_any

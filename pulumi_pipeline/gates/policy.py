@@ -1,4 +1,4 @@
-"""`policy`: violate no mandatory policy, of `policy_packs` or of the organization."""
+"""The `policy` gate refuses a plan that violates a mandatory policy, of a pack or of the organization."""
 
 from collections.abc import Iterable, Iterator
 

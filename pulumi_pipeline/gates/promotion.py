@@ -1,4 +1,4 @@
-"""`promotion`: deploy a program to a stack only after the stacks that go before it have proven it.
+"""The `promotion` gate refuses a program until the stacks that go first have applied and proven it.
 
 A bake that is still running is no refusal. The step waits for it: see `rollout/waves.py`.
 """
@@ -29,7 +29,9 @@ class Promotion(Gate):
         found = [Objection(each.as_waived) for each in step.ruling.waived if each.gate == self.name]
         firsts = goes_first(self.config, step.id)
         known = [
-            name for name in sorted(all_before(self.config, step.id)) if not self._is_to_come(subject, name)
+            name
+            for name in sorted(all_before(self.config, step.id))
+            if not self._is_still_to_apply(subject, name)
         ]
         if not (found or known):
             return None
@@ -43,7 +45,7 @@ class Promotion(Gate):
         return found
 
     def _is_ahead(self, subject: Subject, first: str) -> bool:
-        """Tell whether the run takes that step before this one. An edge outranks promotion's order."""
+        """Tell whether this run takes `first` before the subject. It doesn't if `first` depends on that."""
         run = subject.run
         return (
             first in run.steps
@@ -51,13 +53,14 @@ class Promotion(Gate):
             and subject.step.id not in reach([first], run.graph.producers)
         )
 
-    def _is_to_come(self, subject: Subject, first: str) -> bool:
-        """Tell whether the run has still to apply that step, so that its history says nothing yet."""
+    def _is_still_to_apply(self, subject: Subject, first: str) -> bool:
+        """Tell whether this run has still to apply `first`, whose history then says nothing yet."""
         return self._is_ahead(subject, first) and (
             subject.moment == "plan" or subject.run.steps[first].state == "waiting"
         )
 
     def _untried(self, subject: Subject, first: str) -> Iterator[Objection]:
+        """Object unless `first` has applied the subject's program, and hasn't reverted it since."""
         step, run, stacks = subject.step, subject.run, self.pipeline.stacks
         files = self.context.deployed.files
         # Its history has no success until its deletes are done, and those may come after this step's apply.
@@ -65,7 +68,7 @@ class Promotion(Gate):
             tried = run.steps[first].planned.basis.files
             if tried and tried.program == files.digests(stacks[first]).program:
                 return
-        earlier = stacks.get(first) or self._without_file(stacks[step.id].project, first)
+        earlier = stacks.get(first) or self._find_in_backend(stacks[step.id].project, first)
         if earlier is None:
             yield warning(
                 f"There is no {first} to go first, so nothing has tried this program before {step.id}."
@@ -88,7 +91,10 @@ class Promotion(Gate):
             )
 
     def _unproven(self, subject: Subject, first: str) -> list[Objection]:
-        """Object to a check or bake that no wait makes good. A record that can't be read is no pass."""
+        """Object if `first` hasn't passed its check and baked, and waiting wouldn't change that.
+
+        A history that can't be read is an objection too.
+        """
         stack = self.pipeline.stacks.get(first)
         trial = attempt(lambda: unproven_trial(self.context.deployed, stack)) if stack else None
         if isinstance(trial, PipelineError):
@@ -103,8 +109,8 @@ class Promotion(Gate):
             )
         ]
 
-    def _without_file(self, project: Project, first: str) -> Stack | None:
-        """Find the stack that goes first in the backend, for when no file or config names it."""
+    def _find_in_backend(self, project: Project, first: str) -> Stack | None:
+        """Look in the backend for the stack `first`, which no stack file or config names."""
         search = BackendStacks(self.pipeline.estate, self.context.deployed.inventory)
         found = search.existing(search.new_stacks(project.name, stack_of(first)))
         return next((stack for stack in found if stack.id == first), None)

@@ -64,6 +64,8 @@ NOT_WAIVABLE = tuple(gate.name for gate in GATES if not gate.waivable)
 
 
 class Gates:
+    """The gates that apply to one run, the team's own included."""
+
     def __init__(self, context: RunContext) -> None:
         self._allow, self._stacks = context.request.allow, context.pipeline.stacks
         self._waived, self._is_removed = context.waived, context.pipeline.is_removed
@@ -74,13 +76,15 @@ class Gates:
             self._gates += (Team(context, each) for each in context.pipeline.extensions.gates)
 
     def ask_of_run(self, run: Snapshot) -> tuple[GateResult, ...]:
+        """Return the verdicts of the gates that judge the run as a whole."""
         steps = tuple(step for step in run.steps.values() if step.is_active)
         return tuple(verdict for verdict, _ in self._verdicts(Subject("run", steps, run))) if steps else ()
 
     def ask(self, step: StepRun, run: Snapshot, result: Result, *moments: Moment) -> Result:
-        """Add the gates' verdicts to a step's result.
+        """Ask the gates about a step at these moments, and return its result with their verdicts added.
 
-        If one refuses, the step is refused, unless it has failed.
+        A refusal makes the step "refused", or "held" if it stops this step alone. A step that has failed or
+        was cancelled keeps that state.
         """
         found = [each for moment in moments for each in self._verdicts(Subject(moment, (step,), run))]
         result = replace(result, gates=tuple(verdict for verdict, _ in found))
@@ -93,7 +97,10 @@ class Gates:
         return [note for gate in self._gates for note in gate.notes()]
 
     def _verdicts(self, about: Subject) -> Iterator[tuple[GateResult, bool]]:
-        """Yield each gate's verdict, with whether its refusal would stop this step alone."""
+        """Yield each gate's verdict, with whether its refusal would stop this step alone.
+
+        Each waiver that is used is also noted in the run's context, for the stack's history.
+        """
         of_stacks = replace(about, steps=tuple(step for step in about.steps if step.id in self._stacks))
         for gate in self._gates:
             subject = of_stacks if gate.only_stacks else about
@@ -116,6 +123,7 @@ class Gates:
 def judge(
     name: str, objections: Iterable[Objection], allow: Collection[str] = (), *, only_warn: bool = False
 ) -> GateResult:
+    """Turn one gate's objections into its verdict, with the reasons masked and the refusals first."""
     found = sorted(objections, key=lambda objection: not objection.refuses)
     refusals = [objection for objection in found if objection.refuses and not only_warn]
     verdict: Verdict = "warned" if found else "passed"

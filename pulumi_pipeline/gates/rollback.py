@@ -1,4 +1,4 @@
-"""`rollback`: don't undo an update that this checkout has never seen."""
+"""The `rollback` gate refuses a deploy that would undo an update whose change this checkout lacks."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -30,7 +30,7 @@ class Unseen(Struct, frozen=True):
     update: Update
     descends_from_head: bool = False
     on_default_branch: bool = False
-    # Why the history may hold it all the same, and what to do about it.
+    # Why HEAD's history may have the change all the same, and what to do about it.
     doubt: str | None = None
 
 
@@ -61,6 +61,7 @@ class Rollback(Gate):
 
 
 def objections(step: str, unseen: Unseen | None, protected: bool) -> Iterator[Objection]:
+    """Refuse or warn of undoing the `unseen` update, by where it came from. With None, yield nothing."""
     if unseen is None:
         return
     update = unseen.update
@@ -108,7 +109,7 @@ class LastUpdates:
             return None
         git = self._files.git
         if update.commit and commits.is_ancestor(git, update.commit, "HEAD"):
-            return self._with_edits(stack, update) if update.dirty else None
+            return self._unseen_edits(stack, update) if update.dirty else None
         commit = self._find_commit(stack, update)
         applied = self._files.applied_digests(stack, update)
         if applied and self._was_taken_in(stack, applied, commit):
@@ -124,8 +125,8 @@ class LastUpdates:
         )
         return Unseen(update, commits.is_ancestor(git, "HEAD", commit), on_default, doubt)
 
-    def _with_edits(self, stack: Stack, update: Update) -> Unseen | None:
-        """Judge an update from one of HEAD's commits with edits, which may be committed by now."""
+    def _unseen_edits(self, stack: Stack, update: Update) -> Unseen | None:
+        """Return an update that was made with uncommitted edits, unless HEAD's history has those by now."""
         if update.digests and self._search(stack, update.digests, "HEAD"):
             return None
         return Unseen(update, doubt=self._doubt(update.digests, update.commit))
@@ -161,6 +162,7 @@ class LastUpdates:
         return next((commit for commit in touching if files.is_committed_as(stack, applied, commit)), None)
 
     def _doubt(self, applied: Digests | None, commit: str | None) -> str | None:
+        """Say why this clone can't tell whether HEAD has the applied change, or return None if it can."""
         git = self._files.git
         if commits.is_shallow(git) and not (applied and commit and commits.merge_base(git, commit, "HEAD")):
             return f"this clone is shallow. {DEEPEN}"
@@ -171,6 +173,7 @@ class LastUpdates:
         return None
 
     def _find_commit(self, stack: Stack, update: Update) -> str | None:
+        """Return the commit that the update applied, fetching it if need be, or None if it can't be had."""
         git = self._files.git
         self._fetch_origin()
         if not _COMMIT_ID.fullmatch(update.commit):

@@ -1,4 +1,4 @@
-"""`settled`: after a deploy, the cloud holds what the program asked for."""
+"""The `settled` gate previews a stack after its deploy, and refuses if the cloud differs from the program."""
 
 from collections.abc import Iterable, Iterator
 
@@ -21,7 +21,7 @@ class Settled(Gate):
         plan = None if step.applied and step.applied.only_deleted else step.runner.verify()
         done = step.applied.plan.resources if step.applied else ()
         if isinstance(plan, Plan) and step.plan and step.applied and step.applied.delays_deletes:
-            # These are for the second phase of its cutover.
+            # The delayed deletes are still to come, in the second phase of its cutover.
             waiting = {each.urn for each in step.plan.resources if each.op in ("delete", "forget", "replace")}
             later = ("delete", "forget")
             left = (each for each in plan.resources if each.op not in later or each.urn not in waiting)
@@ -30,14 +30,14 @@ class Settled(Gate):
             return None
         found = list(objections(step.id, plan, step.protected, done, sandbox))
         stack = self.pipeline.stacks.get(step.id)
-        moved = (
+        changed = (
             attempt(lambda: self.context.deployed.edges.changed_producers(stack)) if found and stack else []
         )
-        if isinstance(moved, PipelineError) or not moved:
+        if isinstance(changed, PipelineError) or not changed:
             return found
         deploy = command("deploy", [step.id], sandbox=sandbox)
         reason = (
-            f"{step.id} was applied, but the outputs of {some(moved)} have changed since it read them, so "
+            f"{step.id} was applied, but the outputs of {some(changed)} have changed since it read them, so "
             f"whether it settled can't be told. Deploy it again: {deploy}"
         )
         return [Objection(reason, refuses=any(each.refuses for each in found))]
@@ -50,6 +50,10 @@ def objections(
     done: Iterable[ResourceChange] = (),
     sandbox: str | None = None,
 ) -> Iterator[Objection]:
+    """Object to what `plan`, a refreshed preview after the apply, would still change.
+
+    `done` is what the apply did. An update or a merely possible change only warns.
+    """
     if isinstance(plan, PipelineError):
         yield cannot_check(
             f"{step} was applied, but the preview that checks it failed: {plan.message}", protected
@@ -69,7 +73,7 @@ def objections(
     if unsettled:
         look = command("diff", [step], "--refresh", sandbox=sandbox) if sandbox else command("drift", [step])
         yield Objection(
-            f"{step} was applied, yet a refreshed preview wants to {some(unsettled)}. The cloud doesn't hold "
+            f"{step} was applied, yet a refreshed preview wants to {some(unsettled)}. The cloud doesn't have "
             "what was asked for, or the program differs on each run, so the next deploy would do that "
             f"unasked. Look into it with: {look}"
         )
@@ -97,6 +101,7 @@ def _drifted(plan: Plan, done: Iterable[ResourceChange]) -> list[ResourceChange]
 
 
 def _describe(repair: ResourceChange) -> str:
+    """Say what was done outside Pulumi, given the change that would repair it."""
     if repair.op == "create":
         return f"{repair.name} was deleted outside Pulumi"
     return f"{repair.name} was changed outside Pulumi ({some(repair.properties)})"

@@ -1,4 +1,4 @@
-"""A gate that a team wrote in `tasks.py`."""
+"""Runs a gate that a team wrote in `tasks.py`, as one of ours."""
 
 from collections.abc import Iterable, Iterator
 
@@ -76,4 +76,5 @@ def _resources(plan: Plan) -> Iterator[team_gate.Resource]:
 
 
 def _inputs(values: Values) -> Values:
+    """Copy a resource's inputs with their secrets masked, and without the provider's bookkeeping."""
     return {name: shown(value) for name, value in values.items() if not name.startswith("__")}

@@ -239,7 +239,7 @@ def shown(value: Any) -> Any:
 
 
 def without_secrets(value: Any) -> Any:
-    """Remove the secrets, for a hook. In a list a secret becomes None, so that positions hold."""
+    """Remove the secrets, for a hook. In a list a secret becomes None, so that positions stay."""
     if isinstance(value, dict):
         return {key: without_secrets(item) for key, item in value.items() if not isinstance(item, Secret)}
     if isinstance(value, list):

@@ -1,4 +1,4 @@
-"""What the config says under `moved`, for the stacks that there are."""
+"""Reads the config's `moved` entries, and expands them for the stacks that exist."""
 
 from collections import defaultdict
 from collections.abc import Collection
@@ -21,7 +21,10 @@ class Move(Struct, frozen=True):
 
 
 def moves(config: Config, stacks: Collection[str]) -> list[Move]:
-    """One for each environment that has the source. Its target may be no stack there."""
+    """Return a move for each pair of stacks that `moved` names, with `{stack}` filled in.
+
+    Only a source that exists gets one. Its target may be no stack.
+    """
     found: dict[tuple[str, str], list[str]] = defaultdict(list)
     names = sorted(set(map(stack_of, stacks))) if config.moved else []
     for entry in config.moved:
@@ -36,6 +39,7 @@ def moves(config: Config, stacks: Collection[str]) -> list[Move]:
 
 
 def _check(entry: Moved, stacks: Collection[str], names: list[str]) -> None:
+    """Raise if an entry stays in one stack, has `{stack}` on one side only, or names no stack."""
     said = f"{CONFIG_FILE}: under moved, the entry from {entry.source} to {entry.target}"
     if entry.source == entry.target:
         raise PipelineError(f"{said} stays in one stack.", "To rename a resource, give it `aliases`.")

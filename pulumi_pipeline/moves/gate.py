@@ -1,4 +1,7 @@
-"""`move`: a resource under `moved` leaves one program and is in the other, and both stacks are in the run."""
+"""The `move` gate refuses a move that would lose or double a resource.
+
+A resource under `moved` must leave one program and be in the other, and both stacks must be in the run.
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -34,10 +37,10 @@ class Moves(Gate):
             return found or None
         found += _undone(step.id, step.plan, transfers) if step.plan else []
         # Later on, the other stack may have made the move and then failed.
-        return [*found, *([] if step.replans else _alone(step.id, subject.run, transfers))]
+        return [*found, *([] if step.replans else _other_stack_missing(step.id, subject.run, transfers))]
 
     def _reverted_halfway(self, step: StepRun) -> Iterator[Objection]:
-        """Object where a move was made, and its entry and code have gone before any deploy took it up.
+        """Object if a move was made, and its entry and code were reverted before either stack was deployed.
 
         The target would delete the resource, and the source would make another.
         """
@@ -64,6 +67,7 @@ class Moves(Gate):
 
 
 def _move_back(urns: list[str], target: str, source: str) -> Objection:
+    """Return an objection that gives the `moved` entry which takes these resources back."""
     entry = f"from: {quoted(target)}, to: {quoted(source)}, resources: {quoted(list(map(short_name, urns)))}"
     return Objection(
         f"{target} got {some(map(name_in, urns))} in a move from {source}, and its program lacks that. "
@@ -71,8 +75,8 @@ def _move_back(urns: list[str], target: str, source: str) -> Objection:
     )
 
 
-def _alone(step: str, run: Snapshot, transfers: Sequence[Transfer]) -> Iterator[Objection]:
-    """A move writes the other stack's state too, so that one must pass its own gates."""
+def _other_stack_missing(step: str, run: Snapshot, transfers: Sequence[Transfer]) -> Iterator[Objection]:
+    """Object if the run leaves out the move's other stack, whose state is written too."""
     others = {name for each in transfers if each.old_urn for name in (each.source, each.target)} - {step}
     ready = {each.id for each in run.steps.values() if each.is_active and each.state != "failed"}
     if missing := sorted(others - ready):
@@ -101,7 +105,7 @@ def _deleted_in_use(step: str, plan: Plan, transfers: Sequence[Transfer]) -> Ite
 
 
 def _undone(step: str, plan: Plan, transfers: Sequence[Transfer]) -> Iterator[Objection]:
-    """Object where a plan would undo a move, or delete from under a resource that the move parts from it."""
+    """Object if the plan would create again or drop a moved resource, or delete one that it is tied to."""
     yield from _deleted_in_use(step, plan, transfers)
     created = {change.urn for change in plan.resources if change.op in ("create", "import")}
     dropped = {

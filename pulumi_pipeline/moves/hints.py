@@ -1,4 +1,4 @@
-"""A delete and a create that look like one resource: in another stack, or under another name."""
+"""Suggests a `moved` entry or an alias, where a delete and a create look like one resource."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -31,6 +31,7 @@ _MOST_OF_A_TYPE = 50
 
 
 def hints(plans: Mapping[str, Plan], stacks: Mapping[str, Stack]) -> Iterator[str]:
+    """Yield a note for each delete that looks like a move to another stack, or like a rename."""
     deleted = {step: _changes(plan, "delete") for step, plan in plans.items()}
     created = {step: _changes(plan, "create") for step, plan in plans.items()}
     yield from _moves(plans, deleted, created)
@@ -56,7 +57,7 @@ def _changes(plan: Plan, op: str) -> list[ResourceChange]:
 
 
 def _outermost(plan: Plan, changes: list[ResourceChange]) -> list[ResourceChange]:
-    """Children follow their parent's move or alias."""
+    """Leave out each change whose parent is among them, since a child follows its parent's move or alias."""
     urns = {each.urn for each in changes}
     parents = {each.urn: each.options["parent"] for each in plan.all_resources}
     return [change for change in changes if parents.get(change.urn) not in urns]
@@ -67,6 +68,7 @@ def _moves(
     deleted: Mapping[str, list[ResourceChange]],
     created: Mapping[str, list[ResourceChange]],
 ) -> Iterator[str]:
+    """Suggest a `moved` entry for what one stack deletes, and exactly one in another project creates."""
     creators = grouped(((each.type, each.name), step) for step in created for each in created[step])
     entries: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
     for source, changes in deleted.items():
@@ -94,7 +96,7 @@ def _moves(
 def _renamed(
     plan: Plan, deleted: list[ResourceChange], created: list[ResourceChange]
 ) -> list[tuple[ResourceChange, ResourceChange]]:
-    """Only pairs in which each is the other's one match."""
+    """Pair each delete with the create that looks like it, where each is the other's only match."""
     created_of_type = grouped((change.type, change) for change in created)
     pairs = []
     for kind, olds in grouped((change.type, change) for change in deleted).items():

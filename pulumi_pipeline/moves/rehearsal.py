@@ -22,7 +22,7 @@ from pulumi_pipeline.steps.stack.previews import Patches, Preview
 
 
 class Rehearsal(StackOperations):
-    """A stack's operations, whose previews use the copy from the time that `rehearse` is given one."""
+    """Runs a stack's operations. After `rehearse`, its previews use a copy of its state."""
 
     def __init__(self, context: RunContext, stack: Stack, place: StepEnvironment) -> None:
         super().__init__(context, stack, place)
@@ -46,7 +46,10 @@ class Rehearsal(StackOperations):
         ]
 
     def rehearse(self, state_after: Callable[[], StateFile] | None, pending: Iterable[Transfer] = ()) -> None:
-        """Preview against this revealed state from now on; or, with None, against the real one again."""
+        """From now on, preview against the state that `state_after` returns, with its secrets revealed.
+
+        With None, preview against the real state again.
+        """
         self.absent = not self._inventory.summary(self.stack).exists
         if state_after:
             if is_cloud(self.stack) and not (self.absent or self.has_copy):
@@ -60,7 +63,10 @@ class Rehearsal(StackOperations):
         self._state_after, self.absent = None, False
 
     def _write_copy(self, state: StateFile) -> None:
-        """Leave out the references, since a refresh would look for their stacks in the scratch backend."""
+        """Write the state to the scratch backend.
+
+        Its references are left out, since a refresh would look for their stacks in that backend.
+        """
         state = state.without({each["urn"] for each in state.records if each["type"] == REFERENCE_TYPE})
         copy = StateFile(self._scratch.stack, state.content)
         write_state(copy.having(secrets_providers=key_in(self._scratch.config_file)))

@@ -28,7 +28,7 @@ _ONE_MOVE_AT_A_TIME = threading.Lock()
 
 
 def moves_of(context: RunContext, step: str) -> list[Move]:
-    """None for a sandbox's copy, which has its base's id."""
+    """Return the moves that a step is the source or target of. A sandbox's copy has none."""
     request, pipeline = context.request, context.pipeline
     if request.action not in ("diff", "deploy", "destroy") or request.in_sandbox:
         return []
@@ -49,7 +49,10 @@ class MoveSourceDestroyRunner(DestroyRunner):
         return warnings
 
     def _check_destroy(self, steps: Collection[str]) -> None:
-        """By the source alone: after a move that was cut short, the target may hold the same objects."""
+        """Raise if this stack still has resources that are to move to a stack outside the run.
+
+        Only the source's state is read, because after a move that was cut short both states may have them.
+        """
         for move in (move for move in self._moves if move.target not in steps):
             if move.target in self._stacks and (names := still_in(move, read_state(self._stack))):
                 deploy = command("deploy", [move.source, move.target])
@@ -60,6 +63,8 @@ class MoveSourceDestroyRunner(DestroyRunner):
 
 
 class MovingRunner(RestoringRunner):
+    """Plans a stack as it will be after its moves, and makes them before its `up`."""
+
     def __init__(self, context: RunContext, stack: Stack, moves: Sequence[Move]) -> None:
         super().__init__(context, stack)
         self._moves = moves
@@ -98,6 +103,7 @@ class MovingRunner(RestoringRunner):
         return self._with_moves(result)
 
     def _still_to_do(self, move: Move) -> list[Transfer]:
+        """Return what the move has left to transfer, and raise if the plan didn't show that."""
         pending = [each for each in self._find(move) if each.old_urn]
         if other := [each.name for each in pending if each not in self._transfers]:
             raise StepFailed(
@@ -111,6 +117,7 @@ class MovingRunner(RestoringRunner):
             self._pulumi.rehearse(partial(self._state_after, pending) if pending else None, pending)
 
     def _state_after(self, pending: Sequence[Transfer]) -> StateFile:
+        """Return this stack's state as it will be after these transfers, with its secrets revealed."""
         leaving = renames(each for each in pending if each.source == self._stack.id)
         state = read_state(self._stack, reveal=True).without(leaving)
         for source in sorted({each.source for each in pending} - {self._stack.id}):
@@ -119,11 +126,12 @@ class MovingRunner(RestoringRunner):
         return state
 
     def _with_moves(self, result: Result) -> Result:
+        """Add a `move` change for each transfer to the result's plan, and to what it applied."""
         found = self._pulumi.as_declared(self._transfers)
 
         def added(plan: Plan) -> Plan:
             moved = (each.as_change(self._stack.id) for each in found if each.old_urn)
-            return replace(plan, resources=(*moved, *_only_changes(plan).resources))
+            return replace(plan, resources=(*moved, *_plan_without_moves(plan).resources))
 
         if planned := result.planned:
             plan = planned.plan and added(planned.plan)
@@ -198,7 +206,10 @@ class MovingRunner(RestoringRunner):
             source._rewrite(lambda state: state.without(urns), reveal=False)
 
     def _rewrite(self, edit: Callable[[StateFile], StateFile], *, reveal: bool) -> None:
-        """Edit the stack's state. No lock spans the read and the write, so it looks for an update between."""
+        """Read, edit and write the stack's state, and raise if someone updates the stack in between.
+
+        Pulumi has no lock that spans the read and the write.
+        """
         self._inventory.forget(self._stack)
         before = Basis(last_update=self._inventory.history(self._stack).newest())
         state = edit(read_state(self._stack, reveal=reveal))
@@ -211,9 +222,9 @@ class MovingRunner(RestoringRunner):
             self._inventory.forget(self._stack)
 
 
-def _only_changes(plan: Plan) -> Plan:
+def _plan_without_moves(plan: Plan) -> Plan:
     return replace(plan, resources=tuple(change for change in plan.resources if change.op != "move"))
 
 
 def _without_moves(step: StepRun) -> StepRun:
-    return replace(step, planned=replace(step.planned, plan=step.plan and _only_changes(step.plan)))
+    return replace(step, planned=replace(step.planned, plan=step.plan and _plan_without_moves(step.plan)))

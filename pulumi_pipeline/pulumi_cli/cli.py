@@ -58,7 +58,7 @@ def find_pulumi(stack: Stack | None = None) -> str:
 
 @cache
 def version_of(binary: str) -> str:
-    """The CLI's version, which must be one that we support."""
+    """Return the CLI's version, and raise if it is older than we support."""
     status = os.stat(binary)
     key = f"version {os.path.realpath(binary)} {status.st_size} {status.st_mtime_ns} {status.st_ino}"
     # A version manager's shim stays the same file when the version changes.
@@ -81,13 +81,14 @@ def version_of(binary: str) -> str:
 
 
 def environment(stack: Stack) -> dict[str, str]:
+    """Return the environment variables for a Pulumi command on this stack."""
     # In a git hook these would make git, in any subfolder, look at the wrong repository.
     result = {name: value for name, value in os.environ.items() if name not in LOCAL_VARIABLES}
     return result | dict(stack.env) | {"PULUMI_DEBUG_COMMANDS": "true", "PULUMI_SKIP_UPDATE_CHECK": "true"}
 
 
 def check_login(stack: Stack) -> None:
-    """With no backend Pulumi would go to Pulumi Cloud, which nobody chose."""
+    """Raise if no backend is chosen. Pulumi would go to Pulumi Cloud unasked."""
     if not backend_url(stack):
         raise Unready(
             f"Pulumi isn't logged in to a backend, so {stack.id} can't be found.",
@@ -96,7 +97,10 @@ def check_login(stack: Stack) -> None:
 
 
 def check_backend_has(stack: Stack) -> None:
-    """Any Pulumi command would write to a `file://` backend that is still empty, so don't start one."""
+    """Raise `NoSuchStack` if the backend is a folder that is still empty.
+
+    Any Pulumi command would write to that folder, so none must be started.
+    """
     folder = backend_folder(stack)
     if folder and os.path.isdir(folder) and os.access(folder, os.X_OK) and not (folder / ".pulumi").exists():
         raise NoSuchStack(f"{stack.id} is not in the backend.")
@@ -127,6 +131,7 @@ def ask(
 
 
 def _capture(command: list[str], cwd: Path, env: Mapping[str, str], given: bytes | None = None) -> bytes:
+    """Run a command and return its stdout, or raise `StepFailed` with what it printed."""
     stop_if_interrupted()
     writes = " ".join(command[1:3]).startswith(_WRITING)
     must_stop = is_forced if writes else is_interrupted

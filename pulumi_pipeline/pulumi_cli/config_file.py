@@ -1,7 +1,8 @@
-"""Which file Pulumi reads a stack's config from.
+"""Chooses the file that Pulumi reads a stack's config from.
 
-It writes a key into a stack file that lacks one, even in a preview, so it gets a copy. But `--config-file`
-would replace config that Pulumi Cloud keeps, so there a copy is given only where Pulumi would write.
+Pulumi writes a key into a stack file that lacks one, even in a preview, so it gets a copy. But
+`--config-file` would replace config that Pulumi Cloud keeps, so there a copy is given only where Pulumi would
+write.
 """
 
 import json
@@ -23,7 +24,7 @@ _WHOLE_KEYS: tuple[set[str], ...] = (set(), {"encryptionsalt"}, {"encryptedkey",
 
 
 def config_file_for(stack: Stack, folder: Path) -> Path | None:
-    """None leaves it to Pulumi."""
+    """Copy the stack's file into `folder`, and return it for `--config-file`, or None for no such flag."""
     copy = copy_stack_file(stack, folder)
     if stack.sandbox:
         encrypt_for_copy(stack, copy)
@@ -35,6 +36,7 @@ def config_file_for(stack: Stack, folder: Path) -> Path | None:
 
 
 def copy_stack_file(stack: Stack, folder: Path) -> Path:
+    """Copy the stack's file into `folder`. A stack with no file gets one that has only its state's key."""
     copy = folder / f"Pulumi.{stack.name}{stack.file.suffix}"
     if stack.is_without_file:
         # Given an empty file, Pulumi would put the state's secrets under the backend's default provider.
@@ -50,7 +52,10 @@ def copy_stack_file(stack: Stack, folder: Path) -> Path:
 
 
 def service_keeps_config(stack: Stack) -> bool:
-    """No command says so outright. This one refuses such a stack, and otherwise writes only in the stub."""
+    """Tell whether Pulumi Cloud keeps the stack's config, in place of a stack file.
+
+    No command says so outright. `config refresh` refuses such a stack, and otherwise writes only in the stub.
+    """
     try:
         ask_in_stub_project(stack, "config", "refresh", f"--stack={full_name(stack)}")
     except StepFailed as error:

@@ -1,4 +1,4 @@
-"""The Automation API's `Stack`, for steps written in Python."""
+"""Makes the Automation API's `Stack`, for steps written in Python."""
 
 import os
 from typing import TYPE_CHECKING

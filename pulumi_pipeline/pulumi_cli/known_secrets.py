@@ -132,7 +132,9 @@ def learn_deployed(stack: Stack, resources: list[Resource]) -> PipelineError | N
     with tempfile.TemporaryDirectory() as folder:
         problem = attempt(lambda: learn_config(stack, config_file_for(stack, Path(folder))))
     learn_applied_config(stack)
-    revealed = attempt(lambda: resources_of(stack, reveal=True)) if any(map(_holds_secret, resources)) else []
+    revealed = (
+        attempt(lambda: resources_of(stack, reveal=True)) if any(map(_may_have_secret, resources)) else []
+    )
     if isinstance(revealed, PipelineError):
         return revealed
     learn_resources(revealed)
@@ -148,7 +150,7 @@ def learn_state(stack: Stack) -> dict[str, Values]:
 def learn_resources(revealed: list[Resource]) -> dict[str, Values]:
     """Learn the secrets of a state that was read with them. Return the properties that hold one, by URN."""
     found: dict[str, Values] = {}
-    for resource in filter(_holds_secret, revealed):
+    for resource in filter(_may_have_secret, revealed):
         inputs, outputs = (
             from_wire(msgspec.json.decode(raw), Secret) or {} for raw in (resource.inputs, resource.outputs)
         )
@@ -159,7 +161,7 @@ def learn_resources(revealed: list[Resource]) -> dict[str, Values]:
     return found
 
 
-def _holds_secret(resource: Resource) -> bool:
+def _may_have_secret(resource: Resource) -> bool:
     return may_hold_secret(bytes(resource.inputs)) or may_hold_secret(bytes(resource.outputs))
 
 

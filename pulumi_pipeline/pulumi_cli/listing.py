@@ -33,7 +33,10 @@ Listing = dict[tuple[str, str], list[Listed]]
 
 
 def read_listing(stack: Stack, project: str | None = None) -> Listing:
-    """A name that has no project is given this stack's."""
+    """List the stacks in this stack's backend: all of them, or one project's.
+
+    A row of the legacy layout names no project, and is filed under this stack's.
+    """
     which = f"--project={project}" if project else "--all"
     try:
         check_backend_has(stack)

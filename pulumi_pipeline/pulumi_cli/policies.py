@@ -1,4 +1,4 @@
-"""Whether an organization in Pulumi Cloud has policies for a stack that is still to be created."""
+"""Tells whether an organization in Pulumi Cloud has policies for a stack that is still to be created."""
 
 from functools import partial
 
@@ -18,7 +18,10 @@ class _Group(Struct, rename="camel"):
 
 
 def awaits_new_stacks(stack: Stack) -> bool:
-    """A new stack joins the default policy group. A user who may not see the groups is told yes."""
+    """Tell whether the organization has policies that will apply to this stack once it is created.
+
+    A new stack joins the default policy group. If the groups can't be read, the answer is yes.
+    """
     if not is_cloud(stack):
         return False
     organization = organization_of(stack) or ""

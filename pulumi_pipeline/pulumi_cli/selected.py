@@ -1,4 +1,4 @@
-"""An environment in which a plain `pulumi` command means one stack, whichever the user has selected."""
+"""Builds an environment in which a plain `pulumi` command acts on one stack, whichever is selected."""
 
 import hashlib
 import json
@@ -14,9 +14,10 @@ _SELECTIONS = "workspaces"
 
 
 def selecting(stack: Stack, home: Path) -> dict[str, str]:
-    """Makes `home` a Pulumi home that links to all of the user's, but for the selected stacks.
+    """Return environment variables that select the stack, and leave the user's own selection alone.
 
-    PULUMI_STACK alone won't do: it needs Pulumi 3.154, and `stack init` would still change the selection.
+    `home` becomes a Pulumi home that links to all of the user's but the selections. PULUMI_STACK alone won't
+    do: it needs Pulumi 3.154, and `stack init` would still change the selection.
     """
     real, name = Path(pulumi_home(stack)).absolute(), full_name(stack)
     # So that a plugin which the command downloads is kept.

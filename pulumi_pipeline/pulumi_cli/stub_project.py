@@ -1,4 +1,7 @@
-"""A project of the same name. Beside the real one, Pulumi would change files and the selected stack."""
+"""Runs Pulumi commands in a temporary project that has the real one's name.
+
+In the real project's folder, some commands would change its files or the selected stack.
+"""
 
 import json
 import tempfile

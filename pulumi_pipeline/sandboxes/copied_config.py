@@ -27,7 +27,7 @@ _exchanged: dict[tuple[str, str], dict[str, str]] = {}
 
 
 def encrypt_for_copy(stack: Stack, file: Path) -> None:
-    """Rewrite a copy of the base's file for the stack."""
+    """Rewrite `file`, a copy of the base's stack file, so that the sandbox's copy can decrypt its secrets."""
     known = _exchanged.setdefault((backend_identity(stack), full_name(stack)), {})
     secrets = _service_secrets(stack)
     if missing := [each for each in secrets if each not in known]:
@@ -42,7 +42,10 @@ def encrypt_for_copy(stack: Stack, file: Path) -> None:
 
 
 def encrypt_for_scratch(stack: Stack, scratch: Stack, file: Path) -> None:
-    """The same for the stack's stand-in in a scratch backend, whose key is in `file`."""
+    """Rewrite `file` so that `scratch`, the copy's stand-in in a scratch backend, can decrypt its secrets.
+
+    The scratch stack's key must be in `file` already.
+    """
     secrets = _service_secrets(stack)
     if not secrets:
         return
@@ -60,7 +63,7 @@ def encrypt_for_scratch(stack: Stack, scratch: Stack, file: Path) -> None:
 
 
 def _service_secrets(stack: Stack) -> list[str]:
-    """The ciphertexts in its base's file that are under the service's key."""
+    """Return the ciphertexts in the base's stack file that only Pulumi Cloud can decrypt."""
     if (
         not (stack.sandbox and is_cloud(stack))
         or stack.sandbox.config_of == stack.name
@@ -81,7 +84,7 @@ def _ciphertexts(value: Any) -> Iterator[str]:
 
 
 def _flat_base(stack: Stack, stub: StubProject, secrets: Sequence[str]) -> Stack:
-    """Gives the base a file in the stub that has these secrets and nothing else."""
+    """Write a stack file in the stub with only these secrets, and return the base that it belongs to."""
     assert stack.sandbox
     base = replace(stack, name=stack.sandbox.config_of, sandbox=None)
     config = {_key(number): {"secure": secret} for number, secret in enumerate(secrets)}
@@ -101,11 +104,13 @@ def _key(number: int) -> str:
 
 
 def _paired(secrets: Sequence[str], file: Path) -> dict[str, str]:
+    """Map each of the base's ciphertexts to the one that `file` has under the same number."""
     config = _load(file)["config"]
     return {secret: config[_key(number)]["secure"] for number, secret in enumerate(secrets)}
 
 
 def _exchange(file: Path, ciphertexts: Mapping[str, str]) -> None:
+    """Replace each old ciphertext in the file with its new one, and change no other byte."""
     content = file.read_bytes()
     for old, new in ciphertexts.items():
         content = content.replace(old.encode(), new.encode())

@@ -14,7 +14,11 @@ from pulumi_pipeline.pulumi_cli.stub_project import stub_project_of
 
 
 def create_copy(stack: Stack, flags: Sequence[str]) -> None:
-    """The refresh stores its record at once. A self-managed backend keeps none of an `up` that is killed."""
+    """Create a copy's empty stack, and store its record at once with a refresh.
+
+    The record can't wait for the `up`, since a self-managed backend keeps no message of an `up` that is
+    killed.
+    """
     assert stack.sandbox
     name = f"--stack={full_name(stack)}"
     with stub_project_of(stack) as stub:
@@ -23,7 +27,10 @@ def create_copy(stack: Stack, flags: Sequence[str]) -> None:
 
 
 def record_of(history: History, name: str) -> Record | None:
-    """The newest. Bare Pulumi leaves none; but a deploy of ours with none has made it a real stack."""
+    """Return the newest sandbox record in a stack's history, or None if the stack is no copy.
+
+    Updates by bare Pulumi are passed over. A deploy of ours with no record has made it a real stack.
+    """
     for update in history:
         if (record := read_record(update.message, name)) or update.digests:
             return record
@@ -31,7 +38,10 @@ def record_of(history: History, name: str) -> Record | None:
 
 
 def with_last_config(stack: Stack, folder: Path) -> Stack:
-    """For a copy whose base has no file here: the config of its last update, in a file in `folder`."""
+    """Return the copy with the config of its last update, which is written to a file in `folder`.
+
+    This is for a copy whose base has no stack file here.
+    """
     assert stack.sandbox
     project = replace(stack.project, config_directory=folder)
     stack = replace(stack, project=project, sandbox=replace(stack.sandbox, config_of=stack.name))

@@ -1,6 +1,6 @@
 """Turns a run with `--sandbox` or `--expired` into an ordinary run, on a pipeline of copies.
 
-A copy keeps its base's step id. So `settings`, declared edges and files hold for it as they stand.
+A copy keeps its base's step id, so the base's `settings`, declared edges and files apply to it unchanged.
 """
 
 import getpass
@@ -49,6 +49,7 @@ class InSandbox(NamedTuple):
 
 @contextmanager
 def entered(pipeline: Pipeline, request: Request, run: Run) -> Iterator[InSandbox]:
+    """Yield the pipeline, request and steps that the run is to use. Outside a sandbox they are unchanged."""
     if not request.in_sandbox:
         yield InSandbox(pipeline, request, None)
     elif request.action == "destroy":
@@ -59,19 +60,20 @@ def entered(pipeline: Pipeline, request: Request, run: Run) -> Iterator[InSandbo
 
 
 def check_are_copies(pipeline: Pipeline, steps: Iterable[str]) -> None:
-    """A copy and its base share an id, so a slip in selecting would act on the base."""
+    """Raise unless each step is a copy. A copy has its base's id, so a slip would act on the base."""
     for step in steps:
         if step not in pipeline.stacks or not pipeline.stacks[step].sandbox:
             raise PipelineError(f"Internal error: {step} is not in the sandbox.", "Please report it.")
 
 
 def labelled(step: StepReport, pipeline: Pipeline) -> StepReport:
-    """The report of a copy names its sandbox."""
+    """Return a step's report with the name of its sandbox, if it is a copy."""
     copy = pipeline.stacks[step.id].sandbox
     return replace(step, sandbox=copy.record.sandbox if copy else None)
 
 
 def _to_deploy(pipeline: Pipeline, request: Request, run: Run) -> InSandbox:
+    """Select among the bases, and return a pipeline in which their copies take their places."""
     deployed = Deployed.for_request(pipeline, replace(request, sandbox=None))
     pipeline, choice = deployed.pipeline, _select(deployed, request, run)
     bases = [pipeline.stacks[step] for step in choice.why]
@@ -95,7 +97,7 @@ def _to_deploy(pipeline: Pipeline, request: Request, run: Run) -> InSandbox:
 
 
 def _select(deployed: Deployed, request: Request, run: Run) -> Choice:
-    """By the bases' edges, in state and in source. Every consumer that is taken gets a copy."""
+    """Choose the bases to copy, following the edges in their states and their source."""
     pipeline = deployed.pipeline
 
     def find_edges(graph: Graph, steps: Iterable[str]) -> None:
@@ -120,7 +122,7 @@ def _select(deployed: Deployed, request: Request, run: Run) -> Choice:
 
 
 def _new_record(pipeline: Pipeline, sandbox: Sandbox, seconds: float | None) -> Record:
-    """What all the copies of this run have in common."""
+    """Return a record with the fields that all the copies of this run have in common."""
     now = datetime.now(UTC)
     return Record(
         sandbox=sandbox.name,
@@ -136,6 +138,7 @@ def _new_record(pipeline: Pipeline, sandbox: Sandbox, seconds: float | None) -> 
 
 
 def _copy_of(pipeline: Pipeline, base: Stack, record: Record, needs: Iterable[str]) -> Stack:
+    """Return the sandbox's copy of a base, or raise if its config can't be copied."""
     content = read_stack_file(pipeline.estate, base)
     if (
         is_cloud(base)
@@ -155,6 +158,7 @@ def _copy_of(pipeline: Pipeline, base: Stack, record: Record, needs: Iterable[st
 
 
 def _with_members(stack: Stack, copies: Iterable[Stack]) -> Stack:
+    """Return the copy with each name by which its program may refer to the base of another copy."""
     assert stack.sandbox
     names = set()
     for other in copies:
@@ -180,6 +184,7 @@ def _check_names_are_free(pipeline: Pipeline, new: Iterable[Stack]) -> None:
 def _notes(
     pipeline: Pipeline, record: Record, copies: dict[str, Stack], chosen: Collection[str]
 ) -> Iterator[str]:
+    """Yield a note for each copy that reads a base, although the sandbox has a copy of that base."""
     for edge in pipeline.environment_edges(chosen):
         if edge.producer in copies:
             yield (
@@ -200,6 +205,7 @@ def _notes(
 
 
 def _to_destroy(pipeline: Pipeline, request: Request, scratch: Path) -> InSandbox:
+    """Return a pipeline of the copies in the named sandbox, or in all that have expired."""
     estate, config = pipeline.estate, pipeline.config
     sandboxes = [each for each in find_sandboxes(estate, request.sandbox) if request.sandbox or each.expired]
     stacks: dict[str, Stack] = {}

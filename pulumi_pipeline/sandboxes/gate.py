@@ -1,4 +1,4 @@
-"""`sandbox`: a copy never harms its base."""
+"""The `sandbox` gate refuses whatever would let a copy harm a real stack."""
 
 from collections.abc import Collection, Iterable, Iterator
 from functools import partial
@@ -61,27 +61,31 @@ class Sandbox(Gate):
         ]
 
     def _collisions(self, step: str, plan: Plan, recording: Recording | None) -> Iterator[Objection]:
+        """Object to each import, and to each resource that would get a real object's name."""
         changes = {change.urn: change for change in plan.resources}
         for op in ("create", "import", "replace", "update"):
             for new in planned_objects(step, plan, recording, op):
                 change, alike = changes.get(new.urn), self._real_objects(self.pipeline.stacks[step], new.type)
                 what = f"{step} would {op} {new.name} ({new.type})"
                 if imported := change and change.options.get("import"):
-                    owner = next((f", which {held.step} holds" for held in alike if held.id == imported), "")
+                    owner = next(
+                        (f", which {real.step} manages" for real in alike if real.id == imported), ""
+                    )
                     yield Objection(
                         f"{what} with the `import` id {imported}{owner}. Destroying the sandbox would delete "
                         "it. Read it with `.get()`, or import it only in the base stack.",
                         waivable=False,
                     )
                     continue
-                for held in alike:
-                    path = same_object(new, held, name_is_enough=True)
+                for real in alike:
+                    path = same_object(new, real, name_is_enough=True)
                     # An update matters only if it gives the resource that name.
                     if path and (op != "update" or (change and path.partition(".")[0] in change.properties)):
                         yield Objection(
-                            f"{what} with the same `{path}` as {held.id}, which the base {held.step} holds. "
-                            "It would fail, or take that object over. Let Pulumi generate the name, or put "
-                            "the stack's name in it. If they really are two objects, pass: --allow sandbox"
+                            f"{what} with the same `{path}` as {real.id}, which the base {real.step} "
+                            "manages. It would fail, or take that object over. Let Pulumi generate the name, "
+                            "or put the stack's name in it. If they really are two objects, pass: "
+                            "--allow sandbox"
                         )
                         break
 
@@ -107,12 +111,15 @@ class Sandbox(Gate):
                         self._objects[step] = recorded_objects(stack, self._real.state(stack))
                 except StepFailed as error:
                     if step in bases or stack.name == base.name:
-                        problem = f"What the base {step} holds can't be read: {error.message}"
+                        problem = f"What the base {step} manages can't be read: {error.message}"
                         raise PipelineError(problem, error.hint) from None
             return [each for step in stacks for each in self._objects.get(step, ()) if each.type == kind]
 
     def _shared_with_base(self, stack: Stack, urns: Collection[str] | None) -> Iterator[Objection]:
-        """Object to what a copy has taken over all the same: among these resources, or all for a destroy."""
+        """Object to each object that is in the copy's state and in a real stack's too.
+
+        Only the resources in `urns` are checked. A destroy passes None, to check all.
+        """
         copied = recorded_objects(stack, self.context.deployed.inventory.state(stack))
         ours = [each for each in copied if urns is None or each.urn in urns]
         for kind in dict.fromkeys(each.type for each in ours):
@@ -124,11 +131,11 @@ class Sandbox(Gate):
                     stops_step_alone=urns is None,
                 )
                 return
-            for own, held in product(ours, theirs):
-                if same_object(own, held):
-                    owner = "its base" if held.step == _base_of(stack).id else held.step
+            for own, real in product(ours, theirs):
+                if same_object(own, real):
+                    owner = "its base" if real.step == _base_of(stack).id else real.step
                     yield Objection(
-                        f"{stack.id} and {owner} both hold {own.id} ({own.type}), so this would reach the "
+                        f"{stack.id} and {owner} both manage {own.id} ({own.type}), so this would reach the "
                         "base. Take it out of the copy's state: "
                         + by_hand(stack, "state", "delete", own.urn),
                         stops_step_alone=urns is None,
@@ -145,6 +152,7 @@ def _base_of(stack: Stack) -> Stack:
 
 
 def _not_redirected(step: str, copy: Copy, reads: Iterable[str]) -> Iterator[Objection]:
+    """Warn of each reference that should have read a copy, and read its base."""
     for name in sorted(reads):
         if copy.redirect(name) != name:
             yield warning(
@@ -154,6 +162,7 @@ def _not_redirected(step: str, copy: Copy, reads: Iterable[str]) -> Iterator[Obj
 
 
 def _retained(step: str, plan: Plan) -> Iterator[Objection]:
+    """Warn of the new resources that would outlive the sandbox."""
     kept = [
         each.name for each in plan.all_resources if each.op == "create" and each.options.get("retainOnDelete")
     ]
@@ -164,7 +173,10 @@ def _retained(step: str, plan: Plan) -> Iterator[Objection]:
 
 
 def sandboxes_reading(context: RunContext, step: str) -> Iterator[Objection]:
-    """For `output-in-use`. A sandbox never stands in the way of its base."""
+    """Warn of each sandbox's copy that reads this step.
+
+    The `output-in-use` gate shows these. They only warn, since a sandbox must never block its base.
+    """
     copies, references = context.without_files.copies, context.pipeline.references
     for stack, state in zip(copies, parallel_map(export, copies), strict=True):
         names = state.references if isinstance(state, Deployment) else ()

@@ -9,7 +9,10 @@ from pulumi_pipeline.pulumi_cli.relay.proxy import Forward, Interceptor
 
 
 def redirected(read: Interceptor, copy: Copy) -> Interceptor:
-    """The reference keeps its URN. Its id in the state is the stack that it really read."""
+    """Wrap the interceptor of reads, so that a StackReference reads the stack that `copy` chooses.
+
+    The reference keeps its URN. Its id in the state is the stack that it really read.
+    """
 
     def intercept(sent: bytes, forward: Forward) -> bytes:
         request = resource_pb2.ReadResourceRequest.FromString(sent)

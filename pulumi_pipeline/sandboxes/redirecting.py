@@ -10,10 +10,10 @@ from pulumi_pipeline.pulumi_cli.program.hosts import host_of
 
 
 def operate_redirected(stack: Stack, verb: Verb, flags: Sequence[str], place: StepEnvironment) -> Outcome:
-    """Use the relay for a preview, for `--run-program` and for a sandbox's copy. Run anything else plainly.
+    """Run an operation through the relay if it runs the program or acts on a copy, and otherwise plainly.
 
-    The relay learns the program's secrets, and redirects a copy's references. With no language host to put it
-    in front of, a copy runs plainly too: `sandbox` has said what that means.
+    The relay learns the program's secrets, and redirects a copy's references. If the language host can't be
+    found, a copy runs plainly too, and the `sandbox` gate has warned of that.
     """
     host = host_of(stack) if stack.sandbox or verb == "preview" or RUN_PROGRAM in flags else None
     if host is None:

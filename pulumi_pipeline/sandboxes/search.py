@@ -1,4 +1,4 @@
-"""Finds the sandboxes that backends hold. It needs neither their branches nor their projects."""
+"""Finds the sandboxes in the backends. It needs neither their branches nor their projects."""
 
 import os
 import re
@@ -44,7 +44,10 @@ class Sandbox(Struct, frozen=True):
 
 
 def find_sandboxes(estate: Estate, name: str | None = None, beside: Iterable[Stack] = ()) -> list[Sandbox]:
-    """This estate's: all, or the one of that name. Raises if one may have been missed."""
+    """Return this estate's sandboxes, or only the one called `name`. Raise if one may have been missed.
+
+    It searches the backends of the stacks in `beside`, or by default all that the estate uses.
+    """
     askers = [group[0] for group in by_backend(list(beside) or _in_each_backend(estate))]
     copies: list[Stack] = []
     for asker, listing in zip(askers, parallel_map(list_backend, askers), strict=True):
@@ -65,6 +68,7 @@ def find_sandboxes(estate: Estate, name: str | None = None, beside: Iterable[Sta
 
 
 def _sandbox_of(name: str, copies: tuple[Stack, ...]) -> Sandbox:
+    """Build a sandbox from its copies. The newest record that has an owner or an expiry gives those."""
     records = [stack.sandbox.record for stack in copies if stack.sandbox]
     newest_first = sorted(records, key=lambda record: record.updated or _LONG_AGO, reverse=True)
     who = next((record.who for record in newest_first if record.who), "")
@@ -76,7 +80,10 @@ def _sandbox_of(name: str, copies: tuple[Stack, ...]) -> Sandbox:
 def copies_in(
     estate: Estate, asker: Stack, listing: Listing, name: str | None = None
 ) -> list[Stack | PipelineError]:
-    """The copies in the listing of this stack's backend, other repositories' too."""
+    """Return the copies in a listing of `asker`'s backend, other repositories' too.
+
+    A copy that can't be read is returned as its error.
+    """
     steps = {(stack.project.name, stack.name) for stack in estate.stacks.values() if not stack.sandbox}
     rows = [
         (project, row)
@@ -89,7 +96,7 @@ def copies_in(
 
 
 def is_copy(stack: Stack) -> bool:
-    """For a stack that was found by its name alone."""
+    """Tell whether a stack that is known only by its name is a sandbox's copy, by reading its history."""
     if not split_copy_name(stack.name):
         return False
     return isinstance(attempt(lambda: record_of(History(stack), stack.name)), Record)
@@ -100,7 +107,7 @@ def as_copy(base: Stack, record: Record) -> Stack:
 
 
 def repository_of(estate: Estate) -> str:
-    """The same for each clone, whatever protocol and credentials it uses."""
+    """Return `owner/name` for origin, which is the same whatever protocol and credentials a clone uses."""
     url = remote_url(Git(estate.root)) if find_root(estate.root) else None
     if not url:
         return ""
@@ -109,7 +116,10 @@ def repository_of(estate: Estate) -> str:
 
 
 def _in_each_backend(estate: Estate) -> Iterator[Stack]:
-    """A protected stack has no copy, so its backend, which few may list, isn't asked for its sake."""
+    """Give at least one stack in each backend that may have a copy.
+
+    A backend with only protected stacks is left out: those have no copies, and few people may list it.
+    """
     config = estate.config
     stacks = [each for each in estate.stacks.values() if not matches_any(config.protected_stacks, each.id)]
     scopes = {stack.scope for stack in stacks}
@@ -127,19 +137,20 @@ def _is_owned(estate: Estate, copy: Stack) -> bool:
 
 
 def _read_copy(estate: Estate, asker: Stack, project: str, row: Listed) -> Stack | None:
+    """Return the copy that a row of the listing stands for, or None if it is a real stack."""
     name = row.name.rpartition("/")[2]
     base, sandbox = split_copy_name(name) or ("", "")
-    reach = partial(_reach, estate, asker, row.organization if is_cloud(asker) else None)
-    guess = reach(Record(sandbox=sandbox, project=project, scope=project, base=base))
+    as_stack = partial(_as_stack, estate, asker, row.organization if is_cloud(asker) else None)
+    guess = as_stack(Record(sandbox=sandbox, project=project, scope=project, base=base))
     history = History(guess)
     if record := record_of(history, name):
-        return reach(record)
+        return as_stack(record)
     # A run that was killed as it created the copy left it empty, and with no record.
     return None if row.resource_count or history.newest() else guess
 
 
-def _reach(estate: Estate, asker: Stack, organization: str | None, record: Record) -> Stack:
-    """The copy in the project that it was made from, or in a stand-in if that is gone."""
+def _as_stack(estate: Estate, asker: Stack, organization: str | None, record: Record) -> Stack:
+    """Return the copy as a stack of the project that it was made from, or of a stub if that is gone."""
     namesakes = (
         each for each in estate.projects.values() if each.name == record.project and not each.problem
     )

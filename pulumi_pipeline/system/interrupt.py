@@ -1,4 +1,4 @@
-"""Whether someone has asked a command to stop. Each command has its own."""
+"""Tracks whether someone has asked a command to stop. Each command has its own `Interrupt`."""
 
 import signal
 import threading
@@ -53,7 +53,7 @@ class Interrupt:
 
     @contextmanager
     def postponed(self, seconds: float) -> Iterator[None]:
-        """Give this thread's waits a little longer, for work that must not be cut short."""
+        """Let this thread's waits ignore an interrupt for some seconds, so that its work can end."""
         token = _LISTENING.set((self, time.monotonic() + seconds))
         try:
             yield

@@ -56,6 +56,7 @@ class Clock:
             raise self.stopped()
 
     def stopped(self, outcome: str = "") -> StepFailed:
+        """Return the error for a step that was interrupted or ran out of time. `outcome` ends its message."""
         if self.interrupt.requested:
             return StepStopped(f"Interrupted. {outcome}".strip())
         return TimedOut(

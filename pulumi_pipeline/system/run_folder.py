@@ -1,4 +1,4 @@
-"""One run's logs and scratch files. Until the run has masked them, they may hold what a program printed."""
+"""Keeps one run's logs and scratch files, which may contain secrets until the run has masked them."""
 
 import fcntl
 import os

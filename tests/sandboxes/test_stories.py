@@ -177,12 +177,12 @@ def test_a_copy_takes_nothing_that_its_base_holds(estate):
 
     fixed = estate.cli("deploy dev --sandbox pr-4")
     assert (fixed.code, fixed.refused_by) == (3, {"sandbox"})
-    assert "the same `name` as main, which the base network/dev holds" in fixed.reasons("sandbox")
+    assert "the same `name` as main, which the base network/dev manages" in fixed.reasons("sandbox")
 
     estate.set_program("network", 'Item("vpc", pulumi.ResourceOptions(import_="main"), name="main")')
     imported = estate.cli("deploy dev --sandbox pr-4 --allow sandbox")
     assert imported.refused_by == {"sandbox"}
-    assert "the `import` id main, which network/dev holds" in imported.reasons("sandbox")
+    assert "the `import` id main, which network/dev manages" in imported.reasons("sandbox")
 
     protected = estate.cli("deploy prod --sandbox pr-4 --allow sandbox")
     assert "network/prod is protected" in protected.reasons("sandbox")
@@ -317,8 +317,8 @@ def test_a_copy_takes_nothing_that_a_stack_outside_the_sandbox_holds(estate):
     estate.deploy("--step apps/dev --sandbox pr-7 --allow sandbox")
     kept = estate.cli("destroy --sandbox pr-7 --yes")
 
-    assert "the same `name` as example, which the base network/dev holds" in refused.reasons("sandbox")
-    assert "apps/dev and network/dev both hold example" in kept.reasons("sandbox")
+    assert "the same `name` as example, which the base network/dev manages" in refused.reasons("sandbox")
+    assert "apps/dev and network/dev both manage example" in kept.reasons("sandbox")
     assert (refused.code, kept.code, len(estate.cloud.contents)) == (3, 3, 2)
 
 

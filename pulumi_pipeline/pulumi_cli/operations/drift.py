@@ -32,7 +32,7 @@ def drift_in(step: EngineStep) -> ResourceChange | None:
         return change
     wanted, read = inputs_of(step.old), inputs_of(step.new)
     old, new = outputs_of(step.old), outputs_of(step.new)
-    # Computed outputs, such as a database's last restorable time, move by themselves.
+    # Computed outputs, such as a database's last restorable time, change by themselves.
     found = step.said_to_differ or [
         name for name in wanted if _has_strayed(wanted[name], old.get(name), new.get(name))
     ]
@@ -87,7 +87,7 @@ def _set_by(wanted: Any, value: Any) -> Any:
 
 
 def set_ignored_apart(drift: Drift, ignore_changes: Mapping[str, Sequence[str]]) -> Drift:
-    """Move the drift under each URN's `ignore_changes` paths to `ignored`. A resource may end up in both."""
+    """Put the drift under each URN's `ignore_changes` paths in `ignored`. A resource may end up in both."""
     changed, ignored = [], []
     for change in drift.changed:
         paths = [parse_path(text) for text in ignore_changes.get(change.urn, ())]

@@ -230,7 +230,7 @@ class Events:
         self._activity.end(step, is_reported=step.type != STACK_TYPE, outcome=outcome)
 
     def _note(self, step: EngineStep, *, done: bool) -> None:
-        """Keep what a step tells of the stack's own outputs, and of the stacks that it reads."""
+        """Keep what a step says of the stack's own outputs, and of the stacks that it reads."""
         if step.type == STACK_TYPE and step.op != "refresh":
             self.old_outputs = outputs_of(step.old)
             self._outputs = outputs_of(step.new) if done else self.old_outputs

@@ -1,26 +1,28 @@
-"""Newer releases interrupt a program once one of its resources fails. Python then prints a traceback."""
+"""Drops the traceback that Python prints when newer releases interrupt a program after a resource fails."""
 
 _START = "Traceback (most recent call last):"
 _BETWEEN = "During handling of the above exception"
 
 
 class WithoutInterrupts:
-    """Takes a program's stderr a line at a time, and holds each traceback back until its cause is known."""
+    """Filters a program's stderr, and delays each traceback until its last line shows its cause."""
 
     def __init__(self) -> None:
-        self._held: list[str] = []
+        self._delayed: list[str] = []
         self._just_dropped = False
 
     def passing(self, line: str) -> list[str]:
+        """Take one line, and return the lines that may be shown now."""
         if self._just_dropped and line.startswith(_BETWEEN):
             return []
-        if line == _START or (self._held and line.startswith(" ")):
-            self._held.append(line)
+        if line == _START or (self._delayed and line.startswith(" ")):
+            self._delayed.append(line)
             return []
-        self._just_dropped = bool(self._held) and line == "KeyboardInterrupt"
-        held = self.rest()
-        return [] if self._just_dropped else [*held, line]
+        self._just_dropped = bool(self._delayed) and line == "KeyboardInterrupt"
+        delayed = self.rest()
+        return [] if self._just_dropped else [*delayed, line]
 
     def rest(self) -> list[str]:
-        held, self._held = self._held, []
-        return held
+        """Return the lines that are still delayed, and forget them."""
+        delayed, self._delayed = self._delayed, []
+        return delayed

@@ -1,4 +1,4 @@
-"""Tells a program that failed because its dependencies or plugins aren't installed."""
+"""Recognises a program that failed because its dependencies or plugins aren't installed."""
 
 import re
 

@@ -66,7 +66,7 @@ class StepEnvironment(Struct, frozen=True):
 
 
 class Outcome(Struct, frozen=True):
-    """One operation. After an `error`, `plan` holds as much as had happened."""
+    """The result of one operation. After an `error`, `plan` has as much as had happened."""
 
     plan: Plan
     reads: Mapping[str, Values]
@@ -77,7 +77,7 @@ class Outcome(Struct, frozen=True):
     errors: tuple[Error, ...] = ()
     # Pulumi failed in good order with no error to report, as when it is told that the program bailed.
     bailed: bool = False
-    # For a bound `up`: whether its deletes were held back, and what it was stopped short of.
+    # For a bound `up`: whether its deletes were delayed, and what it was stopped short of.
     deletes_delayed: bool = False
     stopped_for: Stop | None = None
     # After an error: Pulumi left no lock and no pending operation.
@@ -93,7 +93,11 @@ def operate(
     config_file: Path | None = None,
     hear: Callable[[EngineStep], None] = lambda step: None,
 ) -> Outcome:
-    """`env` is a relay's. Without one, the program runs as bare Pulumi would run it."""
+    """Run one Pulumi operation on a stack, and return its outcome.
+
+    A preview is retried after a transient error, and any operation that is throttled before it begins. `env`
+    comes from a relay. Without one, the program runs as bare Pulumi would run it.
+    """
     env = env or program_environment(stack)
     pulumi = find_pulumi(stack)
     check_login(stack)
@@ -134,7 +138,7 @@ def _run(
     place: StepEnvironment,
     hear: Callable[[EngineStep], None],
 ) -> tuple[Outcome, bool]:
-    """The outcome, and whether Pulumi got as far as starting the operation."""
+    """Run the command once. Return its outcome, and whether Pulumi got as far as starting the operation."""
     verb, event_log = command[1], place.scratch / "events.jsonl"
     event_log.unlink(missing_ok=True)
     repeats = frozenset(place.heard)
@@ -213,7 +217,7 @@ def _failure(stack: Stack, status: int, events: Events, printed: str) -> Pipelin
 
 
 def scrub_log(log: Path) -> None:
-    """Pulumi writes the log itself, so what it doesn't know to mask is masked afterwards."""
+    """Rewrite a step's log with every known secret masked. Pulumi wrote it, and knows fewer of them."""
     if not log.exists():
         return
     clean = log.with_suffix(".clean")

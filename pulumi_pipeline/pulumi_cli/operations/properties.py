@@ -35,8 +35,8 @@ def changed_properties(step: EngineStep) -> tuple[str, ...]:
         name for name in old.keys() | new.keys() if not same(old.get(name), new.get(name))
     ]
     if not (found or step.keys or step.old.init_errors):
-        held = outputs_of(step.old)
-        found = [name for name in new if name in held and not same(held[name], new[name])] or [
+        in_cloud = outputs_of(step.old)
+        found = [name for name in new if name in in_cloud and not same(in_cloud[name], new[name])] or [
             name for name in new if has_secret(new[name]) and not name.startswith("__")
         ]
     names = {*found, *(step.keys or ())}
@@ -45,14 +45,14 @@ def changed_properties(step: EngineStep) -> tuple[str, ...]:
 
 def old_and_new(step: EngineStep, names: Sequence[str]) -> tuple[dict[str, Any], dict[str, Any]]:
     """Return the values of these properties before and after the step, as a report may hold them."""
-    old, new, held = inputs_of(step.old), inputs_of(step.new), outputs_of(step.old)
+    old, new, in_cloud = inputs_of(step.old), inputs_of(step.new), outputs_of(step.old)
     before, after = dict(old), dict(new)
     for name in names if step.old else ():
         if name not in old and name not in new:
-            before[name] = held.get(name, ABSENT)
+            before[name] = in_cloud.get(name, ABSENT)
             after[name] = _computed(step, name, before[name])
-        elif name in held:
-            before = _with_cloud_values(step, name, before, new, held)
+        elif name in in_cloud:
+            before = _with_cloud_values(step, name, before, new, in_cloud)
     before, after = (
         {key: each for key, each in side.items() if each is not ABSENT} for side in (before, after)
     )
@@ -131,24 +131,26 @@ def _is_blank(value: Any) -> bool:
     return value is False or value in (None, "", [], {})
 
 
-def _computed(step: EngineStep, name: str, held: Any) -> Any:
+def _computed(step: EngineStep, name: str, in_cloud: Any) -> Any:
     """Give the new value of a property that only the provider sets, such as `tagsAll`."""
     planned = outputs_of(step.new).get(name, ABSENT)
-    if planned is not ABSENT and not same(planned, held):
+    if planned is not ABSENT and not same(planned, in_cloud):
         return planned
-    value = held
+    value = in_cloud
     for text, diff in (step.detailed_diff or {}).items():
         if (path := parse_path(text))[0] == name:
             is_removed = diff.diff_kind.startswith("delete") and above_lists(path) == path
             value = with_value(value, above_lists(path)[1:], ABSENT if is_removed else UNKNOWN)
-    return UNKNOWN if value is held and held is not ABSENT else value
+    return UNKNOWN if value is in_cloud and in_cloud is not ABSENT else value
 
 
-def _with_cloud_values(step: EngineStep, name: str, old: Values, new: Values, held: Values) -> dict[str, Any]:
+def _with_cloud_values(
+    step: EngineStep, name: str, old: Values, new: Values, in_cloud: Values
+) -> dict[str, Any]:
     """Correct the old inputs by the outputs, wherever the provider names a change that the inputs miss."""
     before, paths = dict(old), named_paths(step, name)
     for start in dict.fromkeys(map(above_lists, paths)):
-        was, wanted, actual = (value_at(side, start) for side in (old, new, held))
+        was, wanted, actual = (value_at(side, start) for side in (old, new, in_cloud))
         is_list = isinstance(was, list) and isinstance(actual, list)
         if not (same(was, wanted) or (is_list and not _has_same_lengths(was, actual))):
             continue
@@ -191,8 +193,8 @@ def _as_input(actual: Any, wanted: Any, paths: list[Path]) -> Any:
     items = []
     for at, item in enumerate(actual):
         inside: list[Path] = [()] if () in paths else _under(at, paths)
-        twin = next((each for each in wanted if _holds(item, each)), ABSENT)
-        if twin is not ABSENT and (not inside or _holds(twin, without_blanks(item, []))):
+        twin = next((each for each in wanted if _contains(item, each)), ABSENT)
+        if twin is not ABSENT and (not inside or _contains(twin, without_blanks(item, []))):
             items.append(twin)
         elif inside and () not in inside and len(actual) == len(wanted):
             items.append(_as_input(item, wanted[at], inside))
@@ -205,10 +207,10 @@ def _under(part: str | int, paths: list[Path]) -> list[Path]:
     return [path[1:] for path in paths if path[:1] == (part,)]
 
 
-def _holds(whole: Any, part: Any) -> bool:
+def _contains(whole: Any, part: Any) -> bool:
     """Tell whether `whole` has all the values of `part`. Its maps may have more keys."""
     if isinstance(whole, dict) and isinstance(part, dict):
-        return all(key == "__defaults" or _holds(whole.get(key), item) for key, item in part.items())
+        return all(key == "__defaults" or _contains(whole.get(key), item) for key, item in part.items())
     if isinstance(whole, list) and isinstance(part, list):
-        return len(whole) == len(part) and all(map(_holds, whole, part))
+        return len(whole) == len(part) and all(map(_contains, whole, part))
     return same(whole, part) or (_is_blank(whole) and _is_blank(part))

@@ -76,7 +76,7 @@ class ApplyConstraints(Struct, frozen=True):
     # The `up` creates and updates, but deletes nothing that can wait.
     delays_deletes: bool
     # Asked once, as the last act before Pulumi deletes, and only if the plan has a delete that can wait.
-    # False holds the deletes as `delays_deletes` does. A `PipelineError` holds them too, and fails the `up`.
+    # False delays them as `delays_deletes` does. A `PipelineError` prevents them too, and fails the `up`.
     may_delete: Callable[[], bool] | None = None
 
 

@@ -21,14 +21,14 @@ from pulumi_pipeline.pulumi_cli.operations.secret_inputs import SecretInputs
 from pulumi_pipeline.system.interrupt import Interrupt
 
 # A preview that runs for longer shows its messages, since they may say what it is waiting for.
-_MOST_SECONDS_HELD = 10
+_LONGEST_DELAY = 10
 _LAST_LOOK_SECONDS = 10
 
 
 class SecretGuard:
-    """Stands between one operation's events and the step's output.
+    """Delays one operation's messages until the secrets that they may quote are known.
 
-    The state is read only when there is something to show. A preview's messages are held until it ends,
+    The state is read only when there is something to show. A preview's messages are delayed until it ends,
     because a program may print a secret before it hands it to Pulumi.
     """
 
@@ -48,8 +48,8 @@ class SecretGuard:
         self._say = say
         self._producers = producers
         self._preview = preview
-        self._held: list[str] = []
-        self._held_since = 0.0
+        self._delayed: list[str] = []
+        self._delayed_since = 0.0
         self._reads: dict[str, Values] = {}
         self._state: dict[str, Values] | None = None
         self._has_seen_mask = False
@@ -61,13 +61,15 @@ class SecretGuard:
             yield line
 
     def say(self, text: str, events: Events) -> None:
-        if not self._held:
-            self._held_since = time.monotonic()
-        self._held.append(text)
+        """Show a message once its secrets are known: at once in an update, and later in a preview."""
+        if not self._delayed:
+            self._delayed_since = time.monotonic()
+        self._delayed.append(text)
         self.release_due(events)
 
     def release_due(self, events: Events) -> None:
-        if self._held and not (self._preview and time.monotonic() < self._held_since + _MOST_SECONDS_HELD):
+        """Show the delayed messages, unless this is a preview and they have only just come."""
+        if self._delayed and not (self._preview and time.monotonic() < self._delayed_since + _LONGEST_DELAY):
             self.learn_all(events)
             self._release()
 
@@ -93,26 +95,26 @@ class SecretGuard:
                 learn_applied_config(self._stack)
 
     def finish(self, events: Events, plan: Plan) -> None:
-        """Learn what the operation's errors and plan may hold, and show the messages that are still held."""
+        """Learn the secrets that the errors and the plan may quote, and show the remaining messages."""
         self.learn_reads(events)
         if events.errors and not self._preview:
             self._state = None  # A resource that failed halfway may have left new secrets there.
         # A whole preview shows each resource and the config, so with no mask in it there is no secret.
         may_have_secrets = self._has_seen_mask or not events.complete
-        if events.errors or (self._preview and may_have_secrets and (self._held or _shows_values(plan))):
+        if events.errors or (self._preview and may_have_secrets and (self._delayed or _shows_values(plan))):
             self.learn_all(events)
         # The program may have declared more since the state was read.
         self._inputs.learn_like_state(self._state or {})
         self._release()
 
     def _release(self) -> None:
-        held, self._held = self._held, []
-        for text in held:
+        delayed, self._delayed = self._delayed, []
+        for text in delayed:
             self._say(text)
 
     @contextmanager
     def _even_if_interrupted(self) -> Iterator[None]:
-        """The operation's outcome is reported after an interrupt too, so its secrets must be known."""
+        """Let a read go on briefly after an interrupt, since the outcome is still reported, and masked."""
         with suppress(StepStopped), self._interrupt.postponed(_LAST_LOOK_SECONDS):
             yield
 

@@ -115,7 +115,7 @@ def options_of(state: State | None) -> dict[str, Any]:
 def _replace(
     steps: Sequence[EngineStep], made: EngineStep, logical: EngineStep, *, preview: bool
 ) -> ResourceChange:
-    """`made` is the step that gives the new object, and `logical` has the old one."""
+    """Return a replace's change. `made` is the step that gives the new object, and `logical` has the old."""
     ops, old = [step.op for step in steps], logical.old or State()
     updated = steps[ops.index("update")] if "update" in ops else None
     is_import = made.op == "import-replacement"
@@ -146,7 +146,7 @@ def _replace(
         delete_first=(was_deleted or was_gone) and not old.retain_on_delete,
         retained=old.retain_on_delete,
         possible=change.possible and not (is_dependent or was_gone),
-        reason="; ".join(words for holds, words in reasons if holds and words) or None,
+        reason="; ".join(words for applies, words in reasons if applies and words) or None,
     )
 
 

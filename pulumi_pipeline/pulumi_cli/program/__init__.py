@@ -1,1 +1,1 @@
-"""What a stack's program needs in order to run: its language host, interpreter and dependencies."""
+"""Finds and installs what a stack's program needs to run: its language host, interpreter and dependencies."""

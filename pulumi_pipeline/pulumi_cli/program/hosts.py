@@ -1,4 +1,4 @@
-"""Where a stack's language host is."""
+"""Finds a stack's language host."""
 
 import os
 import shutil
@@ -10,13 +10,16 @@ from pulumi_pipeline.pulumi_cli.backend import pulumi_home, setting
 
 
 def find_host(pulumi: str | None, runtime: str, path: str, *more: str) -> str | None:
-    """On PATH, else beside the CLI, else in the other folders."""
+    """Look for a runtime's language host on `path`, then beside the CLI, then in the `more` folders."""
     beside = [os.path.dirname(os.path.realpath(pulumi))] if pulumi else []
     return shutil.which(f"pulumi-language-{runtime}", path=os.pathsep.join([path, *beside, *more]))
 
 
 def host_of(stack: Stack) -> str | None:
-    """It looks where Pulumi does, so among the installed plugins too, newest first. It needs no CLI."""
+    """Return the language host that Pulumi would use for the stack, or None, without starting Pulumi.
+
+    Installed plugins are searched last, and newest first.
+    """
     path = setting(stack, "PATH")
     plugins = sorted(map(str, Path(pulumi_home(stack)).glob("plugins/language-*")), key=natural, reverse=True)
     return find_host(shutil.which("pulumi", path=path), stack.project.runtime, path, *plugins)

@@ -1,4 +1,4 @@
-"""Which Python runs a stack's program, and where it may keep bytecode: never in the work tree."""
+"""Chooses the Python that runs a stack's program, and keeps its bytecode out of the work tree."""
 
 import os
 import shutil
@@ -18,7 +18,7 @@ _PROBE_SECONDS = 60
 
 
 def program_environment(stack: Stack) -> dict[str, str]:
-    """The environment for a Pulumi command that may run the stack's program."""
+    """Return the environment for a Pulumi command that may run the stack's program."""
     env = environment(stack)
     project = stack.project
     is_python = project.runtime == "python"
@@ -48,6 +48,7 @@ def _on_path(env: Mapping[str, str]) -> str | None:
 
 @cache
 def _state_if_ours(python: str) -> str | None:
+    """Return the SDK's state with no process started, if this Python is our own, and otherwise None."""
     is_beside_ours = os.path.dirname(python) == os.path.dirname(sys.executable)
     is_ours = is_beside_ours and os.path.realpath(python) == os.path.realpath(sys.executable)
     return sdk_probe.sdk_state() if is_ours else None
@@ -55,7 +56,10 @@ def _state_if_ours(python: str) -> str | None:
 
 @cache
 def _sdk_state(python: str | None, folder: Path) -> str:
-    """Asked in the project's folder, since a version manager's shim goes by that."""
+    """Say whether a Python's Pulumi SDK is "absent", "source" or "compiled".
+
+    The Python is started in the project's folder, since a version manager's shim goes by that.
+    """
     if python is None:
         return "absent"
     if state := _state_if_ours(python):

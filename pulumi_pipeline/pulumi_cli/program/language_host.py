@@ -56,7 +56,7 @@ def _started(plugin: str, engine: str) -> Iterator[grpc.Channel]:
 
 
 class SchemaLoader(Server):
-    """YAML programs have no SDK, so their host asks for each provider's schema.
+    """Serves providers' schemas to the YAML host, whose programs have no SDK.
 
     The installed plugin is asked. `pulumi package get-schema` would look for a newer one on the network.
     """
@@ -86,7 +86,7 @@ class SchemaLoader(Server):
             return str(ResourceProviderStub(channel).GetSchema(provider_pb2.GetSchemaRequest()).schema)
 
     def _find(self, package: str, version: str) -> str:
-        """As Pulumi chooses: the one on PATH, else that version, else the newest."""
+        """Find a provider's plugin as Pulumi does: on PATH, else in that version, else the newest."""
         name = f"pulumi-resource-{package}"
         installed = self._plugins.glob(f"resource-{package}-v{version or '*'}/{name}")
         by_version = sorted(installed, key=lambda file: [*map(int, re.findall(r"\d+", file.parent.name))])
@@ -96,7 +96,7 @@ class SchemaLoader(Server):
 
 
 def main(host: str, entry: str, options: str, home: str) -> str | int:
-    """The exit status, or an error to exit with."""
+    """Run the program, and return its exit status or an error to exit with."""
     env, engine = os.environ, os.environ["PULUMI_ENGINE"]
     request = language_pb2.RunRequest(
         organization=env["PULUMI_ORGANIZATION"],

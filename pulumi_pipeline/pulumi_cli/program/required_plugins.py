@@ -19,7 +19,10 @@ class RequiredPlugins:
         self._one_asker: dict[object, threading.Lock] = {}
 
     def answer(self, stack: Stack, method: str, sent: bytes, ask_host: Callable[[bytes], bytes]) -> bytes:
-        """Stacks that would get the same answer wait for the first one's. An error is not kept."""
+        """Return the host's answer, asking it only once for each project and environment.
+
+        Other stacks wait for the first one's answer. An error is not kept.
+        """
         with self._one_asker.setdefault(_asked_in(stack), threading.Lock()):
             answers = self._answers.setdefault(_asked_in(stack), {})
             if (method, sent) in answers:
@@ -31,7 +34,7 @@ class RequiredPlugins:
             return answer
 
     def forget(self, stack: Stack) -> None:
-        """Whatever made its plan stale may have installed something."""
+        """Drop the answers for this stack. Whatever made its plan stale may have installed something."""
         self._answers.pop(_asked_in(stack), None)
 
 

@@ -1,4 +1,7 @@
-"""Says how a Python holds the Pulumi SDK. Other Pythons run it as a script, so it imports nothing of ours."""
+"""Says whether a Python has the Pulumi SDK, and its bytecode.
+
+Other Pythons run this as a script, so it imports nothing of ours.
+"""
 
 import os
 from importlib.util import cache_from_source, find_spec

@@ -1,4 +1,4 @@
-"""Stands between a program and Pulumi's resource monitor, for the length of one operation."""
+"""The relay stands between a program and Pulumi's resource monitor, for the length of one operation."""
 
 import os
 

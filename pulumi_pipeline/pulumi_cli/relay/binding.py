@@ -1,8 +1,8 @@
-"""Binds an `up` to its plan, and holds back its deletes when asked to.
+"""Binds an `up` to its plan, and delays its deletes when asked to.
 
 While the program runs, `guards.py` keeps Pulumi from any replace or early delete that wasn't planned. Pulumi
-makes all other deletes only after the program has ended well. So the binding checks them at that moment,
-with `deletes.py`, and prevents them by telling Pulumi that the program bailed.
+makes all other deletes only after the program has ended well. So the binding checks them at that moment, with
+`deletes.py`, and prevents them by telling Pulumi that the program bailed.
 """
 
 import time
@@ -44,7 +44,10 @@ _LONGEST_SILENCE = 60
 
 
 class Binding(Monitor):
-    """The monitor of one `up`. Close it when Pulumi has ended, so that no call goes on waiting."""
+    """Intercepts the program's calls in one `up`, and stops the `up` before it goes beyond its plan.
+
+    Close it when Pulumi has ended, so that no call goes on waiting.
+    """
 
     def __init__(
         self,
@@ -87,6 +90,7 @@ class Binding(Monitor):
         }
 
     def run(self, engine: str, start_program: Callable[[], bytes]) -> bytes:
+        """Run the program, and tell Pulumi that it bailed unless the deletes may go ahead."""
         self._engine = engine
         # Pulumi has locked the stack by now, so no id in this state can go out of date.
         self._checks = in_background(self._make_checks)
@@ -100,25 +104,32 @@ class Binding(Monitor):
         return reply if self._may_delete() else BAILED
 
     def hear(self, step: EngineStep) -> None:
+        """Keep the first step that Pulumi begins for each resource, which shows whether it is replaced."""
         if step.op != "refresh":
             self._first_steps.setdefault(local_name(step.urn), step)
 
     def _make_checks(self) -> tuple[Guards, DeleteCheck]:
+        """Read the stack's state, and build from it the guards and the check of the deletes."""
         plan, previewed, state = self._plan, self._previewed, self._read_state()
         return Guards(plan, previewed, state), DeleteCheck(plan, previewed, state, self._is_targeted)
 
     def _awaited_checks(self) -> tuple[Guards, DeleteCheck]:
-        """Wait until the state has been read, which must be before this `up` changes anything."""
+        """Return the guards and the check of the deletes, waiting until the state has been read.
+
+        Call it before passing on anything that could change the state.
+        """
         try:
             return self._checks.result()
         except PipelineError as error:
             self._fail(error)
 
     def _fail(self, error: PipelineError) -> NoReturn:
+        """Reject the current call, and keep the first such error as the reason that the `up` failed."""
         self.error = self.error or error
         raise Rejected(error.message) from None
 
     def _stop(self, about_to: Stop) -> NoReturn:
+        """Reject the current call as beyond the plan. Every later registration is then rejected too."""
         self.stopped_for = self.stopped_for or about_to
         raise Rejected(f"{STOPPED} {self.stopped_for}, which its plan didn't show.")
 
@@ -129,6 +140,10 @@ class Binding(Monitor):
         time.sleep(POLL_SECONDS)
 
     def send_registration(self, request: Any, key: str, forward: Forward) -> bytes:
+        """Check a registration against the preview, add its guard, and pass it on to Pulumi.
+
+        A replace that deletes first waits here for the resources that must come before it.
+        """
         guards, _ = self._awaited_checks()
         self._check_registration(request, key)
         if self._has_guards and (request.transforms or request.remote):
@@ -184,6 +199,7 @@ class Binding(Monitor):
                     self._stop(Stop("set input", request.name, name))
 
     def _guard(self, key: str, name: str, inputs: Values, imports: bool, has_aliases: bool) -> Guard:
+        """Return a resource's guard, or stop the `up` if its state has changed since the plan."""
         try:
             guard = self._awaited_checks()[0].guard_for(key, inputs, imports=imports, has_aliases=has_aliases)
         except StateChanged:
@@ -193,6 +209,7 @@ class Binding(Monitor):
         return guard
 
     def _guard_in_transform(self, request: Any, imports: bool) -> Guard:
+        """Return the guard of a resource that our transform was called for, and count it as registered."""
         key = local_name_of(request.type, request.name, request.parent)
         if key not in self.registrations:
             self._registered[key] = None
@@ -219,6 +236,7 @@ class Binding(Monitor):
             self._pause()
 
     def _read(self, sent: bytes, forward: Forward) -> bytes:
+        """Pass on a read, but stop the `up` if it reads a resource that the plan goes on managing."""
         request = resource_pb2.ReadResourceRequest.FromString(sent)
         key = local_name_of(request.type, request.name, request.parent)
         if key in self._staying:
@@ -229,6 +247,7 @@ class Binding(Monitor):
         return reply
 
     def check_outputs(self, request: Any, outputs: dict[str, Any]) -> None:
+        """Under a review, stop the `up` if it exports another value than the preview did."""
         self._outputs_request = request
         # A program that has failed exports what it has, so a missing output says nothing.
         previewed = renamed(dict(self._previewed.outputs), self._previewed.names)
@@ -237,7 +256,10 @@ class Binding(Monitor):
                 self._stop(Stop("set output", part=name))
 
     def _program_ended(self, sent: bytes, forward: Forward) -> bytes:
-        """Handle the call by which newer SDKs say that they have ended well, and wait for the deletes."""
+        """Answer the call by which newer SDKs say that the program has ended well.
+
+        Passing it on would start Pulumi's deletes, so it is passed on only if they may go ahead.
+        """
         return forward(sent) if self._may_delete() else b""
 
     def _may_delete(self) -> bool:
@@ -245,10 +267,14 @@ class Binding(Monitor):
         if self._decision is None:
             self._decision = False
             with suppress(Rejected):
-                self._decision = self._decide()
+                self._decision = self._decide_on_deletes()
         return self._decision
 
-    def _decide(self) -> bool:
+    def _decide_on_deletes(self) -> bool:
+        """Return whether Pulumi may delete now, or raise `Rejected` if a delete is beyond the plan.
+
+        If the deletes are only delayed, set `has_held`.
+        """
         if self.stopped_for or self.error or self._has_failed_call:
             return False
         if self._is_bound:
@@ -276,6 +302,7 @@ class Binding(Monitor):
                 self._stop(unplanned)
 
     def _passes_last_check(self) -> bool:
+        """Ask the rule for deletes once more, if the plan has a delete that can wait."""
         may_delete = self._constraints.may_delete
         try:
             return may_delete is None or not self._plan.waiting_deletes or may_delete()

@@ -10,7 +10,7 @@ from pulumi_pipeline.pulumi_cli.state.export import Resource
 _REPLACING = ("replace", "create-replacement", "import-replacement", "read-replacement", "delete-replaced")
 
 
-def holds_object(resource: Resource) -> bool:
+def _owns_object(resource: Resource) -> bool:
     """Tell whether a provider is asked to delete something when the program leaves this resource out."""
     is_declared_elsewhere = resource.view_of or resource.snippet_id
     is_nothing = resource.external or resource.pending_replacement or is_provider(resource.type)
@@ -18,7 +18,7 @@ def holds_object(resource: Resource) -> bool:
 
 
 class DeleteCheck:
-    """Compares the plan with `state`, which is the stack's state from before the `up`."""
+    """Finds an `up`'s unplanned deletes, by comparing its plan with the stack's state from before it."""
 
     def __init__(
         self, plan: Plan, recording: Recording, state: Iterable[Resource], is_targeted: Callable[[str], bool]
@@ -32,7 +32,7 @@ class DeleteCheck:
         self.needed: dict[str, Resource] = {}
         leaving = {each.urn for each in going if each.op != "replace" and not each.old_copy}
         created = {each.urn for each in plan.resources if each.op == "create"}
-        for each in filter(holds_object, state):
+        for each in filter(_owns_object, state):
             urn = new_urns.get(each.urn, each.urn)
             was_refreshed = (each.urn, each.id) in recording.refreshed
             if not (is_targeted(each.urn) or is_targeted(urn)):

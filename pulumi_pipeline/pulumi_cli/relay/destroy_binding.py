@@ -15,7 +15,10 @@ from pulumi_pipeline.pulumi_cli.relay.proxy import Interceptor
 
 
 class DestroyBinding(Monitor):
-    """Without `runs_program` it answers for an empty program, and Pulumi destroys from the state alone."""
+    """Stops a destroy before any delete, if `find_unplanned` finds something that the plan lacks.
+
+    Without `runs_program` it answers for an empty program, and Pulumi destroys from the state alone.
+    """
 
     def __init__(self, find_unplanned: Callable[[], Stop | None], *, runs_program: bool) -> None:
         super().__init__()

@@ -1,7 +1,7 @@
-"""Decides which options keep Pulumi from replacing a resource, or deleting it first, against the plan.
+"""Chooses the resource options that keep Pulumi from an unplanned replace or early delete.
 
-Pulumi refuses to replace a resource that names an import id, so one that is to stay gets its own id as
-that. And a resource whose `deleteBeforeReplace` is false is never deleted before the program has ended.
+Pulumi refuses to replace a resource that names an import id, so one that is to stay gets its own id as its
+import id. A resource whose `deleteBeforeReplace` is false is never deleted before the program has ended.
 """
 
 from collections import defaultdict
@@ -33,7 +33,11 @@ class StateChanged(Exception):
 
 
 class Guards:
-    """`state` must have been read under the stack's lock, since any other import id would be imported."""
+    """Chooses the guard of each resource in one `up`, from its plan and the stack's state.
+
+    `state` must have been read under the stack's lock. Given an import id that is out of date, Pulumi would
+    import that object.
+    """
 
     def __init__(self, plan: Plan, recording: Recording, state: Iterable[Resource]) -> None:
         self._recording = recording
@@ -102,15 +106,20 @@ class Guards:
 
 
 def _has_generated_name(change: ResourceChange) -> bool:
+    """Tell whether the provider made up the new object's name, which then can't be the old one's."""
     return any(text.lower().startswith(change.name.lower()) for text in change.generated.values())
 
 
 def _differs(previewed: Any, now: Any) -> bool:
+    """Tell whether a value was unknown in the preview, or is another one now."""
     return has_unknown(previewed) or not same(reveal(previewed), reveal(now))
 
 
 def _keeps_old(previewed: Any, now: Any, old: Any) -> bool:
-    """Tell whether some value that the preview didn't have is, or may be, the one that the state has."""
+    """Tell whether a value that was unknown or different in the preview now equals the state's.
+
+    A secret in the state can't be compared, so it counts as equal.
+    """
     previewed, now = reveal(previewed), reveal(now)
     if now is None or old is None or not _differs(previewed, now):
         return False

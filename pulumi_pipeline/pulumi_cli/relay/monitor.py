@@ -70,6 +70,7 @@ class Monitor:
         """Let a subclass reject the stack's outputs before Pulumi gets them."""
 
     def _read(self, sent: bytes, forward: Forward) -> bytes:
+        """Pass on a read. For a StackReference, apply the patch that `answer` gives to its outputs."""
         request = resource_pb2.ReadResourceRequest.FromString(sent)
         name = request.id
         try:
@@ -98,6 +99,7 @@ class Monitor:
         return response.SerializeToString()
 
     def _register(self, sent: bytes, forward: Forward) -> bytes:
+        """Record a resource's inputs and options, and pass it on through `send_registration`."""
         request = resource_pb2.RegisterResourceRequest.FromString(sent)
         key = local_name_of(request.type, request.name, request.parent)
         options = {
@@ -112,6 +114,7 @@ class Monitor:
         return reply
 
     def _register_outputs(self, sent: bytes, forward: Forward) -> bytes:
+        """Pass on a resource's outputs, and record and check them first if they are the stack's."""
         request = resource_pb2.RegisterResourceOutputsRequest.FromString(sent)
         if request.urn.split("::")[2:3] != [STACK_TYPE]:
             return forward(sent)

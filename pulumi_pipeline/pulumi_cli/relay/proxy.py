@@ -23,12 +23,12 @@ class Rejected(Exception):
 
 
 class Proxy(Server):
-    """Serves on `port` what `target` serves. An interceptor, by full method name, may change a call."""
+    """Listens on `port`, and passes each call on to `target` through its method's interceptor, if any."""
 
     def __init__(self, target: str, interceptors: Mapping[str, Interceptor]) -> None:
         self._interceptors = interceptors
         self._channel: Any = connect(target)
-        # One for each method. A queue of registrations must not hold up a lookup that a transform waits for.
+        # One for each method. A queue of registrations must not block a lookup that a transform waits for.
         self._pools: dict[str, ThreadPoolExecutor] = defaultdict(lambda: ThreadPoolExecutor(MOST_CALLS))
         super().__init__()
 
@@ -83,7 +83,10 @@ def forwarded_headers(received: Iterable[Any]) -> list[tuple[str, str | bytes]]:
 
 @contextmanager
 def same_status(context: grpc.ServicerContext) -> Iterator[None]:
-    """End the call with the status of the call that it made. Callers detect features by UNIMPLEMENTED."""
+    """End the incoming call with the status of any call that fails in this block.
+
+    The status must be kept, because callers detect features by UNIMPLEMENTED. `Rejected` ends the call too.
+    """
     try:
         yield
     except grpc.RpcError as error:

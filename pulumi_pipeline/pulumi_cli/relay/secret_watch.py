@@ -46,6 +46,7 @@ def _watch(
     sent: bytes,
     forward: Forward,
 ) -> bytes:
+    """Learn the secrets in a request, pass it on through `inner`, and learn those in its answer."""
     given = partial(_values_in, request, sent)
     if request is _REGISTRATION:
         asked = resource_pb2.RegisterResourceRequest.FromString(sent)
@@ -60,6 +61,7 @@ def _watch(
 
 
 def _values_in(carrier: _Carrier, message: bytes) -> Values:
+    """Decode the property values of a message, without learning their secrets."""
     kind, field = carrier
     values = from_wire(from_struct(getattr(kind.FromString(message), field)), Secret)
     return values if isinstance(values, dict) else {"": values}

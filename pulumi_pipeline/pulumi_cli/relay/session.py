@@ -1,8 +1,8 @@
-"""Puts the relay in the way of one preview or `up`.
+"""Sets up the relay for one operation.
 
-Pulumi takes its language host from PATH. Our stand-in there has Pulumi talk to the real host through a
-proxy. That changes the address of the resource monitor to that of a second proxy, and repeats the host's
-list of plugins.
+Pulumi takes its language host from PATH. Our stand-in there has Pulumi talk to the real host through a proxy.
+That proxy gives the program the address of a second proxy in place of the resource monitor's. It also answers
+from memory when Pulumi asks again which plugins the program needs.
 """
 
 import os
@@ -28,6 +28,7 @@ from pulumi_pipeline.pulumi_cli.relay.monitor import SERVICE, Monitor
 from pulumi_pipeline.pulumi_cli.relay.proxy import Forward, Interceptor, Proxy
 from pulumi_pipeline.pulumi_cli.relay.secret_watch import watching_secrets
 from pulumi_pipeline.sandboxes.redirect import redirected
+from pulumi_pipeline.system.debug_log import ignoring
 
 _HOST = "/pulumirpc.LanguageRuntime"
 _NO_AMBIENT = "PULUMI_IGNORE_AMBIENT_PLUGINS"
@@ -37,9 +38,10 @@ _BUNDLED = re.compile("pulumi-(language-|resource-pulumi-|analyzer-policy)")
 
 
 def _why_kept_out(env: Mapping[str, str]) -> str | None:
-    """Say why the relay can't be used, if Pulumi is told to ignore the plugins on PATH.
+    """Say why the relay can't be used, or return None if it can.
 
-    The relay must turn that setting off, which is harmless only if PATH has no other plugin.
+    Pulumi may be told to ignore the plugins on PATH. The relay must turn that setting off, which is harmless
+    only if PATH has no other plugin.
     """
     if env.get(_NO_AMBIENT, "").lower() not in ("1", "true"):
         return None
@@ -53,7 +55,7 @@ def _why_kept_out(env: Mapping[str, str]) -> str | None:
 
 
 class Relay(ExitStack):
-    """Listens on loopback until it is closed. Run Pulumi with `env`."""
+    """The stand-in and the proxies of one operation. Run Pulumi with `env`, and then close this."""
 
     def __init__(
         self,
@@ -105,7 +107,8 @@ class Relay(ExitStack):
                 connection, _ = self._listener.accept()
             except OSError:
                 return
-            with connection, connection.makefile("rb") as lines, suppress(OSError, ValueError):
+            dropped = ignoring(OSError, ValueError, doing="answering a language host's stand-in")
+            with connection, connection.makefile("rb") as lines, dropped:
                 connection.settimeout(5)
                 pulumi, port = map(int, lines.readline().split())
                 if self._is_our_pulumi(pulumi):
@@ -115,10 +118,11 @@ class Relay(ExitStack):
                 connection.sendall(b"%d\n" % port)
 
     def _is_our_pulumi(self, pid: int) -> bool:
-        """Tell our Pulumi from one that a provider starts, which inherits PATH and so finds the stand-in.
+        """Tell whether this process is the Pulumi that we started, and not one that a provider started.
 
-        Ours starts a language host before any provider, so it is the first to connect. Only when it has
-        ended can another be ours: an operation that is tried again.
+        Such a Pulumi inherits PATH, and so finds the stand-in. Ours starts a language host before any
+        provider, so it is the first to connect. Only when it has ended can another be ours: an operation that
+        is tried again.
         """
         if self._pulumi is not None:
             with suppress(ProcessLookupError):
@@ -128,6 +132,7 @@ class Relay(ExitStack):
         return True
 
     def _run(self, sent: bytes, forward: Forward) -> bytes:
+        """Intercept Pulumi's `Run` call, and point the program at a proxy of the resource monitor."""
         request = language_pb2.RunRequest.FromString(sent)
         engine = request.monitor_address
         interceptors, read = self._monitor.interceptors(), f"{SERVICE}/ReadResource"

@@ -6,7 +6,7 @@ from google.protobuf.struct_pb2 import ListValue, Struct
 
 
 def from_struct(value: Any) -> Any:
-    """Return plain data. Unlike `MessageToDict`, this takes NaN and infinity, as Pulumi does."""
+    """Convert a protobuf value to plain data. Unlike `MessageToDict`, this accepts NaN and infinity."""
     if isinstance(value, Struct):
         return {key: from_struct(item) for key, item in value.items()}
     if isinstance(value, ListValue):

@@ -23,7 +23,10 @@ _IMPORT_FIELD, _IMPORT_TAG = 17, b"\x8a\x01"
 
 
 class GuardTransform(Server):
-    """Serves the transform. `guard_for` gets each `TransformRequest`, and whether it has an import id."""
+    """Serves the transform to Pulumi, and adds to each resource the guard that `guard_for` returns.
+
+    `guard_for` gets the `TransformRequest`, and whether the resource has an import id already.
+    """
 
     def __init__(self, engine: str, guard_for: Callable[[Any, bool], Guard]) -> None:
         self._engine = engine
@@ -33,7 +36,11 @@ class GuardTransform(Server):
         super().__init__()
 
     def register(self, *, once: bool = False) -> None:
-        """Make it the last transform. Pulumi runs a resource's own, and then the stack's in order."""
+        """Register the transform with Pulumi, after all that are registered so far.
+
+        Pulumi runs a resource's own transforms, and then the stack's in order. With `once`, do nothing if it
+        has been registered before.
+        """
         with self._one_at_a_time:
             if not (once and self._is_registered):
                 callback = callback_pb2.Callback(target=self.address, token="guards")

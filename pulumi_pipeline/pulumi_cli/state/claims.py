@@ -1,4 +1,4 @@
-"""The real objects that a state manages, each with as much as the state says of where it is."""
+"""Lists the cloud objects that a state manages, each with as much as the state says of where it is."""
 
 import hashlib
 import json
@@ -33,7 +33,10 @@ _SAY_NOTHING = {"version", "pluginDownloadURL", "__internal", "defaultTags", "de
 
 
 class Claim(Struct, frozen=True, array_like=True):
-    """`login` is a digest of the provider's settings. It is empty where `place` has the account."""
+    """Says that a state manages one cloud object, and in which account, region or server that is.
+
+    `login` is a digest of the provider's settings. It is empty where `place` has the account.
+    """
 
     type: str
     id: str
@@ -47,7 +50,7 @@ class Claim(Struct, frozen=True, array_like=True):
 
 
 class Claims:
-    """Packed, since nearly all are never looked at again: only those whose `keys` turn up twice."""
+    """One state's claims, compressed. They are unpacked only if one of their `keys` turns up twice."""
 
     def __init__(self, claims: list[Claim]) -> None:
         self.keys = array("q", (claim.key for claim in claims))
@@ -89,6 +92,7 @@ def list_claims(deployment: Deployment, env: Mapping[str, str]) -> list[Claim]:
 
 
 def _claims_through(settings: dict[str, Any], env: Mapping[str, str], members: list[Resource]) -> list[Claim]:
+    """Return the claims of the resources of one provider, which has these settings."""
     own_places = [_own_place(each) for each in members]
     usual = _provider_place(settings)
     # The login is seldom in the state, but the ARNs of what it made give its account away.
@@ -127,7 +131,7 @@ def _provider_place(settings: dict[str, Any]) -> dict[str, str]:
 
 
 def _texts(facts: dict[str, Any]) -> dict[str, str]:
-    """A secret is an object in the state, and says nothing."""
+    """Keep the facts that are plain text. A secret is an object in the state, and so is dropped."""
     return {name: value for name, value in facts.items() if value and isinstance(value, str)}
 
 

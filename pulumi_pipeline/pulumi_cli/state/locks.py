@@ -1,4 +1,4 @@
-"""The locks on a stack, where Pulumi lets us see them. We never remove one."""
+"""Reads the locks on a stack, where Pulumi lets us see them. We never remove one."""
 
 import json
 import os
@@ -32,7 +32,10 @@ class Lock(Struct, frozen=True):
 
 
 def read_locks(stack: Stack, *, strict: bool = False) -> list[Lock] | None:
-    """None for a backend other than `file://`. `strict` raises for a folder that can't be listed."""
+    """Return the locks on a stack in a `file://` backend, and None for any other backend.
+
+    With `strict`, raise if the folder of locks can't be listed.
+    """
     folder = backend_folder(stack)
     if folder is None:
         return None
@@ -61,7 +64,7 @@ def _files_in(folder: Path, strict: bool) -> list[Path]:
 
 
 def read_service_lock(stack: Stack) -> list[Lock]:
-    """Pulumi Cloud's lock is the update in progress. Only `pulumi stack` says whose it is."""
+    """Return the update that is in progress in Pulumi Cloud, which is that backend's lock."""
     said = ask(stack, "stack", f"--stack={full_name(stack)}", "--color=never").decode(errors="replace")
     return [
         Lock(f"{who.strip()}, whose update started {when.strip()}") for when, who in _OPERATION.findall(said)
@@ -69,7 +72,7 @@ def read_service_lock(stack: Stack) -> list[Lock]:
 
 
 def check_unlocked(stack: Stack, history: History) -> None:
-    """So that a lock stops the run at its plan, and not halfway through."""
+    """Raise if the stack is locked, so that the run stops at its plan and not halfway through."""
     locks = read_service_lock(stack) if is_cloud(stack) and history.is_running() else read_locks(stack)
     if locks:
         raise StepFailed(f"{stack.id} is {' and '.join(map(str, locks))}.", unlock_advice(stack))

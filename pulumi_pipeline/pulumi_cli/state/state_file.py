@@ -1,4 +1,4 @@
-"""A stack's whole state, as `stack export` gives it and `stack import` takes it, and a move's edits to it.
+"""Reads, edits and writes a stack's whole state, through `stack export` and `stack import`.
 
 `pulumi state move` isn't used. It has no dry run, can't finish a move that was cut short, and refuses two
 stacks whose default providers differ in any setting.
@@ -85,36 +85,36 @@ class StateFile(Struct, frozen=True):
         if root is None:
             root = self.urn(STACK_TYPE, f"{self.stack.project.name}-{self.stack.name}")
             records.insert(0, {"urn": root, "custom": False, "type": STACK_TYPE})
-        held = {each["urn"]: each for each in records}
+        present = {each["urn"]: each for each in records}
         providers = {_reference(each): each for each in source.records}
         for record in source.records:
-            if record["urn"] not in urns or urns[record["urn"]] in held:
+            if record["urn"] not in urns or urns[record["urn"]] in present:
                 continue
             moved = {"parent": root} | _relinked(record, urns) | {"urn": urns[record["urn"]]}
             moved["sourcePosition"] = MOVE_MARK + source.stack.id
             if provider := providers.get(record.get("provider", "")):
-                copy = held.get(urns.get(provider["urn"], "")) or self._provider_like(provider, held)
-                if copy["urn"] not in held:
-                    records.append(held.setdefault(copy["urn"], copy))
+                copy = present.get(urns.get(provider["urn"], "")) or self._provider_like(provider, present)
+                if copy["urn"] not in present:
+                    records.append(present.setdefault(copy["urn"], copy))
                 moved["provider"] = _reference(copy)
-            records.append(held.setdefault(moved["urn"], moved))
+            records.append(present.setdefault(moved["urn"], moved))
         return self._with_features_of(source)._with_snippets_of(source, urns).having(resources=records)
 
     def _with_snippets_of(self, source: "StateFile", urns: Mapping[str, str]) -> "StateFile":
-        held = {each["uuid"] for each in self.snippets}
+        present = {each["uuid"] for each in self.snippets}
         arriving = [
             each | {"references": {name: urns[urn] for name, urn in (each.get("references") or {}).items()}}
             for each in source.snippets_of(urns)
-            if each["uuid"] not in held
+            if each["uuid"] not in present
         ]
         return self.having(snippets=[*self.snippets, *arriving]) if arriving else self
 
-    def _provider_like(self, provider: Record, held: Mapping[str, Record]) -> Record:
+    def _provider_like(self, provider: Record, present: Mapping[str, Record]) -> Record:
         """Return this stack's provider of that name if it has the same inputs, and otherwise a copy."""
         urn = self.urn(provider["type"], provider["urn"].split("::", 3)[3])
-        while urn in held and held[urn].get("inputs") != provider.get("inputs"):
+        while urn in present and present[urn].get("inputs") != provider.get("inputs"):
             urn += "_moved"
-        return held.get(urn) or _relinked(provider, {}) | {"urn": urn}
+        return present.get(urn) or _relinked(provider, {}) | {"urn": urn}
 
     def _with_features_of(self, source: "StateFile") -> "StateFile":
         """Add the features that the source declares, by which an older Pulumi knows to refuse a state."""

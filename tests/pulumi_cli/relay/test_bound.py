@@ -97,7 +97,7 @@ def test_an_apply_that_cannot_be_bound_is_named_before_the_question(estate):
     estate.configure(protected_stacks=["*/dev"])
     refused = estate.cli("deploy --step empty/dev --allow new-stack", env=env)
 
-    assert "can't be held to this plan" in warned.reasons("bound")
+    assert "can't be bound to this plan" in warned.reasons("bound")
     assert (refused.code, refused.refused_by) == (3, {"bound"})
 
 
