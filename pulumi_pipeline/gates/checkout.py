@@ -119,7 +119,8 @@ def position_objections(
         if not position.at_default_tip:
             yield Objection(
                 f"HEAD is detached, away from the tip of origin/{default or 'HEAD'}. It may be an old "
-                f"commit, which would undo later work. {_GOING_BACK} Otherwise run: {_switch_to_default(position)}"
+                f"commit, which would undo later work. {_GOING_BACK} Otherwise run: "
+                f"{_switch_to_default(position)}"
             )
     elif position.upstream is None:
         yield Objection(
