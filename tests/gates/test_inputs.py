@@ -67,8 +67,9 @@ def test_a_publication_during_a_long_run_refuses_the_later_steps(estate, steps, 
     publish(estate, needs={"web/dev": ["app/dev"]})
     newer = hashlib.sha256(b"ann, bob").hexdigest()
     estate.write("newer.json", (estate.root / "published.json").read_text().replace(DIGEST[7:], newer))
+    publishing = steps.during("app/dev", "cp newer.json published.json")
 
-    run = estate.cli("deploy --step web/dev", env=steps.during("app/dev", "cp newer.json published.json"))
+    run = estate.cli("deploy --step web/dev --allow checkout", env=publishing)
 
     assert (run.code, run.refused_by) == (3, {"inputs"})
     assert (run.statuses, steps.take_ran()) == ({"app/dev": "ok", "web/dev": "refused"}, ["app/dev"])
