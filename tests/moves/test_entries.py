@@ -89,6 +89,7 @@ def test_links_follow_the_move_or_are_dropped():
         "provider": f"{copy['urn']}::p1",
         "dependencies": [],
         "later": 1,
+        "sourcePosition": "pulumi-pipeline-move/1:a/dev",
     }
     assert (child["urn"], child["parent"]) == (urn("b", "t$t::child"), moved["urn"])
     assert child["propertyDependencies"] == {"a": [moved["urn"]]}
