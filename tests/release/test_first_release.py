@@ -6,7 +6,6 @@ two holds were set, and the rest of the reports and the views were saved.
 """
 
 import json
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -18,6 +17,7 @@ from pulumi_pipeline.commands.report_files import read_report
 from pulumi_pipeline.repository.holds import Hold, hold_ref
 from pulumi_pipeline.workspace.reports import is_report
 from tests.ci.support import problems
+from tests.release.support import restore
 
 RELEASE = Path(__file__).with_name("0.1.0")
 
@@ -38,11 +38,7 @@ def as_known_then(now, then):
 @pytest.fixture
 def team(estate):
     """A clone of one commit, so that only the stamps in the history can tell what was applied."""
-    with (RELEASE / "repository.fast-export").open() as export:
-        command = ["git", "fast-import", "--quiet", "--force"]
-        subprocess.run(command, stdin=export, cwd=estate.origin, env=estate.env, check=True)
-    shutil.copytree(RELEASE / "backend", estate.backend / ".pulumi")
-    shutil.copytree(RELEASE / "cloud", estate.cloud.folder / "objects", dirs_exist_ok=True)
+    restore(estate, RELEASE)
     return estate.clone("later", "--depth=1")
 
 
