@@ -1,14 +1,15 @@
 """Works out which reviewed plans the default branch has still to apply.
 
-Nothing records a roll-out. A merge's plan counts for a stack until that stack has had a whole, successful
-update from a commit that contains the merge. So the answer is the same in any job, in any order, and no plan
-is good twice.
+A merge's plan counts for a stack until that stack has had a whole, successful update from a commit that
+contains the merge. So the answer is the same in any job, in any order, and no plan can be used twice. Python
+steps have no history, so for them the result that was posted on the pull request says what is left.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from datetime import datetime
-from functools import cache
+from functools import cache, partial
 from itertools import dropwhile, groupby, islice
+from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -34,6 +35,9 @@ from pulumi_pipeline.workspace.pipeline import Pipeline
 _MOST_COMMITS = 100
 _MOST_UPDATES = 20
 
+# How much of a merge's plan is left. With "stacks", only the Python steps that are tied to one are left too.
+Left = Literal["nothing", "stacks", "all"]
+
 
 class Merge(Struct, frozen=True, kw_only=True):
     """A merged pull request, a direct push, or a plan that a person has applied by its id."""
@@ -56,6 +60,11 @@ class Merge(Struct, frozen=True, kw_only=True):
     def steps(self) -> set[str]:
         return {step.id for step in self.plan.steps} if self.plan else set()
 
+    @property
+    def touched(self) -> set[str]:
+        """The steps by which it joins other merges: its plan's, and those that only their plans can cover."""
+        return self.steps | self.unreviewed if self.plan else set()
+
 
 def with_plan(merge: Merge, report: Report) -> Merge:
     """Give the merge a plan, less the steps that can't be previewed until the others are applied."""
@@ -64,14 +73,25 @@ def with_plan(merge: Merge, report: Report) -> Merge:
     return replace(merge, plan=seen, deferred=frozenset(unseen))
 
 
+def tied_python_steps(pipeline: Pipeline, stacks: set[str], among: set[str]) -> set[str]:
+    """Return the Python steps that `--pending` runs with these stacks, since an edge ties them to one."""
+    graph = pipeline.new_graph()
+    return reach(stacks, lambda step: (graph.producers(step) | graph.consumers(step)) & among) - stacks
+
+
 class Backlog:
-    def __init__(self, pipeline: Pipeline, host: Host, branch: str) -> None:
+    """`read_left` says what the result on a pull request has recorded of its plan."""
+
+    def __init__(self, pipeline: Pipeline, host: Host, branch: str, read_left: Callable[[int], Left]) -> None:
+        self._read_left = cache(read_left)
         self._pipeline = pipeline
         self._deployed = Deployed.for_selection(pipeline, Selection(pending=True))
         self._stacks = self._deployed.pipeline.stacks
         self._git = self._deployed.files.git
         self._host = host
         self._branch = branch
+        self._pull_of = cache(lambda commit: host.merged_with(commit, branch))
+        self._approved_plan = cache(partial(approved_plan, host))
         self._commits_after = cache(self._list_commits)
         self._unapplied = cache(self._find_unapplied)
         self._is_pending = cache(lambda step: bool(self._deployed.why_pending(self._stacks[step])))
@@ -84,9 +104,15 @@ class Backlog:
         known = resolve(self._git, before) if before else None
         pushed = self._commits_after((known,)) if known else self._commits_after(())[:1]
         own = list(self._merges(pushed, is_own=True))
-        shared = self.pending(step for merge in own for step in merge.steps)
-        earlier = self._unfinished(shared, besides=set(pushed))
-        return [group for group in self._grouped([*earlier, *own]) if any(each.is_own for each in group)]
+        shared = self.pending(step for merge in own for step in merge.touched)
+        while True:
+            earlier = self._unfinished(shared, besides=set(pushed))
+            groups = [each for each in self._grouped([*earlier, *own]) if any(one.is_own for one in each)]
+            # An earlier merge brings more stacks along, and still earlier ones may be waiting in those.
+            more = self.pending(step for group in groups for merge in group for step in merge.steps) - shared
+            if not more:
+                return groups
+            shared |= more
 
     def of_schedule(self) -> list[list[Merge]]:
         """Return every merge whose reviewed plan has a stack left to apply, in groups to apply together."""
@@ -168,14 +194,18 @@ class Backlog:
         return sorted(unfinished, key=lambda each: -recent.index(each.commit))
 
     def _merges(self, commits: Sequence[str], *, is_own: bool) -> Iterator[Merge]:
-        """`commits` are newest first, and the merges oldest first. A rebase gives a pull request several."""
-        for pull, together in groupby(
-            reversed(commits), lambda each: self._host.merged_with(each, self._branch)
-        ):
+        """Yield, oldest first, the merges that made these commits, which are given newest first.
+
+        A rebase gives a pull request several commits. A merge that is known to be finished is left out,
+        because its reviews and its plan take many of the requests that the host allows in an hour.
+        """
+        for pull, together in groupby(reversed(commits), self._pull_of):
             own_commits = list(together)
             last = own_commits[-1]
             changed = self._changed(own_commits[0], last)
-            # No history says whether a Python step has run, so only the merge's own job answers for it.
+            if not (changed or is_own) or (pull and self._left_of([pull.number]) == "nothing"):
+                continue
+            # Only the merge's own job stops for a Python step that no plan has.
             changed = self._left(last, changed if is_own else changed & self._stacks.keys())
             merge = Merge(commit=last, is_own=is_own, unreviewed=frozenset(changed))
             if pull is None:
@@ -185,16 +215,19 @@ class Backlog:
                 yield self._reviewed(merge, pull, own_commits[0])
 
     def _reviewed(self, merge: Merge, pull: PullRequest, first: str) -> Merge:
-        found = approved_plan(self._host, pull)
+        found = self._approved_plan(pull)
         if isinstance(found, str):
             return replace(merge, problem=found)
         kept, approvers = found
+        edits = gate_edits(self._git, self._pipeline.estate, f"{first}^", merge.commit)
+        # Even the approved commit can bring new edits, if the pull request was given another target branch.
+        unseen = edits.keys() - kept.gate_edits.keys()
         if kept.commit != pull.head:
-            edits = gate_edits(self._git, self._pipeline.estate, f"{first}^", merge.commit)
-            if paths := sorted({path for path, _ in edits.items() ^ kept.gate_edits.items()}):
-                steps = merge.unreviewed | self._left(merge.commit, plans.to_apply(kept.report))
-                problem = f"What sets the gates was changed after the approval: {some(paths)}."
-                return replace(merge, problem=problem, unreviewed=steps)
+            unseen = {path for path, _ in edits.items() ^ kept.gate_edits.items()}
+        if unseen:
+            steps = merge.unreviewed | self._left(merge.commit, plans.to_apply(kept.report))
+            problem = f"What sets the gates was changed after the approval: {some(sorted(unseen))}."
+            return replace(merge, problem=problem, unreviewed=steps)
         planned = {step.id for step in kept.report.steps}
         merge = replace(merge, approvers=approvers, unreviewed=merge.unreviewed - planned)
         return self._with_what_is_left(merge, kept.report)
@@ -210,24 +243,27 @@ class Backlog:
     def _with_what_is_left(self, merge: Merge, report: Report) -> Merge:
         left = self._left(merge.commit, (step.id for step in report.steps))
         if not merge.is_own:
-            # As with `--pending`, a Python step runs again only with a stack that it is tied to.
-            graph, python = self._pipeline.new_graph(), left & self._pipeline.python.keys()
-            stacks = left & self._stacks.keys()
-            running = stacks & (plans.to_apply(report) - plans.unseen(report))
-            left = stacks | reach(
-                running, lambda step: (graph.producers(step) | graph.consumers(step)) & python
-            )
+            stacks, python = left & self._stacks.keys(), left & self._pipeline.python.keys()
+            if self._left_of(merge.pull_requests) != "all":
+                running = stacks & (plans.to_apply(report) - plans.unseen(report))
+                python = tied_python_steps(self._pipeline, running, python)
+            left = stacks | python
         return with_plan(merge, plans.narrowed(report, left))
+
+    def _left_of(self, numbers: Iterable[int]) -> Left:
+        """Say what the pull requests' results have left. If they can't tell, the stacks' histories decide."""
+        found = {attempt(partial(self._read_left, number)) for number in numbers}
+        return "all" if "all" in found else "nothing" if found == {"nothing"} else "stacks"
 
     def _grouped(self, merges: Sequence[Merge]) -> list[list[Merge]]:
         """Join the merges whose plans share a step. One with no usable plan is a group by itself."""
         planned = {step for merge in merges for step in merge.steps}
         merges = [self._unless_stale(merge, planned) for merge in merges]
-        together = grouped((step, merge) for merge in merges for step in merge.steps)
+        together = grouped((step, merge) for merge in merges for step in merge.touched)
 
         def first_step(merge: Merge) -> str:
             joined = reach(
-                merge.steps, lambda step: {other for each in together[step] for other in each.steps}
+                merge.touched, lambda step: {other for each in together[step] for other in each.touched}
             )
             return min(joined, default=merge.commit)
 

@@ -73,6 +73,7 @@ def test_nothing_is_overwritten_and_an_existing_pipeline_includes_ours(fresh):
     second = fresh.cli("init --ci gitlab")
 
     assert "include: [.gitlab/pulumi-pipeline.yml]" in first.stdout
+    assert "include `test` and `deploy`" in first.stdout
     assert "- pulumi-pipeline ci-run" in (fresh.root / ".gitlab/pulumi-pipeline.yml").read_text()
     assert (fresh.root / ".gitlab-ci.yml").read_text() == "test: {script: [make]}\n"
     assert "Kept .gitlab/pulumi-pipeline.yml" in second.stdout and fresh.snapshot(fresh.root) == written

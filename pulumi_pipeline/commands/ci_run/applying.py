@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from pulumi_pipeline.ci import plans
-from pulumi_pipeline.ci.backlog import Backlog, Merge, with_plan
+from pulumi_pipeline.ci.backlog import Backlog, Left, Merge, with_plan
+from pulumi_pipeline.commands.ci_run import results
 from pulumi_pipeline.commands.ci_run.job import Job
 from pulumi_pipeline.deployed.deployed import Deployed
 from pulumi_pipeline.model.errors import ExitCode, PipelineError
@@ -22,6 +24,7 @@ from pulumi_pipeline.workspace.changes.attribution import DEEPEN
 
 # When only these gates refuse, a new review is the cure.
 _ABOUT_THE_REVIEW = {"approved", "destructive", "new-stack"}
+_AFTER_A_FAILURE = "Run the merge's own job again, merge a fix, or start a job by hand for a new plan."
 _PLAN_ID = re.compile(r"([0-9]{1,18})-[0-9a-f]{12}")
 
 
@@ -32,6 +35,7 @@ class _Stop(NamedTuple):
     reason: str
     steps: set[str]
     done: Report | None = None
+    left: Left = "all"
 
 
 def merge(job: Job) -> None:
@@ -47,8 +51,12 @@ def continue_roll_outs(job: Job) -> None:
     found = backlog.of_schedule()
     for group in found:
         # A later merge may be the fix for an earlier one's failure.
-        if backlog.failed_since(group[-1]) or _says_it_failed(job, group[-1]):
-            job.say(f"The apply of {_named(job, group)} failed, so it is left to a person.", "warning")
+        last = group[-1]
+        if backlog.failed_since(last) or any(
+            results.says_it_failed(job, each) for each in last.pull_requests
+        ):
+            failed = f"The apply of {_named(job, group)} failed, so it is left to a person."
+            job.say(f"{failed} {_AFTER_A_FAILURE}", "warning")
         else:
             groups.append(group)
     reviewed = {step for group in found for each in group for step in each.steps}
@@ -89,18 +97,12 @@ def manual(job: Job) -> None:
 def _backlog(job: Job) -> Backlog:
     if is_shallow(job.git):
         raise PipelineError("This clone is shallow, so what was merged can't be told.", DEEPEN)
-    return Backlog(job.load(), job.host, job.event.default_branch)
+    return Backlog(job.load(), job.host, job.event.default_branch, partial(results.read_left, job))
 
 
 def _every_step(job: Job) -> set[str]:
     """List the steps, with the stacks that only the backend has, such as those under `removed`."""
     return set(Deployed.for_selection(job.load(), Selection(pending=True)).pipeline.index.steps)
-
-
-def _says_it_failed(job: Job, merge: Merge) -> bool:
-    """No stack's history records that a Python step or a preview failed, but our comment does."""
-    comments = (each for number in merge.pull_requests for each in job.host.own_comments(number))
-    return any(each.body.startswith(ci_comments.FAILED_MARKER) for each in comments)
 
 
 def _numbers(merges: Iterable[Merge] | Iterable[_Stop]) -> list[int]:
@@ -131,7 +133,7 @@ def _apply(job: Job, group: Sequence[Merge]) -> _Stop | None:
         f"The review couldn't preview {some(sorted(deferred))}, since a producer had to be applied first."
     )
     if not plan.steps:
-        return _Stop(numbers, unseen, deferred) if deferred else None
+        return _Stop(numbers, unseen, deferred, left="stacks") if deferred else None
     approved = f", approved by {some(approvers, 10)}" if approvers else ""
     job.say(f"Applying the plan of {_named(job, group)}{approved}.")
     result = job.run(
@@ -142,21 +144,25 @@ def _apply(job: Job, group: Sequence[Merge]) -> _Stop | None:
             approvers=approvers,
         )
     )
+    unfinished = results.steps_left(job, plan, result)
+    left = results.how_much(job, unfinished)
     if isinstance(result, PipelineError):
         if {step.id for step in plan.steps} - _every_step(job):
             return _Stop(numbers, f"The plan is stale. {result.message}", plans.to_apply(plan) | deferred)
     elif _is_stale(result):
-        left = plans.to_apply(plan) | {step.id for step in result.steps if step.status == "refused"}
-        left -= {step.id for step in result.steps if step.applied and step.status == "ok"}
+        refused = {step.id for step in result.steps if step.status == "refused"}
         reason = "The plan is stale: the apply would now do more than was reviewed."
-        return _Stop(numbers, reason, left | deferred, result)
+        return _Stop(numbers, reason, unfinished | refused | deferred, result, left)
     elif result.ok and deferred:
-        waiting = {step.id for step in result.steps if step.status == "deferred"}
-        return _Stop(numbers, unseen, deferred | waiting, result)
+        return _Stop(numbers, unseen, unfinished | deferred, result, left)
     job.count(result)
-    _post(
-        job, numbers, ci_comments.result_comment(job.event, approvers, result, has_failed=_has_failed(result))
-    )
+    is_ok = isinstance(result, Report) and result.ok
+    # The schedule finds a plan only by its stacks, so it can't go on with Python steps alone.
+    has_failed = _has_failed(result) or (not is_ok and unfinished <= job.load().python.keys())
+    comment = ci_comments.result_comment(job.event, approvers, result, has_failed=has_failed)
+    if has_failed and job.event.kind == "schedule":
+        comment += f"\nThe schedule won't try it again, even if that job is run again. {_AFTER_A_FAILURE}\n"
+    _post(job, numbers, results.with_left(comment, "nothing" if is_ok and not unfinished else left))
     job.stop_if_interrupted()
     return None
 
@@ -186,11 +192,8 @@ def _stop(job: Job, stops: Sequence[_Stop]) -> None:
     for stop in stops:
         whose = some(map(job.event.reference, stop.pull_requests), 10)
         job.say(f"The apply{f' of {whose}' if whose else ''} has stopped. {stop.reason}", "error")
-        _post(
-            job,
-            stop.pull_requests,
-            ci_comments.stop_comment(job.event, [stop.reason], stop.done, plan, advice),
-        )
+        comment = ci_comments.stop_comment(job.event, [stop.reason], stop.done, plan, advice)
+        _post(job, stop.pull_requests, results.with_left(comment, stop.left))
     job.say(advice, "warning")
 
 

@@ -13,6 +13,10 @@ from pulumi_pipeline.workspace.discovery.estate import Estate
 _GITHUB_FILE = ".github/workflows/pulumi-pipeline.yml"
 _GITLAB_FILE = ".gitlab-ci.yml"
 _GITLAB_INCLUDED = ".gitlab/pulumi-pipeline.yml"
+_WHEN_INCLUDED = (
+    "If you list `stages`, include `test` and `deploy`. "
+    "Rename any job of yours that is called `preview` or `apply`, or GitLab merges it with ours."
+)
 _NEXT = {
     "github": "On GitHub, make the environments `preview` and `apply`, and give each its credentials.",
     "gitlab": "On GitLab, add the variables and the schedule that its first lines name.",
@@ -44,7 +48,7 @@ def write_ci_file(estate: Estate, system: str) -> list[str]:
             "Fill in its `pip install` line: this copy of pulumi-pipeline has no git URL for a job to use."
         )
     if name == _GITLAB_INCLUDED:
-        said += [f"Add it to {_GITLAB_FILE}:", "", f"    include: [{name}]"]
+        said += [f"Add it to {_GITLAB_FILE}:", "", f"    include: [{name}]", "", _WHEN_INCLUDED]
     return said
 
 

@@ -41,6 +41,7 @@ class Pull:
     branch: str
     is_fork: bool = False
     labels: list = field(default_factory=list)
+    target: str = "main"
     pushes: list = field(default_factory=list)
     reviews: list = field(default_factory=list)
     comments: list = field(default_factory=list)
@@ -105,10 +106,10 @@ class Forge:
         self._time += timedelta(seconds=1)
         return self._time
 
-    def open(self, files, labels=(), is_fork=False):
+    def open(self, files, labels=(), is_fork=False, onto="main"):
         number = len(self.pulls) + 1
-        self.pulls[number] = pull = Pull(number, f"change-{number}", is_fork, list(labels))
-        self.repo.git("branch", pull.branch, "main")
+        self.pulls[number] = pull = Pull(number, f"change-{number}", is_fork, list(labels), onto)
+        self.repo.git("branch", pull.branch, onto)
         self.push(pull, files)
         return pull
 
@@ -170,7 +171,7 @@ class Forge:
         runner.git("checkout", "-q", "--force", "--detach", commit)
         shutil.rmtree(runner.root / "pipeline-reports", ignore_errors=True)
         if event == "pull_request":
-            runner.git("merge", "-q", "--no-edit", "origin/main")
+            runner.git("merge", "-q", "--no-edit", f"origin/{pull.target}")
         variables = {"CI": "true", "PULUMI_PIPELINE_TOKEN": TOKEN} | self.variables(run, before, plan)
         done = runner.inv(f"ci-run --json {flags}", env=variables | (env or {}))
         self.end(run, runner.root / "pipeline-reports")

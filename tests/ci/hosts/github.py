@@ -105,7 +105,7 @@ class GitHub(Forge):
             "merged_at": stamp(pull.merged),
             "labels": [{"name": name} for name in pull.labels],
             "head": {"ref": pull.branch, "sha": pull.head, "repo": {"id": 2 if pull.is_fork else 1}},
-            "base": {"ref": "main", "sha": pull.before or pull.head, "repo": {"id": 1}},
+            "base": {"ref": pull.target, "sha": pull.before or pull.head, "repo": {"id": 1}},
         }
 
     def _reviews(self, number, **_):

@@ -76,6 +76,8 @@ class FakeEngine:
         self.history = {name: [self._update(commit)] for name in steps}
         # The steps that a deploy defers, and those that fail in any run but a diff.
         self.waiting, self.failing = set(), set()
+        # Whether a gate refuses every deploy, and the Python steps that deploys have run.
+        self.is_frozen, self.ran = False, []
         self.drift = {}
         self.requests = []
         monkeypatch.setattr(job, "perform", partial(job.perform, run=self._run))
@@ -112,6 +114,7 @@ class FakeEngine:
             paths = paths_since(pipeline.git, find_base(pipeline.git, selection.since)[0])
             changed = {name for path in paths for name in pipeline.owners(path)}
             steps = list(map(self._plan, pipeline.stacks_among(sorted(changed))))
+            steps += map(step, changed & pipeline.python.keys())
         else:
             stacks = pipeline.stacks.values()
             named = (
@@ -124,7 +127,14 @@ class FakeEngine:
         return replace(done, ok=not done.exit_code)
 
     def _deploy(self, pipeline, approved, commit):
-        plans = {each.id: self._plan(pipeline.stacks[each.id]) for each in approved.steps}
+        plans = {
+            each.id: self._plan(pipeline.stacks[each.id]) if each.id in pipeline.stacks else each
+            for each in approved.steps
+        }
+        if self.is_frozen:
+            gates = (GateResult("freeze", "refused", ("It is Friday.",)),)
+            yield from (replace(plan, status="refused", gates=gates) for plan in plans.values())
+            return
         if reasons := [found.reason for each in approved.steps for found in objections(each, plans[each.id])]:
             gates = (GateResult("approved", "refused", tuple(reasons)),)
             yield from (replace(plan, status="refused", gates=gates) for plan in plans.values())
@@ -132,6 +142,9 @@ class FakeEngine:
         for name, plan in plans.items():
             if name in self.waiting:
                 yield replace(plan, status="deferred", reason="It waits.")
+            elif name in pipeline.python:
+                self.ran.append(name)
+                yield replace(plan, applied=True)
             elif name in self.failing:
                 self.history[name].insert(0, self._update(commit, "failed"))
                 yield replace(plan, status="failed", error="It broke.", applied=True)

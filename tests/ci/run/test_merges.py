@@ -126,6 +126,18 @@ def test_gates_changed_after_the_approval_stop_it_and_a_harmless_push_does_not(t
 
 
 @on_github
+def test_gates_changed_by_the_branch_that_it_was_stacked_on_stop_it(team):
+    below = team.open({".pulumi-pipeline.yaml": CONFIG + "replaceable_types: ['*']\n"})
+    pull = team.open({"web.txt": "cache"}, onto=below.branch)
+    team.preview(pull)
+    team.approve(pull)
+    assert "WARNING" not in team.ours(pull)[0]
+    pull.target = "main"
+
+    stops(team, pull, "changed after the approval: `.pulumi-pipeline.yaml`")
+
+
+@on_github
 @pytest.mark.parametrize("who", ["outsider", "too-late", "took-it-back"])
 def test_an_approval_that_github_would_not_count_approves_no_newer_plan(team, who):
     pull = reviewed(team, {"web.txt": "cache"})
@@ -226,3 +238,5 @@ def test_another_gates_refusal_is_not_taken_for_a_stale_plan(team):
 
     assert done.code == 3 and done.report["plan"] is None and team.repo.notes == []
     assert "It is Friday" in team.ours(pull)[-1] and "needs a person" not in team.ours(pull)[-1]
+    # The schedule finds no plan that has only Python steps.
+    assert "Nothing tries it again" in team.ours(pull)[-1]

@@ -117,6 +117,82 @@ def test_a_failed_merge_does_not_ride_along_with_an_unrelated_one(forge, engine)
     assert {each.id for each in engine.deploys[-1].approved.steps} == {"app/dev", "app/prod"}
 
 
+@on_github
+@pytest.mark.parametrize("first_job", ["refused", "cancelled", "waits"])
+@pytest.mark.parametrize("next_job", ["schedule", "merge"])
+def test_a_python_step_runs_once_whichever_job_finishes_its_merge(forge, engine, first_job, next_job):
+    forge.repo.configure(watch={"site/dev": ["deploy/site.txt"]})
+    forge.repo.define('ns = namespace(steps=[step("site", "dev")(lambda context: None)])')
+    pull = merged(forge, "app/cache", "site")
+    engine.is_frozen, engine.waiting = first_job == "refused", {"app/prod"}
+    if first_job != "cancelled":
+        forge.apply(pull)
+    engine.is_frozen = False
+
+    for engine.waiting in ({"app/prod"}, set()):
+        name = f"app/{len(engine.waiting)}"
+        done = forge.on_main("schedule") if next_job == "schedule" else forge.apply(merged(forge, name))
+        assert done.code == 0
+
+    assert forge.apply(pull).code == 0
+    assert engine.ran == ["site/dev"] and "cache" in engine.made["app/prod"]
+
+
+@on_github
+def test_the_reviews_of_finished_merges_are_not_fetched_again(forge, engine):
+    forge.apply(merged(forge, "other/cache"))
+    forge.apply(merged(forge, "../notes"))
+    pull = merged(forge, "app/cache")
+    forge.exchanges.clear()
+
+    assert forge.apply(pull).code == 0
+
+    assert [path.split("/")[-2] for _, path, *_ in forge.exchanges if path.endswith("/reviews")] == ["3"]
+
+
+@on_github
+def test_comments_that_cannot_be_read_fail_no_apply(forge, engine):
+    merged(forge, "app/one")
+    pull = merged(forge, "app/two")
+    forge.faults.append(["GET", "comments", Answer({"message": "Forbidden"}, 403), 99])
+
+    assert forge.apply(pull).code == 0 and engine.made["app/prod"] == {"one", "two"}
+
+
+@on_github
+def test_a_stack_changed_after_the_approval_stops_though_an_earlier_plan_has_it(forge, engine):
+    engine.waiting = {"other/dev"}
+    forge.apply(merged(forge, "other/cache"))
+    pull = reviewed(forge, {"deploy/app/cache.txt": ""})
+    forge.push(pull, {"deploy/other/unreviewed.txt": ""})
+    forge.merge(pull)
+
+    assert forge.apply(pull).code == 3 and "unreviewed" in forge.ours(pull)[-1]
+    assert not any(engine.made.values())
+
+
+@on_github
+def test_a_merge_takes_along_those_that_wait_behind_the_one_that_it_meets(forge, engine):
+    engine.waiting = {"other/dev"}
+    first = reviewed(forge, {"deploy/other/one.txt": "", "deploy/app/one.txt": ""})
+    second = reviewed(forge, {"deploy/other/two.txt": "", "deploy/app/two.txt": ""})
+    forge.merge(first), forge.apply(first), forge.merge(second)
+    engine.waiting = set()
+
+    assert forge.apply(merged(forge, "app/three")).code == 0
+    assert engine.made["other/dev"] == {"one", "two"}
+
+
+@on_github
+def test_a_scheduled_apply_that_fails_says_which_job_to_run(forge, engine):
+    pull = merged(forge, "other/cache")
+    engine.failing = {"other/dev"}
+    assert forge.on_main("schedule").code == 1 and "Run the merge's own job again" in forge.ours(pull)[-1]
+    engine.failing = set()
+
+    assert forge.apply(pull).code == 0 and engine.made["other/dev"] == {"cache"}
+
+
 def test_each_drifted_stack_has_one_issue_until_its_drift_has_gone(forge, engine):
     forge.issues += [Post(number, "second", "Something else.", forge.now(), "Drift") for number in (90, 91)]
     engine.drift = {"app/prod": 2222, "other/dev": 3}
