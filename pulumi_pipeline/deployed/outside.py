@@ -32,7 +32,8 @@ class Outside(Struct, frozen=True):
     """What a search found beside the pipeline's steps."""
 
     stacks: dict[str, Stack] = {}
-    # For each stack that Pulumi Cloud named as a reader, the stacks that it reads.
+    # For each stack that Pulumi Cloud named as a reader, the stacks that it reads, and those it may read
+    # because the service had no answer for them.
     reads: dict[str, set[str]] = {}
     # By backend, why it couldn't be listed.
     unlisted: dict[str, PipelineError] = {}
@@ -141,7 +142,9 @@ class OutsideStacks:
                         level += [] if reader.id in found.stacks else [reader]
                         found.stacks[reader.id] = reader
                         found.reads.setdefault(reader.id, set()).add(producer.id)
-            if any(each.id not in self._service_said for each in producers):
+            if unanswered := {each.id for each in producers} - self._service_said.keys():
+                for reader_id, reads in found.reads.items():
+                    reads |= {*unanswered, *(each.id for each in level)} - {reader_id}
                 return False
         return True
 

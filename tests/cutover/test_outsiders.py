@@ -2,6 +2,7 @@
 
 import pytest
 
+from pulumi_pipeline.deployed import outside
 from pulumi_pipeline.deployed.deployed import Deployed
 from pulumi_pipeline.model.errors import StepFailed
 from pulumi_pipeline.views.uses import UseSearch
@@ -142,6 +143,24 @@ def test_one_that_cannot_be_read_counts_as_a_user(start, monkeypatch):
 
     assert deploy(world) == (0, {"a/dev": "deferred"})
     assert f"{THEIRS} may use spare, and can't be read: Access denied" in reasons(world)
+
+
+@pytest.mark.parametrize("answers_for_all", [True, False])
+def test_one_that_cannot_be_read_is_cleared_only_by_a_whole_answer(start, monkeypatch, answers_for_all):
+    def readers_in_service(stack):
+        if stack.id == "a/dev" and not answers_for_all:
+            raise StepFailed("Bad gateway.")
+        return [THEIRS] if stack.id == "c/dev" else []
+
+    items = {"vpc": Item("a"), "web": Item("b"), "db": Item("c")}
+    world = start(items)
+    make_unreadable(world, monkeypatch)
+    monkeypatch.setattr(outside, "is_cloud", lambda stack: True)
+    monkeypatch.setattr(outside, "organization_of", lambda stack: "organization")
+    monkeypatch.setattr(outside, "readers_in_service", readers_in_service)
+    world.commit(items | REPLACED, [])
+
+    assert deploy(world) == (0, {"a/dev": "ok" if answers_for_all else "deferred"})
 
 
 @pytest.mark.parametrize("is_readable", [True, False])
