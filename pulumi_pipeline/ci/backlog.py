@@ -62,7 +62,7 @@ class Merge(Struct, frozen=True, kw_only=True):
 
     @property
     def touched(self) -> set[str]:
-        """The steps by which it joins other merges: its plan's, and those that only their plans can cover."""
+        """The steps of its plan, and those that it changes and that another merge's plan must cover."""
         return self.steps | self.unreviewed if self.plan else set()
 
 
@@ -80,7 +80,7 @@ def tied_python_steps(pipeline: Pipeline, stacks: set[str], among: set[str]) -> 
 
 
 class Backlog:
-    """`read_left` says what the result on a pull request has recorded of its plan."""
+    """The merges that are still to be applied. `read_left` reads a pull request's posted result."""
 
     def __init__(self, pipeline: Pipeline, host: Host, branch: str, read_left: Callable[[int], Left]) -> None:
         self._read_left = cache(read_left)
@@ -129,7 +129,7 @@ class Backlog:
         return {step for step, answer in zip(stacks, answers, strict=True) if answer}
 
     def failed_since(self, merge: Merge) -> list[str]:
-        """List the stacks whose last update came after the merge and failed. A waiting cutover hasn't."""
+        """List the stacks whose last update came after the merge and failed, other than in a cutover."""
         return [
             step
             for step in sorted(merge.steps & self._stacks.keys())
@@ -139,7 +139,7 @@ class Backlog:
         ]
 
     def _list_commits(self, applied: tuple[str, ...]) -> list[str]:
-        """The branch's own commits that none of these contains, newest first."""
+        """List the branch's own commits that none of these contains, newest first."""
         excluded = (f"^{commit}" for commit in applied)
         return self._git.run(
             "rev-list", "--first-parent", "--ignore-missing", "HEAD", *excluded, "--"
@@ -165,7 +165,7 @@ class Backlog:
         return set(self._commits_after(tuple(sorted(applied))))
 
     def _changed(self, first: str, last: str) -> set[str]:
-        """The steps whose files these commits change, taken together."""
+        """Return the steps whose files these commits change, taken together."""
         parent = resolve(self._git, f"{first}^")
         paths = paths_between(self._git, parent, last) if parent else blobs_at(self._git, last)
         # A stack that is listed under `removed` has no files left.

@@ -1,4 +1,4 @@
-"""What a deploy would take, and in what order, for a CI system to run on many machines."""
+"""Works out a deploy's steps and their order, for a CI system to run on many machines."""
 
 from collections.abc import Collection, Iterable
 from itertools import pairwise
@@ -28,7 +28,7 @@ from pulumi_pipeline.workspace.pipeline import Pipeline
 
 
 def hand_off(pipeline: Pipeline, request: Request, listener: Listener, *, preview: bool) -> Grouping:
-    """`request` is the deploy. This changes nothing."""
+    """Group the steps of the deploy in `request` for CI jobs. Nothing is applied."""
     check_request(request, attended=False, own_gates=pipeline.extensions.gates)
     survey = _Survey(pipeline, request)
     if request.approved:
@@ -125,7 +125,10 @@ class _Survey:
         return _one_at_a_time(in_lanes(waits, pipeline.stacks), pipeline.stacks)
 
     def _order_in_source(self, steps: set[str]) -> list[tuple[str, str]]:
-        """(earlier, later) pairs for the unsure stacks. Order holds through steps that aren't selected."""
+        """Return the (earlier, later) pairs that source shows for stacks whose state may be out of date.
+
+        The order also holds through steps that aren't selected.
+        """
         graph = self.graph
         edges, _ = self.pipeline.source_edges(self._unsure)
         learn_upstream(graph, {edge.producer for edge in edges}, self._find_edges)
@@ -152,7 +155,7 @@ def _why_unplanned(step: StepReport) -> str:
 
 
 def _one_at_a_time(waits: Waits, stacks: Collection[str]) -> dict[str, set[str]]:
-    """No scheduler keeps a scope's stacks apart here, so an edge must lie between each two."""
+    """Chain each scope's stacks, because nothing else keeps separate jobs from running them at once."""
     chained = {step: set(earlier) for step, earlier in waits.items()}
     lanes = grouped((scope_of(step), step) for step in in_order(waits) if step in stacks)
     for earlier, later in (pair for lane in lanes.values() for pair in pairwise(lane)):

@@ -1,4 +1,4 @@
-"""Makes one report of those of a run's CI jobs."""
+"""Merges the reports of a run's CI jobs into one."""
 
 from collections.abc import Iterable, Mapping
 from typing import get_args
@@ -16,7 +16,7 @@ _NO_REPORT = "Its job left no report: it didn't start, or it was cut short."
 
 
 def merge(reports: Mapping[str, Report], expected: Iterable[str] = ()) -> Report:
-    """`reports` go by file name. A step that is expected and in none of them is `cancelled`."""
+    """Merge reports, given by file name. An expected step that none of them has is `cancelled`."""
     first = next(iter(reports.values()), Report(action="deploy", ok=False))
     for name, report in reports.items():
         if _run_of(report) != _run_of(first):
@@ -67,7 +67,7 @@ def _gates(gates: Iterable[GateResult]) -> tuple[GateResult, ...]:
 
 
 def _notes(reports: Iterable[Report]) -> tuple[str, ...]:
-    """A later job may have dealt with an earlier one's note, so each says whose it is."""
+    """Label each note with its job's steps, because a later job may have dealt with it."""
     whose: dict[str, list[str]] = {}
     for report in reports:
         for note in report.notes:

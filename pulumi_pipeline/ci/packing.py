@@ -16,7 +16,7 @@ _CHAINS = (1, 2, 4, 8, 16, 64, 1 << 30)
 
 
 class Unit(Struct, frozen=True):
-    """Steps that one job runs. Its stacks all have this name."""
+    """Steps that must run in one job. `stack` is the name that all of its stacks have."""
 
     stack: str
     steps: tuple[str, ...]
@@ -32,7 +32,10 @@ class Batch(Struct, frozen=True):
 
 
 def in_waves(units: Mapping[str, Unit], waits: Waits, width: int, most_waves: int) -> list[Batch]:
-    """No wave has over `width` jobs. Where no packing fits `most_waves`, the one with fewest is given."""
+    """Pack units into waves of at most `width` jobs.
+
+    If no packing fits in `most_waves`, return the one with the fewest waves.
+    """
     waits = _reduced(waits)
     for chain in _CHAINS:
         jobs = _pack(units, waits, chain, width)
@@ -42,7 +45,10 @@ def in_waves(units: Mapping[str, Unit], waits: Waits, width: int, most_waves: in
 
 
 def with_needs(units: Mapping[str, Unit], waits: Waits, most_jobs: int, most_needs: int) -> list[Batch]:
-    """No job needs over `most_needs`. Where no packing fits `most_jobs`, the coarsest is given."""
+    """Pack units into jobs that each need at most `most_needs` others.
+
+    If no packing fits in `most_jobs`, return the coarsest.
+    """
     waits = _reduced(waits)
     names = len({unit.stack for unit in units.values()})
     widths = [max(names, width) for width in (most_jobs, *(most_needs >> halved for halved in range(6)))]
@@ -90,7 +96,7 @@ def _pack(units: Mapping[str, Unit], waits: Waits, chain: int, width: int) -> li
 
 
 def contracted(waits: Waits, leaders: Mapping[str, str]) -> dict[str, set[str]]:
-    """The order between groups. `leaders` gives for each step the one that its group goes by."""
+    """Return the order between groups of steps. `leaders` maps each step to its group's key."""
     found: dict[str, set[str]] = {leader: set() for leader in leaders.values()}
     for step, earlier in waits.items():
         found[leaders[step]] |= {leaders[other] for other in earlier} - {leaders[step]}
@@ -98,7 +104,7 @@ def contracted(waits: Waits, leaders: Mapping[str, str]) -> dict[str, set[str]]:
 
 
 def _linked(keys: Sequence[str], waits: Waits) -> list[list[str]]:
-    """The keys, in their order, in groups that no edge joins."""
+    """Split the keys into groups with no edge between them, keeping their order."""
     neighbours: dict[str, set[str]] = {key: set() for key in keys}
     for key in keys:
         for other in neighbours.keys() & waits[key]:
@@ -123,7 +129,7 @@ def _share_out(units: Mapping[str, Unit], groups: list[list[str]], width: int) -
 
 
 def _reduced(waits: Waits) -> dict[str, set[str]]:
-    """The same order, without the edges that others imply."""
+    """Return the same order without the edges that others imply."""
     bits = {key: 1 << number for number, key in enumerate(waits)}
     above: dict[str, int] = {}
     kept = {}
@@ -135,7 +141,7 @@ def _reduced(waits: Waits) -> dict[str, set[str]]:
 
 
 def _passed_on(jobs: list[Batch], most_needs: int) -> list[Batch]:
-    """A job that needs too many keeps the last of them, and those wait for the rest."""
+    """Limit each job's needs. It keeps the last of them, and those are made to wait for the rest."""
     needs = [set(job.needs) for job in jobs]
     for number in reversed(range(len(jobs))):
         ordered = sorted(needs[number])

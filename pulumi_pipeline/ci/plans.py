@@ -18,7 +18,7 @@ from pulumi_pipeline.workspace.graph.order import reach
 
 
 class KeptPlan(Struct, frozen=True, kw_only=True):
-    """It is stored, so only add to it."""
+    """A plan and what it was made for. It is stored in artifacts, so only add fields."""
 
     version: Literal[1] = 1
     # The pull request's own commit, or the default branch's for a plan that was made there.
@@ -53,12 +53,12 @@ def narrowed(report: Report, steps: Collection[str]) -> Report:
 
 
 def to_apply(report: Report) -> set[str]:
-    """The steps that the plan runs for certain. It runs the others only if a producer gives them cause."""
+    """Return the steps that the plan runs for certain. The others run only if a producer gives cause."""
     return {step.id for step in report.steps} - steps_left_out(report)
 
 
 def unseen(report: Report) -> set[str]:
-    """The steps that couldn't be previewed until their producers are applied, and those that need them."""
+    """Return the steps that can't be previewed until their producers are applied, with their consumers."""
     consumers = grouped((producer, step.id) for step in report.steps for producer in step.needs)
     deferred = [step.id for step in report.steps if step.status == "deferred"]
     return reach(deferred, lambda step: consumers.get(step, ()))

@@ -1,4 +1,4 @@
-"""Which steps must share a CI job. A Python step's value and file stay on its runner, as a cutover does."""
+"""Finds the steps that must share a CI job, because a value, a file or a cutover can't leave its runner."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
@@ -19,7 +19,7 @@ Tie = tuple[str, str]
 
 
 class Grouping(Struct, frozen=True):
-    """`units` and `waits` go by each unit's first step."""
+    """The steps of a deploy, in units that each need one job. A unit's key is one of its steps."""
 
     units: dict[str, Unit]
     waits: dict[str, set[str]]
@@ -45,7 +45,10 @@ def group(pipeline: Pipeline, graph: Graph, waits: Waits, cutovers: Collection[T
 
 
 def _ties(pipeline: Pipeline, graph: Graph, order: list[str]) -> tuple[dict[Tie, bool], dict[str, set[str]]]:
-    """The pairs that should share a job, and whether they must; and the file steps to repeat instead."""
+    """Find the steps that should share a job.
+
+    Return each such pair with whether it must, and by step the file steps that its job can repeat instead.
+    """
     python, selected = pipeline.python, set(order)
     ties: dict[Tie, bool] = {}
     repeats: dict[str, set[str]] = defaultdict(set)
@@ -73,14 +76,17 @@ def _ties(pipeline: Pipeline, graph: Graph, order: list[str]) -> tuple[dict[Tie,
 
 
 def _readers(pipeline: Pipeline, graph: Graph, writer: str) -> set[str]:
-    """Who may read a step's file: its consumers, and theirs as far as the first stack."""
+    """Return the steps that may read a step's file: its consumers, and theirs as far as the first stack."""
     return reach([writer], lambda step: graph.consumers(step) if step in pipeline.python else ()) - {writer}
 
 
 def _join(
     pipeline: Pipeline, names: set[str], waits: Waits, ties: dict[Tie, bool]
 ) -> tuple[dict[str, str], list[str]]:
-    """Each step's leader, which it shares a job with. A tie that isn't binding is dropped if it must be."""
+    """Map each step to the leader of its job, and return the warnings too.
+
+    A tie that would mix stack names is an error if it is binding, and is otherwise dropped.
+    """
     leaders = {step: step for step in waits}
     warnings = []
     for (producer, consumer), binding in sorted(ties.items(), key=lambda tie: (not tie[1], tie[0])):
@@ -117,7 +123,7 @@ def _merged(leaders: dict[str, str], steps: Iterable[str]) -> dict[str, str]:
 
 
 def _name(pipeline: Pipeline, graph: Graph, steps: list[str], names: set[str]) -> str:
-    """Whose credentials a job needs: the stacks that its steps are named for, or else have edges to."""
+    """Return the stack name whose credentials a job needs, from its steps' names or else their edges."""
     touched = (other for step in steps for other in graph.producers(step) | graph.consumers(step))
     candidates = (
         set(map(stack_of, steps)) & names,

@@ -1,4 +1,4 @@
-"""Weighs the consumers that a run can't move, since they are no steps. Only their states speak for them."""
+"""Judges, from their states alone, the consumers that are no steps and that a run therefore can't update."""
 
 from collections.abc import Collection, Iterable
 from functools import partial
@@ -21,7 +21,7 @@ IF_ABANDONED = "If it is abandoned, name it under `ignore_edges`."
 
 
 class Outsiders:
-    """Those of one producer. Making this is what has a run look beyond its own steps."""
+    """The outside consumers of one producer. Creating this makes the run search the producer's backend."""
 
     def __init__(self, context: RunContext, producer: Stack) -> None:
         self._context = context
@@ -38,7 +38,10 @@ class Outsiders:
         return self._outside.describe(stack) if stack else name
 
     def only_warns_of(self, name: str) -> bool:
-        """A personal stack never stands in the way of a real one. Another team's is never personal."""
+        """Tell whether a consumer's use is only a warning, as for a personal stack that reads a real one.
+
+        Another repository's stack is never personal.
+        """
         pipeline, stack = self._context.pipeline, self._context.readers().stacks.get(name)
         is_ours = not (stack and self._outside.is_foreign(stack))
         return is_ours and pipeline.is_personal(name) and not pipeline.is_personal(self._producer.id)
@@ -111,7 +114,7 @@ class Outsiders:
 
 
 def has_only_to_wait(context: RunContext, step: StepRun, run: Snapshot) -> bool:
-    """Tell whether an `up` would only repeat the last one, since all that is left waits beyond this run."""
+    """Tell whether an `up` can be skipped, because only deletes are left and they wait beyond this run."""
     plan, stack, deployed = step.plan, context.pipeline.stacks.get(step.id), context.deployed
     if not (plan and stack) or step.applied or context.request.refresh or context.request.targets:
         return False

@@ -1,4 +1,4 @@
-"""What Pulumi Cloud keeps from us: stacks that the user may not see, and what ESC environments now hold."""
+"""Reports what Pulumi Cloud keeps from us: stacks that the user may not see, and values in ESC."""
 
 from collections.abc import Iterable, Iterator
 
@@ -16,9 +16,9 @@ _MOST_STEPS_NAMED = 8
 def unseen_consumers(
     pipeline: Pipeline, inventory: Inventory, producer: str, among: Iterable[Stack]
 ) -> list[str]:
-    """The stacks that the service doesn't show, and whose files say that they read this one, or may.
+    """Return the stacks that Pulumi Cloud doesn't show, and whose files say that they may read a producer.
 
-    It answers alike for a stack that doesn't exist and for one that the user may not see.
+    The service answers alike for a stack that doesn't exist and for one that the user may not see.
     """
     absent = [
         stack
@@ -36,7 +36,10 @@ def unseen_consumers(
 def unseen_environments(
     pipeline: Pipeline, inventory: Inventory, up_to_date: Iterable[Stack]
 ) -> Iterator[str]:
-    """A note on those that take config from ESC. Opening an environment would issue its credentials."""
+    """Yield a note that names the stacks with config from ESC, whose changes `--pending` can't see.
+
+    We don't open an environment, because that would issue its credentials.
+    """
 
     def uses_esc(stack: Stack) -> bool:
         last = inventory.history(stack).last_change()

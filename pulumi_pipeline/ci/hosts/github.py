@@ -96,7 +96,7 @@ class GitHub:
             ]
 
     def _may_approve(self, user: NamedUser) -> bool:
-        """Anyone who can read a repository can submit an approval, which GitHub doesn't count."""
+        """Tell whether GitHub counts this user's approval. Anyone who can read may submit one."""
         return user.type == "Bot" or self._repository.get_collaborator_permission(user.login) in (
             "admin",
             "write",
@@ -136,7 +136,7 @@ class GitHub:
         ]
 
     def _download(self, url: str) -> bytes | None:
-        """GitHub redirects to a signed address on another host, which must not get the token."""
+        """Download an artifact's plan. GitHub redirects to another host, which must not get the token."""
         with _asking("give a plan", "actions: read"):
             requester = self._client.requester
             status, headers, _ = requester.requestJson("GET", url)

@@ -72,7 +72,7 @@ class GitLab:
             return next(map(_pull_request, merged), None)
 
     def approvals(self, pull: PullRequest) -> list[Approval]:
-        """GitLab doesn't say which commit was approved, so it is the last one pushed before the approval."""
+        """Return the approvals, each of the last commit pushed before it, since GitLab names no commit."""
         with _asking(f"list the approvals of !{pull.number}"):
             request = self._merge_request(pull.number)
             approvers = request.approvals.get().approved_by
@@ -99,7 +99,7 @@ class GitLab:
             return [each for each in found if pull.merged is None or each.time <= pull.merged]
 
     def previews(self, pull: PullRequest, commit: str) -> list[Artifact]:
-        """A pipeline of merged results has a commit of its own, so all of the request's pipelines count."""
+        """Return all the request's artifacts, since a merged-results pipeline has a commit of its own."""
         with _asking(f"list the plans of !{pull.number}"):
             pipelines = self._merge_request(pull.number).pipelines.list(iterator=True)
             return self._artifacts(each.id for each in pipelines if each.source == "merge_request_event")

@@ -41,9 +41,9 @@ class Approval(NamedTuple):
 
 
 class Artifact(NamedTuple):
-    """The files that a job left. The host, and not the job, says when.
+    """The files that a job left, with the time that the host recorded for them.
 
-    `read` gives the plan, or None if there is none. It is itself None for files that a re-run has replaced.
+    `read` returns the plan, or None if there is none. It is itself None if a re-run has replaced the files.
     """
 
     time: datetime
@@ -63,26 +63,26 @@ class Host(Protocol):
     def pull_request(self, number: int) -> PullRequest: ...
 
     def merged_with(self, commit: str, branch: str) -> PullRequest | None:
-        """The pull request whose merge put this commit on the branch."""
+        """Return the pull request whose merge put this commit on the branch."""
 
     def approvals(self, pull: PullRequest) -> list[Approval]:
-        """The approvals that stood when the pull request was merged."""
+        """Return the approvals that stood when the pull request was merged."""
 
     def previews(self, pull: PullRequest, commit: str) -> list[Artifact]:
-        """What the pull request's jobs in this repository left. It includes all that ran on `commit`."""
+        """Return the artifacts of the pull request's jobs in this repository, at least those for `commit`."""
 
     def manual_runs(self, branch: str, commits: Collection[str]) -> list[Artifact]:
-        """What was left by the latest jobs that a person started on one of these commits."""
+        """Return the artifacts of the latest jobs that a person started on one of these commits."""
 
     def plan_of_run(self, run: int) -> bytes | None: ...
 
     def own_comments(self, number: int) -> list[Post]:
-        """The comments on a pull request that this token's account may have written."""
+        """Return the comments on a pull request that this token's account may have written."""
 
     def write_comment(self, number: int, body: str, replacing: int | None) -> None: ...
 
     def own_issues(self) -> list[Post]:
-        """The open issues that this token's account may have written."""
+        """Return the open issues that this token's account may have written."""
 
     def write_issue(self, title: str, body: str, replacing: int | None) -> None: ...
 

@@ -51,7 +51,7 @@ class Job:
         return connect(self.event, self._token)
 
     def request(self, action: Action) -> Request:
-        """A request with this command's flags, and nothing selected."""
+        """Return a request with this command's flags, and nothing selected."""
         return replace(self._request, action=action, until=None)
 
     @property
