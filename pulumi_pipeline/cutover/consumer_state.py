@@ -104,14 +104,14 @@ class ConsumerState:
 
     def _used_by(self, value: Value) -> str | None:
         loss, texts, producers = self._loss, searchable(value.value), self._producers_of(value)
-        if label := first_found(loss.unique, texts):
+        if label := loss.first_found(loss.unique, texts):
             return loss.unique[label]
         texts = [text for text in texts if text not in self._clear]
         for step in producers:
             for output, suspects in self._offered[step].suspect.items():
-                if first_found(suspects, texts):
+                if loss.first_found(suspects, texts):
                     return f"{loss.names} through `{output}` of {step}"
-        label = first_found(loss.common, texts) if producers else None
+        label = loss.first_found(loss.common, texts) if producers else None
         return loss.common[label] if label else None
 
     def doubts(self, *, has_readers: bool) -> Iterator[Value]:
@@ -120,11 +120,25 @@ class ConsumerState:
             texts = [text for text in texts_of(each.value) if text not in self._clear]
             if self._producers_of(each):
                 known = self._clear.union(*(self._texts_by_urn.get(urn, ()) for urn in each.sources))
-                is_doubtful = has_sealed(each.value) or not all(_is_made_of(text, known) for text in texts)
+                is_doubtful = has_sealed(each.value) or not self._is_explained(each.value, known)
             else:
                 is_doubtful = not each.resource and has_readers and bool(self._unexplained(each.value))
-            if is_doubtful or first_found(self._suspects, texts):
+            if is_doubtful or self._loss.first_found(self._suspects, texts):
                 yield each
+
+    def _is_explained(self, value: Any, known: frozenset[str]) -> bool:
+        """Tell whether what an input took from a reference can all have come from the known texts.
+
+        Pulumi ties a whole mapping, such as a Kubernetes `spec`, to the reference, with the constants in it.
+        Where an object's ids are generated, nothing that is made from them looks like a plain word.
+        """
+        texts = texts_of(value)
+        others = [text for text in texts if not _is_made_of(text, known)]
+        suspects = [texts for each in self._offered.values() for texts in each.suspect.values()]
+        are_generated = all(texts and all(map(id_words, texts)) for texts in suspects)
+        if isinstance(value, dict) and are_generated and len(others) < len(texts):
+            return id_words(" ".join(others)) <= id_words(" ".join(known))
+        return not others
 
     def _unexplained(self, output: Any) -> set[str]:
         """Return an output's texts that neither the stack's own resources nor a clear output account for."""
@@ -135,7 +149,7 @@ class ConsumerState:
 
         def is_suspect(name: str, text: str) -> bool:
             return may_pass_on and bool(
-                first_found(self._suspects, searchable(text)) or self._unexplained(text)
+                self._loss.first_found(self._suspects, searchable(text)) or self._unexplained(text)
             )
 
         return Exports.of(self._state.outputs, is_suspect, sealed_is_suspect=may_pass_on)

@@ -24,8 +24,11 @@ from pulumi_pipeline.system.process import Clock
 _MOST_TRIED_SINGLY = 5
 
 
-def trial_for(context: RunContext, producer: StepRun, run: Snapshot) -> Trial:
-    """Return the trial for a producer's deletes. For a consumer in the run, its plan may answer."""
+def trial_for(context: RunContext, producer: StepRun, run: Snapshot, *, can_wait: bool) -> Trial:
+    """Return the trial for a producer's deletes. For a consumer in the run, its plan may answer.
+
+    Any change in that plan is reason enough to wait, but not to refuse deletes that can't wait.
+    """
     deployed = context.deployed
 
     def depends_on(stack: Stack, suspects: Mapping[str, tuple[str, ...]]) -> bool | None:
@@ -33,11 +36,12 @@ def trial_for(context: RunContext, producer: StepRun, run: Snapshot) -> Trial:
             return None  # We never run the program of a stack that is no step.
         step = run.steps.get(stack.id)
         if step and step.state in ("planned", "deferred"):
-            if step.plan is None or step.plan.has_changes:
+            is_empty = step.plan is not None and not step.plan.has_changes
+            if can_wait and not is_empty:
                 return True
             # An empty plan clears it only if that plan was made without each of those outputs.
             served = step.planned.basis.patches
-            if all(
+            if is_empty and all(
                 set(outputs) <= {*served.get(name, OutputPatch()).names} for name, outputs in suspects.items()
             ):
                 return False

@@ -75,8 +75,11 @@ class Deletes:
             held_up = self._outsiders.held_up(users)
             for user in users:
                 other = run.steps.get(user.stack)
-                if self._destroys and is_first and other and other.is_active:
-                    continue
+                if self._destroys and other and other.is_active:
+                    is_after, is_before = self._order_of(user.stack, run)
+                    waits |= set() if is_after or is_before else {user.stack}
+                    if is_first or is_after:
+                        continue
                 said = f"{self._outsiders.describe(user.stack)} {user.how}"
                 if loss is waiting:
                     why_not = self._why_no_wait(loss, user.stack, other, held_up)
@@ -120,6 +123,15 @@ class Deletes:
             return False
         return not (ruling.waits_for or ruling.refusals)
 
+    def _order_of(self, user: str, run: Snapshot) -> tuple[bool, bool]:
+        """Tell whether edges make the run destroy all of a user after this stack, or reach it before.
+
+        A producer that has a copy of its consumer's id can't go first, and would stop the destroy for good.
+        """
+        is_destroyed = self._context.destroys(user) and not self._context.request.targets
+        is_after = is_destroyed and user in reach([self._step.id], run.graph.producers)
+        return is_after, user in reach([self._step.id], run.graph.consumers)
+
     def _own_lacks(self, run: Snapshot) -> list[Unproven]:
         """The stack's own check and bake. Its history can't be asked again once its `up` has begun."""
         if self._destroys or not self._waiting:
@@ -144,7 +156,8 @@ class Deletes:
 
     def _users(self, loss: Loss, run: Snapshot, is_first: bool) -> list[User]:
         context = self._context
-        trial = trial_for(context, self._step, run) if is_first and not self._destroys_all else None
+        may_try, can_wait = is_first and not self._destroys_all, loss is self._losses[0]
+        trial = trial_for(context, self._step, run, can_wait=can_wait) if may_try else None
         search = UserSearch(self._deployed, context.readers(), loss, context.cleared, trial)
         return self._outsiders.among_users(loss, search.users())
 
@@ -159,13 +172,13 @@ class Deletes:
         if user in self._outsiders:
             return ", and this run can't move it."
         if other is None or other.state in ("skipped", "unsupported"):
-            return f", and this run doesn't move it. Take it along: {self._command()}"
+            return f", and this run doesn't move it. {self._how_to_take_along(user)}"
         if other.state in _LEFT_BEHIND and is_let_go:
             return f", and is {other.state}."
         if other.state == "done" and self._step.applied:
             return (
                 f", even after its deploy, so {loss.names} still stands. Take out that use, which an "
-                f"`ignoreChanges` or a copied id may keep, and run: {self._command()}"
+                f"`ignoreChanges` or a copied id may keep, and run: {self._command(user)}"
             )
         return None
 
@@ -175,18 +188,26 @@ class Deletes:
         if self._stack.removed:
             return ". Take out that use, or list that stack under `removed` too."
         if self._destroys:
-            return f". Take out that use first, or destroy it too: {self._command()}"
+            return f". Take out that use first, or destroy it too: {self._command(user)}"
         if self._step.planned.can_delay_deletes:
             cause = "it is deleted before it is replaced. Rename the new one, or first take out the use"
         else:
             cause = f"this `up` can't hold back its deletes: {self._step.planned.unbound}"
         return f", and would be without it, since {cause}. To accept that gap, pass: --allow {GATE}"
 
-    def _command(self) -> str:
-        """Return the command that does what this run does, with the step's consumers too."""
+    def _is_reader(self, user: str) -> bool:
+        return user in self._context.readers().downstream_of([self._step.id])
+
+    def _how_to_take_along(self, user: str) -> str:
+        needs = f"It doesn't read {self._step.id}, so declare that under `needs`, to deploy it afterwards. "
+        return f"{'' if self._is_reader(user) else needs}Take it along: {self._command(user)}"
+
+    def _command(self, user: str) -> str:
+        """Return the command that does what this run does, with the step's consumers and this user too."""
         request = self._context.request
         verb = "deploy" if request.verb == "diff" else request.verb
-        return command(verb, [self._step.id], "--downstream", sandbox=request.sandbox)
+        steps = [self._step.id] if self._is_reader(user) else [self._step.id, user]
+        return command(verb, steps, "--downstream", sandbox=request.sandbox)
 
     def _unread(self, loss: Loss) -> Iterator[str]:
         if self._is_off or not loss.was_exported:
@@ -227,7 +248,8 @@ def ruling(context: RunContext, step: StepRun, run: Snapshot) -> Ruling:
     if not context.pipeline.is_removed(step.id):
         return found
     readers = (run.steps.get(name) for name in sorted(context.readers().by_producer.get(step.id, ())))
-    return replace(found, waits_for=tuple(each.id for each in readers if each and each.is_active))
+    active = (each.id for each in readers if each and each.is_active)
+    return replace(found, waits_for=tuple(sorted({*found.waits_for, *active})))
 
 
 def _ruling_on_objects(context: RunContext, step: StepRun, run: Snapshot) -> Ruling:

@@ -12,6 +12,7 @@ from pulumi_pipeline.model.values import has_unknown
 from pulumi_pipeline.model.wording import some
 from pulumi_pipeline.moves.rehearsal import Rehearsal
 from pulumi_pipeline.pulumi_cli.event_types import name_in
+from pulumi_pipeline.pulumi_cli.state.locks import unfinished_advice
 from pulumi_pipeline.pulumi_cli.state.state_file import StateFile, read_state, save_states, write_state
 from pulumi_pipeline.rollout.runner import VerifyingRunner
 from pulumi_pipeline.steps.runner import Applied, Result, Snapshot, StepRun
@@ -32,9 +33,14 @@ class RestoringOperations(Rehearsal):
         if not (dropped or any(change.op == "replace" for change in preview.plan.resources)):
             return preview
         state = read_state(self.stack, reveal=True)
-        if state.deployment.get("pending_operations"):
-            return preview
         ids = old_copies.candidates(preview.plan, state)
+        if (ids or dropped) and (unfinished := self._inventory.summary(self.stack).unfinished):
+            # Writing the state would drop them, and deploying without the write would delete the old copy.
+            raise StepFailed(
+                f"An old copy of {some(map(name_in, [*ids, *dict(dropped)]))} may have to be kept, which "
+                f"can't be done while operations are pending: {some(unfinished)}.",
+                unfinished_advice(self.stack),
+            )
         while ids or dropped:
             restored = [(urn, left[0]) for urn, left in ids.items()]
             trial = self._preview_against(old_copies.edited(state, restored, dropped), patches, restored)

@@ -14,7 +14,7 @@ from pulumi_pipeline.cutover.consumer_state import ConsumerState
 from pulumi_pipeline.cutover.loss import Exports, Loss
 from pulumi_pipeline.deployed.deployed import Deployed
 from pulumi_pipeline.deployed.edges import Readers
-from pulumi_pipeline.deployed.labels import first_found, texts_of
+from pulumi_pipeline.deployed.labels import texts_of
 from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.wording import some
@@ -91,11 +91,14 @@ class UserSearch:
         elif upstream - exposed_to:
             exposed_to |= deployed.edges.reads_unapplied(stack, upstream)
         is_behind = bool(upstream and upstream.intersection(deployed.edges.behind(stack)))
-        if not (exposed_to or is_behind or self._mentions(stack.id)):
+        # A summary doesn't show a chosen name, which a stack that was waited for may have kept.
+        named_by = upstream if stack.id in loss.awaited and loss.common else set()
+        if not (exposed_to or is_behind or named_by or self._mentions(stack.id)):
             return _Finding()
         state = deployed.inventory.state(stack)
         offered = {step: self._exports_of(step) for step in exposed_to} | self._offered_before(stack, state)
-        consumer = ConsumerState(state, loss, offered, partial(deployed.edges.producers_named, stack))
+        read = {step: self._exports_of(step) for step in named_by} | offered
+        consumer = ConsumerState(state, loss, read, partial(deployed.edges.producers_named, stack))
         how = consumer.named_use() or (self._possible_use(stack, consumer, offered) if offered else None)
         return _Finding(how, consumer.exports(may_pass_on=how is not None))
 
@@ -112,12 +115,12 @@ class UserSearch:
         for name, read in state.references.items():
             for step in self._readers.stacks.keys() & self._deployed.edges.producers_named(stack, name):
                 labels = {*loss.unique, *(loss.common if step in self._reached else ())}
-                if not first_found(labels, texts_of(read)):
+                if not loss.first_found(labels, texts_of(read)):
                     continue
                 now = self._exports_of(step)
 
                 def is_suspect(output: str, text: str, now: Exports = now, labels: set[str] = labels) -> bool:
-                    return text not in now.clear and bool(first_found(labels, [text]))
+                    return text not in now.clear and bool(loss.first_found(labels, [text]))
 
                 if (then := Exports.of(read or {}, is_suspect, sealed_is_suspect=False)).suspect:
                     suspect = {**then.suspect, **now.suspect}
@@ -132,7 +135,8 @@ class UserSearch:
         if self._deployed.is_updating(stack):
             return f"is being updated, and may be taking up {loss.names}"
         earlier = self._cleared.get((loss.stack.id, stack.id))
-        if earlier and earlier[0] == summary and earlier[1] >= loss.ids:
+        cleared_of = earlier[1] if earlier and earlier[0] == summary else frozenset()
+        if cleared_of >= loss.ids:
             return None
         suspects = {step: tuple(each.suspect) for step, each in offered.items()}
         depends, sources = self._trial(stack, suspects) if self._trial else None, some(sorted(offered))
@@ -142,5 +146,5 @@ class UserSearch:
         if depends is None and (places := [each.where for each in consumer.doubts(has_readers=has_readers)]):
             return f"may use {loss.names}, since {some(places)} may be made from what {sources} exports"
         if self._trial:
-            self._cleared[loss.stack.id, stack.id] = summary, loss.ids
+            self._cleared[loss.stack.id, stack.id] = summary, cleared_of | loss.ids
         return None

@@ -71,9 +71,13 @@ class Deployed:
             or self.inventory.has_unrecorded_write(stack)
         )
 
+    def may_be_halfway(self, stack: Stack) -> bool:
+        """Tell whether the stack was left halfway, or a refresh may have hidden that it was."""
+        return self.was_left_halfway(stack) or self.inventory.was_refreshed_blindly(stack)
+
     def has_caught_up(self, stack: Stack) -> bool:
         """Tell whether the stack has had a whole, successful update against what it reads now."""
-        return not (self.was_left_halfway(stack) or self.edges.behind(stack))
+        return not (self.may_be_halfway(stack) or self.edges.behind(stack))
 
     def is_updating(self, stack: Stack) -> bool:
         """Tell whether an update is running. A bucket shows no lock, so there a late write counts."""
@@ -126,4 +130,6 @@ class Deployed:
         # A killed update leaves no history there, and a targeted one writes over the only sign of it.
         if last.targeted and not (reasons or is_cloud(stack)):
             return [f"its last {last.kind} had --target"]
+        if not reasons and self.inventory.was_refreshed_blindly(stack):
+            return ["a refresh may have hidden an update that was cut short"]
         return reasons

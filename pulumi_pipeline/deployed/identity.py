@@ -23,8 +23,10 @@ from pulumi_pipeline.pulumi_cli.state.export import Deployment, properties
 _CONTAINER = re.compile(
     r"(metadata\.)?namespace|resourceGroupName|project|region|zoneId|managedZone|vpcId|cluster(Name|Id)?"
     r"|(restApi|api|userPool|dataset|keyVault|server)Id|instance|database|repository|parent"
+    r"|bucket|function|logGroupName|resourceId|scalableDimension"
 )
-# The same, among a provider's settings.
+_REVISION = re.compile(r":\d+$")
+# The same containers, among a provider's settings.
 _PROVIDER_PLACES = (
     *("kubeconfig", "context", "cluster", "namespace", "host"),
     *("project", "subscriptionId", "region"),
@@ -44,6 +46,7 @@ class CloudObject(Struct, frozen=True):
     step: str = ""
     urn: str = ""
     is_old_copy: bool = False
+    arn: str = ""
 
     @property
     def name(self) -> str:
@@ -58,7 +61,8 @@ def same_object(one: CloudObject, record: CloudObject, *, name_is_enough: bool =
     if one.type != record.type or NO_OBJECT.match(one.type) or not record.id:
         return None
     if one.id:
-        return "id" if one.id == record.id and _share_place(one, record) else None
+        is_same = one.id == record.id and _share_place(one, record) and not _only_share_id(one, record)
+        return "id" if is_same else None
     if any(_differ(one.provider.get(name), record.provider.get(name)) for name in _PROVIDER_PLACES):
         return None
     ours, theirs, names = input_texts(one.inputs), input_texts(record.inputs), list(name_paths(one.type))
@@ -92,6 +96,20 @@ def _share_place(one: CloudObject, other: CloudObject) -> bool:
     return is_telling and (one.login == other.login or "" in (one.login, other.login))
 
 
+def _only_share_id(one: CloudObject, other: CloudObject) -> bool:
+    """Tell whether two records with one id are different objects, as two revisions or two buckets' keys are.
+
+    A revision is the number that ends an ARN. An id that a person chose is unique only in its container.
+    """
+    if one.arn and _REVISION.sub("", one.arn) == _REVISION.sub("", other.arn):
+        return one.arn != other.arn
+    ours, theirs = input_texts(one.inputs), input_texts(other.inputs)
+    is_chosen = any(value == one.id for path, value in ours.items() if not _CONTAINER.fullmatch(path))
+    pairs = ((ours[path], theirs[path]) for path in filter(_CONTAINER.fullmatch, ours.keys() & theirs.keys()))
+    # One stack may give the container's name, and the other its ARN.
+    return is_chosen and any(not (_part(a).search(b) or _part(b).search(a)) for a, b in pairs)
+
+
 def _part(value: str) -> re.Pattern[str]:
     """Match the value where it is one or more whole parts of an id."""
     return re.compile(rf"(?<![^/:|,_]){re.escape(value)}(?![^/:|,_])")
@@ -116,6 +134,7 @@ def recorded_objects(stack: Stack, state: Deployment) -> list[CloudObject]:
             stack.id,
             each.urn,
             each.delete,
+            input_texts(properties(each.outputs)).get("arn", ""),
         )
         for each in state.resources
         if (claim := claims.get((each.urn, each.id)))
@@ -148,10 +167,14 @@ def planned_objects(step: str, plan: Plan, recording: Recording | None, *ops: st
 def name_paths(kind: str) -> Iterator[str]:
     """Yield the inputs that may name an object of a type, such as `name` or `clusterName` for a Cluster."""
     yield from ("name", "metadata.name", "identifier")
-    words = re.findall("[A-Z][a-z0-9]*", kind.rpartition(":")[2])
-    for start in range(len(words)):
-        noun = words[start].lower() + "".join(words[start + 1 :])
+    for noun in nouns_of(kind):
         yield from (f"{noun}Name", f"{noun}Identifier")
+
+
+def nouns_of(kind: str) -> list[str]:
+    """Return what a type's inputs may call its object, such as `logGroup` and `group` for a LogGroup."""
+    words = re.findall("[A-Z][a-z0-9]*", re.sub(r"V\d$", "", kind.rpartition(":")[2]))
+    return [words[start].lower() + "".join(words[start + 1 :]) for start in range(len(words))]
 
 
 def input_texts(inputs: Values) -> dict[str, str]:

@@ -1,16 +1,14 @@
 """Finds the texts by which other resources refer to an object, and looks for them in values."""
 
 import re
-from base64 import b64decode
 from collections.abc import Collection, Iterable, Iterator
-from contextlib import suppress
 from typing import Any
 
 from msgspec import Struct
 
-from pulumi_pipeline.deployed.identity import input_texts, name_paths
+from pulumi_pipeline.deployed.identity import input_texts, name_paths, nouns_of
 from pulumi_pipeline.model.values import Secret, reveal, text_of, texts_in
-from pulumi_pipeline.pulumi_cli.state.digest_sets import id_words
+from pulumi_pipeline.pulumi_cli.state.digest_sets import from_base64, id_words
 from pulumi_pipeline.pulumi_cli.state.export import Resource, properties
 
 # The outputs that are an object's own address. Others, such as `vpcId`, may be another object's.
@@ -19,8 +17,9 @@ _ADDRESS = re.compile(
     r"|(public|private|cluster)?ip(Address)?",
     re.IGNORECASE,
 )
-_GENERATED_NAME = re.compile(r"[0-9a-f]{7}$")
-_BASE64 = re.compile(r"[A-Za-z0-9+/]{12,}={0,2}")
+_GENERATED_NAME = re.compile(r"-[0-9a-f]{7,8}$")
+# One load balancer may serve many of these, so its address may outlive any one of them.
+_SHARES_ADDRESS = re.compile(r"kubernetes:.*:(Ingress|Gateway)$")
 # A shorter text would be found inside values that have nothing to do with it.
 _SHORTEST_PART = 6
 
@@ -35,6 +34,10 @@ class Labels(Struct, frozen=True):
     unique: frozenset[str]
     common: frozenset[str]
 
+    @property
+    def texts(self) -> frozenset[str]:
+        return self.unique | self.common
+
 
 def labels_of(record: Resource) -> Labels:
     inputs, outputs = properties(record.inputs), properties(record.outputs)
@@ -47,9 +50,10 @@ def labels_of(record: Resource) -> Labels:
     }
     secrets = {text for value in outputs.values() if isinstance(value, Secret) for text in texts_of(value)}
     texts = {record.id, *names, *addresses} - {""}
-    unique = {
-        text for text in texts if id_words(text) and (text not in given or _GENERATED_NAME.search(text))
-    }
+    own_names = names | {paths[noun] for noun in nouns_of(record.type) if noun in paths}
+    generated = (texts - given) | set(filter(_GENERATED_NAME.search, texts & own_names))
+    shared = texts_of(outputs.get("status")) if _SHARES_ADDRESS.match(record.type) else ()
+    unique = set(filter(id_words, generated.difference(shared)))
     return Labels(frozenset(unique), frozenset((texts - unique) | (secrets - given)))
 
 
@@ -77,20 +81,25 @@ def texts_of(value: Any) -> list[str]:
 def searchable(value: Any) -> list[str]:
     """Return the texts of a value and its keys, and what any base64 among them decodes to."""
     texts = [*texts_of(value), *(texts_in(list(value)) if isinstance(value, dict) else ())]
-    for text in filter(_BASE64.fullmatch, list(texts)):
-        with suppress(ValueError):
-            texts.append(b64decode(text).decode())
-    return texts
+    return [*texts, *filter(None, map(from_base64, texts))]
 
 
 def has_part(text: str, label: str) -> bool:
-    """Tell whether the text is the label, or has it between characters that no id would continue with."""
+    """Tell whether the text is the label, or has it between characters that no id would continue with.
+
+    `orders-v2` is another name than `orders`, but nobody extends a generated id to name another object.
+    """
     if text == label or not label or label not in text:
         return text == label
-    edge = "[A-Za-z0-9]" if len(label) >= _SHORTEST_PART else "[^/:]"
-    return re.search(rf"(?<!{edge}){re.escape(label)}(?!{edge})", text) is not None
+    before = "[A-Za-z0-9]" if id_words(label) else r"[\w-]"
+    after = "[A-Za-z0-9]" if id_words(re.split(r"[^A-Za-z0-9]", label)[-1]) else r"[\w-]"
+    if len(label) < _SHORTEST_PART:
+        before = after = "[^/:]"
+    return re.search(rf"(?<!{before}){re.escape(label)}(?!{after})", text) is not None
 
 
-def first_found(labels: Collection[str], texts: Iterable[str]) -> str | None:
-    """Return a label that one of the texts has as a part."""
+def first_found(labels: Collection[str], texts: Iterable[str], longer: Collection[str] = ()) -> str | None:
+    """Return a label that one of the texts has as a part, other than within one of the `longer` labels."""
+    for each in longer:
+        texts = [text.replace(each, " ") if has_part(text, each) else text for text in texts]
     return next((label for text in texts for label in labels if has_part(text, label)), None)

@@ -60,14 +60,18 @@ class Board:
         return reverse(waits) if self._context.request.action == "destroy" else waits
 
     def waits_to_delete(self) -> dict[str, set[str]]:
-        """The second phase of a cutover goes consumers first, those that no longer have an edge too."""
+        """Return the order of a cutover's second phase, in which consumers go first."""
+        return self.after_users(reverse(self.waits()))
+
+    def after_users(self, waits: Waits) -> dict[str, set[str]]:
+        """Also put each step after the users of what it deletes, even those that have no edge from it."""
         pairs = (
             (consumer, step.id)
             for step in self.steps.values()
             for consumer in step.deletes_after
             if consumer in self.steps
         )
-        return with_preferences(reverse(self.waits()), pairs)
+        return with_preferences(waits, pairs)
 
     def with_promotion(self, waits: Waits) -> dict[str, set[str]]:
         pipeline = self._context.pipeline

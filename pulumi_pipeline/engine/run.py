@@ -339,7 +339,9 @@ class _Run:
         return {step.id: step.runner.lane for step in steps if step.runner.lane}
 
     def _waits_to_apply(self) -> Waits:
-        return in_lanes(self._board.with_promotion(self._board.waits()), self._lanes())
+        board = self._board
+        waits = board.after_users(board.waits()) if self._request.action == "destroy" else board.waits()
+        return in_lanes(board.with_promotion(waits), self._lanes())
 
     def _priority(self, waits: Waits) -> list[str]:
         return self._board.order() if self._parallel == 1 else list(in_order(waits))

@@ -71,6 +71,8 @@ class RunMark(Struct, frozen=True, omit_defaults=True):
     # What Pulumi doesn't count: the old copies that the run restored, and those of earlier runs to delete.
     restored: int = 0
     old_copies: int = 0
+    # For a refresh: the state had been written by an update that never ended, and that left no history.
+    hides_write: bool = False
 
     def stamp(self) -> str:
         """Return the text for an update's message.

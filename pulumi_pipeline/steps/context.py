@@ -114,7 +114,9 @@ class RunContext:
         facts = (pull_requests, approvers, awaited, *self.promises.get(step, ("", "", "")))
         mark = RunMark(self.run_id, self.request.verb, by, waived, *facts)
         restored, old_copies = self.uncounted.get(step, (0, 0))
-        return replace(mark, restored=restored, old_copies=old_copies).stamp()
+        is_refresh, inventory = self.request.action == "refresh", self.deployed.inventory
+        hides_write = is_refresh and inventory.has_unrecorded_write(self.pipeline.stacks[step])
+        return replace(mark, restored=restored, old_copies=old_copies, hides_write=hides_write).stamp()
 
     def look_outside(self, stack: Stack) -> None:
         """From now on, have `readers` include the stacks in this step's backend that are no steps."""

@@ -44,6 +44,63 @@ def test_a_label_is_found_as_a_whole_word(value, is_found):
     assert bool(first_found([SUBNET], searchable(value))) == is_found
 
 
+@pytest.mark.parametrize(
+    ("label", "text", "is_found"),
+    [
+        (ARN, f"{ARN}-v2", False),
+        (ARN, f"{ARN}_dead", False),
+        (ARN, f"queue={ARN},", True),
+        ("orders", "new-orders", False),
+        ("orders", "orders.example.com", True),
+        (SUBNET, f"logs-{SUBNET}-east", True),
+    ],
+)
+def test_a_longer_name_is_another_name_but_a_generated_id_is_found_in_one(label, text, is_found):
+    assert bool(first_found([label], [text])) == is_found
+
+
+@pytest.mark.parametrize(
+    ("kind", "key", "id", "is_unique"),
+    [
+        ("aws:s3/bucketV2:BucketV2", "bucket", "assets-1a2b3c4", True),
+        ("aws:s3/bucketPolicy:BucketPolicy", "bucket", "assets-1a2b3c4", False),
+        ("aws:ec2/vpcAttribute:VpcAttribute", "vpcId", "vpc-9f8e7d6c", False),
+        ("aws:rds/instance:Instance", "identifier", "backup20240101", False),
+    ],
+)
+def test_an_id_that_was_given_is_unique_only_as_its_own_generated_name(kind, key, id, is_unique):
+    assert (id in labels_of(record(kind, id, {key: id}, {})).unique) == is_unique
+
+
+def test_an_ingress_may_share_its_address():
+    host = "a1b2c3d4e5.elb.example.com"
+    status = {"status": {"loadBalancer": {"ingress": [{"hostname": host}]}}}
+    ingress = labels_of(record("kubernetes:networking.k8s.io/v1:Ingress", "web/shop", {}, status))
+    service = labels_of(record("kubernetes:core/v1:Service", "web/shop", {}, status))
+
+    assert (host in ingress.common, host in service.unique) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("id", "one", "other", "is_same"),
+    [
+        ("web", {"arn": f"{ARN}:3"}, {"arn": f"{ARN}:4"}, False),
+        ("web", {"arn": f"{ARN}:3"}, {"arn": f"{ARN}:3"}, True),
+        ("web", {"bucket": "one"}, {"bucket": "other"}, False),
+        ("web", {"function": "orders"}, {"function": ARN}, True),
+        # A generated id is one object, wherever it has been attached.
+        (SUBNET, {"instance": "one"}, {"instance": "other"}, True),
+    ],
+)
+def test_revisions_and_containers_part_records_with_one_id(id, one, other, is_same):
+    first, second = (
+        CloudObject("x:index:Thing", id, {"name": "web", **each}, arn=each.get("arn", ""))
+        for each in (one, other)
+    )
+
+    assert bool(same_object(first, second)) == is_same
+
+
 def test_a_summary_finds_an_id_after_an_escape_in_json():
     words = digest_set(id_words(json.dumps({"script": "start\n0a1b2c3d"})))
 

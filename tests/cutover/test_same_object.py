@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.cutover.machine.real_world import RealWorld
 from tests.cutover.test_stories import NETWORK, to_replace
 from tests.support.service import both_backends
 
@@ -105,3 +106,22 @@ def test_a_reverted_cutover_ends_on_the_original_objects(prepared):
     ] * 2
     assert estate.cloud.mutations == ["delete data/dev/db", "delete network/dev/vpc"]
     assert [each["uid"] for each in estate.cloud.contents] == original
+
+
+def test_pending_operations_stop_a_deploy_that_would_delete_the_copy_to_restore(prepared):
+    estate = rename_halfway(prepared)
+    estate.set_program("network", QUEUE.format("queue", "sales") + '\nItem("more", value=1)')
+    estate.cloud.fail("update apps/dev/web", times=1)
+    assert estate.cli("deploy --all").code == 1
+    estate.set_program("network", QUEUE.format("queue", "sales") + '\nItem("more", value=2)')
+    world = RealWorld(estate)
+    world.scopes = ["network", "apps"]
+    assert world.run("deploy", ["--all"], "kill", after=0) == "killed"
+    estate.pulumi("network/dev", "cancel", "--yes")
+    estate.set_program("network", QUEUE.format("queue", "orders") + '\nItem("more", value=1)')
+    estate.cloud.forget_calls()
+
+    run = estate.cli("deploy --all")
+
+    assert (run.code, estate.cloud.mutations) == (1, [])
+    assert "An old copy of queue may have to be kept" in run.steps["network/dev"]["error"]

@@ -139,3 +139,58 @@ def test_a_deferred_step_that_turns_out_to_delete_is_refused(estate):
 
     assert (run.statuses["apps/dev"], run.refused_by) == ("refused", {"destructive"})
     assert "apps/dev/web" in estate.cloud.objects
+
+
+def test_a_destroy_takes_a_user_with_no_edge_first(estate):
+    estate.add_scope("zone", 'Item("vpc")', vault=True)
+    estate.up("zone/dev")
+    estate.add_scope("worker", f'Item("web", uses={estate.cloud.contents[0]["uid"]!r})', vault=True)
+    estate.up("worker/dev")
+
+    alone = estate.cli("destroy --step zone/dev --yes")
+    both = estate.cli("destroy --all --yes --parallel 1")
+
+    assert "destroy --step zone/dev --step worker/dev --downstream" in alone.reasons("output-in-use")
+    assert (both.code, estate.cloud.mutations[-2:]) == (0, ["delete worker/dev/web", "delete zone/dev/vpc"])
+
+
+def test_a_producer_with_a_copy_of_its_consumers_id_does_not_stop_the_destroy_of_both(estate):
+    estate.add_scope("network", NETWORK.format(zone="a"), vault=True)
+    estate.add_scope("apps", SOFT.replace("mid", "network"), vault=True)
+    estate.up("network/dev", "apps/dev")
+    web = next(each["uid"] for each in estate.cloud.contents if each["key"] == "apps/dev/web")
+    estate.set_program("network", NETWORK.format(zone="a") + f'\nItem("rule", mentions=[{web!r}])')
+    estate.up("network/dev")
+
+    assert (estate.cli("destroy --all --yes").code, estate.cloud.contents) == (0, [])
+
+
+def test_a_readers_own_edit_does_not_stop_a_delete_that_cannot_wait(estate):
+    network = NETWORK.replace('zone="{zone}"', 'zone="{zone}", opts=FIRST')
+    network = f"FIRST = pulumi.ResourceOptions(delete_before_replace=True)\n{network}"
+    reader = 'Item("web", value=reads("network").require_output("cidr"))'
+    estate.add_scope("network", network.format(zone="a"), vault=True)
+    estate.add_scope("apps", reader, vault=True)
+    estate.up("network/dev", "apps/dev")
+    estate.write_program("apps", reader + '\nItem("more")')
+    estate.set_program("network", network.format(zone="b"))
+
+    estate.deploy("--all")
+
+    assert estate.cloud.mutations[-3:-1] == ["delete network/dev/vpc", "create network/dev/vpc"]
+
+
+def test_our_refresh_does_not_hide_an_update_that_left_no_history(prepared):
+    estate = prepared(passed_through)
+    world = RealWorld(estate)
+    world.scopes = ["network", "mid", "apps"]
+    estate.set_program("apps", SOFT + '\nItem("more", value=1)')
+    estate.up("apps/dev")
+    estate.set_program("apps", SOFT + '\nItem("more", value=2)')
+    assert world.run("deploy", ["--step", "apps/dev"], "kill", after=0) == "killed"
+    estate.pulumi("apps/dev", "cancel", "--yes")
+    estate.set_program("apps", SOFT + '\nItem("more", value=1)')
+
+    assert estate.cli("refresh --all --yes").code == 0
+
+    assert world.pending() == ["apps/dev"]

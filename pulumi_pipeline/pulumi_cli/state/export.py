@@ -15,7 +15,7 @@ from pulumi_pipeline.pulumi_cli.backend import backend_identity, is_cloud
 from pulumi_pipeline.pulumi_cli.cli import NoSuchStack, ask, check_backend_has
 from pulumi_pipeline.pulumi_cli.event_types import REFERENCE_TYPE, is_provider, name_in
 from pulumi_pipeline.pulumi_cli.names import full_name
-from pulumi_pipeline.pulumi_cli.state.digest_sets import digest_set, id_words
+from pulumi_pipeline.pulumi_cli.state.digest_sets import digest_set, mentioned_words
 
 _EMPTY = Raw(b"{}")
 _REREADS = 3
@@ -236,7 +236,7 @@ def summarize(deployment: Deployment | None) -> Summary:
             if each.source_position.startswith(MOVE_MARK)
         },
         owns=digest_set(text for each in managed for text in (each.type, each.id)),
-        mentions=digest_set(id_words(b" ".join(given).decode())),
+        mentions=digest_set(mentioned_words(b" ".join(given).decode())),
     )
 
 

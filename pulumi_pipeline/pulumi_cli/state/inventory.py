@@ -22,7 +22,7 @@ from pulumi_pipeline.system.parallel import parallel_map
 # Listing a backend costs more than reading this many states.
 _FEWEST_TO_LIST = 4
 # The cache's name for a summary. Change it with any field whose default would be a wrong answer.
-_SUMMARY = "summary-2"
+_SUMMARY = "summary-3"
 
 # The time of a state's last update, and how many resources it has.
 _Version = tuple[datetime, int | None]
@@ -98,6 +98,19 @@ class Inventory:
         # History keeps whole seconds.
         return bool(
             written and newest and datetime.fromisoformat(written) >= newest.time + timedelta(seconds=1)
+        )
+
+    def was_refreshed_blindly(self, stack: Stack) -> bool:
+        """Tell whether a refresh since the last update may have written over the only sign of a killed one.
+
+        Our own refresh looks for that sign first, and records what it found. A bare one doesn't.
+        """
+        since = takewhile(lambda update: update.kind not in ("update", "destroy"), self.history(stack))
+        return not is_cloud(stack) and any(
+            update.kind == "refresh"
+            and not update.is_annotation
+            and (not update.run or update.run.hides_write)
+            for update in since
         )
 
     def known(self, stack: Stack) -> Summary | None:

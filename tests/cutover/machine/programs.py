@@ -64,7 +64,7 @@ def edited(dice, items, size, number):
     kind = dice.choice(("replace", "replace", "replace", "remove", "add", "repoint", "resize"))
     if kind == "replace":
         name = dice.choice(used or [name])
-        change = {"fixed_name": f"{name}-queue{number}"} if items[name].fixed_name else {"zone": number}
+        change = {"fixed_name": f"{name}-queue-v{number}"} if items[name].fixed_name else {"zone": number}
         items[name] = replace(items[name], **change)
     elif kind == "remove" and len(items) > 2:
         del items[name]
