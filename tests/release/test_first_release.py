@@ -72,6 +72,11 @@ def test_the_history_and_the_holds_say_what_they_said(team):
         for step in (*now["steps"], *then["steps"]):
             if step["id"] == "network/dev":
                 step.pop("hold", None)
+        if view == "pending":
+            # A self-managed stack is now pending after a `--target` too, which may hide a killed update.
+            targeted = now["steps"].pop()
+            assert (targeted["id"], targeted["why"]) == ("apps/prod", ["its last update had --target"])
+            now["edges"] = [each for each in now["edges"] if each["consumer"] != "apps/prod"]
         assert as_known_then(now, then) == then
 
 
