@@ -51,7 +51,7 @@ class Deployed:
         """Only a hint: the deployed producers and consumers among these steps, where git suggests that an
         edit to some may reach others."""
         edited = self.files.recently_edited if self.pipeline.git else set()
-        if edited.isdisjoint(steps) or edited.issuperset(steps):
+        if edited.isdisjoint(steps):
             return []
         readers = self.edges.readers_among(steps)
         return [(producer, consumer) for producer in steps for consumer in readers.get(producer, ())]

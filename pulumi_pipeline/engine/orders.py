@@ -16,11 +16,12 @@ from pulumi_pipeline.gates.registry import Gates
 from pulumi_pipeline.model.errors import PipelineError, StepFailed
 from pulumi_pipeline.model.generated_names import renamed, renamed_changes, renames
 from pulumi_pipeline.model.listener import CHECKING
+from pulumi_pipeline.model.plan import Plan
 from pulumi_pipeline.model.report import StepReport
 from pulumi_pipeline.rollout import waves
 from pulumi_pipeline.rollout.deletes import still_unproven, why_held
 from pulumi_pipeline.steps.context import RunContext
-from pulumi_pipeline.steps.runner import Planned, Result, Snapshot, StepRun, failure
+from pulumi_pipeline.steps.runner import Applied, Planned, Result, Snapshot, StepRun, failure
 
 _MOST_REPLANS = 5
 
@@ -125,7 +126,30 @@ def apply(order: Order) -> Result:
             return Result("awaiting", cutover.why_waiting(step.ruling.waits_for))
     context.interrupt.check()
     started = context.now()
+    if step.planned.is_up_to_date:
+        return _without_apply(order)
     return replace(step.runner.apply(step, order.run), started=started)
+
+
+def _without_apply(order: Order) -> Result:
+    """Pass an up-to-date step on to its hooks. If it needs an apply after all, send it back to the queue.
+
+    A step that some deletes wait for is always applied, since the rule for deletes wants that as evidence.
+    """
+    step, run = order.step, order.run
+    with order.context.phase(step.id, CHECKING):
+        if cutover.is_awaited(step, run) or not step.runner.is_still_up_to_date(step, run):
+            planned = replace(step.planned, is_up_to_date=False)
+            return Result("planned", planned=planned, waits_for=frozenset())
+    outputs = step.plan.outputs if step.plan else {}
+    applied = Applied(Plan((), outputs, outputs), needed_no_up=True)
+    return Result("applied", applied=applied, started=order.context.now())
+
+
+def preview_early(order: Order) -> Result:
+    """Let a step that is sure to be planned again make that preview now. The loop records no result."""
+    order.step.runner.preview_early(order.step, order.run)
+    return Result(order.step.state)
 
 
 def replan(order: Order) -> Result:
@@ -141,6 +165,9 @@ def replan(order: Order) -> Result:
     if result.state == "deferred":
         return result
     result = _judged(order, result)
+    if result.state == "planned" and step.planned.is_up_to_date:
+        # It was handed out with no turn in its lane, and its new plan may need one.
+        result = replace(result, waits_for=frozenset())
     now = replace(step.after(result), applied=None)
     waits_for, unproven = now.ruling.waits_for, now.ruling.unproven
     if result.state == "planned" and step.applied and step.applied.delays_deletes and (waits_for or unproven):
@@ -152,7 +179,7 @@ def replan(order: Order) -> Result:
     listener, question = context.listener, f"{step.id} now does more than its plan showed. Apply it?"
     listener.planned(report_of(context, [now], run.graph))
     if listener.attended and not context.request.yes and not listener.confirm(question, ("y", "yes")):
-        return replace(result, state="declined", reason="Its new plan was declined.")
+        return replace(result, state="declined", reason="Its new plan was declined.", waits_for=None)
     return result
 
 

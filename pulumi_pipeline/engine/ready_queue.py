@@ -2,7 +2,7 @@
 
 import heapq
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 
 from pulumi_pipeline.workspace.graph.order import Waits
 
@@ -12,12 +12,13 @@ class Queue:
 
     def __init__(self, waits: Waits, priority: Iterable[str], lanes: Mapping[str, str] = {}) -> None:
         self._rank = {step: number for number, step in enumerate(priority)}
-        self._lanes = lanes
+        self.lanes = lanes
         self._waiting: dict[str, set[str]] = {}
         self._after: dict[str, set[str]] = defaultdict(set)
         self._ready: list[tuple[int, str]] = []
         self._out: set[str] = set()
         self._ended: set[str] = set()
+        self._paused: set[str] = set()
         for step, earlier in waits.items():
             self.put(step, earlier)
 
@@ -29,8 +30,9 @@ class Queue:
             self._after[earlier].add(step)
         self._offer(step)
 
-    def rearrange(self, waits: Waits) -> None:
-        """Go on with a graph that has grown."""
+    def rearrange(self, waits: Waits, lanes: Mapping[str, str]) -> None:
+        """Replace the lanes, and what each waiting step waits for."""
+        self.lanes = lanes
         for step in list(self._waiting):
             self.put(step, waits[step])
 
@@ -38,16 +40,30 @@ class Queue:
         return self._waiting.get(step, ())
 
     def waiting(self) -> dict[str, frozenset[str]]:
-        return {step: frozenset(earlier) for step, earlier in self._waiting.items()}
+        return {step: frozenset(waits) for step, waits in self._waiting.items() if step not in self._paused}
+
+    def waiting_only_for(self, steps: Set[str]) -> list[str]:
+        """Return, by priority, the steps that will be ready once these have ended."""
+        after = {later for step in steps for later in self._after.get(step, ())}
+        found = (later for later in after if (waits := self._waiting.get(later)) and waits <= steps)
+        return sorted(found, key=lambda step: self._rank.get(step, -1))
+
+    def pause(self, step: str) -> None:
+        """Don't hand out this waiting step until `resume` is called for it, even if it becomes ready."""
+        self._paused.add(step)
+
+    def resume(self, step: str) -> None:
+        self._paused.remove(step)
+        self._offer(step)
 
     def take(self) -> str | None:
-        busy = {self._lanes[step] for step in self._out if step in self._lanes}
+        busy = {self.lanes[step] for step in self._out if step in self.lanes}
         passed_over, taken = [], None
         while self._ready and taken is None:
             _, step = heapq.heappop(self._ready)
-            if step not in self._waiting or self._waiting[step]:
-                continue  # It was offered before the graph grew.
-            if self._lanes.get(step) in busy:
+            if step not in self._waiting or self._waiting[step] or step in self._paused:
+                continue  # It is offered again when its wait or its pause ends.
+            if self.lanes.get(step) in busy:
                 passed_over.append(step)
             else:
                 taken = step

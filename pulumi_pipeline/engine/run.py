@@ -4,9 +4,11 @@ One loop hands orders to workers and records their results on the board. Each ph
 with another table of what to do for a step in each state.
 """
 
-from collections.abc import Callable, Collection, Iterable, Mapping
+import os
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import closing
+from itertools import islice
 
 from pulumi_pipeline.cutover import phases as cutover
 from pulumi_pipeline.engine import orders
@@ -31,9 +33,9 @@ from pulumi_pipeline.rollout.waiting import Waiter
 from pulumi_pipeline.sandboxes.entry import check_are_copies, entered
 from pulumi_pipeline.steps import kinds
 from pulumi_pipeline.steps.context import RunContext
-from pulumi_pipeline.steps.runner import Applied, Result, Runner, StepRun, failure
+from pulumi_pipeline.steps.runner import Applied, Result, Runner, Snapshot, StepRun, failure
 from pulumi_pipeline.steps.stack.followup import follow_up
-from pulumi_pipeline.steps.states import STATES, UNAPPLIED, UNPLANNED, WENT_WRONG, State
+from pulumi_pipeline.steps.states import BEING_CHECKED, STATES, UNAPPLIED, UNPLANNED, WENT_WRONG, State
 from pulumi_pipeline.system.interrupt import Interrupt, interruptible
 from pulumi_pipeline.workspace.graph.cycles import check_no_cycle
 from pulumi_pipeline.workspace.graph.order import Waits, in_order, reach
@@ -87,6 +89,8 @@ class _Run:
         # The first step that went wrong. Nothing new starts after it.
         self._stopped_by: StepRun | None = None
         self._told_of_interrupt = False
+        # The steps that have had their one chance of an early preview.
+        self._looked_ahead: set[str] = set()
         self._announced: dict[str, tuple[State, Applied | None]] = {}
 
     def carry_out(self, choice: Choice | None) -> Report:
@@ -254,10 +258,12 @@ class _Run:
             try:
                 self._learn_order()
                 check_no_cycle(board.graph, board.steps)
-                queue.rearrange(self._waits_to_apply())
+                queue.rearrange(self._waits_to_apply(), self._lanes())
             except PipelineError as error:
                 board.record(step.id, failure(error))
                 step = board.steps[step.id]
+        elif result.waits_for is not None and self._lane_of(step) and step.id not in queue.lanes:
+            queue.rearrange(self._waits_to_apply(), self._lanes())
         if result.waits_for or step.state in ("held", "failed"):
             board.block_what_waits()
         if self._stops_the_run(step):
@@ -278,6 +284,7 @@ class _Run:
         """The loop. A step keeps its worker from one order to the next, until it ends or has to wait."""
         board = self._board
         running: dict[Future[Result], StepRun] = {}
+        previewing: dict[Future[Result], StepRun] = {}
         # They start together, since a snapshot is a copy of the whole board.
         starting: list[StepRun] = []
 
@@ -287,22 +294,34 @@ class _Run:
             else:
                 queue.end(step.id)
 
+        def submit(work: Work, step: StepRun, run: Snapshot) -> Future[Result]:
+            return pool.submit(interruptible(carry_out), work, Order(step, run, self._gates, self._context))
+
+        def spare_workers() -> int:
+            return self._parallel - len(running) - len(previewing) - len(starting)
+
         with ThreadPoolExecutor(self._parallel) as pool:
             try:
                 while True:
-                    while len(running) + len(starting) < self._parallel and (name := queue.take()):
+                    while spare_workers() and (name := queue.take()):
                         hand_out(board.steps[name])
                     snapshot = board.publish(step.id for step in (*running.values(), *starting))
                     for step in starting:
-                        order = Order(step, snapshot, self._gates, self._context)
-                        running[pool.submit(interruptible(carry_out), phase[step.state], order)] = step
+                        running[submit(phase[step.state], step, snapshot)] = step
                     starting.clear()
-                    if not running:
+                    for step in islice(self._to_preview_early(queue, snapshot), spare_workers()):
+                        queue.pause(step.id)
+                        previewing[submit(orders.preview_early, step, snapshot)] = step
+                    if not (running or previewing):
                         return
                     self._context.listener.still_running(queue.waiting() if phase is _APPLYING else {})
-                    done, _ = wait(running, timeout=0.2, return_when=FIRST_COMPLETED)
+                    done, _ = wait([*running, *previewing], timeout=0.2, return_when=FIRST_COMPLETED)
                     self._notice_interrupt()
                     for future in done:
+                        if future in previewing:
+                            future.result()
+                            queue.resume(previewing.pop(future).id)
+                            continue
                         before, result = running.pop(future), future.result()
                         board.record(before.id, result)
                         if result.waits_for is not None:
@@ -312,13 +331,28 @@ class _Run:
                             hand_out(board.steps[before.id], has_advanced=result.state != before.state)
             except PipelineError:
                 # The run is over, so don't sit out the other previews.
-                for step in running.values():
+                for step in (*running.values(), *previewing.values()):
                     step.runner.place.clock.expire()
                 raise
 
+    def _to_preview_early(self, queue: Queue, run: Snapshot) -> Iterator[StepRun]:
+        """Yield the steps that are sure to be planned again, and wait only for the checks of other steps."""
+        in_check = {name for name in run.at_work if run.steps[name].state in BEING_CHECKED}
+        for name in queue.waiting_only_for(in_check) if self._request.action == "deploy" else ():
+            if name in self._looked_ahead:
+                continue
+            self._looked_ahead.add(name)
+            step = run.steps[name]
+            is_stale = step.state == "deferred" or (step.state == "planned" and run.producers_surprised(step))
+            has_inputs = all(
+                each.id in in_check or run.has_ended_well(each.id) for each in run.producers(name)
+            )
+            if is_stale and has_inputs and not self._is_called_off(step):
+                yield step
+
     def _is_called_off(self, step: StepRun) -> bool:
         """A step that has been applied is always checked. One that has begun ends, but for an interrupt."""
-        if step.state in ("applied", "verified"):
+        if step.state in BEING_CHECKED:
             return False
         has_begun = step.applied is not None and step.state != "awaiting"
         return self._context.interrupt.requested or (self._stopped_by is not None and not has_begun)
@@ -331,12 +365,16 @@ class _Run:
     def _likely_edges(self) -> list[tuple[str, str]]:
         """A diff learns its edges from its previews. But a consumer that gets a worker before its producer
         would be previewed twice, if the producer's outputs change."""
-        is_crowded = self._request.action == "diff" and 1 < self._parallel < len(self._board.steps)
+        places = min(self._parallel, os.cpu_count() or 1)
+        is_crowded = self._request.action == "diff" and self._parallel > 1 and len(self._board.steps) > places
         return self._context.deployed.edges_behind_edits(self._board.steps) if is_crowded else []
 
     def _lanes(self) -> dict[str, str]:
-        steps = () if self._parallel_is_set else self._board.steps.values()
-        return {step.id: step.runner.lane for step in steps if step.runner.lane}
+        return {step.id: lane for step in self._board.steps.values() if (lane := self._lane_of(step))}
+
+    def _lane_of(self, step: StepRun) -> str | None:
+        """Return the lane in which a step must wait for its turn. One that needs no apply has none."""
+        return None if self._parallel_is_set or step.planned.is_up_to_date else step.runner.lane
 
     def _waits_to_apply(self) -> Waits:
         board = self._board

@@ -32,20 +32,15 @@ def causes(plan: Plan, baseline: Plan | None, producers: Mapping[str, Plan]) -> 
 
     If a change can't be traced and several outputs change, their producers are given with no output.
     """
-    changing = {
-        (step, name): (child(changes.before, name), child(changes.values, name))
-        for step, changes in ((step, each.output_changes) for step, each in sorted(producers.items()))
-        for name in changes.names
-    }
-    parts = {key: (_texts(old), _texts(new)) for key, (old, new) in changing.items()}
+    changing = _changing_outputs(producers)
     traced: set[tuple[str, str]] = set()
     is_unexplained = False
     for effect in _effects(plan, baseline or Plan()) if changing else ():
         was, now = _texts(effect.old), _texts(effect.new)
-        found = [key for key, (old, new) in parts.items() if _carries(was, now, old - new, new - old)]
+        found = [key for key, (old, new) in changing.items() if _carries(was, now, old - new, new - old)]
         for mask in (SECRET, SHOWN_UNKNOWN):
             # A mask says only what kind of output it came from.
-            masked = [key for key, (_, new) in parts.items() if mask in new and mask in now]
+            masked = [key for key, (_, new) in changing.items() if mask in new and mask in now]
             found = found or (masked if len(masked) == 1 and effect.is_certain else [])
         traced.update(found)
         is_unexplained |= effect.is_certain and not found
@@ -55,6 +50,22 @@ def causes(plan: Plan, baseline: Plan | None, producers: Mapping[str, Plan]) -> 
         Cause(step, tuple(sorted(name for producer, name in traced if producer == step)))
         for step in sorted({step for step, _ in traced or (changing if is_unexplained else ())})
     )
+
+
+def shows_a_cause(plan: Plan, producers: Mapping[str, Plan]) -> bool:
+    """Tell whether a changing output's value is among the plan's changes. `causes` then needs no baseline."""
+    changing = _changing_outputs(producers).values()
+    changes = ((_texts(effect.old), _texts(effect.new)) for effect in _effects(plan, Plan()))
+    return any(_carries(was, now, old - new, new - old) for was, now in changes for old, new in changing)
+
+
+def _changing_outputs(producers: Mapping[str, Plan]) -> dict[tuple[str, str], tuple[set[str], set[str]]]:
+    """Return, by producer and name, the old and the new texts of each output that changes."""
+    return {
+        (step, name): (_texts(child(changes.before, name)), _texts(child(changes.values, name)))
+        for step, changes in ((step, each.output_changes) for step, each in sorted(producers.items()))
+        for name in changes.names
+    }
 
 
 def _effects(plan: Plan, baseline: Plan) -> Iterator[_Effect]:

@@ -15,6 +15,7 @@ from pulumi_pipeline.rollout.standing import Standing, demands_on, standing
 from pulumi_pipeline.steps.context import RunContext
 from pulumi_pipeline.steps.runner import Applied, Result, Snapshot, StepRun
 from pulumi_pipeline.steps.stack.deploy import DeployRunner
+from pulumi_pipeline.workspace.graph.order import reach
 
 
 class VerifyingRunner(DeployRunner):
@@ -35,6 +36,16 @@ class VerifyingRunner(DeployRunner):
     def _check_folder(self) -> Path:
         return self._stack.project.directory
 
+    def is_still_up_to_date(self, step: StepRun, run: Snapshot) -> bool:
+        """A stack with a check is applied and checked again once the run has changed a step upstream of it.
+
+        Such a change can break it through no output, and only an update can record that it owes a check.
+        """
+        upstream = reach([step.id], run.graph.producers) & run.steps.keys() if self.demands.verify else ()
+        applies = (applied for name in upstream if (applied := run.steps[name].applied))
+        is_affected = any(each.opaque or each.plan.has_changes for each in applies)
+        return not is_affected and super().is_still_up_to_date(step, run)
+
     def apply(self, step: StepRun, run: Snapshot) -> Result:
         """Apply the plan, unless the stack already runs it and only waits for a check or a bake."""
         assert step.plan is not None
@@ -48,7 +59,7 @@ class VerifyingRunner(DeployRunner):
             self._is_first_look = self._owes_record = last.unchecked
             removed = step.plan.output_changes.removed
             outputs = {name: value for name, value in step.plan.old_outputs.items() if name not in removed}
-            applied = Applied(Plan((), outputs, outputs), delays_deletes=delays_deletes, is_only_checked=True)
+            applied = Applied(Plan((), outputs, outputs), delays_deletes=delays_deletes, needed_no_up=True)
             return Result("applied", applied=applied)
         has_had_hook = step.applied and step.applied.delays_deletes and versions.only_deletes(step.plan)
         owed = {
@@ -112,7 +123,7 @@ class VerifyingRunner(DeployRunner):
         return problem
 
     def finish(self, step: StepRun) -> None:
-        if self._is_first_look:
+        if self._is_first_look or step.planned.is_up_to_date:
             super().finish(step)
         if self._owes_record and not step.is_refused:
             with self._context.phase(step.id, "recording what has passed"):

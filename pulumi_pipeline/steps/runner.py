@@ -55,6 +55,17 @@ class Runner(Protocol):
         """Whether anything in its plan's basis is different now."""
         return False
 
+    def is_still_up_to_date(self, step: "StepRun", run: "Snapshot") -> bool:
+        """Confirm, at its turn, that a step whose plan found it up to date needs no apply."""
+        return False
+
+    def preview_early(self, step: "StepRun", run: "Snapshot") -> None:
+        """Make the preview that `replan` will need, while the step's producers are still being checked.
+
+        It only saves time. It must change nothing, and `replan` must work without it.
+        """
+        return
+
     def replan(self, step: "StepRun", run: "Snapshot") -> "Result":
         """Plan with its producers applied. "deferred" names another producer to wait for."""
         return Result("planned")
@@ -103,6 +114,8 @@ class Planned(Struct, frozen=True):
     transfers: tuple[Transfer, ...] = ()
     # How many plans in a row, since its last apply, have been the same as the one before.
     repeats: int = 0
+    # The plan is empty and nothing is pending, so the step needs no apply, and no turn in its lane.
+    is_up_to_date: bool = False
     # What a Python step's diff returned.
     value: Any = NO_VALUE
 
@@ -120,8 +133,8 @@ class Applied(Struct, frozen=True):
     times_delayed: int = 0
     # It was the second phase of a cutover, and left nothing new to check.
     only_deleted: bool = False
-    # There was no `up`, since the stack already ran this version and only waited for a check or a bake.
-    is_only_checked: bool = False
+    # There was no `up`, since the stack was up to date, or only waited for a check or a bake.
+    needed_no_up: bool = False
     # What each of its `up`s that would have gone beyond the plan was about to do.
     stops: tuple[Stop, ...] = ()
     retries: int = 0
@@ -154,7 +167,7 @@ class Applied(Struct, frozen=True):
             unplanned=(*self.unplanned, *later.unplanned),
             delays_deletes=later.delays_deletes if ended_well else self.delays_deletes,
             times_delayed=self.times_delayed + later.times_delayed,
-            is_only_checked=self.is_only_checked and later.is_only_checked,
+            needed_no_up=self.needed_no_up and later.needed_no_up,
             stops=() if ended_well else (*self.stops, *later.stops),
             retries=self.retries + later.retries,
         )
@@ -325,7 +338,7 @@ class StepRun(Struct, frozen=True):
             resources=plan.resources,
             outputs=plan.output_changes,
             gates=tuple(self.gates.values()),
-            applied=self.applied is not None and not self.applied.is_only_checked,
+            applied=self.applied is not None and not self.applied.needed_no_up,
             previewed=self.plan is not None,
             protected=self.protected,
             attempts=1 + (self.applied.retries if self.applied else len(place.retried)),

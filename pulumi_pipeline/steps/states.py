@@ -33,7 +33,7 @@ STATES: dict[State, Row] = {
     # It can only be planned once a producer has been applied.
     "deferred": Row("deferred", True, ("stale", "waiting", *_ENDS)),
     # Its producers have ended, and the gates have let it through once more.
-    "ready": Row("ok", True, ("applied", "stale", "awaiting", *_ENDS)),
+    "ready": Row("ok", True, ("applied", "planned", "stale", "awaiting", *_ENDS)),
     # What its plan rested on has changed, or its apply stopped short. It is planned and gated again.
     "stale": Row("ok", True, ("planned", "deferred", "awaiting", *_ENDS)),
     "applied": Row("ok", True, ("verified", "failed", "cancelled")),
@@ -61,5 +61,6 @@ STATES: dict[State, Row] = {
 
 UNPLANNED: tuple[State, ...] = ("new", "optional", "queued")
 UNAPPLIED: tuple[State, ...] = (*UNPLANNED, "planned", "deferred", "ready", "stale")
+BEING_CHECKED: tuple[State, ...] = ("applied", "verified")
 WENT_WRONG: tuple[State, ...] = ("failed", "refused", "cancelled", "declined")
 HAS_NO_MORE_TO_DO: tuple[State, ...] = ("done", "skipped", "unneeded", "unsupported")

@@ -1,4 +1,4 @@
-"""An up-to-date consumer starts at once, and its read waits for the producer's plan."""
+"""A consumer's previews are timed by its producers, so that none is late or made for nothing."""
 
 import signal
 
@@ -11,6 +11,22 @@ NOTE_RUN = """
 import os
 with open(os.environ["CLOUD"] + "/runs", "a") as runs:
     print(pulumi.get_project(), file=runs)
+"""
+STUCK_ON_THE_OLD_VALUE = """
+import asyncio
+def stick(value):
+    if value == "old":
+        open(os.environ["CLOUD"] + "/stuck", "w").close()
+    return asyncio.sleep(600 * (value == "old"), "done")
+value.apply(stick).apply(len)
+"""
+NOTE_NEW_VALUE = """
+def note(value):
+    if any(value in file.read_text() for file in Path(os.environ["CLOUD"], "objects").glob("next*")):
+        with open(os.environ["CLOUD"] + "/seen", "a") as seen:
+            print("preview" if pulumi.runtime.is_dry_run() else "up", file=seen)
+from pathlib import Path
+value.apply(note)
 """
 
 
@@ -80,3 +96,47 @@ def test_stacks_that_read_each_other_are_a_cycle_and_wait_for_no_one(prepared):
 
     assert run.code == 2
     assert "cycle" in run.text
+
+
+def test_an_edited_consumer_that_starts_after_its_producers_plan_is_previewed_once(prepared):
+    estate = prepared(chain)
+    estate.write_program("data", f'{passing_on("network")}\nGroup("own")')
+    estate.set_program("network", network("new"))
+
+    run = estate.cli("diff --step network/dev --step data/dev --parallel 1")
+
+    assert runs(estate) == ["data", "network"]
+    assert run.operations("data/dev") == {"own": "create"}
+    assert run.steps["data/dev"]["because"] == [{"producer": "network/dev", "outputs": ["value"]}]
+
+
+def test_a_preview_is_cancelled_once_a_producers_plan_makes_it_obsolete(prepared):
+    estate = prepared(chain)
+    estate.write_program("data", passing_on("network") + STUCK_ON_THE_OLD_VALUE)
+    estate.set_program("network", network("new"))
+    estate.cloud.stall("read in a preview")
+    run = estate.start("pulumi-pipeline", "diff --step network/dev --step data/dev --parallel 2")
+    wait_until((estate.cloud.folder / "stuck").exists, "the consumer to read the deployed output")
+
+    estate.cloud.mend()
+
+    assert run.finish().code == 0
+    assert run.steps["data/dev"]["outputs"]["values"] == {"value": "new"}
+    assert runs(estate) == ["data", "data", "network"]
+    assert "Traceback" not in run.text and "cancel" not in run.text
+    assert estate.processes == []
+
+
+def test_a_consumer_is_previewed_again_while_its_producer_is_verified(estate):
+    estate.add_scope("network", 'export("value", Item("vpc", zone="a").uid)', vault=True)
+    estate.add_scope("apps", passing_on("network") + NOTE_NEW_VALUE, vault=True)
+    estate.up("network/dev", "apps/dev")
+    estate.write_program("network", 'Item("vpc", zone="a")\nexport("value", Item("next").uid)')
+    (seen := estate.cloud.folder / "seen").write_text("")
+    # The check passes only once the consumer's program has had the new id.
+    check = """sh -c 'until test -s "$CLOUD/seen"; do sleep 0.1; done'"""
+    estate.configure(settings={"network/dev": {"verify": check, "timeout": "2m"}})
+
+    estate.deploy()
+
+    assert seen.read_text().split() == ["preview", "up", "preview"]

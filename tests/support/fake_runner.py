@@ -24,6 +24,8 @@ class Script(Listener):
 
     `needs` are declared. `reads` show in a step's plan, and `late_reads` only in one made at its turn.
     `moves` is how often a step's basis has changed. `on` has a function to call at an event.
+    The plans of the steps in `up_to_date` say that they need no apply, and those in `exports` get a new
+    output that no plan showed. With `has_lanes`, each scope is a lane.
     """
 
     def __init__(self, needs, reads=None, late_reads=None, failing=(), moves=(), on=None, **extensions):
@@ -35,6 +37,7 @@ class Script(Listener):
             extensions,
         )
         self.deletes, self.updates, self.has_cutover = set(), set(), False
+        self.up_to_date, self.exports, self.has_lanes = set(), set(), False
         self.events = []
 
     def carry_out(self, selected=None, action="deploy", parallel=1, config=None, request=None, **flags):
@@ -62,13 +65,13 @@ def interrupt(context):
 
 
 class FakeRunner:
-    lane = None
     has_action = True
     only_deletes = False
 
     def __init__(self, context, name, script):
         self.context, self.name, self.script = context, name, script
         self.place = context.new_environment(name)
+        self.lane = name.partition("/")[0] if script.has_lanes else None
         self.has_previewed = self.has_applied = False
 
     def note(self, kind):
@@ -89,7 +92,9 @@ class FakeRunner:
             [ResourceChange("update", "other", "type", "web")] if self.name in self.script.updates else []
         )
         plan = Plan(tuple(deletes if self.has_applied else deletes + update))
-        return Result("planned", planned=Planned(plan, can_delay_deletes=self.script.has_cutover))
+        is_up_to_date = self.name in self.script.up_to_date
+        planned = Planned(plan, can_delay_deletes=self.script.has_cutover, is_up_to_date=is_up_to_date)
+        return Result("planned", planned=planned)
 
     def check_can_run(self, steps):
         return ()
@@ -108,6 +113,12 @@ class FakeRunner:
         self.script.moves[self.name] -= 1
         return self.script.moves[self.name] >= 0
 
+    def is_still_up_to_date(self, step, run):
+        return self.name in self.script.up_to_date
+
+    def preview_early(self, step, run):
+        self.note("early")
+
     def replan(self, step, run):
         self.note("replan")
         edges = self.edges(self.script.reads, self.script.late_reads)
@@ -122,10 +133,12 @@ class FakeRunner:
         if self.name in self.script.deletes and not holds:
             self.note("delete")
         self.has_applied = True
-        return Result("applied", applied=Applied(step.plan, delays_deletes=holds))
+        done = Plan(step.plan.resources, {}, {"id": "new"} if self.name in self.script.exports else {})
+        return Result("applied", applied=Applied(done, delays_deletes=holds))
 
     def verify(self):
-        self.note("verify")
+        if self.has_applied:
+            self.note("verify")
 
     def finish(self, step):
         self.note("finish")

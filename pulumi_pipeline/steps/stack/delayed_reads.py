@@ -1,8 +1,10 @@
-"""Holds a consumer's read of a producer until that one is planned, so that one preview does for both.
+"""Delays a consumer's read of a producer until that one is planned, so that the consumer needs one preview.
 
-It only saves time. A read that isn't held gets the deployed outputs, and is previewed again if they change.
+It only saves time. A read that isn't delayed gets the deployed outputs, and if the producer's plan then
+changes them, the consumer is previewed again.
 """
 
+import math
 import os
 import threading
 import time
@@ -22,8 +24,12 @@ _POLL_SECONDS = 0.05
 
 
 class DelayedReads:
-    """For a stack's first preview. Only one that is up to date gets planned outputs there: as it stands it
-    would change nothing, so no second preview has to tell its own changes from its producers'."""
+    """Answers the references in one stack's first preview.
+
+    A stack that is up to date waits for an edited producer's plan, and gets whatever outputs that has. A
+    stack with changes of its own waits only as long as starting its preview again would take. It gets no
+    unknown outputs, since it then needs a preview against the deployed ones anyway.
+    """
 
     def __init__(self, context: RunContext, stack: Stack, place: StepEnvironment, run: Snapshot) -> None:
         self._context = context
@@ -33,18 +39,35 @@ class DelayedReads:
         self._edited: dict[str, bool] = {}
         self._one_read = threading.Lock()
         self._preview_ended = threading.Event()
+        self._began = place.clock.elapsed
+        self._deadline: float | None = None
+        self._is_up_to_date: bool | None = None
+        # The producers in the run whose deployed outputs the program has been given.
+        self._read_as_deployed: frozenset[str] = frozenset()
 
     @contextmanager
     def patches(self) -> Iterator[Patches | None]:
-        """None where they can't help, so that the preview needs no relay."""
+        """Yield the function that answers the preview's reads, or None if no output is likely to change."""
         if may_help := self._may_help():
             self._let_producers_start()
         try:
             yield self._answer if may_help else None
         finally:
             self._preview_ended.set()
-            with self._one_read:  # A read that is still held has the clock paused.
+            with self._one_read:  # Wait for a read that is still delayed, since it has paused the clock.
                 pass
+
+    def is_obsolete(self) -> bool:
+        """Tell whether the preview has read outputs that a plan has since changed, all to known values."""
+        steps = self._run.latest().steps
+        patches = [patch for name in self._read_as_deployed if (patch := steps[name].patch)]
+        return bool(patches) and not any(patch.unknown for patch in patches)
+
+    def is_up_to_date(self) -> bool:
+        """Tell whether nothing is pending, so that the stack has no changes of its own."""
+        if self._is_up_to_date is None:
+            self._is_up_to_date = attempt(lambda: self._context.deployed.why_pending(self._stack)) == []
+        return self._is_up_to_date
 
     def _may_help(self) -> bool:
         context, step, run = self._context, self._stack.id, self._run
@@ -52,16 +75,17 @@ class DelayedReads:
             return False
         if context.request.mutates or any(each.patch for each in run.producers(step)):
             return True
-        edited = context.deployed.files.recently_edited
-        return step not in edited and not edited.isdisjoint(run.steps)
+        return any(name != step and name in run.steps for name in context.deployed.files.recently_edited)
 
     def _let_producers_start(self) -> None:
-        """Starting is a preview's work for the CPU. With too few cores, this one's is best done while its
-        producers wait for their providers, since it will have to wait for their plans anyway."""
+        """With more previews than cores, wait until the programs of its edited producers have started.
+
+        A preview needs the CPU mostly to start. So this one starts while they wait for their providers.
+        """
         step, clock = self._stack.id, self._place.clock
 
         def is_too_early(run: Snapshot) -> bool:
-            if len(run.at_work) <= (os.cpu_count() or 1) or self._is_edited(run, step):
+            if len(run.at_work) <= (os.cpu_count() or 1):
                 return False
             return any(
                 not run.steps[producer].runner.place.has_started.is_set() and self._is_coming(producer)
@@ -77,19 +101,28 @@ class DelayedReads:
         if producer is None or producer not in self._run.steps:
             return None
         with self._one_read:
-            may_change = self._is_coming(producer) or self._run.latest().steps[producer].patch
-            if not (may_change and self._is_up_to_date()):
-                return None
-            self._place.working_on(f"waiting for {producer}")
-            with self._place.clock.ticking(False):
-                while self._is_coming(producer) and not self._place.clock.should_stop:
-                    if self._preview_ended.wait(_POLL_SECONDS):
-                        break
-            self._place.working_on("")
-            return self._run.latest().steps[producer].patch
+            if producer in self._read_as_deployed:
+                return None  # Two references to one stack must agree.
+            if self._is_coming(producer):
+                self._wait_for(producer)
+            patch = self._run.latest().steps[producer].patch
+            if patch and (not patch.unknown or self.is_up_to_date()):
+                return patch
+            self._read_as_deployed |= {producer}
+            return None
 
-    def _is_up_to_date(self) -> bool:
-        return attempt(lambda: self._context.deployed.why_pending(self._stack)) == []
+    def _wait_for(self, producer: str) -> None:
+        """Wait for a producer's plan, with the step's clock paused."""
+        clock = self._place.clock
+        if self._deadline is None:
+            time_to_start = clock.elapsed - self._began
+            self._deadline = math.inf if self.is_up_to_date() else time.monotonic() + time_to_start
+        self._place.working_on(f"waiting for {producer}")
+        with clock.ticking(False):
+            while self._is_coming(producer) and not clock.should_stop and time.monotonic() < self._deadline:
+                if self._preview_ended.wait(_POLL_SECONDS):
+                    break
+        self._place.working_on("")
 
     def _is_coming(self, producer: str) -> bool:
         """Whether its plan is being made now, and is likely to change an output.

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 
+from msgspec import Struct
 from msgspec.structs import replace
 
-from pulumi_pipeline.model.errors import PipelineError, StepFailed
+from pulumi_pipeline.model.errors import PipelineError, StepFailed, attempt
 from pulumi_pipeline.model.history import Digests, cutover_stamp, deployer_stamp
 from pulumi_pipeline.model.ids import StepId
 from pulumi_pipeline.model.plan import Plan
@@ -20,7 +21,9 @@ from pulumi_pipeline.steps.runner import Applied, Basis, Planned, Result, Snapsh
 from pulumi_pipeline.steps.stack.diff import DiffRunner
 from pulumi_pipeline.steps.stack.forecast import check_producers_deployed, differ
 from pulumi_pipeline.steps.stack.outcomes import result_of, unplanned_changes
+from pulumi_pipeline.steps.stack.previews import Preview
 from pulumi_pipeline.steps.stack.runner import located
+from pulumi_pipeline.steps.states import WENT_WRONG
 from pulumi_pipeline.system.debug_log import ignoring
 from pulumi_pipeline.system.interrupt import interruptible
 from pulumi_pipeline.system.parallel import parallel_map
@@ -30,7 +33,55 @@ _MOST_REPEATS = 2
 _LEAVING = ("delete", "forget")
 
 
+class _Replan(Struct, frozen=True):
+    """A preview against applied producers, with what it rests on."""
+
+    preview: Preview
+    basis: Basis
+    is_new: bool
+    # The run as it stood when the preview began.
+    run: Snapshot
+
+
 class DeployRunner(DiffRunner):
+    _early: _Replan | None = None
+
+    def plan(self, step: StepRun, run: Snapshot) -> Result:
+        return self._marked_if_up_to_date(step, super().plan(step, run))
+
+    def _marked_if_up_to_date(self, step: StepRun, result: Result) -> Result:
+        """Mark a plan after which an `up` would neither change nor record anything.
+
+        An `up` with `--refresh` writes what it read, one in a sandbox renews its expiry, and a revert's takes
+        a hold. So those are always run.
+        """
+        planned, request = result.planned, self._context.request
+        if result.state != "planned" or not (planned and planned.plan) or planned.plan.has_changes:
+            return result
+        if request.refresh or request.targets or request.in_sandbox or request.revert or not request.mutates:
+            return result
+        if step.applied or planned.basis.patches or self._pulumi.in_scratch:
+            return result
+        return replace(result, planned=replace(planned, is_up_to_date=self._is_on_record(planned.basis)))
+
+    def _is_on_record(self, basis: Basis) -> bool:
+        """Tell whether a whole update has applied these files and references, with nothing pending."""
+        deployed, stack = self._context.deployed, self._stack
+
+        def ask() -> bool:
+            return (
+                not (deployed.why_pending(stack) or deployed.was_destroyed(stack))
+                and not deployed.was_left_halfway(stack)
+                and basis.reads.keys() == self._inventory.summary(stack).references.keys()
+            )
+
+        return basis.files is not None and attempt(ask) is True
+
+    def is_still_up_to_date(self, step: StepRun, run: Snapshot) -> bool:
+        """Ask the backend again if a producer has had an `up`. `is_stale` has ruled out any other change."""
+        is_same = all(each.applied is None or each.applied.needed_no_up for each in run.producers(step.id))
+        return is_same or self._is_on_record(step.planned.basis)
+
     def prepare(self, step: StepRun, run: Snapshot) -> Planned | None:
         """Pulumi Cloud runs policies only for a stack that exists. And only creating one shows that it isn't
         a deployed consumer that the user may not see, which matters where outputs are removed."""
@@ -76,17 +127,55 @@ class DeployRunner(DiffRunner):
 
         return any(answer is not True for answer in parallel_map(is_as_read, names))
 
+    def preview_early(self, step: StepRun, run: Snapshot) -> None:
+        """Make the preview and keep it for `replan`. It is cancelled if a producer fails its checks.
+
+        A stack with moves has none, since its state may still be rewritten. Nor has one that declares a
+        producer whose hook is still to come, since it may look up what that hook publishes.
+        """
+        context, declared = self._context, run.graph.declared_producers(step.id)
+        awaits_hook = context.pipeline.extensions.on_outputs and not declared.isdisjoint(run.at_work)
+        if awaits_hook or any(each.old_urn for each in step.planned.transfers):
+            return
+
+        def is_obsolete() -> bool:
+            return any(each.state in WENT_WRONG for each in run.latest().producers(step.id))
+
+        def preview() -> Preview:
+            self._early = self._preview_afresh(step, run)
+            return self._early.preview
+
+        with context.phase(step.id, "previewing again"):
+            if self._pulumi.unless_obsolete(is_obsolete, preview) is None:
+                self._early = None
+
+    def _take_early(self, run: Snapshot) -> _Replan | None:
+        """Return the early preview, at most once, if it succeeded and all that it read is still the same."""
+        early, self._early = self._early, None
+        if early is None or early.preview.error or self._files(afresh=True) != early.basis.files:
+            return None
+        read = (self._context.pipeline.producer_of(self._stack, name) for name in early.preview.reads)
+        steps = {self._stack.id, *run.graph.producers(self._stack.id), *filter(None, read)} & run.steps.keys()
+        return (
+            early if all(run.steps[each].applied is early.run.steps[each].applied for each in steps) else None
+        )
+
+    def _preview_afresh(self, step: StepRun, run: Snapshot) -> _Replan:
+        pulumi, earlier = self._pulumi, step.planned
+        self.place.plugins.forget(self._stack)
+        basis = self._read_basis(run, afresh=True)
+        # Whoever updated it has created it.
+        is_new = earlier.new_stack_in is not None and basis.last_update == earlier.basis.last_update
+        pulumi.absent &= is_new
+        preview = pulumi.preview()
+        return _Replan(preview, basis, is_new or pulumi.absent, run)
+
     @located
     def replan(self, step: StepRun, run: Snapshot) -> Result:
         pulumi, pipeline, earlier = self._pulumi, self._context.pipeline, step.planned
         with self._context.phase(step.id, "previewing again"):
-            self.place.plugins.forget(self._stack)
-            basis = self._read_basis(run, afresh=True)
-            # Whoever updated it has created it.
-            is_new = earlier.new_stack_in is not None and basis.last_update == earlier.basis.last_update
-            pulumi.absent &= is_new
-            preview = pulumi.preview()
-            is_new |= pulumi.absent
+            made = self._take_early(run) or self._preview_afresh(step, run)
+            preview, basis = made.preview, made.basis
             needs_backend = preview.relay_problem or pulumi.needs_service
             if pulumi.absent and (needs_backend if preview.error else awaits_new_stacks(self._stack)):
                 # No scratch backend will do, and `new-stack` has had its say.
@@ -101,14 +190,15 @@ class DeployRunner(DiffRunner):
         if error := check_producers_deployed(self._context, self._stack, preview, run) or preview.error:
             return failure(error, edges=edges)
         basis = replace(basis, applied=basis.applied | read, reads=preview.reads)
-        backend = backend_identity(self._stack) if is_new else None
+        backend = backend_identity(self._stack) if made.is_new else None
         recording = preview.recording
         if recording and earlier.recording and step.applied and step.applied.stops:
             recording = recording.after(earlier.recording)
         planned = Planned(preview.plan, basis, earlier.because, backend, recording, preview.relay_problem)
         if step.plan and not differ(step.plan, preview.plan):
             planned = replace(planned, repeats=1 + (earlier.repeats if step.replans else 0))
-        return self._with_constraints(Result("planned", planned=planned, edges=edges))
+        result = self._with_constraints(Result("planned", planned=planned, edges=edges))
+        return self._marked_if_up_to_date(step, result)
 
     def _create(self) -> None:
         with self._context.interrupt.postponed(10):
@@ -139,7 +229,7 @@ class DeployRunner(DiffRunner):
         if pulumi.absent:
             self._create()
         with self._context.phase(step.id, "deleting" if is_second_phase else "applying"):
-            # Never skipped for an empty plan: it records the files, and the options that no preview shows.
+            # Even after an empty plan it records the files, and the options that no preview shows.
             outcome = pulumi.mutate("up", message, terms)
             done = outcome.plan
             if outcome.error:

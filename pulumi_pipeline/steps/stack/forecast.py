@@ -1,8 +1,11 @@
 """Plans one stack against what its producers in the run are about to export.
 
-Most changes touch no output, so a stack is first previewed as it stands, without waiting for anyone.
-That shows what it reads. It is previewed again only if one of those turns out to change. One that is up to
-date may need only the second preview: see `delayed_reads`.
+Most changes touch no output, so a stack's first preview starts without waiting for its producers' plans.
+That shows what it reads. It is previewed again only if it has read outputs that turn out to change.
+`delayed_reads` avoids that second preview where it can.
+
+The plan against the deployed outputs is the *baseline*. It tells the stack's own changes from those that its
+producers cause. If the first preview already had planned outputs, the baseline is made only when needed.
 """
 
 import re
@@ -11,7 +14,7 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from pulumi_pipeline.model.causes import causes
+from pulumi_pipeline.model.causes import causes, shows_a_cause
 from pulumi_pipeline.model.edges import Origin
 from pulumi_pipeline.model.errors import PipelineError, StepFailed
 from pulumi_pipeline.model.layout import Stack
@@ -48,17 +51,36 @@ class Forecast:
         self._producer_of = partial(context.pipeline.producer_of, pulumi.stack)
         self._planned = Planned(basis=basis)
         self._offered: set[str] = set()
+        self._as_deployed: Preview | None = None
 
     def start(self, run: Snapshot) -> Result:
-        with DelayedReads(self._context, self._pulumi.stack, self._pulumi.place, run).patches() as patches:
-            preview = self._first = self._pulumi.preview(patches, if_new=partial(self._patch_for, run))
-        self._is_new = self._pulumi.absent
+        """Make the first preview, and start it again whenever a producer's plan makes it obsolete."""
+        pulumi, preview = self._pulumi, None
+        while preview is None:
+            reads = DelayedReads(self._context, pulumi.stack, pulumi.place, run.latest())
+            with reads.patches() as patches:
+                work = partial(pulumi.preview, patches, if_new=partial(self._patch_for, run))
+                preview = pulumi.unless_obsolete(reads.is_obsolete, work)
+        self._is_new = pulumi.absent
         if self._is_new:
-            self._planned = replace(self._planned, new_stack_in=backend_identity(self._pulumi.stack))
-        elif preview.served:
-            # As it stands it would change nothing. Only a failure makes that worth a preview.
-            self._first = self._pulumi.preview() if preview.error else Preview(Plan(), {}, None)
+            self._planned = replace(self._planned, new_stack_in=backend_identity(pulumi.stack))
+        if self._is_new or not preview.served:
+            self._as_deployed = preview
+        elif type(preview.error) is StepFailed:
+            self._as_deployed = pulumi.preview()
+            # An edited program may have a new reference beyond the point where it failed.
+            preview = preview if reads.is_up_to_date() else self._as_deployed
+        elif not preview.error and reads.is_up_to_date():
+            self._as_deployed = Preview(Plan(), {}, None)
         return self._keep(preview)
+
+    def _preview_as_deployed(self) -> Preview:
+        """Return the preview against the deployed outputs, and make it now if there has been none."""
+        if self._as_deployed is None:
+            with self._context.phase(self._id, "previewing with deployed outputs"), self._pulumi.quietly():
+                self._as_deployed = self._pulumi.preview()
+            self._pulumi.place.clock.check()
+        return self._as_deployed
 
     def _keep(self, preview: Preview) -> Result:
         if preview.error and type(preview.error) is not StepFailed:
@@ -118,15 +140,15 @@ class Forecast:
         found = {edge.producer for edge in run.graph.edges_into(self._id) if edge.origin == origin}
         return [step for step in run.producers(self._id) if step.id in found]
 
-    @property
     def _baseline(self) -> Plan | None:
-        """The stack's plan against the deployed outputs, if it has one."""
-        return None if self._is_new or self._first.error else self._first.plan
+        """Return the plan against the deployed outputs, or None if the stack is new or that one fails."""
+        preview = self._preview_as_deployed()
+        return None if self._is_new or preview.error else preview.plan
 
     def _probe(self, run: Snapshot, patches: dict[str, OutputPatch]) -> Preview | None:
         """Preview with made-up values in place of the unknown outputs, unless that could tell nothing new."""
         plans = {step: plan for step in patches if (plan := run.steps[step].plan)}
-        baseline = self._baseline
+        baseline = self._baseline()
         may_mislead = baseline is not None and unknowns.looks_certain(self._latest.plan, baseline)
         if not (self._latest.error or may_mislead or unknowns.spreads(plans.values())):
             return None
@@ -142,12 +164,13 @@ class Forecast:
     def _conclude(
         self, run: Snapshot, patches: dict[str, OutputPatch], guessed: bool, probe: Preview | None
     ) -> Planned:
-        plan, baseline = self._latest.plan, self._baseline
+        plan, producers = self._latest.plan, {step: run.steps[step].plan or Plan() for step in patches}
+        is_clear = not guessed and (not plan.has_changes or shows_a_cause(plan, producers))
+        baseline = None if is_clear and self._as_deployed is None else self._baseline()
         if guessed:
             plan = unknowns.doubt(plan, baseline)
         if probe and not probe.error and probe.served:
             plan = unknowns.narrow(plan, probe.plan, baseline)
-        producers = {step: run.steps[step].plan or Plan() for step in patches}
         because = () if self._is_new else causes(plan, baseline, producers)
         basis = replace(self._planned.basis, patches=patches, reads=self._latest.reads)
         recording, problem = self._latest.recording, self._latest.relay_problem
@@ -159,7 +182,8 @@ class Forecast:
         """Tell whether planned outputs cause the error: not the deployed ones too, and not an unknown one."""
         if probe and not probe.error:
             return False
-        return self._is_new or not (self._first.error and last_line(self._first.error) == last_line(error))
+        earlier = self._preview_as_deployed().error
+        return self._is_new or not (earlier and last_line(earlier) == last_line(error))
 
     def _why_deferred(
         self,

@@ -1,7 +1,8 @@
 """Previews one stack: in its backend, in a scratch one if it is new, and through the relay if need be."""
 
+import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 
 from msgspec import Struct
@@ -26,9 +27,11 @@ from pulumi_pipeline.pulumi_cli.state.export import read_outputs, resources_of
 from pulumi_pipeline.sandboxes.redirecting import operate_redirected
 from pulumi_pipeline.steps.context import RunContext
 from pulumi_pipeline.system.interrupt import interruptible
+from pulumi_pipeline.system.process import Clock
 from pulumi_pipeline.workspace.discovery.stack_file import read_stack_file, secrets_provider
 
 Patches = Callable[[str], OutputPatch | None]
+_log = logging.getLogger(__name__)
 
 
 class Preview(Struct, frozen=True):
@@ -40,6 +43,32 @@ class Preview(Struct, frozen=True):
     # Why the relay was wanted, and couldn't be used.
     relay_problem: str | None = None
     recording: Recording | None = None
+
+
+class _Cancelled(StepFailed):
+    """A preview was stopped because its result is no longer wanted."""
+
+
+class _CancellingClock(Clock):
+    """Stops a preview when the step's own clock would, or as soon as `is_obsolete` says so."""
+
+    def __init__(self, step_clock: Clock, is_obsolete: Callable[[], bool]) -> None:
+        super().__init__(step_clock.limit, step_clock.interrupt)
+        self._step_clock = step_clock
+        self._is_obsolete = is_obsolete
+        self.has_cancelled = False
+
+    @property
+    def elapsed(self) -> float:
+        return self._step_clock.elapsed
+
+    @property
+    def should_stop(self) -> bool:
+        self.has_cancelled = self.has_cancelled or self._is_obsolete()
+        return self.has_cancelled or self._step_clock.should_stop
+
+    def stopped(self, outcome: str = "") -> StepFailed:
+        return self._step_clock.stopped(outcome) if self._step_clock.should_stop else _Cancelled("Obsolete.")
 
 
 class Previewer:
@@ -79,6 +108,34 @@ class Previewer:
             yield
         finally:
             self.place, self.url = place, url
+
+    def unless_obsolete(self, is_obsolete: Callable[[], bool], work: Callable[[], Preview]) -> Preview | None:
+        """Make a preview, but stop it as soon as it is obsolete, and then return None.
+
+        What a stopped preview prints is dropped, since it would mostly be about being stopped. One in a
+        scratch backend is never stopped, since its plan may decide what the copy of the state has.
+        """
+        place, clock = (
+            self.place,
+            _CancellingClock(self.place.clock, lambda: not self.in_scratch and is_obsolete()),
+        )
+
+        def say(text: str) -> None:
+            if not clock.has_cancelled:
+                place.heard.add(text)
+                place.say(text)
+
+        self.place, preview = replace(place, clock=clock, say=say, heard=set(place.heard)), None
+        try:
+            with suppress(_Cancelled):
+                preview = work()
+        finally:
+            self.place = place
+        if not clock.has_cancelled:
+            return preview
+        _log.debug("%s: its preview was obsolete, and has been cancelled", self.stack.id)
+        place.clock.check()
+        return None
 
     def _noted(self, outcome: Outcome) -> Outcome:
         self.url = outcome.url
