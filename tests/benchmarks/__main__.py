@@ -17,6 +17,7 @@ BENCHMARKS = {
     "deploy": runs.deploy_all,
     "carried-diff": carried.carried_diff,
     "carried-deploy": carried.carried_deploy,
+    "library": carried.library,
     "cutover": carried.cutover,
     "hundred": partial(carried.hundred_stacks, on_service=False),
     "hundred-service": partial(carried.hundred_stacks, on_service=True),

@@ -71,6 +71,36 @@ def carried_deploy(folder):
     yield Row("  against up --yes and preview --refresh, level by level", time, checked)
 
 
+def library(folder):
+    """Every program is edited, as after a change to a shared library, and outputs change at every level."""
+    estate = twelve_stacks(folder, carrying)
+
+    def edit(version):
+        for scope, reads in PRODUCERS.items():
+            estate.write_program(scope, f"{carrying(reads, version)}\n# The library is at {version}.")
+        estate.push()
+
+    def deployed_in(deploy, version):
+        time = seconds(deploy)
+        assert {estate.cloud[f"apps/{stack}/main"]["value"] for stack in STACKS} == {f"{version}/{version}"}
+        return time
+
+    def diff():
+        assert "data/dev changes `value`" in ours(estate, "inv diff --all")
+
+    edit(1)
+    times = race(diff, lambda: level_by_level(estate, ["preview"]), rounds=3)
+    yield Row("inv diff --all, every program edited; previews level by level", *times, 1.0)
+    bare = deployed_in(lambda: level_by_level(estate, UP), 1)
+    edit(2)
+    time = deployed_in(lambda: ours(estate, "inv deploy --all --parallel 12"), 2)
+    yield Row("inv deploy --all, the same; up --yes level by level", time, bare, 1.5)
+    states = estate.snapshot(estate.backend)
+    times = race(lambda: ours(estate, "inv deploy --all"), lambda: ours(estate, "inv diff --all"), rounds=3)
+    assert estate.snapshot(estate.backend) == states
+    yield Row("inv deploy --all, nothing to do; inv diff --all", *times, 1.2)
+
+
 def cutover(folder):
     estate = twelve_stacks(folder, standing_on)
     deploy = partial(ours, estate, "inv deploy --all --parallel 12 --yes --allow destructive")

@@ -174,7 +174,8 @@ def test_a_python_step_runs_unless_the_review_showed_it_left_out(prepared):
 
     in_jobs = {name for wave in handed_off for job in wave["include"] for name in job["steps"]}
     assert in_jobs == {"announce/dev", "network/dev"}
-    assert in_jobs == {name for name, each in applied.steps.items() if each["applied"]}
+    assert in_jobs == {name for name, each in applied.steps.items() if each["status"] == "ok"}
+    assert applied.steps["announce/dev"]["applied"]
 
 
 NETWORK = """

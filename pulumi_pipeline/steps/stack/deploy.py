@@ -65,13 +65,18 @@ class DeployRunner(DiffRunner):
         return replace(result, planned=replace(planned, is_up_to_date=self._is_on_record(planned.basis)))
 
     def _is_on_record(self, basis: Basis) -> bool:
-        """Tell whether a whole update has applied these files and references, with nothing pending."""
+        """Tell whether a whole update has applied these files and references, with nothing pending.
+
+        Any refresh since then calls for an `up`, since it may have changed an id without counting that.
+        """
         deployed, stack = self._context.deployed, self._stack
 
         def ask() -> bool:
+            newest = next((each for each in self._inventory.history(stack) if not each.is_annotation), None)
             return (
-                not (deployed.why_pending(stack) or deployed.was_destroyed(stack))
-                and not deployed.was_left_halfway(stack)
+                newest is not None
+                and newest.kind == "update"
+                and not (deployed.why_pending(stack) or deployed.was_left_halfway(stack))
                 and basis.reads.keys() == self._inventory.summary(stack).references.keys()
             )
 

@@ -29,5 +29,10 @@ def test_no_more_than_are_needed(prepared):
     states, histories = bare("stack", "export"), bare("stack", "history")
 
     assert calls_of(lambda: estate.cli("diff --all")) == previews
-    # The state and the history are read for the plan, and again to see that it still stands.
+    # The history is read for the plan, and again to see that it still stands.
+    assert calls_of(estate.deploy) == previews + states + 2 * histories
+    for scope in ("network", "apps"):
+        estate.write(f"deploy/{scope}/notes.txt", "An edit that changes no resource.")
+    estate.push()
+    # An `up` is bound to its plan by the state, which is read once more under the lock.
     assert calls_of(estate.deploy) == previews + ups + settled + 2 * (states + histories)
