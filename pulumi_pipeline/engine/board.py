@@ -32,6 +32,7 @@ class Board:
         self.publish(())
 
     def record(self, step: str, result: Result) -> None:
+        """Advance a step by a worker's result, and add the edges that the result has found."""
         _log.debug("%s: %s -> %s", step, self.steps[step].state, _describe(result))
         self.steps[step] = self.steps[step].after(result)
         self.graph.add(result.edges)
@@ -47,6 +48,7 @@ class Board:
         return Snapshot(dict(self.steps), self.graph.frozen(), self._at_work, lambda: self._published)
 
     def publish(self, at_work: Iterable[str]) -> Snapshot:
+        """Take a snapshot, and make it the one that workers get from `Snapshot.latest`."""
         self._at_work = frozenset(at_work)
         self._published = self.snapshot()
         return self._published
@@ -55,7 +57,7 @@ class Board:
         return [step for step in self.steps.values() if step.state in states]
 
     def waits(self) -> dict[str, set[str]]:
-        """What each step waits for in the apply, by the edges alone."""
+        """Return the steps that each step waits for in the apply, by the edges alone."""
         waits = self.graph.waits(self.steps)
         return reverse(waits) if self._context.request.action == "destroy" else waits
 
@@ -74,18 +76,19 @@ class Board:
         return with_preferences(waits, pairs)
 
     def with_promotion(self, waits: Waits) -> dict[str, set[str]]:
+        """In a deploy, also make each stack wait for those that `promotion` puts before it."""
         pipeline = self._context.pipeline
         promoted = pipeline.stacks if self._context.request.action == "deploy" else ()
         return with_promotion(pipeline.config, waits, promoted)
 
     def order(self) -> list[str]:
-        """One at a time: dependency order, ties by name; reversed for destroy."""
+        """Return the steps in dependency order with ties by name, or the reverse of that for a destroy."""
         waits = self.graph.waits(self.steps)
         steps = list(in_order(waits if self.graph.cycle(self.steps) else self.with_promotion(waits)))
         return steps[::-1] if self._context.request.action == "destroy" else steps
 
     def block_what_waits(self) -> None:
-        """Leave out each step behind a held one; and, under `--keep-going`, behind a failed one."""
+        """Block each step that waits for a held one, or under `--keep-going` for a failed one."""
         request, waits = self._context.request, self.waits()
         causes = {
             step.id: "a hold keeps out of this run" if "hold" in step.gates else "was refused"
@@ -124,6 +127,7 @@ def report_of(
     gates: tuple[GateResult, ...] = (),
     notes: Iterable[str] = (),
 ) -> Report:
+    """Build the run's report for these steps, with its secrets masked."""
     git = context.pipeline.git
     report = Report(
         action=context.request.verb,

@@ -17,7 +17,7 @@ _MEMORY_PER_STEP = 1 << 30
 
 
 def default_parallel() -> int:
-    """Steps mostly wait on a cloud, so the limit is memory, not cores: see docs/performance.md."""
+    """Return how many steps run at once. Memory sets it, since steps mostly wait on a cloud."""
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
     with suppress(OSError, ValueError):
         memory = min(memory, int(Path("/sys/fs/cgroup/memory.max").read_text()))
@@ -25,7 +25,7 @@ def default_parallel() -> int:
 
 
 def with_preferences(waits: Waits, preferred: Iterable[tuple[str, str]]) -> dict[str, set[str]]:
-    """Add (earlier, later) pairs, less those that would close a cycle: an edge outranks a preference."""
+    """Add (earlier, later) pairs to the waits, but leave out any pair that would close a cycle."""
     result = {step: set(earlier) for step, earlier in waits.items()}
     extra = {(earlier, later) for earlier, later in preferred if earlier not in waits[later]}
     for earlier, later in extra:
@@ -38,6 +38,7 @@ def with_preferences(waits: Waits, preferred: Iterable[tuple[str, str]]) -> dict
 
 
 def with_promotion(config: Config, waits: Waits, stacks: Collection[str]) -> dict[str, set[str]]:
+    """Make each of these stacks wait for those that `promotion` puts before it, where no edge objects."""
     promoted = (step for step in waits if config.promotion and step in stacks)
     pairs = [(first, step) for step in promoted for first in all_before(config, step) if first in waits]
     return with_preferences(waits, pairs)

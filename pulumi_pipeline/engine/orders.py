@@ -27,6 +27,8 @@ _MOST_REPLANS = 5
 
 
 class Order(Struct, frozen=True):
+    """All that a worker is given for one piece of work on one step."""
+
     step: StepRun
     run: Snapshot
     gates: Gates
@@ -37,7 +39,7 @@ Work = Callable[[Order], Result]
 
 
 def admit(order: Order) -> Result:
-    """Whether the run may plan this step at all."""
+    """Decide whether the run may plan a step. An optional one first needs a cause from a producer."""
     step, run = order.step, order.run
     if step.optional:
         producers = run.producers(step.id)
@@ -56,6 +58,7 @@ def admit(order: Order) -> Result:
 
 
 def plan(order: Order) -> Result:
+    """Have the step's runner plan it, and note when the step began if the run only plans."""
     started = None if order.context.request.mutates or order.step.started else order.context.now()
     result = order.step.runner.plan(order.step, order.run)
     has_worked = order.step.runner.place.clock.elapsed > 0
@@ -63,12 +66,12 @@ def plan(order: Order) -> Result:
 
 
 def judge(order: Order) -> Result:
-    """The gates on its plan. A step that has failed gets their verdicts too, and stays failed."""
+    """Ask the gates about a step's plan. A step that has failed gets their verdicts, and stays failed."""
     step = order.step
-    return _judged(order, Result(step.state, step.reason, step.error))
+    return _with_verdicts(order, Result(step.state, step.reason, step.error))
 
 
-def _judged(order: Order, result: Result) -> Result:
+def _with_verdicts(order: Order, result: Result) -> Result:
     """Apply the rule for deletes to a new plan, and then ask the gates about it."""
     step, run, context = order.step.after(result), order.run, order.context
     if result.state == "planned" and context.request.action in ("diff", "deploy", "destroy"):
@@ -77,15 +80,18 @@ def _judged(order: Order, result: Result) -> Result:
 
 
 def prepare(order: Order) -> Result:
-    """The run may apply, and nothing has been applied yet. What that shows of the plan is gated."""
+    """Let a new step prepare before any apply, and ask the gates again if that changed its plan."""
     step = order.step
     planned = step.runner.prepare(step, order.run)
     result = Result(step.state, step.reason, planned=planned)
-    return _judged(order, result) if planned else result
+    return _with_verdicts(order, result) if planned else result
 
 
 def check(order: Order) -> Result:
-    """Its producers have ended. Time has passed since the plan, and other people have been at work."""
+    """Decide whether a step whose producers have ended goes ahead, is skipped or waits.
+
+    The gates are asked again, since other people may have acted since the plan.
+    """
     step, run = order.step, order.run
     may_get_cause = step.state != "unneeded" and waves.waiting_producers(step, run)
     if step.optional and not (step.runner.has_action and (may_get_cause or _has_cause_to_run(order))):
@@ -117,7 +123,7 @@ def _has_cause_to_run(order: Order) -> bool:
 
 
 def apply(order: Order) -> Result:
-    """Every gate and question is behind it. The last act is to see that its plan still stands."""
+    """Apply a step that has passed every gate and question, unless its plan has gone stale."""
     step, context = order.step, order.context
     with context.phase(step.id, CHECKING):
         if step.runner.is_stale(step, order.run):
@@ -153,7 +159,7 @@ def preview_early(order: Order) -> Result:
 
 
 def replan(order: Order) -> Result:
-    """Plan and gate it again, and ask if it now does more than was shown."""
+    """Plan and gate a stale step again, and ask the user if it now does more than was shown."""
     step, run, context = order.step, order.run, order.context
     if step.replans >= _MOST_REPLANS:
         raise StepFailed(
@@ -164,7 +170,7 @@ def replan(order: Order) -> Result:
     result = step.runner.replan(step, run)
     if result.state == "deferred":
         return result
-    result = _judged(order, result)
+    result = _with_verdicts(order, result)
     if result.state == "planned" and step.planned.is_up_to_date:
         # It was handed out with no turn in its lane, and its new plan may need one.
         result = replace(result, waits_for=frozenset())
@@ -173,7 +179,7 @@ def replan(order: Order) -> Result:
     if result.state == "planned" and step.applied and step.applied.delays_deletes and (waits_for or unproven):
         return replace(result, state="awaiting", reason=why_held(waits_for, unproven))
     if result.state != "planned" or not any(
-        describe_extra_changes(_as_it_turned_out(step, run), now.report())
+        describe_extra_changes(_earlier_plan_with_real_names(step, run), now.report())
     ):
         return result
     listener, question = context.listener, f"{step.id} now does more than its plan showed. Apply it?"
@@ -183,8 +189,8 @@ def replan(order: Order) -> Result:
     return result
 
 
-def _as_it_turned_out(step: StepRun, run: Snapshot) -> StepReport:
-    """Its earlier plan, with the generated names that resources really got."""
+def _earlier_plan_with_real_names(step: StepRun, run: Snapshot) -> StepReport:
+    """Return a step's earlier plan, with the generated names that its resources really got."""
     names: dict[str, str] = {}
     for each in (step, *run.producers(step.id)):
         if each.applied and (plan := (each.shown or each.planned).plan):
@@ -195,11 +201,12 @@ def _as_it_turned_out(step: StepRun, run: Snapshot) -> StepReport:
 
 
 def verify(order: Order) -> Result:
-    """The apply stands whatever the gates say of it, so its hooks are still called."""
+    """Ask the gates about an applied step. It goes on to its hooks even if one refuses."""
     return replace(order.gates.ask(order.step, order.run, Result("verified"), "applied"), state="verified")
 
 
 def finish(order: Order) -> Result:
+    """Call an applied step's hooks, and end it, or leave it waiting if its deletes are delayed."""
     step = order.step
     step.runner.finish(step)
     if step.applied and step.applied.delays_deletes and not step.is_refused:
@@ -221,7 +228,10 @@ def resume(order: Order) -> Result:
 
 
 def carry_out(work: Work, order: Order) -> Result:
-    """What nobody foresaw fails one step. It must not cost the report of what the others did."""
+    """Do one piece of work, and turn any exception into a failure of that step alone.
+
+    An unexpected error must not cost the report of what the other steps did.
+    """
     result = _result_of(work, order)
     if order.step.state == "failed":
         # Only its gates were asked. Whatever stopped those, its own error is the one to report.

@@ -8,7 +8,7 @@ from pulumi_pipeline.workspace.graph.order import Waits
 
 
 class Queue:
-    """A step is ready once all that it waits for have ended. Two of one lane are never out together."""
+    """A step is ready once all that it waits for have ended. One step of a lane is handed out at a time."""
 
     def __init__(self, waits: Waits, priority: Iterable[str], lanes: Mapping[str, str] = {}) -> None:
         self._rank = {step: number for number, step in enumerate(priority)}
@@ -23,7 +23,7 @@ class Queue:
             self.put(step, earlier)
 
     def put(self, step: str, waits_for: Iterable[str] = ()) -> None:
-        """Add a step, or put back one that is out. It then waits for these, and no others."""
+        """Add a step, or put back one that was handed out. It then waits for these steps, and no others."""
         self._out.discard(step)
         self._waiting[step] = set(waits_for) - self._ended
         for earlier in self._waiting[step]:
@@ -57,6 +57,7 @@ class Queue:
         self._offer(step)
 
     def take(self) -> str | None:
+        """Hand out the ready step with the highest priority whose lane is free, if there is one."""
         busy = {self.lanes[step] for step in self._out if step in self.lanes}
         passed_over, taken = [], None
         while self._ready and taken is None:
@@ -74,6 +75,7 @@ class Queue:
         return taken
 
     def end(self, step: str) -> None:
+        """Note that a step which was handed out has ended, so that the steps after it may become ready."""
         self._out.remove(step)
         self._ended.add(step)
         for later in self._after.pop(step, ()):

@@ -67,7 +67,10 @@ def run(
     runner_for: Callable[[RunContext, str], Runner] = kinds.runner_for,
     choice: Choice | None = None,
 ) -> Report:
-    """Select, plan, gate, ask once, apply. Raises `PipelineError` only before anything was changed."""
+    """Select the steps, plan and gate them, ask once, apply them, and return the report.
+
+    It raises `PipelineError` only before anything was changed.
+    """
     check_request(request, attended=listener.attended, own_gates=pipeline.extensions.gates)
     with (
         Interrupt().listening() as interrupt,
@@ -94,6 +97,7 @@ class _Run:
         self._announced: dict[str, tuple[State, Applied | None]] = {}
 
     def carry_out(self, choice: Choice | None) -> Report:
+        """Take the run through its phases. An interrupt ends it early, and still gives a report."""
         try:
             self._select(choice)
             if self._board.steps:
@@ -109,6 +113,7 @@ class _Run:
         return self._board.report()
 
     def _select(self, choice: Choice | None) -> None:
+        """Put the selected steps on the board, or those of `choice` if the caller has already selected."""
         board, request, pipeline = self._board, self._request, self._context.pipeline
         deployed = self._context.deployed
         self._selector = Selector(deployed, request.selection, board.graph, deployed.edges.add_edges)
@@ -125,7 +130,7 @@ class _Run:
             self._add(choice.why.keys() | between, choice.conditional | between)
 
     def _add(self, names: Collection[str], optional: Collection[str] = ()) -> None:
-        """The one way into a run, whether a step was selected or found by a plan."""
+        """Check these steps and put them on the board, whether they were selected or found by a plan."""
         board, context, action = self._board, self._context, self._request.action
         if self._request.in_sandbox:
             check_are_copies(context.pipeline, names)
@@ -151,7 +156,7 @@ class _Run:
                 raise PipelineError(problem) from None
 
     def _learn_order(self) -> None:
-        """Order holds through steps that aren't selected, so their edges count too."""
+        """Add the deployed edges to the graph, with those of unselected steps, which also set the order."""
         board, add_edges = self._board, self._context.deployed.edges.add_edges
         if len(board.steps) > 1:
             learn_upstream(board.graph, board.steps, add_edges)
@@ -159,6 +164,7 @@ class _Run:
             add_edges(board.graph, board.steps)
 
     def _plan(self) -> None:
+        """Admit and plan every step, then leave out those that wait for a held or failed one."""
         board = self._board
         if self._request.mutates:
             for gate in self._gates.ask_of_run(board.snapshot()):
@@ -175,6 +181,7 @@ class _Run:
         board.block_what_waits()
 
     def _after_planning(self, queue: Queue, step: StepRun, result: Result) -> None:
+        """Look for a cycle after a step's preview, and add any steps that its plan brings into the run."""
         board, selection = self._board, self._request.selection
         if isinstance(result.error, Unready):
             raise result.error
@@ -198,15 +205,17 @@ class _Run:
             self._stopped_by = step
 
     def _stops_the_run(self, step: StepRun) -> bool:
+        """Tell whether a step has ended in a way after which nothing new may start."""
         is_passed_over = step.state == "failed" and self._request.keep_going and not step.is_refused
         return self._request.mutates and step.state in WENT_WRONG and not is_passed_over
 
     def _is_behind_a_hold(self, step: StepRun) -> bool:
-        """Such a step will be blocked, so its failure doesn't end the run."""
+        """Tell whether a step waits for a held one. It will be blocked, so its failure stops nothing."""
         earlier = reach([step.id], self._board.waits().__getitem__)
         return any(self._board.steps[name].state == "held" for name in earlier)
 
     def _judge(self) -> None:
+        """Ask the gates about the whole run, and about each step's plan."""
         board = self._board
         board.gates = self._gates.ask_of_run(board.snapshot())
         self._work(_JUDGING, self._all_at_once())
@@ -216,6 +225,7 @@ class _Run:
             board.end_all(set(UNAPPLIED) - {"optional"}, Result("refused"))
 
     def _may_apply(self) -> bool:
+        """Tell whether the plans may be applied. If no gate has refused, show them and ask the user."""
         board, listener = self._board, self._context.listener
         refusals = [f"the {gate.name} gate refused" for gate in board.gates if gate.verdict == "refused"]
         wrong = [_what_went_wrong(step) for step in board.steps.values() if self._stops_the_run(step)]
@@ -230,6 +240,7 @@ class _Run:
         return False
 
     def _apply(self) -> None:
+        """Apply the plans. With `--wait`, go on with the steps that wait each time a bake ends."""
         board, waits = self._board, self._waits_to_apply()
         new = [step.id for step in board.in_state(*_PREPARING) if step.planned.new_stack_in]
         self._work(_PREPARING, Queue(dict.fromkeys(new, ()), new), self._after_applying)
@@ -246,6 +257,7 @@ class _Run:
             board.notes += follow_up(self._context, board.snapshot())
 
     def _apply_and_delete(self, waits: Waits) -> None:
+        """Apply the steps in order, and then carry out any delayed deletes in reverse order."""
         board = self._board
         self._work(_APPLYING, Queue(waits, self._priority(waits), self._lanes()), self._after_applying)
         if board.in_state("awaiting") and not (self._stopped_by or self._context.interrupt.requested):
@@ -253,6 +265,7 @@ class _Run:
             self._work(_DELETING, Queue(waits, self._priority(waits), self._lanes()), self._after_applying)
 
     def _after_applying(self, queue: Queue, step: StepRun, result: Result) -> None:
+        """Update the queue after a result of the apply, and announce the step if it has ended."""
         board = self._board
         if result.waits_for:
             try:
@@ -281,7 +294,10 @@ class _Run:
     def _work(
         self, phase: Phase, queue: Queue, then: Callable[[Queue, StepRun, Result], None] = lambda *_: None
     ) -> None:
-        """The loop. A step keeps its worker from one order to the next, until it ends or has to wait."""
+        """Run the loop for one phase, until no step has work left in it. `then` follows each result.
+
+        A step keeps its worker from one order to the next, until it ends or has to wait.
+        """
         board = self._board
         running: dict[Future[Result], StepRun] = {}
         previewing: dict[Future[Result], StepRun] = {}
@@ -351,20 +367,26 @@ class _Run:
                 yield step
 
     def _is_called_off(self, step: StepRun) -> bool:
-        """A step that has been applied is always checked. One that has begun ends, but for an interrupt."""
+        """Tell whether a step gets no more work, because of an interrupt or another step's failure.
+
+        An applied step is always checked. A partly applied one continues, unless there is an interrupt.
+        """
         if step.state in BEING_CHECKED:
             return False
         has_begun = step.applied is not None and step.state != "awaiting"
         return self._context.interrupt.requested or (self._stopped_by is not None and not has_begun)
 
     def _all_at_once(self, earlier_and_later: Iterable[tuple[str, str]] = ()) -> Queue:
+        """Return a queue in which no step waits. Producers only come first when workers are short."""
         board = self._board
         waits = with_preferences(board.graph.waits(board.steps), earlier_and_later)
         return Queue(dict.fromkeys(board.steps, ()), self._priority(waits))
 
     def _likely_edges(self) -> list[tuple[str, str]]:
-        """A diff learns its edges from its previews. But a consumer that gets a worker before its producer
-        would be previewed twice, if the producer's outputs change."""
+        """Return deployed edges that let a diff with many steps start its edited producers first.
+
+        A consumer that started before its producer would be previewed twice, if the outputs change.
+        """
         places = min(self._parallel, os.cpu_count() or 1)
         is_crowded = self._request.action == "diff" and self._parallel > 1 and len(self._board.steps) > places
         return self._context.deployed.edges_behind_edits(self._board.steps) if is_crowded else []
@@ -390,7 +412,7 @@ class _Run:
             self._context.listener.stopping()
 
     def _end_unstarted(self, state: State, reason: str) -> None:
-        """Give a last state to each step that the run ends without."""
+        """Give a final state to each step that the run didn't get to."""
         if self._context.interrupt.requested:
             state, reason = "cancelled", "The run was interrupted."
         self._board.end_all(UNAPPLIED if self._request.mutates else UNPLANNED, Result(state, reason))

@@ -23,6 +23,8 @@ FindEdges = Callable[[Graph, Iterable[str]], None]
 
 
 class Choice(Struct):
+    """The selected steps, each with the reasons why it was selected, and notes for the user."""
+
     why: dict[str, list[str]] = {}
     # Consumers that only `--downstream` brought in: they run only if a producer gives them cause.
     conditional: set[str] = set()
@@ -45,7 +47,7 @@ class Selector:
         self._choice = Choice(notes=list(self._pipeline.warnings))
 
     def select(self, verb: str, only: Collection[str] | None = None) -> Choice:
-        """`only` is the steps of a reviewed plan."""
+        """Return the steps that the selection takes. `only` limits them to those of a reviewed plan."""
         selection, choice = self._selection, self._choice
         if verb == "destroy" and selection.upstream:
             raise PipelineError("destroy doesn't take --upstream.", "Name each step that is to be destroyed.")
@@ -77,7 +79,7 @@ class Selector:
         return choice
 
     def _scopes_passed_over(self) -> list[str]:
-        """Those at the selection's level whose stacks no file or config key names."""
+        """Return the selected scopes that give no step, since no file or config key names a stack."""
         pipeline = self._pipeline
         scopes = {*pipeline.index.scopes_without_steps, *map(scope_of, pipeline.unnamed)}
         if scopes:
@@ -159,6 +161,7 @@ class Selector:
         return (self.consumers_to_cut_over(steps) & reach(steps, self._graph.producers)) - set(steps)
 
     def _widen(self, verb: str) -> None:
+        """Add the consumers and producers that `--downstream`, `--upstream` and declared edges bring in."""
         graph, choice, selection = self._graph, self._choice, self._selection
         named, unnamed = set(choice.why), self._pipeline.unnamed
         certain = set(named)
@@ -182,6 +185,8 @@ class Selector:
         choice.conditional = choice.why.keys() - certain if verb in ("diff", "deploy") else set()
 
     def _reach(self, start: set[str], neighbours: Callable[[str], Iterable[str]]) -> set[str]:
+        """Follow edges from these steps within the selection. `--pending` stops at a destroyed stack."""
+
         def stays_destroyed(step: str) -> bool:
             stack = self._pipeline.stacks.get(step)
             return self._selection.pending and stack is not None and self._deployed.was_destroyed(stack)

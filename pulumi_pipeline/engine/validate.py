@@ -15,6 +15,7 @@ _LONGEST_SANDBOX_SECONDS = 3650 * 86400
 
 
 def check_request(request: Request, *, attended: bool, own_gates: Iterable[TeamGate] = ()) -> None:
+    """Raise an error if the request selects nothing, or has flags that are wrong or don't go together."""
     selection = request.selection
     _check_sandbox(request)
     is_whole_sandbox = request.in_sandbox and request.action == "destroy"
@@ -80,6 +81,7 @@ def _check_gates(own: Collection[str], allowed: Collection[str]) -> None:
 
 
 def reviewed_steps(pipeline: Pipeline, request: Request) -> set[str] | None:
+    """Return the steps of the `--approved` plan, or None without one. Raise if that plan can't be used."""
     report = request.approved
     if report is None:
         return None

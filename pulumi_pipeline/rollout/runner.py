@@ -19,7 +19,7 @@ from pulumi_pipeline.workspace.graph.order import reach
 
 
 class VerifyingRunner(DeployRunner):
-    """For a stack with no check, bake or hook, it reads and writes nothing more than its base does."""
+    """Adds checks and their records to a deploy. With no check, bake or hook, it does nothing more."""
 
     def __init__(self, context: RunContext, stack: Stack) -> None:
         super().__init__(context, stack)
@@ -74,6 +74,7 @@ class VerifyingRunner(DeployRunner):
         return super().apply(step, run)
 
     def _needs_no_up(self, step: StepRun, last: Update, *, delays_deletes: bool) -> bool:
+        """Tell whether the last update already did all that this one would, and only lacks a pass."""
         request, history = self._context.request, self._inventory.history(self._stack)
         if last.digests != step.planned.basis.files or last.targeted or last.unsettled or last.cut_short:
             return False
@@ -106,6 +107,7 @@ class VerifyingRunner(DeployRunner):
 
     @property
     def is_check_due(self) -> bool:
+        """Whether the `verify` command must run now: after an `up`, or when a bake has ended."""
         return bool(self.demands.verify) and (self._is_first_look or self._standing().is_due)
 
     def check(self, step: StepRun, *, is_waived: bool) -> str | None:
@@ -123,6 +125,7 @@ class VerifyingRunner(DeployRunner):
         return problem
 
     def finish(self, step: StepRun) -> None:
+        """Call the hook if it is owed, and then record what has passed."""
         if self._is_first_look or step.planned.is_up_to_date:
             super().finish(step)
         if self._owes_record and not step.is_refused:
@@ -146,6 +149,7 @@ class VerifyingRunner(DeployRunner):
             raise StepFailed(problem, "It stays pending. To check it again, run the same command.")
 
     def _is_ours(self, last: Update) -> bool:
+        """Tell whether the stack's last update is the one that this run made or checked."""
         if self.demands and self._inventory.has_unrecorded_write(self._stack):
             return False
         if self._found:

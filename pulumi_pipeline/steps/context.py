@@ -79,12 +79,12 @@ class RunContext:
         return round(time.monotonic() - self._began, 3)
 
     def within_reach(self, steps: Iterable[str]) -> list[Stack]:
-        """Of these stacks, those whose state the selection lets the run read."""
+        """Return those of these stacks whose state the selection lets the run read."""
         return [self.pipeline.stacks[step] for step in steps if is_within(self.request.selection, step)]
 
     @cached_property
     def without_files(self) -> Found:
-        """The backends' stacks that are no steps here. They are consumers all the same."""
+        """The stacks of our projects that are in a backend and have no file. They may be consumers too."""
         if self.request.in_sandbox:
             return Found()
         search = BackendStacks(self.pipeline.estate, self.deployed.inventory, self.request.selection)
@@ -182,6 +182,7 @@ class RunContext:
             self.__dict__.pop("without_files", None)
 
     def new_environment(self, step: str) -> StepEnvironment:
+        """Give a step its clock, its log and its private folder."""
         timeout = self.request.step_timeout
         if timeout is None:
             timeout = parse_duration(self.pipeline.config.settings_for(step).timeout or DEFAULT_TIMEOUT)
@@ -205,7 +206,7 @@ class RunContext:
 
     @contextmanager
     def phase(self, step: str, name: str) -> Iterator[None]:
-        """The step is at work, and its clock runs."""
+        """Run the step's clock for a block of work, and show the user the name of that work."""
         clock = self._places[step].clock
         self._folder.restore()
         self.listener.phase(step, name, lambda: clock.elapsed)
@@ -216,6 +217,7 @@ class RunContext:
             self.listener.phase(step, None, lambda: clock.elapsed)
 
     def close(self) -> None:
+        """Mask the secrets in each step's log, and remove the run's temporary files."""
         is_masked = not any(place.clock.left_running for place in self._places.values())
         for place in self._places.values():
             try:

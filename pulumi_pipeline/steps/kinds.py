@@ -28,6 +28,7 @@ _STACK_RUNNERS: dict[Action, Callable[[RunContext, Stack], Runner]] = {
 
 
 def runner_for(context: RunContext, step: str) -> Runner:
+    """Return the runner for a step, by its kind and the run's action."""
     if step in context.pipeline.python:
         return PythonRunner(context, context.pipeline.python[step])
     action, stack = context.request.action, context.pipeline.stacks[step]

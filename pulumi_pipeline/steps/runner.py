@@ -27,32 +27,32 @@ _MOST_STOPS = 5
 
 
 class Runner(Protocol):
-    """One step's work. Its methods run in a worker, one at a time, and raise `PipelineError` to fail it.
+    """Does one step's work. Its methods run in a worker, one at a time, and raise `PipelineError` to fail.
 
-    A kind of step inherits what it has no use for.
+    Each kind of step inherits the defaults for the methods that it doesn't need.
     """
 
     place: StepEnvironment
     # Steps that share a lane are applied one at a time, unless `parallel` is set.
     lane: str | None = None
-    # Whether it has the run's action.
+    # Whether the step has any work to do for the run's action.
     has_action: bool = True
     # Whether all of its work waits for the second phase, in which a deploy deletes, consumers first.
     only_deletes: bool = False
 
     def check_can_run(self, steps: Collection[str]) -> Iterable[str]:
-        """Before anything runs, among these steps. Raises for what rules the run out, and gives warnings."""
+        """Raise an error if this step rules out a run of these steps, and return any warnings."""
         return ()
 
     def plan(self, step: "StepRun", run: "Snapshot") -> "Result":
         """Plan against the producers' plans. While the result is "queued", it is asked again."""
 
     def prepare(self, step: "StepRun", run: "Snapshot") -> "Planned | None":
-        """For a new step, after the question and before any apply. Gives its plan, if that has grown."""
+        """Get a new step ready, after the question and before any apply. Return its plan if that grew."""
         return None
 
     def is_stale(self, step: "StepRun", run: "Snapshot") -> bool:
-        """Whether anything in its plan's basis is different now."""
+        """Tell whether anything that the step's plan rests on has changed."""
         return False
 
     def is_still_up_to_date(self, step: "StepRun", run: "Snapshot") -> bool:
@@ -67,22 +67,22 @@ class Runner(Protocol):
         return
 
     def replan(self, step: "StepRun", run: "Snapshot") -> "Result":
-        """Plan with its producers applied. "deferred" names another producer to wait for."""
+        """Plan again with the producers applied. A "deferred" result names another one to wait for."""
         return Result("planned")
 
     def apply(self, step: "StepRun", run: "Snapshot") -> "Result":
-        """Carry out the plan. A failure is a result too, since it says what was done before.
+        """Carry out the plan. A failure is returned and not raised, so that it can say what was done.
 
-        "stale" is an apply that stopped short with its state whole, and that a new plan may finish.
+        A "stale" result means that the apply stopped early with its state whole, and needs a new plan.
         """
         raise AssertionError(f"{step.id} has no apply.")
 
     def verify(self) -> Plan | PipelineError | None:
-        """After a deploy: what another one would still do. None if this kind of step can't tell."""
+        """Return what another deploy would still do, or None if this kind of step can't tell."""
         return None
 
     def finish(self, step: "StepRun") -> None:
-        """After a good apply: call the hooks."""
+        """Call the step's hooks after a successful apply."""
         return
 
 
@@ -99,12 +99,14 @@ class Basis(Struct, frozen=True):
 
 
 class Planned(Struct, frozen=True):
+    """A step's plan, with all that its apply and the gates need to know about it."""
+
     plan: Plan | None = None
     basis: Basis = Basis()
     because: tuple[Cause, ...] = ()
     # The backend that the stack would be created in.
     new_stack_in: str | None = None
-    # What its apply is held to; or why it can't be.
+    # The recording that its apply is bound to, or why it can't be bound.
     recording: Recording | None = None
     unbound: str | None = None
     can_delay_deletes: bool = False
@@ -129,7 +131,7 @@ class Applied(Struct, frozen=True):
     # It may have changed anything, whatever its plan says.
     opaque: bool = False
     delays_deletes: bool = False
-    # How many of its `up`s have held their deletes back.
+    # How many of its `up`s have delayed their deletes.
     times_delayed: int = 0
     # It was the second phase of a cutover, and left nothing new to check.
     only_deleted: bool = False
@@ -141,11 +143,11 @@ class Applied(Struct, frozen=True):
 
     @property
     def keeps_exceeding_plan(self) -> bool:
-        """Planning it again doesn't help."""
+        """Whether its applies were stopped twice for one reason, or five times in all."""
         return len(set(self.stops)) < len(self.stops) or len(self.stops) >= _MOST_STOPS
 
     def merged_with(self, later: "Applied", *, ended_well: bool) -> "Applied":
-        """Both as one. The delete that ends a replace is part of that replace."""
+        """Combine two attempts to apply. The delete that ends a replace counts as part of that replace."""
         earlier = self.plan.resources
         replaced = {(each.urn, each.id) for each in earlier if each.op == "replace"}
         done = {(each.urn, each.id, each.op) for each in earlier}
@@ -200,7 +202,7 @@ class Ruling(Struct, frozen=True):
 
 
 class Result(Struct, frozen=True):
-    """What a worker found. The step keeps what it had where this gives None, but for a reason or error."""
+    """What a worker found. A field that is None leaves the step's as it was, except `reason` and `error`."""
 
     state: State
     reason: str | None = None
@@ -221,13 +223,14 @@ class Result(Struct, frozen=True):
 
 
 def failure(error: PipelineError, **found: Any) -> Result:
+    """Return the result of a step that this error has failed, or that an interrupt has cancelled."""
     if isinstance(error, StepStopped):
         return Result("cancelled", str(error), **found)
     return Result("failed", error=error, **found)
 
 
 class StepRun(Struct, frozen=True):
-    """Where one step stands. Only `after` makes the next."""
+    """Where one step stands in a run. It is frozen, and `after` gives its next value."""
 
     id: str
     runner: Runner
@@ -251,6 +254,7 @@ class StepRun(Struct, frozen=True):
     url: str | None = None
 
     def after(self, result: Result) -> "StepRun":
+        """Return this step as a result leaves it. Raise if the table of states forbids that change."""
         if result.state != self.state and result.state not in STATES[self.state].next_states:
             raise ValueError(f"{self.id} can't go from {self.state} to {result.state}")
         gates = {**self.gates, **{gate.name: self._with_used_waiver(gate) for gate in result.gates}}
@@ -291,7 +295,7 @@ class StepRun(Struct, frozen=True):
 
     @property
     def patch(self) -> OutputPatch | None:
-        """What a consumer must be told of its outputs, if its plan is made and says anything new."""
+        """The changes to its outputs that consumers are planned against, or None if there are none."""
         if self.plan is None:
             return None
         patch = self.plan.patch(new_stack=self.planned.new_stack_in is not None)
@@ -303,7 +307,7 @@ class StepRun(Struct, frozen=True):
 
     @property
     def is_planned(self) -> bool:
-        """Whether nothing more will be learnt of it before the apply."""
+        """Whether its planning has ended, with or without a plan."""
         return self.state not in UNPLANNED
 
     @property
@@ -311,6 +315,7 @@ class StepRun(Struct, frozen=True):
         return any(gate.verdict == "refused" for gate in self.gates.values())
 
     def _unapplied(self) -> tuple[ResourceChange, ...]:
+        """Return the planned changes that a failed or cancelled apply didn't make."""
         if not (self.applied and self.plan and self.state in ("failed", "cancelled")):
             return ()
         # A replace that has only deleted the old one isn't done.
@@ -319,7 +324,7 @@ class StepRun(Struct, frozen=True):
         return tuple(change for change in certain if (change.urn, change.op == "delete") not in done)
 
     def plan_report(self) -> StepReport:
-        """What it would still do, whatever it has done."""
+        """Return a report of its present plan, leaving out what it has already applied."""
         return replace(self, applied=None).report()
 
     def report(self, needs: Iterable[str] = ()) -> StepReport:
@@ -385,10 +390,11 @@ class Snapshot(Struct, frozen=True):
         ]
 
     def delays_deletes(self, step: StepRun) -> bool:
+        """Tell whether a step's `up` must delay its deletes, for a consumer, a check or a bake."""
         return bool(self.still_to_cut_over(step) or step.ruling.unproven)
 
     def producers_surprised(self, step: StepRun) -> bool:
-        """Whether a producer has done something that this step's plan didn't have before it."""
+        """Tell whether a producer's apply did something that this step's plan didn't assume."""
         basis, declared = step.planned.basis, self.graph.declared_producers(step.id)
         for producer in self.producers(step.id):
             if producer.applied is None or producer.id in basis.applied:

@@ -14,6 +14,8 @@ T = TypeVar("T")
 
 
 def step_context(context: RunContext, step: str, place: StepEnvironment, action: Action) -> StepContext:
+    """Return the context that the user's function is given."""
+
     def confirm(question: str) -> bool:
         return context.request.yes or context.listener.confirm(question, ("y", "yes"))
 
@@ -23,7 +25,7 @@ def step_context(context: RunContext, step: str, place: StepEnvironment, action:
 def call_changing(
     context: RunContext, called: StepContext, function: Callable[[], T], *, is_ours: bool = False
 ) -> T:
-    """For code that may write to the work tree, which must not stop the run's later steps."""
+    """Call code that may write to the work tree, and note its writes so that no gate refuses them."""
     with context.work_tree.noting_writes(written_files(called), may_write_more=not is_ours):
         return call_under_clock(called, function)
 
@@ -31,6 +33,7 @@ def call_changing(
 def call_hook(
     context: RunContext, step: str, place: StepEnvironment, name: str, hook: Callable[[], object]
 ) -> None:
+    """Call a hook under the step's clock. Only one hook runs at a time."""
     is_ours = isinstance(getattr(context.pipeline.extensions, name), OutputsFile)
     called = step_context(context, step, place, context.request.action)
     with context.one_hook_at_a_time, context.phase(step, f"calling {name}"):

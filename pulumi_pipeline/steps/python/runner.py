@@ -44,7 +44,7 @@ class PythonRunner(Runner):
         self.has_action = self._action in definition.actions
 
     def check_can_run(self, steps: Collection[str]) -> Iterable[str]:
-        """Each value that it takes has its producer ahead of it in the run, or a fallback."""
+        """Raise unless each value that the step takes has an earlier producer in the run, or a fallback."""
         action = self._action
         for value in self._definition.takes if self.has_action else ():
             producer = self._context.pipeline.python.get(value.id)
@@ -107,6 +107,7 @@ class PythonRunner(Runner):
         return self._definition.function(called, *values)
 
     def _value(self, giver: str, run: Snapshot, in_diff: bool) -> Any:
+        """Return another step's value: the applied one, in a diff the planned one, or else its fallback."""
         step = run.steps.get(giver)
         if step and (not step.is_active or self._action == "destroy"):
             step = None
@@ -124,6 +125,7 @@ class PythonRunner(Runner):
         raise StepFailed(f"It takes the value of {giver}, which didn't run and has no fallback.")
 
     def _outputs(self, stack: str, step: StepRun | None) -> Any:
+        """Return a stack's outputs without secrets: from this run if it has them, or else as deployed."""
         if step and self._action in ("diff", "deploy"):
             plan = step.applied.plan if step.applied else step.plan
             if plan is None or has_unknown(without_secrets(dict(plan.outputs))):

@@ -102,6 +102,7 @@ def _only_deletes(outcome: Outcome) -> Outcome:
 
 
 def _stopped(outcome: Outcome, about_to: Stop | None) -> Outcome:
+    """Turn an outcome into a stop at the edge of the plan, if the destroy was about to go beyond it."""
     if about_to is None:
         return outcome
     error = StepFailed(f"It was stopped as it was about to {about_to}.")

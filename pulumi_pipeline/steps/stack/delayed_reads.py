@@ -70,6 +70,7 @@ class DelayedReads:
         return self._is_up_to_date
 
     def _may_help(self) -> bool:
+        """Tell, without asking the backend, whether the outputs of another step in the run may change."""
         context, step, run = self._context, self._stack.id, self._run
         if len(run.steps) == 1 or not context.pipeline.git or context.request.refresh or self._stack.sandbox:
             return False
@@ -88,7 +89,7 @@ class DelayedReads:
             if len(run.at_work) <= (os.cpu_count() or 1):
                 return False
             return any(
-                not run.steps[producer].runner.place.has_started.is_set() and self._is_coming(producer)
+                not run.steps[producer].runner.place.has_started.is_set() and self._change_is_due(producer)
                 for producer in self._deployed_producers(step) & run.steps.keys()
             )
 
@@ -97,13 +98,14 @@ class DelayedReads:
                 time.sleep(_POLL_SECONDS)
 
     def _answer(self, name: str) -> OutputPatch | None:
+        """Return the patch for the stack that a reference names, or None to give its deployed outputs."""
         producer = self._context.pipeline.producer_of(self._stack, name)
         if producer is None or producer not in self._run.steps:
             return None
         with self._one_read:
             if producer in self._read_as_deployed:
                 return None  # Two references to one stack must agree.
-            if self._is_coming(producer):
+            if self._change_is_due(producer):
                 self._wait_for(producer)
             patch = self._run.latest().steps[producer].patch
             if patch and (not patch.unknown or self.is_up_to_date()):
@@ -119,16 +121,18 @@ class DelayedReads:
             self._deadline = math.inf if self.is_up_to_date() else time.monotonic() + time_to_start
         self._place.working_on(f"waiting for {producer}")
         with clock.ticking(False):
-            while self._is_coming(producer) and not clock.should_stop and time.monotonic() < self._deadline:
+            while (
+                self._change_is_due(producer) and not clock.should_stop and time.monotonic() < self._deadline
+            ):
                 if self._preview_ended.wait(_POLL_SECONDS):
                     break
         self._place.working_on("")
 
-    def _is_coming(self, producer: str) -> bool:
-        """Whether its plan is being made now, and is likely to change an output.
+    def _change_is_due(self, producer: str) -> bool:
+        """Tell whether a producer's plan is being made now, and is likely to change an output.
 
-        A wait is only ever for a step that has a worker, and along a deployed edge that is in no cycle.
-        So it always ends.
+        It is true only for a step that has a worker, along a deployed edge that is in no cycle. So a wait for
+        that plan always ends.
         """
         run = self._run.latest()
 
@@ -149,7 +153,10 @@ class DelayedReads:
         return {edge.producer for edge in edges} if isinstance(edges, list) else set()
 
     def _is_edited(self, run: Snapshot, step: str) -> bool:
-        """A deploy reads each history anyway. A diff spends that only where git gives it cause."""
+        """Tell whether a step that is still being planned has files that differ from its last apply.
+
+        That costs a read of its history, so a diff only asks where git shows a recent edit.
+        """
         context, files = self._context, self._context.deployed.files
         if run.steps[step].is_planned or not (context.request.mutates or step in files.recently_edited):
             return False

@@ -28,7 +28,7 @@ from pulumi_pipeline.system.debug_log import ignoring
 from pulumi_pipeline.system.interrupt import interruptible
 from pulumi_pipeline.system.parallel import parallel_map
 
-# A program that writes to its own folder moves its files in each preview, with the same plan each time.
+# A program that writes to its own folder changes its files in each preview, with the same plan each time.
 _MOST_REPEATS = 2
 _LEAVING = ("delete", "forget")
 
@@ -88,8 +88,11 @@ class DeployRunner(DiffRunner):
         return is_same or self._is_on_record(step.planned.basis)
 
     def prepare(self, step: StepRun, run: Snapshot) -> Planned | None:
-        """Pulumi Cloud runs policies only for a stack that exists. And only creating one shows that it isn't
-        a deployed consumer that the user may not see, which matters where outputs are removed."""
+        """Create a new stack in Pulumi Cloud early if needed, and return its plan with any violations.
+
+        Policies run only for a stack that exists. And where the run removes outputs, only creating the stack
+        shows that it isn't a deployed consumer that the user may not see.
+        """
         if not (self._pulumi.absent and is_cloud(self._stack) and self._forecast):
             return None
         has_policies = awaits_new_stacks(self._stack)
@@ -105,7 +108,10 @@ class DeployRunner(DiffRunner):
         return replace(step.planned, plan=replace(step.plan, violations=preview.plan.violations))
 
     def is_stale(self, step: StepRun, run: Snapshot) -> bool:
-        """Make the quick comparisons first. Check the files last, because they can be edited at any time."""
+        """Tell whether the outputs that the plan read, the stack's history or its files have changed.
+
+        The files are checked last, because they can be edited at any moment.
+        """
         basis = step.planned.basis
         if run.producers_surprised(step) or self._other_outputs_changed(basis, run):
             return True
@@ -120,7 +126,7 @@ class DeployRunner(DiffRunner):
         return context.deployed.files.digests(self._stack, afresh=afresh) if context.pipeline.git else None
 
     def _other_outputs_changed(self, basis: Basis, run: Snapshot) -> bool:
-        """Whether a stack that the plan read, and that this run hasn't applied, has other outputs now."""
+        """Tell whether a stack that the plan read, and that this run hasn't applied, has new outputs."""
         stack, applied = self._stack, run.applied_producers(self._stack.id)
         names = [
             name for name in basis.reads if self._context.pipeline.producer_of(stack, name) not in applied
@@ -166,6 +172,7 @@ class DeployRunner(DiffRunner):
         )
 
     def _preview_afresh(self, step: StepRun, run: Snapshot) -> _Replan:
+        """Read the stack's basis again, and preview it against the deployed outputs."""
         pulumi, earlier = self._pulumi, step.planned
         self.place.plugins.forget(self._stack)
         basis = self._read_basis(run, afresh=True)
@@ -177,6 +184,7 @@ class DeployRunner(DiffRunner):
 
     @located
     def replan(self, step: StepRun, run: Snapshot) -> Result:
+        """Plan against the applied producers, or defer the step if it turns out to read another one."""
         pulumi, pipeline, earlier = self._pulumi, self._context.pipeline, step.planned
         with self._context.phase(step.id, "previewing again"):
             made = self._take_early(run) or self._preview_afresh(step, run)
@@ -206,6 +214,7 @@ class DeployRunner(DiffRunner):
         return self._marked_if_up_to_date(step, result)
 
     def _create(self) -> None:
+        """Create the stack in its backend, and note whether that added a key to its file."""
         with self._context.interrupt.postponed(10):
             if self._pulumi.create():
                 self._context.work_tree.gained_keys.add(
@@ -215,6 +224,7 @@ class DeployRunner(DiffRunner):
 
     @located
     def apply(self, step: StepRun, run: Snapshot) -> Result:
+        """Run `up`, bound to the plan, with its deletes delayed if the rule for deletes says so."""
         pulumi, plan, recording, earlier = self._pulumi, step.plan, step.planned.recording, step.applied
         assert plan is not None
         delays_deletes, deletes = run.delays_deletes(step), step.ruling.deletes
@@ -250,7 +260,7 @@ class DeployRunner(DiffRunner):
         return result_of(self._context, self._stack, step, applied, outcome)
 
     def _message(self, files: Digests | None, waiting: Sequence[str]) -> str:
-        """For the stack's history: the commit's subject, and the stamp of the files that are applied."""
+        """Return the update's message: the commit's subject, and the stamps of the run and the files."""
         run = self._context.run_mark(self._stack.id)
         if files is None:
             return f"{cutover_stamp(waiting)} {run}".lstrip()
@@ -270,7 +280,7 @@ class DeployRunner(DiffRunner):
 
     @contextmanager
     def _pending_if_cut_short(self) -> Iterator[None]:
-        """History calls the update a success by now, so `--pending` would never finish what follows it."""
+        """Mark the stack as pending if the block fails, since its history already shows a success."""
         try:
             yield
         except PipelineError:
@@ -279,6 +289,7 @@ class DeployRunner(DiffRunner):
             raise
 
     def finish(self, step: StepRun) -> None:
+        """Record a refusal or a waiver by `settled` in the history, and call the `on_outputs` hook."""
         assert step.applied is not None
         context, pulumi, hooks = self._context, self._pulumi, self._context.pipeline.extensions
         if (settled := step.gates.get("settled")) and settled.verdict == "refused":

@@ -14,7 +14,7 @@ _MOST_STEPS_NAMED = 8
 
 
 def follow_up(context: RunContext, run: Snapshot) -> Iterator[str]:
-    """It never raises: the run has changed things, and must give its report."""
+    """Yield notes on what a deploy has left to do. It never raises, since the run must give its report."""
     if unused := sorted(context.created - {step.id for step in run.steps.values() if step.applied}):
         yield f"Created in the backend, but not deployed: {some(unused)}."
     for notes in (_files_to_commit(context), _consumers_behind(context, run), _expiry(context, run)):
@@ -45,6 +45,7 @@ def _files_to_commit(context: RunContext) -> Iterator[str]:
 
 
 def _consumers_behind(context: RunContext, run: Snapshot) -> Iterator[str]:
+    """Yield a note on the consumers that haven't been applied with the outputs that the run changed."""
     changed = [
         step.id
         for step in run.steps.values()

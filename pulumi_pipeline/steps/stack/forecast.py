@@ -42,7 +42,7 @@ _AGAIN = "previewing with planned outputs"
 
 
 class Forecast:
-    """Call `start`, and then `advance` for as long as the result is "queued"."""
+    """Makes one stack's plan. Call `start`, and then `advance` for as long as the result is "queued"."""
 
     def __init__(self, context: RunContext, pulumi: Previewer, basis: Basis) -> None:
         self._context = context
@@ -83,6 +83,7 @@ class Forecast:
         return self._as_deployed
 
     def _keep(self, preview: Preview) -> Result:
+        """Keep a preview as the latest, and requeue the step with the edges that the preview found."""
         if preview.error and type(preview.error) is not StepFailed:
             raise preview.error
         self._latest = preview
@@ -100,16 +101,18 @@ class Forecast:
         return producer.patch if producer else None
 
     def preview_again(self, run: Snapshot) -> Preview:
+        """Preview the stack against its producers' planned outputs."""
         return self._pulumi.preview(partial(self._patch_for, run))
 
     def advance(self, run: Snapshot) -> Result:
+        """Take the next step towards a plan: wait for producers, preview again, defer, fail or finish."""
         latest = self._latest
         read, through_esc = self._producers_by(run, "plan"), self._producers_by(run, "environment")
         # A preview that failed may not have got as far as each reference.
         awaited = run.producers(self._id) if latest.error else [*read, *through_esc]
         if unplanned := frozenset(each.id for each in awaited if not each.is_planned):
             return Result("queued", waits_for=unplanned)
-        if obstacle := _obstacle(read, through_esc):
+        if obstacle := _why_no_preview(read, through_esc):
             return Result("deferred", obstacle)
         patches = {producer.id: patch for producer in read if (patch := producer.patch)}
         unserved = patches.keys() & set(map(self._producer_of, latest.reads.keys() - latest.served.keys()))
@@ -127,7 +130,9 @@ class Forecast:
         if latest.error:
             reason = self._why_deferred(run, latest.error, awaited, patches, guessed, probe)
             lacks = tuple(
-                step for step, patch in patches.items() if patch.removed and self._broke(latest.error, probe)
+                step
+                for step, patch in patches.items()
+                if patch.removed and self._patches_cause(latest.error, probe)
             )
             planned = replace(self._planned, fails_without=lacks)
             if reason:
@@ -164,6 +169,7 @@ class Forecast:
     def _conclude(
         self, run: Snapshot, patches: dict[str, OutputPatch], guessed: bool, probe: Preview | None
     ) -> Planned:
+        """Return the final plan, with its causes, and with the changes that are only possible marked."""
         plan, producers = self._latest.plan, {step: run.steps[step].plan or Plan() for step in patches}
         is_clear = not guessed and (not plan.has_changes or shows_a_cause(plan, producers))
         baseline = None if is_clear and self._as_deployed is None else self._baseline()
@@ -178,8 +184,8 @@ class Forecast:
             self._planned, plan=plan, basis=basis, because=because, recording=recording, unbound=problem
         )
 
-    def _broke(self, error: PipelineError, probe: Preview | None) -> bool:
-        """Tell whether planned outputs cause the error: not the deployed ones too, and not an unknown one."""
+    def _patches_cause(self, error: PipelineError, probe: Preview | None) -> bool:
+        """Tell whether the planned outputs cause this error, and not the program or an unknown value."""
         if probe and not probe.error:
             return False
         earlier = self._preview_as_deployed().error
@@ -203,7 +209,7 @@ class Forecast:
         removed = [f"`{name}` of {step}" for step, patch in patches.items() for name in patch.removed]
         declared = run.graph.declared_producers(self._id) - patches.keys()
         unapplied = [each.id for each in producers if each.id in declared and _will_act(each)]
-        if removed and self._broke(error, probe):
+        if removed and self._patches_cause(error, probe):
             return f"It fails without {some(removed)}: {cause}"
         if guessed and not fails_alike(probe):
             return f"It can't be previewed while outputs of {some(sorted(patches))} are unknown: {cause}"
@@ -232,7 +238,7 @@ def _what_is_unknown(patches: dict[str, OutputPatch]) -> Iterator[str]:
         yield f"Not known yet: {some(names)}. It may do more once that is, and is then previewed again."
 
 
-def _obstacle(read: list[StepRun], through_esc: list[StepRun]) -> str | None:
+def _why_no_preview(read: list[StepRun], through_esc: list[StepRun]) -> str | None:
     """Say why the stack can't be previewed against its producers' planned outputs, or return None."""
     for producer in (*read, *through_esc):
         if producer.plan is None and producer.state != "unneeded":
@@ -249,6 +255,7 @@ def _will_act(producer: StepRun) -> bool:
 
 
 def differ(one: Plan, other: Plan) -> bool:
+    """Tell whether two plans change different resources or outputs."""
     return one.resources != other.resources or one.output_changes != other.output_changes
 
 

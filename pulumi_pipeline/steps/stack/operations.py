@@ -203,7 +203,7 @@ class StackOperations(Previewer):
         else:
             flags += [RUN_PROGRAM] if self._runs_program else []
             outcome = operate_redirected(self.stack, verb, flags, self.place)
-        outcome = self._concluded(outcome, begun)
+        outcome = self._with_aftermath(outcome, begun)
         return replace(outcome, plan=_as_refresh(outcome.plan)) if verb == "refresh" else outcome
 
     def destroy(self, *, is_bound: bool) -> Outcome:
@@ -214,14 +214,14 @@ class StackOperations(Previewer):
         outcome = bound_destroy(
             self.stack, self.place, self.targets, self._stamped(), planned, runs_program=self._runs_program
         )
-        return self._concluded(outcome)
+        return self._with_aftermath(outcome)
 
     def _stamped(self, message: str | None = None) -> str:
         """Return the message for the stack's history: the run's mark by default, with a sandbox's record."""
         message = self._last_message = message or self._run_mark()
         return f"{message} {self.stack.sandbox.record.stamp()}" if self.stack.sandbox else message
 
-    def _concluded(self, outcome: Outcome, begun: Sequence[EngineStep] = ()) -> Outcome:
+    def _with_aftermath(self, outcome: Outcome, begun: Sequence[EngineStep] = ()) -> Outcome:
         """Add to a failure what it has left behind, and record any create that may have made its object."""
         self._inventory.forget(self.stack)
         self.url = outcome.url

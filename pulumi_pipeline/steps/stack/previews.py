@@ -35,6 +35,8 @@ _log = logging.getLogger(__name__)
 
 
 class Preview(Struct, frozen=True):
+    """One preview's plan and error, and the outputs of each stack that its program read."""
+
     plan: Plan
     reads: Mapping[str, Values]
     error: PipelineError | None
@@ -101,7 +103,7 @@ class Previewer:
 
     @contextmanager
     def quietly(self) -> Iterator[None]:
-        """For previews of a what-if, whose messages would mislead."""
+        """Hide the messages of the previews in this block. They are of what-ifs, and would mislead."""
         place, self.place = self.place, replace(self.place, say=lambda text: None, heard=set())
         url = self.url
         try:
@@ -137,20 +139,20 @@ class Previewer:
         place.clock.check()
         return None
 
-    def _noted(self, outcome: Outcome) -> Outcome:
+    def _noting_url(self, outcome: Outcome) -> Outcome:
         self.url = outcome.url
         return outcome
 
     def plain(self, *flags: str) -> Outcome:
-        """One preview of an existing stack, as bare Pulumi would make it."""
+        """Preview an existing stack as bare Pulumi would, with no planned outputs."""
         try:
             check_backend_has(self.stack)
         except NoSuchStack as error:
             return Outcome(Plan(), {}, error)
-        return self._noted(operate_redirected(self.stack, "preview", [*self.flags, *flags], self.place))
+        return self._noting_url(operate_redirected(self.stack, "preview", [*self.flags, *flags], self.place))
 
     def preview(self, patches: Patches | None = None, *, if_new: Patches | None = None) -> Preview:
-        """Plan the stack, with its secret outputs compared. `if_new` serves only a stack that is absent."""
+        """Plan the stack, and compare its secret outputs. A new stack gets `if_new` in place of `patches`."""
         if summary := self._inventory.known(self.stack):
             self.absent |= not summary.exists
         if not self.absent:
@@ -165,12 +167,12 @@ class Previewer:
         return preview
 
     def heeding_ignore_changes(self, drift: Drift) -> Drift:
-        """Events don't say what a resource ignores, and its state does."""
+        """Set apart the drift in properties under `ignoreChanges`, which only the state records."""
         resources = resources_of(self.stack) if drift.changed else []
         return set_ignored_apart(drift, {each.urn: each.ignore_changes or () for each in resources})
 
     def revealed(self, deployed: Values) -> Values:
-        """Deployed outputs as events gave them, with their secrets read from the backend."""
+        """Return the deployed outputs that events gave, with their secrets read from the backend."""
         return dict(unmask(deployed, read_outputs(self.stack) or {})) if has_sealed(deployed) else deployed
 
     @cached_property
@@ -178,7 +180,7 @@ class Previewer:
         return create_scratch_stack(self.stack, self.secrets_provider, self.place.scratch / "new-stack")
 
     def relayed(self, patches: Patches | None) -> Preview:
-        """One preview through the relay; or, where that can't be had, one without it that says why."""
+        """Preview through the relay. If that can't be used, preview without it, and say why in the result."""
         if not self.in_scratch and isinstance(
             missing := attempt(lambda: check_backend_has(self.stack)), NoSuchStack
         ):
@@ -203,7 +205,7 @@ class Previewer:
                 served[name] = patch
             if not self.in_scratch or (patch and patch.new_stack):
                 return patch
-            # The scratch backend holds no other stack, so all that is deployed must come from us.
+            # The scratch backend has no other stack, so all that is deployed must come from us.
             deployed = read_outputs(self.stack, name)
             asked[name] = deployed or {}
             return (
@@ -220,7 +222,7 @@ class Previewer:
             flags = [*self.flags, f"--save-plan={saved}"] if self._keeps_seeds else self.flags
             with Relay(stack, host, self.place, monitor, organization) as relay:
                 outcome = operate(stack, "preview", flags, self.place, relay.env, config_file, monitor.hear)
-                self._noted(outcome)
+                self._noting_url(outcome)
             if relay.engaged:
                 recording = monitor.recording(saved.read_bytes() if saved.exists() else None)
                 plan, recording = self._completed(outcome.plan, recording)
@@ -231,11 +233,13 @@ class Previewer:
                 return Preview(plan, reads, error, served, recording=recording)
             problem = relay.kept_out or f"Pulumi didn't run the {runtime} program through the relay"
         if outcome is None or _may_be_the_relay(outcome.error, self.place):
-            outcome = self._noted(operate(stack, "preview", self.flags, self.place, config_file=config_file))
+            outcome = self._noting_url(
+                operate(stack, "preview", self.flags, self.place, config_file=config_file)
+            )
         return Preview(outcome.plan, outcome.reads, outcome.error, relay_problem=problem)
 
     def _completed(self, plan: Plan, recording: Recording) -> tuple[Plan, Recording]:
-        """With its secret outputs, and with the same generated names in each preview."""
+        """Add the secret outputs to a plan, and give it the names that earlier previews generated."""
         seeds = seeds_in(recording.update_plan) if recording.update_plan else {}
         plan = replace(plan, outputs=unmask(plan.outputs, recording.outputs))
         plan, names = with_earlier_names(with_generated(plan, recording.registrations, seeds), self._names_of)
@@ -244,4 +248,5 @@ class Previewer:
 
 
 def _may_be_the_relay(error: PipelineError | None, place: StepEnvironment) -> bool:
+    """Tell whether the attempt to use the relay may have caused a preview's error."""
     return type(error) is StepFailed and not place.clock.should_stop

@@ -14,7 +14,7 @@ from pulumi_pipeline.workspace.pipeline import Pipeline
 
 
 def check_stack(pipeline: Pipeline, request: Request, stack: Stack, steps: Collection[str]) -> Iterator[str]:
-    """Raises for what rules out a run of these steps, and gives warnings for the rest."""
+    """Raise an error if this stack rules out a run of these steps, and yield any warnings."""
     check_login(stack)
     for twin in pipeline.references.twins(stack):
         problem = (
@@ -28,6 +28,7 @@ def check_stack(pipeline: Pipeline, request: Request, stack: Stack, steps: Colle
 
 
 def with_policy_packs(pipeline: Pipeline, stack: Stack) -> Stack:
+    """Return the stack with the folders of its policy packs. Raise if one of those is no pack."""
     packs = {
         name: pipeline.estate.root / name for name in pipeline.config.settings_for(stack.id).policy_packs
     }

@@ -9,7 +9,7 @@ from pulumi_pipeline.pulumi_cli.event_types import local_name, name_in, short_na
 
 
 def is_urn(target: str) -> bool:
-    """Or one of Pulumi's globs for URNs. A name may hold a star too, as a DNS record's does."""
+    """Tell whether a target is a URN or a glob for URNs. A name may have a star too, as in DNS."""
     return target.startswith(("urn:", "*:")) or "**" in target
 
 
@@ -20,6 +20,7 @@ def is_targeted(targets: Collection[str], urn: str) -> bool:
 
 
 def urn_of(target: str, urns: Collection[str], step: str) -> str:
+    """Return the one URN among these that a target names. Raise if there is none, or several."""
     if is_urn(target):
         return target
     # A whole type and name wins over the same type under a parent, which is written with the parent's.

@@ -87,7 +87,7 @@ def looks_certain(plan: Plan, baseline: Plan) -> bool:
 
 
 def doubt(plan: Plan, baseline: Plan | None) -> Plan:
-    """Mark what may only come from an unknown, unless the stack does it against deployed outputs too."""
+    """Mark as possible each change that may only come from an unknown, unless the baseline has it too."""
     certain = {(change.urn, change.op) for change in baseline.resources} if baseline else set()
     new = [change for change in plan.resources if (change.urn, change.op) not in certain]
     doubted = {(change.urn, change.op) for change in new if _may_come_from_unknowns(change)}
