@@ -66,7 +66,7 @@ def carried_deploy(folder):
 
     time = timed(1, lambda: ours(estate, "inv deploy --all --parallel 12"))
     bare = timed(2, lambda: level_by_level(estate, UP))
-    yield Row("inv deploy --all, outputs changing; up --yes level by level", time, bare, 1.4)
+    yield Row("inv deploy --all, outputs changing; up --yes level by level", time, bare)
     checked = timed(3, lambda: level_by_level(estate, UP, ["preview", "--refresh"]))
     yield Row("  against up --yes and preview --refresh, level by level", time, checked)
 
