@@ -7,6 +7,8 @@ from tests.benchmarks.runs import LEVELS, PRODUCERS, STACKS, STEPS
 from tests.benchmarks.timing import Row, new_estate, ours, race, seconds, weigh
 
 UP = ("up", "--yes")
+# A plan shows this once the network's first change has reached the last level.
+CARRIED = 'value: "0/0" => "1/1"'
 
 
 def carrying(reads, version=0):
@@ -44,7 +46,7 @@ def twelve_stacks(folder, program):
 def carried_diff(folder):
     estate = twelve_stacks(folder, carrying)
     estate.set_program("network", carrying((), 1))
-    assert "data/dev changes `value`" in ours(estate, "inv diff --all")
+    assert CARRIED in ours(estate, "inv diff --all")
     everything, downstream, bare = race(
         lambda: ours(estate, "inv diff --all"),
         lambda: ours(estate, "inv diff --changed --since HEAD~ --downstream"),
@@ -86,7 +88,7 @@ def library(folder):
         return time
 
     def diff():
-        assert "data/dev changes `value`" in ours(estate, "inv diff --all")
+        assert CARRIED in ours(estate, "inv diff --all")
 
     edit(1)
     times = race(diff, lambda: level_by_level(estate, ["preview"]), rounds=3)

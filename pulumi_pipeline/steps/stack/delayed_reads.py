@@ -64,9 +64,14 @@ class DelayedReads:
         return bool(patches) and not any(patch.unknown for patch in patches)
 
     def is_up_to_date(self) -> bool:
-        """Tell whether nothing is pending, so that the stack has no changes of its own."""
+        """Tell whether nothing is pending, so that the stack has no changes of its own.
+
+        That costs a read of its history, so in a diff a recent edit in git counts as a no.
+        """
         if self._is_up_to_date is None:
-            self._is_up_to_date = attempt(lambda: self._context.deployed.why_pending(self._stack)) == []
+            deployed, stack = self._context.deployed, self._stack
+            is_worth_asking = self._context.request.mutates or stack.id not in deployed.files.recently_edited
+            self._is_up_to_date = is_worth_asking and attempt(lambda: deployed.why_pending(stack)) == []
         return self._is_up_to_date
 
     def _may_help(self) -> bool:

@@ -5,7 +5,8 @@ That shows what it reads. It is previewed again only if it has read outputs that
 `delayed_reads` avoids that second preview where it can.
 
 The plan against the deployed outputs is the *baseline*. It tells the stack's own changes from those that its
-producers cause. If the first preview already had planned outputs, the baseline is made only when needed.
+producers cause. If the first preview already had planned outputs, the baseline is made only if an output is
+unknown or the preview fails.
 """
 
 import re
@@ -16,7 +17,7 @@ from msgspec.structs import replace
 
 from pulumi_pipeline.model.causes import causes, shows_a_cause
 from pulumi_pipeline.model.edges import Origin
-from pulumi_pipeline.model.errors import PipelineError, StepFailed
+from pulumi_pipeline.model.errors import PipelineError, StepFailed, attempt
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.plan import OutputPatch, Plan
 from pulumi_pipeline.model.redaction import redact
@@ -171,18 +172,25 @@ class Forecast:
     ) -> Planned:
         """Return the final plan, with its causes, and with the changes that are only possible marked."""
         plan, producers = self._latest.plan, {step: run.steps[step].plan or Plan() for step in patches}
-        is_clear = not guessed and (not plan.has_changes or shows_a_cause(plan, producers))
-        baseline = None if is_clear and self._as_deployed is None else self._baseline()
+        has_baseline = guessed or self._as_deployed is not None
+        baseline = self._baseline() if has_baseline else None
         if guessed:
             plan = unknowns.doubt(plan, baseline)
         if probe and not probe.error and probe.served:
             plan = unknowns.narrow(plan, probe.plan, baseline)
-        because = () if self._is_new else causes(plan, baseline, producers)
+        can_tell = not self._is_new and (has_baseline or self._needs_no_baseline(plan, producers))
+        because = causes(plan, baseline, producers) if can_tell else ()
         basis = replace(self._planned.basis, patches=patches, reads=self._latest.reads)
         recording, problem = self._latest.recording, self._latest.relay_problem
         return replace(
             self._planned, plan=plan, basis=basis, because=because, recording=recording, unbound=problem
         )
+
+    def _needs_no_baseline(self, plan: Plan, producers: dict[str, Plan]) -> bool:
+        """Tell whether a plan's causes can be named from it alone, with no risk of blaming its own edits."""
+        if not plan.has_changes or shows_a_cause(plan, producers):
+            return True
+        return attempt(lambda: self._context.deployed.why_pending(self._pulumi.stack)) == []
 
     def _patches_cause(self, error: PipelineError, probe: Preview | None) -> bool:
         """Tell whether the planned outputs cause this error, and not the program or an unknown value."""
