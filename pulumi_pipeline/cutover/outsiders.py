@@ -80,7 +80,7 @@ class Outsiders:
             ),
         ]
 
-    def held_up(self, users: Iterable[User]) -> set[str]:
+    def behind_outsiders(self, users: Iterable[User]) -> set[str]:
         """Return the outsiders among these users, and the stacks that can only move after those."""
         return self._context.readers().downstream_of([user.stack for user in users if user.stack in self])
 

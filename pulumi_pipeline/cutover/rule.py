@@ -72,7 +72,7 @@ class Deletes:
         unproven = self._own_lacks(run) if is_first else []
         for loss in filter(None, (waiting, at_once)):
             users = self._users(loss, run, is_first)
-            held_up = self._outsiders.held_up(users)
+            behind_outsiders = self._outsiders.behind_outsiders(users)
             for user in users:
                 other = run.steps.get(user.stack)
                 if self._destroys and other and other.is_active:
@@ -82,7 +82,7 @@ class Deletes:
                         continue
                 said = f"{self._outsiders.describe(user.stack)} {user.how}"
                 if loss is waiting:
-                    why_not = self._why_no_wait(loss, user.stack, other, held_up)
+                    why_not = self._why_no_wait(loss, user.stack, other, behind_outsiders)
                 else:
                     why_not = self._why_at_once(user.stack)
                 if why_not is None:
@@ -161,13 +161,15 @@ class Deletes:
         search = UserSearch(self._deployed, context.readers(), loss, context.cleared, trial)
         return self._outsiders.among_users(loss, search.users())
 
-    def _why_no_wait(self, loss: Loss, user: str, other: StepRun | None, held_up: set[str]) -> str | None:
+    def _why_no_wait(
+        self, loss: Loss, user: str, other: StepRun | None, behind_outsiders: set[str]
+    ) -> str | None:
         """Return the end of a refusal, if the deletes can't wait for this user of them.
 
-        `held_up` has the stacks that no run of ours can move until another team has deployed.
+        `behind_outsiders` has the stacks that no run of ours can move until another team has deployed.
         """
         is_let_go = self._is_waived or self._outsiders.only_warns_of(user)
-        if user in held_up and not is_let_go:
+        if user in behind_outsiders and not is_let_go:
             return None
         if user in self._outsiders:
             return ", and this run can't move it."

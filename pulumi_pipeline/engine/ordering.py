@@ -2,12 +2,12 @@
 
 import os
 from collections.abc import Collection, Iterable
-from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 
 from pulumi_pipeline.model.grouping import grouped
 from pulumi_pipeline.model.ids import scope_of
+from pulumi_pipeline.system.debug_log import ignoring
 from pulumi_pipeline.workspace.config.declared import all_before
 from pulumi_pipeline.workspace.config.keys import Config
 from pulumi_pipeline.workspace.graph.order import Waits, find_cycle, in_order
@@ -19,7 +19,7 @@ _MEMORY_PER_STEP = 1 << 30
 def default_parallel() -> int:
     """Return how many steps run at once. Memory sets it, since steps mostly wait on a cloud."""
     memory = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")
-    with suppress(OSError, ValueError):
+    with ignoring(OSError, ValueError, doing="reading the container's memory limit"):
         memory = min(memory, int(Path("/sys/fs/cgroup/memory.max").read_text()))
     return max(2, min(MOST_PARALLEL_BY_DEFAULT, memory // _MEMORY_PER_STEP))
 

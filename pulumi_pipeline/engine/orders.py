@@ -2,7 +2,6 @@
 
 import traceback
 from collections.abc import Callable
-from contextlib import suppress
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -19,9 +18,10 @@ from pulumi_pipeline.model.listener import CHECKING
 from pulumi_pipeline.model.plan import Plan
 from pulumi_pipeline.model.report import StepReport
 from pulumi_pipeline.rollout import waves
-from pulumi_pipeline.rollout.deletes import still_unproven, why_held
+from pulumi_pipeline.rollout.deletes import still_unproven, why_delayed
 from pulumi_pipeline.steps.context import RunContext
 from pulumi_pipeline.steps.runner import Applied, Planned, Result, Snapshot, StepRun, failure
+from pulumi_pipeline.system.debug_log import ignoring
 
 _MOST_REPLANS = 5
 
@@ -177,7 +177,7 @@ def replan(order: Order) -> Result:
     now = replace(step.after(result), applied=None)
     waits_for, unproven = now.ruling.waits_for, now.ruling.unproven
     if result.state == "planned" and step.applied and step.applied.delays_deletes and (waits_for or unproven):
-        return replace(result, state="awaiting", reason=why_held(waits_for, unproven))
+        return replace(result, state="awaiting", reason=why_delayed(waits_for, unproven))
     if result.state != "planned" or not any(
         describe_extra_changes(_earlier_plan_with_real_names(step, run), now.report())
     ):
@@ -211,7 +211,7 @@ def finish(order: Order) -> Result:
     step.runner.finish(step)
     if step.applied and step.applied.delays_deletes and not step.is_refused:
         unproven = still_unproven(order.context, step)
-        return Result("awaiting", why_held(step.ruling.waits_for, unproven))
+        return Result("awaiting", why_delayed(step.ruling.waits_for, unproven))
     return Result("refused" if step.is_refused else "done")
 
 
@@ -223,7 +223,7 @@ def resume(order: Order) -> Result:
     step = order.step
     left, unproven = order.run.still_to_cut_over(step), still_unproven(order.context, step)
     if left or unproven or (step.applied and step.applied.times_delayed > 1):
-        return Result("awaiting", why_held(left, unproven))
+        return Result("awaiting", why_delayed(left, unproven))
     return Result("stale")
 
 
@@ -248,7 +248,7 @@ def _result_of(work: Work, order: Order) -> Result:
         return failure(StepFailed(str(error)))
     except Exception as error:
         with (
-            suppress(OSError),
+            ignoring(OSError, doing="logging an internal error"),
             order.step.runner.place.log.open("a", encoding="utf-8", errors="replace") as log,
         ):
             log.writelines(traceback.format_exception(error))

@@ -106,7 +106,19 @@ def blobs_at(git: Git, commit: str) -> dict[str, str]:
 
 def content_at(git: Git, commit: str, path: str) -> bytes:
     """Return a file's content in a commit. Raise `GitError` if the commit has no such file."""
-    return git.read("cat-file", "blob", f"{commit}:{path}")
+    return read_object(git, f"{commit}:{path}", "blob")
+
+
+def read_object(git: Git, name: str, kind: str) -> bytes:
+    """Return the content of the blob or commit so named. Raise `GitError` if there is none of that kind."""
+    from pulumi_pipeline.repository.gitpython import opened
+
+    with opened(git, name) as repo:
+        _, found, _, content = repo.git.get_object_data(name)
+        # GitPython gives the kind as bytes, whatever its annotation says.
+        if os.fsdecode(found) != kind:
+            raise ValueError(f"it is no {kind}")
+        return content
 
 
 class Uncommitted(NamedTuple):

@@ -7,12 +7,11 @@ import signal
 import subprocess
 import time
 from collections.abc import Collection
-from contextlib import suppress
 from pathlib import Path
 
 from pulumi_pipeline.model.errors import PipelineError
 from pulumi_pipeline.model.redaction import redact
-from pulumi_pipeline.system.debug_log import LoggedProcess
+from pulumi_pipeline.system.debug_log import LoggedProcess, ignoring
 from pulumi_pipeline.system.interrupt import stop_if_interrupted
 
 NETWORK_TIMEOUT = 30.0
@@ -126,7 +125,7 @@ def _output_of(
         try:
             output, errors = _communicate(process, stdin, timeout)
         except BaseException as error:
-            with suppress(OSError):
+            with ignoring(OSError, doing="stopping git"):
                 os.killpg(process.pid, signal.SIGTERM)
             if isinstance(error, subprocess.TimeoutExpired):
                 logging.getLogger(__name__).debug("git %s was stopped after %gs", verb, timeout)

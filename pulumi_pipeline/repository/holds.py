@@ -11,6 +11,7 @@ from msgspec import Meta, Struct
 
 from pulumi_pipeline.model.durations import format_duration
 from pulumi_pipeline.model.errors import PipelineError
+from pulumi_pipeline.repository.commits import read_object
 from pulumi_pipeline.repository.git import NETWORK_TIMEOUT, Git, GitError, GitFailed
 from pulumi_pipeline.repository.remote import (
     ORIGIN,
@@ -115,7 +116,7 @@ def read_holds(
 
 
 def _parse(git: Git, step: str, commit: str) -> Hold:
-    message = git.read("cat-file", "-p", commit).partition(b"\n\n")[2]
+    message = read_object(git, commit, "commit").partition(b"\n\n")[2]
     try:
         return msgspec.json.decode(message, type=Hold)
     except (msgspec.MsgspecError, UnicodeDecodeError, RecursionError):

@@ -148,7 +148,7 @@ def still_unproven(context: RunContext, step: StepRun) -> list[Unproven]:
     return [each for each in as_deployed(context, steps) if each.gate not in context.request.allow]
 
 
-def why_held(consumers: Collection[str], unproven: Sequence[Unproven]) -> str:
+def why_delayed(consumers: Collection[str], unproven: Sequence[Unproven]) -> str:
     """Say what a step's deletes wait for, with the first thing that each unproven stack lacks."""
     lacks = {each.step: f"{each.step}, which {each.lack}" for each in reversed(unproven)}
     if not lacks:

@@ -63,7 +63,10 @@ def output_of(
 
 
 class ignoring(suppress):
-    """Like `contextlib.suppress`, but log the error. `doing` finishes the words "Ignored an error while"."""
+    """Like `contextlib.suppress`, but log the error. `doing` finishes the words "Ignored an error while".
+
+    Plain `suppress` is for an error that is only an answer, such as a process that has already ended.
+    """
 
     def __init__(self, *errors: type[BaseException], doing: str) -> None:
         super().__init__(*errors)

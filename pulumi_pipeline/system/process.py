@@ -206,7 +206,7 @@ def kill_tree(child: "subprocess.Popen[bytes]") -> None:
             if os.getsid(process.pid) == child.pid:
                 doomed |= {process, *process.children(recursive=True)}
     for process in doomed:
-        with suppress(psutil.Error):
+        with ignoring(psutil.Error, doing="killing a process"):
             process.kill()
     child.wait()
 

@@ -1,11 +1,11 @@
 """Tells a report that one of our verbs wrote from a user's own file."""
 
 import re
-from contextlib import suppress
 
 import msgspec
 
 from pulumi_pipeline.model.report import REPORT_MARK
+from pulumi_pipeline.system.debug_log import ignoring
 
 _MARKED = re.compile(rb"(<!--|#|//|%%) " + REPORT_MARK.encode())
 _JSON_START = re.compile(rb'\s*\{\s*"schema":\s*\d+,')
@@ -21,7 +21,16 @@ _KEYS = (
 
 def is_report(path: str) -> bool:
     if path.endswith((".json", ".md", ".html", ".dot", ".mmd", ".yml", ".yaml")):
-        with suppress(OSError, ValueError, RecursionError, msgspec.MsgspecError), open(path, "rb") as file:
+        with (
+            ignoring(
+                OSError,
+                ValueError,
+                RecursionError,
+                msgspec.MsgspecError,
+                doing="telling whether a file is a report",
+            ),
+            open(path, "rb") as file,
+        ):
             start = file.read(200)
             if not _JSON_START.match(start):
                 return _MARKED.match(start) is not None

@@ -3,7 +3,6 @@
 import os
 import shutil
 import sys
-from contextlib import suppress
 from functools import cache, cached_property
 from pathlib import Path
 
@@ -24,6 +23,7 @@ from pulumi_pipeline.model.request import Request
 from pulumi_pipeline.render.ci_comments import Outcome
 from pulumi_pipeline.render.terminal.ci_logs import annotation, in_github, screen_for
 from pulumi_pipeline.repository.git import Git
+from pulumi_pipeline.system.debug_log import ignoring
 
 _GRAVEST_LAST = (ExitCode.DONE, ExitCode.REFUSED, ExitCode.USAGE, ExitCode.FAILED, ExitCode.INTERRUPTED)
 
@@ -101,7 +101,10 @@ class Job:
     def add_to_summary(self, markdown: str) -> None:
         name = os.environ.get("GITHUB_STEP_SUMMARY")
         if markdown and name and in_github():
-            with suppress(OSError), open(name, "a", encoding="utf-8") as summary:
+            with (
+                ignoring(OSError, doing="writing the job's summary"),
+                open(name, "a", encoding="utf-8") as summary,
+            ):
                 summary.write(f"\n{markdown}\n")
 
     def comment(self, number: int, body: str, *, only_to_replace: bool = False) -> HostError | None:
@@ -129,7 +132,7 @@ class Job:
     def _keep_logs(self, report: Report) -> None:
         for step in report.steps:
             if step.status == "failed" and step.log:
-                with suppress(OSError):
+                with ignoring(OSError, doing="keeping a step's log"):
                     shutil.copyfile(
                         step.log, self._artifacts() / f"{len(self.reports)}-{Path(step.log).name}"
                     )

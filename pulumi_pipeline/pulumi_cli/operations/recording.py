@@ -22,7 +22,6 @@ _ACTS = {
     "delete old copy": "delete an old copy of {resource}",
     "delete replaced": "delete the old {resource}",
     "replace in doubt": "replace {resource} in an order that a new value decides",
-    "delete early": "delete {resource} along with what it used to depend on",
     "create again": "create {resource} again",
     "do less": "do less to {resource}",
 }

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 from pulumi_pipeline.model.errors import StepStopped
 from pulumi_pipeline.model.layout import Stack
@@ -18,6 +18,7 @@ from pulumi_pipeline.pulumi_cli.known_secrets import (
 )
 from pulumi_pipeline.pulumi_cli.operations.events import Events
 from pulumi_pipeline.pulumi_cli.operations.secret_inputs import SecretInputs
+from pulumi_pipeline.system.debug_log import ignoring
 from pulumi_pipeline.system.interrupt import Interrupt
 
 # A preview that runs for longer shows its messages, since they may say what it is waiting for.
@@ -115,7 +116,10 @@ class SecretGuard:
     @contextmanager
     def _even_if_interrupted(self) -> Iterator[None]:
         """Let a read go on briefly after an interrupt, since the outcome is still reported, and masked."""
-        with suppress(StepStopped), self._interrupt.postponed(_LAST_LOOK_SECONDS):
+        with (
+            ignoring(StepStopped, doing="looking for new secrets"),
+            self._interrupt.postponed(_LAST_LOOK_SECONDS),
+        ):
             yield
 
 

@@ -5,6 +5,7 @@ makes all other deletes only after the program has ended well. So the binding ch
 `deletes.py`, and prevents them by telling Pulumi that the program bailed.
 """
 
+import logging
 import time
 from collections.abc import Callable
 from contextlib import closing, suppress
@@ -38,9 +39,6 @@ from pulumi_pipeline.system.process import POLL_SECONDS
 # How a rejected call's error starts. The program quotes it in its own error.
 STOPPED = "Stopped: it was about to"
 BAILED = language_pb2.RunResponse(bail=True).SerializeToString()
-# A program that has asked nothing for this long, while a replace waits for one of its resources, is taken
-# to have dropped that resource.
-_LONGEST_SILENCE = 60
 
 
 class Binding(Monitor):
@@ -69,14 +67,13 @@ class Binding(Monitor):
         self._is_closed = False
         # By local name: the id that Pulumi answered with, or None for what was only read or transformed.
         self._registered: dict[str, str | None] = {}
-        self._in_flight: set[str] = set()
         self._has_failed_call = False
         self._first_steps: dict[str, EngineStep] = {}
         self._outputs_request: Any = None
         self._decision: bool | None = None
         self.stopped_for: Stop | None = None
         # Whether the program ended well, and Pulumi was kept from deleting.
-        self.has_held = False
+        self.has_delayed_deletes = False
         # By local name, the guards that have an import id.
         self.guarded: dict[str, Guard] = {}
 
@@ -156,14 +153,11 @@ class Binding(Monitor):
             if guard.creates_first:
                 request.deleteBeforeReplace, request.deleteBeforeReplaceDefined = False, True
             self._await_registrations(guards.must_precede(key))
-        self._in_flight.add(key)
         try:
             reply = forward(request.SerializeToString())
         except Exception:
             self._has_failed_call = True
             raise
-        finally:
-            self._in_flight.discard(key)
         response = resource_pb2.RegisterResourceResponse.FromString(reply)
         self._has_failed_call |= response.result != resource_pb2.SUCCESS
         self._registered[key] = response.id
@@ -226,13 +220,13 @@ class Binding(Monitor):
         return reply
 
     def _await_registrations(self, keys: list[str]) -> None:
-        """Wait until Pulumi has answered these registrations, for as long as the program is at work."""
-        silent_since = time.monotonic()
-        while missing := [key for key in keys if key not in self._registered]:
-            if self._in_flight:
-                silent_since = time.monotonic()
-            elif time.monotonic() - silent_since > _LONGEST_SILENCE:
-                self._stop(Stop("delete early", missing[0].partition("::")[2]))
+        """Wait until Pulumi has answered these registrations.
+
+        Only the step's time limit ends the wait, because a silent program may be building an image.
+        """
+        if keys:
+            logging.getLogger(__name__).debug("A replace that deletes first waits for %s", keys)
+        while any(key not in self._registered for key in keys):
             self._pause()
 
     def _read(self, sent: bytes, forward: Forward) -> bytes:
@@ -273,7 +267,7 @@ class Binding(Monitor):
     def _decide_on_deletes(self) -> bool:
         """Return whether Pulumi may delete now, or raise `Rejected` if a delete is beyond the plan.
 
-        If the deletes are only delayed, set `has_held`.
+        If the deletes are only delayed, set `has_delayed_deletes`.
         """
         if self.stopped_for or self.error or self._has_failed_call:
             return False
@@ -282,7 +276,7 @@ class Binding(Monitor):
         if not self._constraints.delays_deletes and self._passes_last_check():
             return True
         self._blank_removed_outputs()
-        self.has_held = True
+        self.has_delayed_deletes = True
         return False
 
     def _check_deletes(self) -> None:

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -16,6 +15,7 @@ from pulumi_pipeline.pulumi_cli.backend import backend_folder, is_cloud
 from pulumi_pipeline.pulumi_cli.cli import ask
 from pulumi_pipeline.pulumi_cli.names import by_hand, full_name
 from pulumi_pipeline.pulumi_cli.state.history import History
+from pulumi_pipeline.system.debug_log import ignoring
 
 _OPERATION = re.compile(r"in progress:\n\s*Started: (.*)\n\s*Requested By: (.*)")
 
@@ -45,7 +45,7 @@ def read_locks(stack: Stack, *, strict: bool = False) -> list[Lock] | None:
     for place in (locks / "organization" / stack.project.name / stack.name, locks / stack.name):
         for file in _files_in(place, strict):
             lock = Lock(f"the unreadable file {file}")
-            with suppress(OSError, ValueError, KeyError, TypeError):
+            with ignoring(OSError, ValueError, KeyError, TypeError, doing="reading a lock"):
                 said = json.loads(file.read_bytes())
                 lock = Lock(f"{said['username']}@{said['hostname']} (pid {said['pid']})")
                 lock = Lock(lock.holder, datetime.fromisoformat(said["timestamp"]).astimezone(UTC))

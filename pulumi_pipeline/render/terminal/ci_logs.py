@@ -19,7 +19,7 @@ from pulumi_pipeline.render.terminal.screen import Screen
 
 # Output is held until its phase ends, but a job that is killed should lose little of it.
 _MOST_LINES_HELD = 500
-_MOST_SECONDS_HELD = 20
+_MOST_SECONDS_BUFFERED = 20
 _LONGEST_ANNOTATION = 4000
 
 
@@ -77,7 +77,7 @@ class _FoldingProgress(Progress):
     def still_running(self, waiting: Mapping[str, Collection[str]]) -> None:
         with self.screen.lock:
             for step, (since, _) in list(self._held.items()):
-                if time.monotonic() - since > _MOST_SECONDS_HELD:
+                if time.monotonic() - since > _MOST_SECONDS_BUFFERED:
                     self._release(step)
         super().still_running(waiting)
 

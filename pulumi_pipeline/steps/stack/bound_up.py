@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Collection, Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -29,6 +29,7 @@ from pulumi_pipeline.pulumi_cli.program.hosts import host_of
 from pulumi_pipeline.pulumi_cli.releases import is_at_least
 from pulumi_pipeline.pulumi_cli.state.export import resources_of
 from pulumi_pipeline.steps.stack.targets import is_targeted
+from pulumi_pipeline.system.debug_log import ignoring
 from pulumi_pipeline.system.interrupt import interruptible
 
 if TYPE_CHECKING:
@@ -98,13 +99,13 @@ def bound_up(
     outcome = replace(outcome, plan=with_generated(outcome.plan, binding.registrations))
     if type(outcome.error) is not StepFailed:
         return outcome
-    if binding.has_held and outcome.bailed:
+    if binding.has_delayed_deletes and outcome.bailed:
         outputs = {
             name: value for name, value in outcome.plan.outputs.items() if name in (binding.outputs or ())
         }
         return replace(outcome, error=None, plan=replace(outcome.plan, outputs=outputs), deletes_delayed=True)
     if constraints.strictness == "exact":
-        with suppress(OSError):
+        with ignoring(OSError, doing="taking values out of the log"):
             place.log.write_bytes(_VALUES.sub(rb"\1", place.log.read_bytes()))
     stops = {error: _stop_in(error, binding.guarded.values()) for error in outcome.errors}
     stopped_for = (

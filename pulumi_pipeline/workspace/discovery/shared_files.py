@@ -4,13 +4,13 @@ import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from contextlib import suppress
 from pathlib import Path
 
 from pulumi_pipeline.model.errors import attempt
 from pulumi_pipeline.model.ids import literal_pattern
 from pulumi_pipeline.model.layout import Project
 from pulumi_pipeline.repository.git import Git, find_root
+from pulumi_pipeline.system.debug_log import ignoring
 from pulumi_pipeline.workspace.discovery.estate import Estate
 from pulumi_pipeline.workspace.discovery.packages.graph import PackageGraph
 from pulumi_pipeline.workspace.discovery.packages.manifests import Manifests, join
@@ -140,6 +140,6 @@ class _Finder:
 
 
 def _read(file: Path) -> str:
-    with suppress(OSError), file.open("rb") as content:
+    with ignoring(OSError, doing="reading a program's file"), file.open("rb") as content:
         return content.read(_LARGEST_SOURCE).decode(errors="replace")
     return ""
