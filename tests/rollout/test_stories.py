@@ -95,7 +95,7 @@ def test_a_bake_holds_production_and_the_deletes_until_another_clone_goes_on(pre
 
 def test_a_kill_in_the_hook_leaves_the_stack_pending(prepared):
     estate = prepared(two_environments)
-    estate.write_program("app", APP.format(zone="a") + '\nexport("new", 1)')
+    estate.pulumi("app/staging", "config", "set", "release", "2")
     estate.set_tasks(HOOK)
     calls, line = estate.root.with_name("hook-calls"), "deploy --step app/staging"
     run = estate.start("pulumi-pipeline", line)
