@@ -81,7 +81,10 @@ def _check_gates(own: Collection[str], allowed: Collection[str]) -> None:
 
 
 def reviewed_steps(pipeline: Pipeline, request: Request) -> set[str] | None:
-    """Return the steps of the `--approved` plan, or None without one. Raise if that plan can't be used."""
+    """Return the steps of the `--approved` plan, less its finished removals, or None without a plan.
+
+    Raise if the plan isn't from a diff or a dry deploy, or names a step that is gone.
+    """
     report = request.approved
     if report is None:
         return None

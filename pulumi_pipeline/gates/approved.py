@@ -76,7 +76,10 @@ def describe_extra_changes(reviewed: StepReport, now: StepReport) -> Iterator[st
 def unreviewed_changes(
     reviewed: Iterable[ResourceChange], now: Iterable[ResourceChange]
 ) -> Iterator[tuple[ResourceChange, str]]:
-    """Yield each change that no reviewed one covers, with words that say what more it does."""
+    """Yield each change that no reviewed one covers, with how it exceeds the review.
+
+    That description is empty where the resource wasn't reviewed at all.
+    """
     by_urn = grouped((change.urn, change) for change in reviewed)
     masked = [urn for urn in by_urn if SECRET in urn]
     for change in now:

@@ -184,6 +184,7 @@ class _Usage:
         return dict.fromkeys(each for each in entry.differences if self._is_varied(entry, each))
 
     def _is_varied(self, entry: _Entry, difference: Difference) -> bool:
+        """Tell whether many resources change this property, and mostly each in a way of its own."""
         topic = entry.topic(difference)
         values = len(self._sharing[topic])
         touched = len(self._touching[topic])

@@ -126,6 +126,7 @@ class Progress(Listener):
             self.tell(step, "\n".join(lines), "red")
 
     def still_running(self, waiting: Mapping[str, Collection[str]]) -> None:
+        """Print the errors that have come in while other steps run, and a line for each quiet step."""
         at_work = self.at_work.copy()
         # With nothing else at work the run is about to end, and its summary gives the cause.
         while self._failed and at_work:
