@@ -121,7 +121,7 @@ class Changes:
 
 
 def _key(step: EngineStep) -> tuple[str, str, str]:
-    """Return the key that pairs an engine step's start and end events. One URN may have several old copies to delete."""
+    """Return the key that pairs a step's start and end events. A URN may have several old copies."""
     return step.urn, step.op, step.state.id if step.op in DELETES else ""
 
 
