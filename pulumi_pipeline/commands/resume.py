@@ -41,7 +41,7 @@ def has_stopped_halfway(report: Report) -> bool:
 
 def resume_advice(call: Call, python_steps: Collection[str], report: Report) -> Iterator[str]:
     options, verb = call.options, call.verb
-    left = [step for step in report.steps if not step.no_action and (step.status != "ok" or not step.applied)]
+    left = [step for step in report.steps if not (step.no_action or _is_done(step))]
     are_few = len(left) <= _MOST_STEPS_NAMED
     kept = list(chain(*options.as_typed(*_KEPT)))
     # History doesn't show what is left of these.
@@ -68,6 +68,11 @@ def resume_advice(call: Call, python_steps: Collection[str], report: Report) -> 
     steps = (("--step", pattern) for pattern in patterns)
     narrowing = chain(*options.as_typed(o.STACK), *steps, *options.as_typed(o.UPSTREAM, o.DOWNSTREAM))
     yield f"To continue: {command(verb, (), '--pending', *flags, *narrowing)}"
+
+
+def _is_done(step: StepReport) -> bool:
+    """Say whether a step was applied, or needed no `up`. One that was only planned has changes to make."""
+    return step.status == "ok" and (step.applied or (step.previewed and not step.has_changes))
 
 
 def _failed_in_its_hook(step: StepReport) -> bool:

@@ -1,6 +1,7 @@
 """Who uses a deleted object, as read from states that are shaped like those of real providers."""
 
 import base64
+from datetime import datetime, timedelta
 
 import pytest
 
@@ -185,3 +186,12 @@ def test_a_refresh_may_hide_a_killed_update_unless_ours_saw_none(stacks, message
 
     assert ("a/dev" in stacks.world.pending()) == is_pending
     assert deployed.has_caught_up(deployed.pipeline.stacks["a/dev"]) != is_pending
+
+
+@pytest.mark.parametrize(("seconds", "is_pending"), [(1.1, False), (2, True)])
+def test_an_updates_own_last_write_may_come_just_after_its_recorded_end(stacks, seconds, is_pending):
+    backend = stacks.world.backend
+    end = datetime.fromisoformat(backend.histories["b"][0]["endTime"])
+    backend.states["b"]["manifest"]["time"] = (end + timedelta(seconds=seconds)).isoformat()
+
+    assert ("b/dev" in stacks.world.pending()) == is_pending

@@ -23,6 +23,8 @@ from pulumi_pipeline.system.parallel import parallel_map
 _FEWEST_TO_LIST = 4
 # The cache's name for a summary. Change it with any field whose default would be a wrong answer.
 _SUMMARY = "summary-3"
+# History drops the fraction of an update's last second, and Pulumi may write the state once more after that.
+_LATEST_OWN_WRITE = timedelta(seconds=1.5)
 
 # The time of a state's last update, and how many resources it has.
 _Version = tuple[datetime, int | None]
@@ -95,10 +97,7 @@ class Inventory:
             since = takewhile(lambda update: update.kind not in ("update", "destroy"), history)
             return any(update.kind == "import" for update in since)
         newest = history.newest()
-        # History keeps whole seconds.
-        return bool(
-            written and newest and datetime.fromisoformat(written) >= newest.time + timedelta(seconds=1)
-        )
+        return bool(written and newest and datetime.fromisoformat(written) >= newest.time + _LATEST_OWN_WRITE)
 
     def was_refreshed_blindly(self, stack: Stack) -> bool:
         """Tell whether a refresh since the last update may have written over the only sign of a killed one.

@@ -187,6 +187,7 @@ class ReportView:
 def status_row(step: StepReport, action: str) -> list[Part]:
     """Give a step's row in the summary: its status, id, duration and changes."""
     has_done = step.applied and (step.status in ("ok", "refused") or tally(step.resources))
+    has_done = has_done or (step.status == "ok" and step.previewed and not step.has_changes)
     done = counted(step.resources, action) or _without_resources(step)
     grave = any(op in GRAVE for op, _ in tally(step.resources, action))
     return [
