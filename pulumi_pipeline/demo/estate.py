@@ -28,7 +28,7 @@ class DemoEstate(Struct, frozen=True):
     cloud: Path
 
     def environment(self) -> dict[str, str]:
-        """A whole environment for a command: this process's, less what is the user's own, and `env`."""
+        """Return a command's environment: this process's without the user's own settings, plus `env`."""
         return {
             name: value
             for name, value in os.environ.items()
@@ -44,7 +44,7 @@ class DemoEstate(Struct, frozen=True):
 
 
 def create(folder: Path) -> DemoEstate:
-    """An undeployed estate, committed and pushed. All of it is in `folder`, which must be new or empty."""
+    """Make an undeployed estate, committed and pushed, in `folder`, which must be new or empty."""
     folder = folder.resolve()
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise PipelineError(f"{folder} is already in use.", "Name a new or empty folder for the demo.")
@@ -68,7 +68,7 @@ def create(folder: Path) -> DemoEstate:
 
 
 def write_shell(estate: DemoEstate) -> Path:
-    """A script that opens a shell in the estate. Its variables end with it, so they reach no real work."""
+    """Write a script that opens a shell in the estate, so that its variables stay out of the user's own."""
     foreign = "|".join([*(f"{prefix}*" for prefix in _FOREIGN_PREFIXES), *_FOREIGN_NAMES])
     lines = [
         "#!/usr/bin/env bash",

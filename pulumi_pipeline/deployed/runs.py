@@ -1,8 +1,9 @@
 """Puts the updates in the stacks' histories together into the runs that made them."""
 
 import hashlib
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from datetime import datetime
+from itertools import islice
 from typing import Literal
 
 from msgspec import Struct
@@ -17,6 +18,10 @@ from pulumi_pipeline.pulumi_cli.state.inventory import Inventory
 from pulumi_pipeline.system.parallel import parallel_map
 
 Result = Literal["ok", "failed", "running", "first phase", "unsettled", "cut short", "unchecked", "checked"]
+# By run, newest first, its updates with their steps.
+_ByRun = dict[str, list[tuple[str, Update]]]
+# How many entries one Pulumi command reads from a history.
+_FIRST_PAGE = 25
 
 
 class RunStep(Struct, frozen=True, kw_only=True):
@@ -80,29 +85,50 @@ def run_id(step: str, update: Update) -> str:
 
 
 def read_runs(inventory: Inventory, stacks: Sequence[Stack], limit: int) -> Runs:
-    """Return the newest runs of these stacks. It reads no state, and for 20 runs one page of each history."""
+    """Return the newest runs of these stacks. It reads no state.
+
+    One page of each history comes first. More is read only where it could be part of one of those runs.
+    """
     for stack in stacks:
         check_login(stack)
     if stacks:
         find_pulumi(stacks[0])
-    updates: list[tuple[str, Update]] = []
-    errors = {}
-    answers = parallel_map(lambda stack: list(_newest(stack.id, inventory.history(stack), limit)), stacks)
-    for stack, answer in zip(stacks, answers, strict=True):
-        if isinstance(answer, PipelineError):
-            errors[stack.id] = redact(str(answer))
-        else:
-            updates += ((stack.id, update) for update in answer)
-    # Backends keep whole seconds. The sort is stable, so a stack's own order decides a tie.
-    updates.sort(key=lambda pair: pair[1].time, reverse=True)
-    by_run = list(grouped((run_id(step, update), (step, update)) for step, update in updates).items())
-    return Runs(ok=not errors, runs=tuple(_run(*each) for each in by_run[:limit]), errors=errors)
+    errors: dict[str, str] = {}
+
+    def read(entries_of: Callable[[Iterable[Update]], Iterable[Update]]) -> _ByRun:
+        def newest(stack: Stack) -> list[Update]:
+            history = inventory.history(stack)
+            return list(_newest(stack.id, entries_of(history), history, limit))
+
+        readable, updates = [each for each in stacks if each.id not in errors], list[tuple[str, Update]]()
+        for stack, answer in zip(readable, parallel_map(newest, readable), strict=True):
+            if isinstance(answer, PipelineError):
+                errors[stack.id] = redact(str(answer))
+            else:
+                updates += ((stack.id, update) for update in answer)
+        # Backends keep whole seconds. The sort is stable, so a stack's own order decides a tie.
+        updates.sort(key=lambda pair: pair[1].time, reverse=True)
+        by_run = grouped((run_id(step, update), (step, update)) for step, update in updates)
+        return dict(islice(by_run.items(), limit))
+
+    first = read(lambda history: islice(history, _FIRST_PAGE))
+    oldest = min(own[-1][1].time for own in first.values()) if len(first) == limit else None
+    runs = read(lambda history: _back_to(oldest, history))
+    return Runs(ok=not errors, runs=tuple(_run(*each) for each in runs.items()), errors=errors)
 
 
-def _newest(step: str, history: Iterable[Update], limit: int) -> Iterator[Update]:
-    """Yield the updates of a stack's newest runs. No older one can be among the estate's newest."""
+def _back_to(moment: datetime | None, history: Iterable[Update]) -> Iterator[Update]:
+    """Yield the first page of a history, and then its entries until one is older than that moment."""
+    for number, update in enumerate(history, 1):
+        yield update
+        if moment and number >= _FIRST_PAGE and update.time < moment:
+            return
+
+
+def _newest(step: str, entries: Iterable[Update], history: Iterable[Update], limit: int) -> Iterator[Update]:
+    """Yield the entries of a stack's newest runs. No older one can be among the estate's newest."""
     seen = set()
-    for update in history:
+    for update in entries:
         if not update.is_annotation or _is_waived_check(update, history):
             seen.add(run_id(step, update))
             if len(seen) > limit:
@@ -111,7 +137,7 @@ def _newest(step: str, history: Iterable[Update], limit: int) -> Iterator[Update
 
 
 def _is_waived_check(update: Update, history: Iterable[Update]) -> bool:
-    """Tell whether a pass is all that a run with a waiver did to the stack. Nothing else would show it."""
+    """Tell whether an entry is a pass with a waiver, by a run that made no update that would show it."""
     if not (update.passed and update.run and update.run.waived):
         return False
     checked = next(

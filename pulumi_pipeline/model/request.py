@@ -43,6 +43,10 @@ class Revert(Struct, frozen=True):
     with_new_check: frozenset[str] = frozenset()
     # For `--revert-on-failure`: the URNs of what the failed run created or replaced, by step.
     made: dict[str, frozenset[str]] = {}
+    # For it too: the URN and id of each object that the run didn't make, by step. None of them is deleted.
+    stood: dict[str, frozenset[tuple[str, str]]] = {}
+    # The steps that go back to a cutover's first phase. Its old objects still wait for their bakes.
+    mid_cutover: frozenset[str] = frozenset()
 
 
 class Request(Struct, frozen=True, kw_only=True):

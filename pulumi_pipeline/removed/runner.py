@@ -42,7 +42,7 @@ class RemovalRunner(DestroyRunner):
         return warnings
 
     def _preview(self, basis: Basis, run: Snapshot) -> Result:
-        """Plan from the state. A deploy first gets the old files, so that it can't lack them halfway."""
+        """Plan from the state. A deploy checks out the old files now, so that it fails before any change."""
         context = self._context
         if context.request.mutates and not self._stack.pin:
             stack = self._with_last_files()
@@ -51,7 +51,7 @@ class RemovalRunner(DestroyRunner):
         return replace(super()._preview(basis, run), notes=(_NOTE,))
 
     def _with_last_files(self) -> Stack:
-        """A destroy needs the stack's config, and its code for delete hooks or dynamic providers."""
+        """Return the stack with its last files. A destroy needs the config, and may need the code."""
         problem = "No commit here has its files."
         for commit in self._commits():
             found = attempt(partial(self._context.checkouts.stack_at, self._stack, commit, Digests("", "")))

@@ -55,7 +55,7 @@ def with_removed(pipeline: Pipeline, inventory: Inventory, selection: Selection)
                 f"so nothing is removed for it. {hint}"
             )
     estate = replace(estate.with_stacks(stacks), warnings=(*estate.warnings, *warnings))
-    _check_none_was_edited(estate, stacks)
+    _check_none_has_moved(estate, stacks)
     return Pipeline(estate, pipeline.extensions, pipeline.unnamed)
 
 
@@ -121,8 +121,8 @@ def _stand_in(estate: Estate, project: Project) -> Project:
     )
 
 
-def _check_none_was_edited(estate: Estate, stacks: list[Stack]) -> None:
-    """Pulumi knows a stack by its project's name, so a project that has only moved still has its stacks."""
+def _check_none_has_moved(estate: Estate, stacks: list[Stack]) -> None:
+    """Refuse an entry for a project that has only moved. Pulumi knows a stack by its project's name."""
     references = References(estate)
     for stack in stacks:
         if twins := references.twins(stack):

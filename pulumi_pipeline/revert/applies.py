@@ -10,6 +10,7 @@ from pulumi_pipeline.model.history import Digests, Update
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.repository import commits
 from pulumi_pipeline.revert.origin import obtain
+from pulumi_pipeline.rollout.standing import has_taken_effect
 
 _MOST_COMMITS_SEARCHED = 200
 
@@ -18,12 +19,20 @@ def is_good(update: Update) -> bool:
     return update.kind == "update" and update.succeeded and not (update.targeted or update.unchecked)
 
 
+def _has_applied_all(update: Update) -> bool:
+    """Tell whether an update is good, but for any deletes that it left to a cutover's second phase."""
+    return is_good(update) or (update.is_mid_cutover and not (update.targeted or update.unchecked))
+
+
 def is_revert(update: Update) -> bool:
     return update.run is not None and update.run.action == "revert"
 
 
 class Applies:
-    """Each method that returns an update returns a good apply, and never the update of a revert."""
+    """Each method that returns an update returns a good apply, and never the update of a revert.
+
+    A cutover's first phase is one too if it worked, since a bake may keep it from ending for days.
+    """
 
     def __init__(self, deployed: Deployed, stack: Stack) -> None:
         self.stack = stack
@@ -43,19 +52,44 @@ class Applies:
             self.last is not None and is_good(self.last) and not self._deployed.was_left_halfway(self.stack)
         )
 
+    @cached_property
+    def may_have_been_killed(self) -> bool:
+        """Whether an update may have run since the last one on record.
+
+        A killed update leaves no entry, and the refresh that clears up after it hides its other signs.
+        """
+        inventory = self._deployed.inventory
+        newest = next((each for each in self._history if not each.is_annotation), None)
+        return bool(
+            newest != self.last
+            or inventory.summary(self.stack).unfinished
+            or inventory.has_unrecorded_write(self.stack)
+        )
+
+    def still_runs(self, update: Update) -> bool:
+        """Tell whether the stack runs the files of this apply now, with nothing left to put right."""
+        last = self.last
+        if last is None or self.may_have_been_killed:
+            return False
+        is_sound = self.is_whole or (self._has_worked(last) and not is_revert(last))
+        return is_sound and (self.are_alike(update, last) or (self.is_whole and update is self.latest()))
+
     def latest(self) -> Update | None:
         return next(self._standing(), None)
 
     def previous(self) -> Update | None:
         """Return the last good apply of other files. After a failure, return the last good apply of any."""
-        standing = self._standing()
+        standing = (each for each in self._standing() if not self._is_first_phase_of(each, self.last))
         latest = next(standing, None)
         if latest is None or not self.is_whole:
             return latest
         return next((each for each in standing if not self.are_alike(each, latest)), None)
 
-    def before(self, run: str) -> Update | None:
-        """Return the last good apply before a run, or an older one if a revert has gone further back."""
+    def before(self, run: str, *, this_run_only: bool = False) -> Update | None:
+        """Return the last good apply before a run, or an older one if a revert has gone further back.
+
+        If the run went on with an earlier run's cutover, that is undone too, unless `this_run_only`.
+        """
 
         def is_of_run(update: Update) -> bool:
             return run_id(self.stack.id, update) == run
@@ -65,7 +99,9 @@ class Applies:
         if first is None:
             return None
         newer = {id(each) for each in takewhile(lambda each: each is not first, self._changes())}
-        return next((each for each in self._standing() if id(each) not in newer), None)
+        own = None if this_run_only else next(filter(is_of_run, self._changes()))
+        earlier = (each for each in self._standing() if id(each) not in newer)
+        return next((each for each in earlier if not self._is_first_phase_of(each, own)), None)
 
     def without(self, runs: Collection[str]) -> Update | None:
         """Return the last good apply that none of these runs made."""
@@ -73,7 +109,7 @@ class Applies:
 
     def of_commit(self, commit: str) -> Update | None:
         """Return a good apply of this commit, or else of another commit with the same files for the stack."""
-        good = [each for each in self._changes() if is_good(each) and not is_revert(each)]
+        good = [each for each in self._changes() if self._has_worked(each) and not is_revert(each)]
         exact = (each for each in good if each.commit == commit and not each.dirty)
         alike = (
             each
@@ -91,8 +127,8 @@ class Applies:
         """Tell whether the stack has applied this program, and a revert has undone every such apply."""
         found = False
         for update, is_undone in self._deploys():
-            applied = self._files.applied_digests(self.stack, update) if update.kind == "update" else None
-            if applied and applied.program == program and update.result == "succeeded":
+            applied = self._files.applied_digests(self.stack, update) if has_taken_effect(update) else None
+            if applied and applied.program == program:
                 if not is_undone:
                     return False
                 found = True
@@ -129,6 +165,39 @@ class Applies:
         touching = commits.commits_touching(git, "--all", paths, _MOST_COMMITS_SEARCHED)
         return next((each for each in touching if files.is_committed_as(stack, update.digests, each)), None)
 
+    def _has_worked(self, update: Update) -> bool:
+        """Tell whether an update is good, or is a first phase that worked.
+
+        Pulumi records every first phase as failed. So the evidence is its own pass, if it has a check, and
+        that each stack that it waited for has followed it.
+        """
+        if is_good(update):
+            return True
+        run = update.run
+        if run is None or not _has_applied_all(update):
+            return False
+        awaited = self._deployed.pipeline.stacks_among(run.awaited.splitlines())
+        return bool(awaited or update.passed) and all(self._has_followed(each, update) for each in awaited)
+
+    def _has_followed(self, consumer: Stack, first_phase: Update) -> bool:
+        """Tell whether a consumer had a good deploy after a first phase, and before our next release."""
+        newer = takewhile(lambda each: each.time > first_phase.time, self._changes())
+        ends = [each.time for each in newer if not self.are_alike(each, first_phase)]
+        changes = self._deployed.inventory.history(consumer).changes()
+        return any(
+            _has_applied_all(each) and not is_revert(each) and all(each.time <= end for end in ends)
+            for each in takewhile(lambda each: each.time >= first_phase.time, changes)
+        )
+
+    def _is_first_phase_of(self, update: Update, deploy: Update | None) -> bool:
+        """Tell whether an update is a first phase of the release that a deploy applied."""
+        return (
+            update.is_mid_cutover
+            and deploy is not None
+            and not is_revert(deploy)
+            and self.are_alike(update, deploy)
+        )
+
     def _changes(self) -> Iterator[Update]:
         """Yield the history's updates and destroys, as the same objects each time."""
         for number, update in enumerate(self._history.changes()):
@@ -136,7 +205,7 @@ class Applies:
 
     def _standing(self) -> Iterator[Update]:
         """Yield the good applies, newest first, leaving out the files that a revert has undone."""
-        return (update for update, is_undone in self._deploys() if is_good(update) and not is_undone)
+        return (each for each, is_undone in self._deploys() if not is_undone and self._has_worked(each))
 
     def _deploys(self) -> Iterator[tuple[Update, bool]]:
         """Yield each update but those of reverts, newest first, and whether a revert has undone its files.
@@ -150,7 +219,7 @@ class Applies:
                 revert = revert or update
             elif revert is None:
                 yield update, any(self.are_alike(update, each) for each in undone)
-            elif is_good(update) and self._was_the_target(update, revert):
+            elif self._has_worked(update) and self._was_the_target(update, revert):
                 revert = None
                 yield update, False
             else:

@@ -1,6 +1,9 @@
 """The hold that a revert takes, so that CI doesn't put the bad version back.
 
 It names the commit that the default branch was at. It ends once that branch has other files for the stack.
+
+If that branch has the good files already, the hold only marks a revert as under way, and stops no deploy. A
+killed update leaves no history, so without that mark a second revert would go forward to the bad version.
 """
 
 import shlex
@@ -8,16 +11,19 @@ import threading
 from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 
+from msgspec.structs import replace
+
 from pulumi_pipeline.deployed.deployed import Deployed
 from pulumi_pipeline.model.errors import PipelineError, attempt
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.wording import command, some
 from pulumi_pipeline.repository import commits
 from pulumi_pipeline.repository.git import NETWORK_TIMEOUT
-from pulumi_pipeline.repository.holding import holds_on, set_revert_hold
+from pulumi_pipeline.repository.holding import holds_on, lift_ended, set_revert_hold
 from pulumi_pipeline.repository.holds import Hold, Person, current_person, who_runs
 from pulumi_pipeline.repository.remote import remote_url
 from pulumi_pipeline.revert.origin import default_tip, obtain
+from pulumi_pipeline.system.debug_log import ignoring
 
 _MOST_COMMITS = 50
 
@@ -29,10 +35,12 @@ def holds_in_force(deployed: Deployed, steps: Iterable[str]) -> dict[str, Hold]:
 
 
 def has_ended(deployed: Deployed, hold: Hold, timeout: float = NETWORK_TIMEOUT) -> bool:
-    """Tell whether the default branch has had other files since a revert. What can't be told is a no."""
+    """Tell whether the default branch has had other files since a revert. If it can't tell, it says no."""
     stack, held = deployed.pipeline.stacks.get(hold.step), hold.until_changed
     if stack is None or held is None:
         return False
+    if _is_only_a_mark(hold):
+        return True
     files = deployed.files
     tip = attempt(lambda: default_tip(files.git, timeout))
     if isinstance(tip, PipelineError) or tip == held or not obtain(files.git, held, timeout):
@@ -47,7 +55,13 @@ def has_held_files(deployed: Deployed, hold: Hold) -> bool:
     stack, files = deployed.pipeline.stacks.get(hold.step), deployed.files
     if stack is None or not (hold.until_changed and commits.resolve(files.git, hold.until_changed)):
         return False
-    return files.is_committed_as(stack, files.digests(stack), hold.until_changed)
+    return not _is_only_a_mark(hold) and files.is_committed_as(
+        stack, files.digests(stack), hold.until_changed
+    )
+
+
+def _is_only_a_mark(hold: Hold) -> bool:
+    return hold.until_changed == hold.reverted_to
 
 
 def _first_parents(deployed: Deployed, stack: Stack, span: str) -> list[str]:
@@ -68,10 +82,11 @@ class Holder:
         # By step: the commit that it went back to, where the default branch has other files.
         self._differing: dict[str, str] = {}
         self._held: list[str] = []
+        self._marks: list[Hold] = []
         self._problems: dict[str, list[str]] = {}
 
     def hold(self, step: str, commit: str, run: str) -> None:
-        """Hold a step before it goes back to this commit, unless the default branch has those files."""
+        """Hold a step before it goes back to this commit, or mark it if the default branch has those files."""
         with self._lock:
             if step not in self._seen:
                 self._seen.add(step)
@@ -83,10 +98,6 @@ class Holder:
         if remote_url(files.git) is None:
             raise PipelineError("Holds are kept on origin, and there is none.")
         self._tip = self._tip or default_tip(files.git)
-        if files.tree_at(self._tip).digests(stack) == files.tree_at(commit).digests(stack):
-            set_revert_hold(files.git, step, None)
-            return
-        self._differing[step] = commit
         me = current_person(files.git)
         hold = Hold(
             step=step,
@@ -96,9 +107,20 @@ class Holder:
             until_changed=self._tip,
             reverted_to=commit,
         )
+        if files.tree_at(self._tip).digests(stack) == files.tree_at(commit).digests(stack):
+            self._marks.append(mark := replace(hold, until_changed=commit))
+            with ignoring(PipelineError, doing="marking a revert as under way"):
+                set_revert_hold(files.git, step, mark)
+            return
+        self._differing[step] = commit
         if other := set_revert_hold(files.git, step, hold):
             raise PipelineError(f"{other.who} has a hold there already, which won't end by itself.")
         self._held.append(step)
+
+    def lift_marks(self) -> None:
+        for mark in self._marks:
+            with ignoring(PipelineError, doing="deleting the mark of a revert"):
+                lift_ended(self._deployed.files.git, mark)
 
     def notes(self) -> Iterator[str]:
         for problem, steps in self._problems.items():

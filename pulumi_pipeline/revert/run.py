@@ -4,8 +4,9 @@ Everything else in that pipeline is today's: the config, the gates and hooks of 
 """
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import closing
+from fnmatch import fnmatchcase
 from functools import cache, partial
 from pathlib import Path
 
@@ -49,6 +50,7 @@ def revert(
 ) -> Report:
     """Deploy the selected stacks as they were: at their previous good applies, at `to`, or before `run`.
 
+    `made` is given for `--revert-on-failure`, and has by step the URNs that the run created or replaced.
     Like the engine, it raises `PipelineError` only before anything was changed.
     """
     if to and run:
@@ -60,17 +62,19 @@ def revert(
     pipeline = deployed.pipeline
     with closing(Checkouts(pipeline, deployed.files.git)) as checkouts:
         with Interrupt().listening() as interrupt:
-            targets = choose(deployed, request.selection, to, run)
+            targets = choose(deployed, request.selection, to, run, this_run_only=made is not None)
             stacks = list(_old_stacks(pipeline, targets, checkouts))
-            request = replace(
-                request, action="deploy", revert=replace(_described(deployed, targets), made=made or {})
-            )
+            described = _described(deployed, targets)
+            if made is not None:
+                stood = {each.id: _not_made(deployed, each, made.get(each.id, ())) for each in stacks}
+                described = replace(described, made=made, stood=stood)
+            request = replace(request, action="deploy", revert=described)
             interrupt.check()
         holder = Holder(deployed)
 
         def runner_for(context: RunContext, step: str) -> Runner:
             target = targets.by_step.get(step)
-            undoes = target is not None and bool(target.undone)
+            undoes = target is not None and target.needs_hold
             stack = context.pipeline.stacks[step]
             return RevertRunner(context, stack, checkouts.installer, holder if undoes else None)
 
@@ -78,8 +82,10 @@ def revert(
         steps: dict[str, list[str]] = {step: [] for step in (*targets.by_step, *targets.refusals)}
         choice = Choice(steps, targets.conditional, [*targets.notes, *checkouts.notes])
         # The steps are chosen, and a plan must not bring in another with today's files.
-        selection = Selection(all=True, downstream=request.selection.downstream, exclusive=True)
+        given = request.selection
+        selection = Selection(all=True, downstream=given.downstream, exclusive=True, within=given.within)
         report = run_engine(inside, replace(request, selection=selection), listener, runner_for, choice)
+    holder.lift_marks()
     return replace(report, notes=(*report.notes, *map(redact, holder.notes())))
 
 
@@ -87,7 +93,7 @@ def revert_run(pipeline: Pipeline, request: Request, report: Report, listener: L
     """Revert what a deploy applied, given its request and its report. Return None if it applied no stack.
 
     The revert takes that request's waivers and limits, and asks at a terminal unless that had `yes`.
-    It needs no waiver to delete what the deploy made.
+    It needs no waiver to delete what the deploy made, and deletes nothing else.
     """
     stacks = (step for step in report.steps if step.id not in pipeline.python)
     applied = [
@@ -95,14 +101,28 @@ def revert_run(pipeline: Pipeline, request: Request, report: Report, listener: L
     ]
     if not applied or request.in_sandbox:
         return None
-    selection = Selection(steps=tuple(map(literal_pattern, applied)))
+    selection = Selection(steps=tuple(map(literal_pattern, applied)), within=request.selection.within)
     like = replace(request, action="revert", selection=selection, approved=None, targets=(), refresh=False)
+    # The review was of the deploy, so the history must not show it for the revert.
+    like = replace(like, pull_requests=(), approvers=())
     made = {
         step.id: frozenset(change.urn for change in step.resources if change.op in ("create", "replace"))
         for step in report.steps
         if step.applied
     }
     return revert(pipeline, like, listener, run=report.run, made=made)
+
+
+def _not_made(deployed: Deployed, stack: Stack, made: Collection[str]) -> frozenset[tuple[str, str]]:
+    """Return the URN and id of each of a stack's objects that isn't the live one of a URN in `made`."""
+    replaceable = deployed.pipeline.config.replaceable_types
+    records = [
+        each
+        for each in deployed.inventory.state(stack).resources
+        if each.is_managed and not any(fnmatchcase(each.type, glob) for glob in replaceable)
+    ]
+    new = {(each.urn, each.id) for each in records if each.urn in made and not each.delete}
+    return frozenset((each.urn, each.id) for each in records) - new
 
 
 def _old_stacks(pipeline: Pipeline, targets: Targets, checkouts: Checkouts) -> Iterator[Stack]:
@@ -133,13 +153,13 @@ def _described(deployed: Deployed, targets: Targets) -> Revert:
         moved[step] = frozenset(since - _moved(pipeline, then, step))
         removed |= {entry for config in later for entry in config.removed} - set(then.removed)
     report = RevertReport(tuple(steps), tuple(targets.python_steps), tuple(sorted(removed)))
+    chosen = targets.by_step.items()
     return Revert(
         report,
         targets.refusals,
         moved,
-        frozenset(
-            step for step, each in targets.by_step.items() if _has_new_check(deployed, step, each.commit)
-        ),
+        frozenset(step for step, each in chosen if _has_new_check(deployed, step, each.commit)),
+        mid_cutover=frozenset(step for step, each in chosen if each.apply.is_mid_cutover),
     )
 
 

@@ -11,7 +11,7 @@ from pulumi_pipeline.steps.runner import Result, Snapshot, StepRun
 
 
 class RevertRunner(RestoringRunner):
-    """`holder` is None for a stack that keeps its files, and only follows its producers."""
+    """Deploys a stack's old files. `holder` is None if it only follows its producers."""
 
     def __init__(
         self, context: RunContext, stack: Stack, installer: Installer, holder: Holder | None
@@ -23,7 +23,7 @@ class RevertRunner(RestoringRunner):
 
     @property
     def _check_folder(self) -> Path:
-        """The old files check the old version. A command that is newer runs in today's folder."""
+        """The folder that `verify` runs in: the old commit's, or today's if the command has changed since."""
         revert, projects = self._context.request.revert, self._context.pipeline.estate.projects
         if revert and self._stack.id in revert.with_new_check and self._stack.scope in projects:
             return projects[self._stack.scope].directory

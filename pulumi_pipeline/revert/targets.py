@@ -1,7 +1,8 @@
 """Decides which stacks a revert takes, and which apply each of them goes back to."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from functools import cached_property, partial
+from itertools import dropwhile, takewhile
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -23,7 +24,7 @@ from pulumi_pipeline.revert.origin import obtain
 from pulumi_pipeline.system.parallel import parallel_map
 from pulumi_pipeline.workspace.changes.attribution import DEEPEN
 from pulumi_pipeline.workspace.graph.order import reach
-from pulumi_pipeline.workspace.graph.selection import named_steps
+from pulumi_pipeline.workspace.graph.selection import is_within, named_steps
 
 # How many runs are searched for an id, first with one page of each history.
 _RUNS_SEARCHED = (20, 200, 10_000)
@@ -37,6 +38,8 @@ class Target(Struct, frozen=True):
     digests: Digests
     # The deploys and destroys since that apply. With none, the stack keeps its files.
     undone: tuple[Update, ...]
+    # Whether it leaves files that a deploy must not put back. A killed deploy is not among `undone`.
+    needs_hold: bool
 
 
 class Targets(Struct):
@@ -50,12 +53,15 @@ class Targets(Struct):
     notes: list[str] = []
 
 
-def choose(deployed: Deployed, selection: Selection, to: str | None, run: str | None) -> Targets:
+def choose(
+    deployed: Deployed, selection: Selection, to: str | None, run: str | None, *, this_run_only: bool
+) -> Targets:
     """Return the targets of the selected stacks: their previous good applies, unless `to` or `run` is given.
 
-    `--downstream` adds consumers. They keep their files, unless a run that is undone had changed those too.
+    `--downstream` adds consumers, and `run` adds those that its deletes waited for. They keep their files,
+    unless a run that is undone had changed those too.
     """
-    pipeline = deployed.pipeline
+    pipeline, is_exclusive = deployed.pipeline, selection.exclusive
     if run:
         selection = _steps_of(deployed, selection, run)
     graph = pipeline.new_graph()
@@ -67,12 +73,26 @@ def choose(deployed: Deployed, selection: Selection, to: str | None, run: str | 
     selection = replace(selection, exclusive=selection.exclusive or not selection.upstream)
     named = select(replace(selection, downstream=False))
     every = select(selection) if selection.downstream else named
+    if run and not is_exclusive:
+        every |= {step for step in _awaited(deployed, named, run) if is_within(selection, step)}
     chooser = _Chooser(deployed, pipeline.stacks_among(sorted(every)), named)
-    targets = chooser.choose(_resolve(deployed, to) if to else None, run)
+    targets = chooser.choose(_resolve(deployed, to) if to else None, run, this_run_only=this_run_only)
     python = pipeline.python.keys()
     tied = reach(every, lambda step: (graph.producers(step) | graph.consumers(step)) & python) & python
     targets.python_steps = sorted(step for step in tied if "deploy" in pipeline.python[step].actions)
     return targets
+
+
+def _awaited(deployed: Deployed, steps: Collection[str], run: str) -> Iterator[str]:
+    """Yield the stacks that a run's deletes waited for, even those that it never reached.
+
+    Only an update of each shows that it doesn't use the new objects, which can't be deleted until then.
+    """
+    pipeline = deployed.pipeline
+    for stack in pipeline.stacks_among(steps):
+        marks = (update.run for update in deployed.inventory.history(stack).changes() if update.run)
+        for mark in takewhile(lambda each: each.id == run, dropwhile(lambda each: each.id != run, marks)):
+            yield from (each.id for each in pipeline.stacks_among(mark.awaited.splitlines()))
 
 
 def _resolve(deployed: Deployed, ref: str) -> str:
@@ -129,24 +149,26 @@ class _Chooser:
         self._named = [each for each in applies if each.stack.id in named]
         self._consumers = [each for each in applies if each.stack.id not in named and each.last]
 
-    def choose(self, commit: str | None, run: str | None) -> Targets:
+    def choose(self, commit: str | None, run: str | None, *, this_run_only: bool) -> Targets:
         targets = self._targets
         if commit:
             self._add_all_at(commit)
             return targets
-        pick = partial(Applies.before, run=run) if run else self._previous
+        pick = partial(Applies.before, run=run, this_run_only=this_run_only) if run else self._previous
         self._add_named({each: pick(each) for each in self._named}, "has no earlier good apply")
         undone = {run_id(step, each) for step, target in targets.by_step.items() for each in target.undone}
         for applies in self._consumers:
-            if update := applies.without({*undone, run or ""}) or applies.latest():
+            if update := applies.without({*undone, run or ""}):
                 self._add(applies, update)
+            else:
+                self._add_as_it_is(applies)
         for step, target in targets.by_step.items() if run else ():
             if later := sorted({run_id(step, each) for each in target.undone} - {run}):
                 targets.notes.append(f"This also undoes what {some(later)} did to {step}.")
         return targets
 
     def _previous(self, applies: Applies) -> Update | None:
-        """Go further back only once the last revert is complete, so that repeating a command finishes it."""
+        """Return a stack's previous good apply. Until the last revert is complete, return its target."""
         if target := self._unrecorded_target(applies):
             return target
         if self._is_reverted(applies) and not self._is_complete:
@@ -202,7 +224,7 @@ class _Chooser:
         self._add_named(picked, f"was not deployed at {commit[:7]}")
 
     def _add_named(self, picked: dict[Applies, Update | None], lack: str) -> None:
-        """A stack with nowhere to go stays as it is, unless that leaves nothing to revert."""
+        """Add each stack's target. One with none keeps its files, or is refused if no stack has any."""
         for applies, update in picked.items():
             step = applies.stack.id
             if update:
@@ -214,19 +236,33 @@ class _Chooser:
                 )
             elif applies.last:
                 self._targets.notes.append(f"{step} {lack}, so it keeps its files.")
-                if applies.is_whole and (latest := applies.latest()):
-                    self._add(applies, latest)
+                self._add_as_it_is(applies)
+
+    def _add_as_it_is(self, applies: Applies) -> None:
+        """Let a stack that can't go back follow its producers, or it would keep them from going back too.
+
+        That may be a new stack whose only deploy has failed. Those files have been through the gates.
+        """
+        last, step = applies.last, applies.stack.id
+        if latest := applies.latest():
+            self._add(applies, latest)
+        elif last and last.run and last.kind == "update" and not last.targeted and applies.commit_of(last):
+            self._add(applies, last)
+            self._targets.by_step[step] = replace(self._targets.by_step[step], undone=(), needs_hold=False)
+            self._targets.conditional.add(step)
 
     def _add(self, applies: Applies, update: Update) -> None:
         stack, targets = applies.stack, self._targets
-        if update is applies.latest() and not self._is_left_behind(applies):
+        if applies.still_runs(update) and not self._deployed.edges.behind(stack):
             targets.conditional.add(stack.id)
         commit = applies.commit_of(update)
         if commit is None:
             targets.refusals[stack.id] = _in_no_commit(stack.id, update)
             return
         digests = update.digests or self._deployed.files.tree_at(commit).digests(stack)
-        targets.by_step[stack.id] = Target(update, commit, digests, tuple(applies.undone_by(update)))
+        undone = tuple(applies.undone_by(update))
+        needs_hold = bool(undone) or applies.may_have_been_killed
+        targets.by_step[stack.id] = Target(update, commit, digests, undone, needs_hold)
 
 
 def _in_no_commit(step: str, update: Update) -> str:

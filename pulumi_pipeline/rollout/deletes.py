@@ -28,39 +28,62 @@ BAKE_GATE = "promotion"
 def own(context: RunContext, step: StepRun) -> list[Unproven]:
     """Return what the stack itself will lack once its plan is applied. Ask before the `up` begins."""
     config, stack = context.pipeline.config, context.pipeline.stacks[step.id]
-    demands = demands_on(config, stack)
+    demands, kept = demands_on(config, stack), list(_kept_by_a_revert(context, step))
     if not demands:
-        return []
+        return kept
     if last_of_same_version(context, step) and standing(config, context.deployed.inventory, stack).is_checked:
-        return list(as_deployed(context, [step.id]))
-    bakes = demands.bake and not context.request.revert
+        return [*kept, *as_deployed(context, [step.id], step.id)]
+    bakes = demands.bake and _waits_for_bakes(context, step.id)
     # A waived check is still run, and the waiver is only used if it fails. So no gate lifts that wait.
     check = [Unproven(step.id, "has not passed its check", "")] if demands.verify else []
-    return [*check, *([Unproven(step.id, "has not baked", BAKE_GATE)] if bakes else [])]
+    return [*kept, *check, *([Unproven(step.id, "has not baked", BAKE_GATE)] if bakes else [])]
 
 
-def untried(context: RunContext, step: StepRun, run: Snapshot) -> Iterator[Unproven]:
+def _kept_by_a_revert(context: RunContext, step: StepRun) -> Iterator[Unproven]:
+    """Delay the deletes of `--revert-on-failure` if they take an object that the failed run didn't make."""
+    revert, changes = context.request.revert, step.plan.resources if step.plan else ()
+    stood = revert.stood.get(step.id, ()) if revert else ()
+    if names := [
+        each.name
+        for each in changes
+        if each.delete_can_wait and each.op == "delete" and (each.urn, each.id) in stood
+    ]:
+        yield Unproven(step.id, f"would delete what the failed run didn't make ({some(names)})", "")
+
+
+def _waits_for_bakes(context: RunContext, step: str) -> bool:
+    """Tell whether a step's deletes wait for bakes.
+
+    A revert's don't, unless it goes back to a release whose own old objects were still waiting.
+    """
+    return context.request.revert is None or step in context.request.revert.mid_cutover
+
+
+def untried(context: RunContext, step: StepRun, run: Snapshot | None = None) -> Iterator[Unproven]:
     """Keep a resource that the program has dropped until each earlier wave has deleted its own.
 
     It stood during that wave's bake, so only the check after its delete shows whether it was needed.
+    Without `run`, only the waves that the step's last ruling waited for are asked, and only their histories.
     """
     pipeline, request, changes = context.pipeline, context.request, step.plan.resources if step.plan else ()
     has_dropped = any(each.op == "delete" and each.delete_can_wait and not each.old_copy for each in changes)
     if request.revert or request.in_sandbox or not has_dropped:
         return
     # The deletes of one that this stack reads may wait for this one's.
-    earlier = all_before(pipeline.config, step.id) - reach([step.id], run.graph.producers)
+    earlier = all_before(pipeline.config, step.id) - (reach([step.id], run.graph.producers) if run else set())
     for stack in pipeline.stacks_among(sorted(earlier)):
-        if demands_on(pipeline.config, stack).verify and _has_deletes_left(context, stack, run):
-            yield Unproven(step.id, f"follows {stack.id}, where they have still to be tried", BAKE_GATE)
+        found = Unproven(step.id, f"follows {stack.id}, where they have still to be tried", BAKE_GATE)
+        is_asked = demands_on(pipeline.config, stack).verify if run else found in step.ruling.unproven
+        if is_asked and _has_deletes_left(context, stack, run):
+            yield found
 
 
-def _has_deletes_left(context: RunContext, stack: Stack, run: Snapshot) -> bool:
-    other = run.steps.get(stack.id)
+def _has_deletes_left(context: RunContext, stack: Stack, run: Snapshot | None) -> bool:
+    other = run.steps.get(stack.id) if run else None
     if other and other.is_active and other.state != "done" and other.plan and other.plan.waiting_deletes:
         return True
     last = attempt(context.deployed.inventory.history(stack).last_change)
-    return isinstance(last, PipelineError) or bool(last and last.is_mid_cutover)
+    return isinstance(last, PipelineError) or bool(last and last.result != "succeeded")
 
 
 def still_to_check(context: RunContext, step: str, run: Snapshot) -> set[str]:
@@ -81,14 +104,14 @@ def still_to_check(context: RunContext, step: str, run: Snapshot) -> set[str]:
 
 
 def _counts(pipeline: Pipeline, producer: str, consumer: str) -> bool:
-    """A personal stack never stands in the way of a real one."""
+    """Tell whether a producer waits for this consumer. A real stack never waits for a personal one."""
     return pipeline.is_personal(producer) or not pipeline.is_personal(consumer)
 
 
 def downstream(context: RunContext, loss: Loss, users: Iterable[str]) -> list[Unproven]:
     """Return the unproven stacks among those that use the objects, have used them, or read one that has."""
     producer, pipeline = loss.stack, context.pipeline
-    if not any(each.verify or each.bake for each in pipeline.config.settings.values()):
+    if not _has_any_demands(pipeline):
         return []
     inventory = context.deployed.inventory
     starts = {*users, *loss.awaited} - {producer.id}
@@ -97,8 +120,7 @@ def downstream(context: RunContext, loss: Loss, users: Iterable[str]) -> list[Un
     is_on_record = last is not None and last.is_mid_cutover and not inventory.has_unrecorded_write(producer)
     if loss.exports.suspect or (loss.was_exported_before and not is_on_record):
         starts.add(producer.id)
-    readers, former = context.readers().by_producer, _former_readers(context) if starts else {}
-    reached = reach(starts, lambda step: (*readers.get(step, ()), *former.get(step, ()))) - {producer.id}
+    reached = _reached(context, starts) - {producer.id}
     counted = {each for each in reached if _counts(pipeline, producer.id, each)}
     # One that was waited for and never applied is still proven, but only on the old objects.
     behind = [
@@ -106,7 +128,17 @@ def downstream(context: RunContext, loss: Loss, users: Iterable[str]) -> list[Un
         for stack in pipeline.stacks_among(sorted(counted & loss.awaited))
         if demands_on(pipeline.config, stack) and _is_behind(context, stack, producer.id)
     ]
-    return [*as_deployed(context, counted), *behind]
+    return [*as_deployed(context, counted, producer.id), *behind]
+
+
+def _has_any_demands(pipeline: Pipeline) -> bool:
+    return any(each.verify or each.bake for each in pipeline.config.settings.values())
+
+
+def _reached(context: RunContext, starts: Collection[str]) -> set[str]:
+    """Return these stacks, and those that read them or lately did, directly or through others."""
+    readers, former = context.readers().by_producer, _former_readers(context) if starts else {}
+    return reach(starts, lambda step: (*readers.get(step, ()), *former.get(step, ())))
 
 
 def _is_behind(context: RunContext, stack: Stack, producer: str) -> bool:
@@ -127,25 +159,36 @@ def _former_readers(context: RunContext) -> dict[str, list[str]]:
     return grouped(pairs)
 
 
-def as_deployed(context: RunContext, steps: Iterable[str]) -> Iterator[Unproven]:
-    """Yield what each of these steps lacks now. A record that can't be read is no pass."""
-    pipeline = context.pipeline
+def as_deployed(context: RunContext, steps: Iterable[str], deleter: str) -> Iterator[Unproven]:
+    """Yield what these steps lack now, that `deleter` waits for. A record that can't be read is no pass."""
+    pipeline, bakes = context.pipeline, _waits_for_bakes(context, deleter)
     for stack in pipeline.stacks_among(sorted(steps)):
         found = attempt(lambda: standing(pipeline.config, context.deployed.inventory, stack))  # noqa: B023
         if isinstance(found, PipelineError):
             yield Unproven(stack.id, f"can't be read: {found.message.rstrip('.')}", CHECK_GATE)
         elif not found.is_checked:
             yield Unproven(stack.id, found.lack, CHECK_GATE)
-            if demands_on(pipeline.config, stack).bake and not context.request.revert:
+            if demands_on(pipeline.config, stack).bake and bakes:
                 yield Unproven(stack.id, "has not baked", BAKE_GATE)
-        elif not (found.is_proven or context.request.revert):
+        elif bakes and not found.is_proven:
             yield Unproven(stack.id, found.lack, BAKE_GATE)
 
 
 def still_unproven(context: RunContext, step: StepRun) -> list[Unproven]:
-    """Return what an applied step's deletes are known to wait for, which takes no new plan to tell."""
-    steps = {step.id, *step.ruling.waits_for} if step.id in context.pipeline.stacks else ()
-    return [each for each in as_deployed(context, steps) if each.gate not in context.request.allow]
+    """Return what an applied step's deletes are known to wait for, which takes no new plan to tell.
+
+    It must cover each reason that a new plan would give, or the step would be planned again and again.
+    """
+    steps = {step.id, *step.ruling.waits_for} if step.id in context.pipeline.stacks else set()
+    if context.pipeline.is_removed(step.id) and _has_any_demands(context.pipeline):
+        # The stacks that used it no longer read it once they are applied, so no state shows them.
+        steps = {each for each in _reached(context, steps) if _counts(context.pipeline, step.id, each)}
+    found = (
+        *as_deployed(context, steps, step.id),
+        *_kept_by_a_revert(context, step),
+        *untried(context, step),
+    )
+    return [each for each in found if each.gate not in context.request.allow]
 
 
 def why_delayed(consumers: Collection[str], unproven: Sequence[Unproven]) -> str:

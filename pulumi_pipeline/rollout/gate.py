@@ -2,13 +2,15 @@
 
 from collections.abc import Iterator
 
+from pulumi_pipeline.deployed.runs import run_id
 from pulumi_pipeline.gates.gate import Gate, Objection, Subject
 from pulumi_pipeline.model.errors import PipelineError, attempt
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.wording import command
 from pulumi_pipeline.rollout.deletes import CHECK_GATE
 from pulumi_pipeline.rollout.runner import VerifyingRunner
-from pulumi_pipeline.rollout.standing import demands_on
+from pulumi_pipeline.rollout.standing import demands_on, version_of
+from pulumi_pipeline.steps.runner import StepRun
 
 
 class Verified(Gate):
@@ -29,8 +31,18 @@ class Verified(Gate):
         found = [Objection(f"{step.id} didn't pass its check: {problem}")]
         if self.name not in self.request.allow:
             kept = ", and its old resources stand" if step.applied and step.applied.delays_deletes else ""
-            found.append(Objection(f"Until it does, it is pending{kept}.{self._how_to_check(step.id)}"))
+            advice = self._how_to_check(step.id) or self._how_to_go_back(step)
+            found.append(Objection(f"Until it does, it is pending{kept}.{advice}"))
         return found
+
+    def _how_to_go_back(self, step: StepRun) -> str:
+        """Name the run that applied a version that this one has only checked, and so won't revert."""
+        if self.request.revert or not (step.applied and step.applied.is_only_checked):
+            return ""
+        updates = self.context.deployed.inventory.history(self.pipeline.stacks[step.id]).changes()
+        first = version_of(next(updates), updates)[0][-1]
+        back = command("revert", (), "--run", run_id(step.id, first))
+        return f" An earlier run applied this version, so this one doesn't revert it. To go back, run: {back}"
 
     def _how_to_check(self, step: str) -> str:
         if self.request.revert or self.request.revert_on_failure:
@@ -39,7 +51,7 @@ class Verified(Gate):
         return f" To check it again, run: {command('deploy', [step], *flags, sandbox=self.request.sandbox)}"
 
     def _unchecked_producers(self, subject: Subject) -> Iterator[Objection]:
-        """Object to following a producer whose last deploy hasn't passed its check. A revert may."""
+        """Object to following a producer whose last deploy hasn't passed its check, unless in a revert."""
         step, run = subject.step, subject.run
         producers = () if self.request.revert else sorted(run.graph.producers(step.id))
         for stack in self.context.within_reach(name for name in producers if name in self.pipeline.stacks):

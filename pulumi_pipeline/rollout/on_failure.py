@@ -37,10 +37,12 @@ def taken_back(pipeline: Pipeline, request: Request, report: Report, listener: L
     except PipelineError as error:
         return _noted(report, f"{broke}, and nothing could be put back: {error}")
     if reverted is None:
-        return _noted(report, f"{broke}. It applied only Python steps, which can't be reverted.")
-    back = [step.id for step in reverted.steps if step.applied and step.status in ("ok", "deferred")]
+        return _noted(report, f"{broke}. It applied only Python steps or removals, which can't be reverted.")
+    changed = {step.id for step in report.steps if step.applied}
+    ended = (step.id for step in reverted.steps if step.applied and step.status in ("ok", "deferred"))
+    back = [step for step in ended if step in changed]
     spared = {step.id for step in reverted.steps if step.status in ("ok", "skipped")} if reverted.ok else ()
-    left = [step.id for step in report.steps if step.applied and step.id not in (*back, *spared)]
+    left = [step.id for step in report.steps if step.id in changed - {*back, *spared}]
     said = [f"{broke}.", f"Put back: {some(back, 20)}." if back else "Nothing was put back."]
     if left:
         said.append(f"Not put back: {some(left, 20)}.")

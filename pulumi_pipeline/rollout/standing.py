@@ -6,7 +6,7 @@ pass began at least the bake's time after the version was applied. So no roll-ou
 
 from collections.abc import Callable, Iterator
 from datetime import datetime, timedelta
-from itertools import chain
+from itertools import chain, islice, tee
 
 from msgspec import Struct
 
@@ -19,6 +19,8 @@ from pulumi_pipeline.workspace.config.keys import Config
 
 # History drops the fraction of a second from an update's time, and that must not shorten a bake.
 _ROUNDING = timedelta(seconds=1)
+# How far back the bake of a revert's files is looked for. If it isn't found, they bake again.
+_MOST_UPDATES_SEARCHED = 100
 
 
 class Demands(Struct, frozen=True):
@@ -43,7 +45,7 @@ class Standing(Struct, frozen=True):
     """How far one version of a stack has got. The defaults are for a stack of which nothing is asked."""
 
     is_checked: bool = True
-    # When its bake ends or ended, if that is still to be seen through.
+    # When its bake ends. It stays set after that time until the second check has passed.
     bakes_until: datetime | None = None
     has_command: bool = False
 
@@ -107,7 +109,26 @@ def standing_of_version(
     return None
 
 
-def _standing_at(moment: datetime, demands: Demands, updates: Iterator[Update]) -> Standing:
+def has_taken_effect(update: Update) -> bool:
+    """Tell whether an update may have done all but its deletes. Only a new plan can confirm that."""
+    has_repeated = update.run is not None and update.run.version == "same" and update.result == "failed"
+    return update.kind == "update" and (update.result == "succeeded" or update.is_mid_cutover or has_repeated)
+
+
+def version_of(last: Update, earlier: Iterator[Update]) -> tuple[list[Update], Iterator[Update]]:
+    """Split a history, newest first, into the updates of its last version and those before them."""
+    version = [last]
+    for before in earlier:
+        if not _repeats(version[-1], before):
+            return version, chain([before], earlier)
+        version.append(before)
+    return version, earlier
+
+
+def _standing_at(
+    moment: datetime, demands: Demands, updates: Iterator[Update], *, looks_back: bool = True
+) -> Standing:
+    """Return a stack's standing at a moment, given its updates until then, newest first."""
     last, has_command = next(updates, None), bool(demands.verify)
     if last is None:
         return Standing(is_checked=False, has_command=has_command)
@@ -117,19 +138,29 @@ def _standing_at(moment: datetime, demands: Demands, updates: Iterator[Update]) 
         is_checked = last.passed is not None or (last.succeeded and not last.unchecked)
     if not (is_checked and demands.bake):
         return Standing(is_checked, has_command=has_command)
-    version = [last]
-    for before in updates:
-        if not _repeats(version[-1], before):
-            break
-        version.append(before)
+    version, earlier = version_of(last, updates)
     first = version[-1]
     until = first.time + _ROUNDING + timedelta(seconds=demands.bake)
     if has_command and last.passed:
         has_baked = last.passed.at >= until and sum(each.times_passed for each in version) > 1
     else:
         has_baked = moment >= until
-    is_way_back = first.run is not None and first.run.action == "revert"
-    return Standing(True, None if is_way_back or has_baked else until, has_command)
+    if looks_back and not has_baked and first.run and first.run.action == "revert":
+        has_baked = _has_baked_before(first, demands, earlier)
+    return Standing(True, None if has_baked else until, has_command)
+
+
+def _has_baked_before(revert: Update, demands: Demands, earlier: Iterator[Update]) -> bool:
+    """Tell whether the files that a revert brought back were once proven, and so need no second bake."""
+    ended, earlier = revert.time, islice(earlier, _MOST_UPDATES_SEARCHED)
+    while update := next(earlier, None):
+        is_same_commit = bool(update.commit) and update.commit == revert.commit and not update.dirty
+        if update.kind == "update" and (update.digests == revert.digests or is_same_commit):
+            earlier, copy = tee(earlier)
+            if _standing_at(ended, demands, chain([update], copy), looks_back=False).is_proven:
+                return True
+        ended = update.time
+    return False
 
 
 def _repeats(update: Update, before: Update) -> bool:

@@ -6,6 +6,7 @@ from itertools import takewhile
 from pulumi_pipeline.model.history import Update
 from pulumi_pipeline.model.plan import Plan
 from pulumi_pipeline.model.report import ResourceChange
+from pulumi_pipeline.rollout.standing import has_taken_effect
 from pulumi_pipeline.steps.context import RunContext
 from pulumi_pipeline.steps.runner import StepRun
 
@@ -60,12 +61,6 @@ def last_of_same_version(context: RunContext, step: StepRun) -> Update | None:
         for name in outputs.names
     )
     return last if resources_stay and outputs_stay else None
-
-
-def has_taken_effect(update: Update) -> bool:
-    """Tell whether an update may have done all but its deletes. Only a new plan can confirm that."""
-    has_repeated = update.run is not None and update.run.version == "same" and update.result == "failed"
-    return update.kind == "update" and (update.result == "succeeded" or update.is_mid_cutover or has_repeated)
 
 
 def _digest_of(change: ResourceChange) -> str:

@@ -51,7 +51,7 @@ class Waiter:
         }
 
     def _bakes(self, run: Snapshot) -> Iterator[tuple[str, datetime]]:
-        """Yield the bakes that the run can see through. It runs no check of a stack that it doesn't have."""
+        """Yield the bakes worth waiting for. One that needs a second check must be of a selected stack."""
         pipeline = self._context.pipeline
         ours = {step.id for step in run.steps.values() if step.state in ("done", "awaiting")}
         awaited = {

@@ -11,8 +11,14 @@ from pulumi_pipeline.model.history import Update
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.wording import command, some
 from pulumi_pipeline.rollout.deletes import BAKE_GATE
-from pulumi_pipeline.rollout.standing import Standing, demands_on, standing, standing_of_version
-from pulumi_pipeline.rollout.versions import has_taken_effect, last_of_same_version
+from pulumi_pipeline.rollout.standing import (
+    Standing,
+    demands_on,
+    has_taken_effect,
+    standing,
+    standing_of_version,
+)
+from pulumi_pipeline.rollout.versions import last_of_same_version
 from pulumi_pipeline.steps.context import RunContext
 from pulumi_pipeline.steps.runner import Snapshot, StepRun
 from pulumi_pipeline.steps.states import WENT_WRONG
@@ -28,7 +34,7 @@ class Trial(NamedTuple):
 
     step: str
     standing: Standing
-    # If it has gone on to another program, it gets no further with this one.
+    # Whether the stack still runs that program. If not, its standing can no longer improve.
     is_running: bool
 
     @property
@@ -52,13 +58,13 @@ def unproven_trial(deployed: Deployed, stack: Stack) -> Trial | None:
 
 
 def trials_before(deployed: Deployed, step: str) -> list[Trial]:
-    """Return the unproven trials of all earlier waves, so that a wave with nothing to change skips none."""
+    """Return the unproven trials of all earlier waves, as the nearest may have nothing to change."""
     stacks = deployed.pipeline.stacks_among(sorted(all_before(deployed.pipeline.config, step)))
     return [trial for stack in stacks if (trial := unproven_trial(deployed, stack))]
 
 
 def bakes_before(context: RunContext, step: StepRun, run: Snapshot) -> list[str]:
-    """Describe each bake that must end before this stack is applied. One that stays as it is needs none."""
+    """Describe each bake that must end before this stack is applied. It waits only if it would change."""
     if context.request.revert or context.request.in_sandbox or step.id not in context.pipeline.stacks:
         return []
     earlier = sorted(all_before(context.pipeline.config, step.id) & run.steps.keys())
@@ -136,7 +142,7 @@ def notes(context: RunContext, steps: Collection[StepRun]) -> Iterator[str]:
 
 
 def _how_to_go_on(context: RunContext, steps: Collection[StepRun]) -> str:
-    """Name the stacks that are waited for too, since a check is only run for a step that is selected."""
+    """Give the command that goes on. It names the awaited stacks too, or their checks wouldn't be run."""
     request, pipeline = context.request, context.pipeline
     names = {name for step in steps for name in (step.id, *step.ruling.waits_for)}
     names |= {

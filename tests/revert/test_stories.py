@@ -274,17 +274,22 @@ def test_a_program_that_was_reverted_on_the_first_stack_is_not_promoted(prepared
     assert (run.refused_by, "reverted there" in run.reasons("promotion")) == ({"hold", "promotion"}, True)
 
 
-def test_a_revert_that_was_killed_is_finished_and_not_turned_round(estate):
+@pytest.mark.parametrize("is_reverted_in_git", [False, True])
+def test_a_revert_that_was_killed_is_finished_and_not_turned_round(estate, is_reverted_in_git):
     estate.add_scope("network", 'Item("web", size=1)', vault=True)
     estate.deploy()
     estate.set_program("network", 'Item("web", size=2)')
     estate.deploy()
+    if is_reverted_in_git:
+        estate.set_program("network", 'Item("web", size=1)')
     world = RealWorld(estate)
     world.scopes = ["network"]
 
     assert world.run("revert", ["dev"], "kill") == "killed"
     world.clear_faults()
+    assert estate.cli("deploy dev --dry").refused_by == (set() if is_reverted_in_git else {"hold"})
     run = estate.cli("revert dev")
 
     assert (run.code, estate.cloud["network/dev/web"]["size"]) == (0, 1)
+    assert bool(holds(estate)) != is_reverted_in_git
     assert len(estate.git("worktree", "list").splitlines()) == 1

@@ -208,3 +208,14 @@ def test_production_keeps_a_dropped_resource_until_its_delete_has_been_checked(b
     assert deploy(world, "--all") == 3
 
     assert (count(world, "i1"), count(world, "i1", "prod"), count(world, "i2", "prod")) == (0, 1, 1)
+
+
+def test_a_run_ends_while_its_dropped_resource_waits_for_an_earlier_waves_delete(begin, monkeypatch):
+    world = begin({"a/dev": CHECKED, "b/dev": BAKED}, {"i1": Item("b"), "i2": Item("a")})
+    assert deploy(world, "--step */dev") == 0
+    previews, preview = iter(range(10)), world.preview
+    monkeypatch.setattr(world, "preview", lambda *given: (next(previews), preview(*given))[1])
+
+    assert deploy(world, "--step b/prod --allow promotion") == deploy(world, "--step a/prod") == 0
+
+    assert count(world, "i0", "prod") == 1 and "follows a/dev" in world.said

@@ -1,5 +1,6 @@
 """`history`: who ran what, as any clone reads it from the stacks' own histories."""
 
+import json
 import re
 from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
@@ -9,6 +10,7 @@ import pytest
 from pulumi_pipeline.deployed import runs
 from pulumi_pipeline.model.errors import StepFailed
 from pulumi_pipeline.model.history import (
+    PASS_MARK,
     UNSETTLED_MARK,
     Digests,
     RunMark,
@@ -18,6 +20,7 @@ from pulumi_pipeline.model.history import (
     read_cutover,
     read_run,
 )
+from pulumi_pipeline.pulumi_cli.state import history
 from pulumi_pipeline.render.lines import plain
 from pulumi_pipeline.render.views.history import history_lines
 from tests.support.estates import two_levels
@@ -139,15 +142,44 @@ def test_a_cutovers_phases_are_one_step_and_its_first_is_no_failure(read):
 
 
 def test_it_reads_no_further_back_than_the_limit_needs_and_names_what_it_cannot_read(read):
-    def long_history():
-        yield from (update(minute, f"n{minute}") for minute in (9, 5, 4))
-        raise AssertionError("It read too far.")
+    class LongHistory:
+        def __iter__(self):
+            yield from (update(minute, f"n{minute}") for minute in (9, 5, 4))
+            raise AssertionError("It read too far.")
 
     def denied():
         raise StepFailed("Access denied.")
         yield
 
-    found = read(2, network=long_history(), apps=[update(7, digests=Digests("a", "b"))], data=denied())
+    found = read(2, network=LongHistory(), apps=[update(7, digests=Digests("a", "b"))], data=denied())
 
     assert [(run.steps[0].id, run.marked) for run in found.runs] == [("network", True), ("apps", True)]
     assert (found.ok, found.errors) == (False, {"data": "Access denied."})
+
+
+@pytest.mark.parametrize(("busy", "commands"), [(0, 100), (1, 102)])
+def test_20_runs_of_100_stacks_take_one_command_for_each_as_status_does(read, monkeypatch, busy, commands):
+    """Each stack has had 40 runs, with a check and a bake. Only one that has all the newest needs more."""
+    asked = []
+
+    def entries(number):
+        for age in range(40):
+            minutes = age if number < busy else 100 * (age + 1) + number
+            time = (datetime(2026, 3, 1, tzinfo=UTC) - timedelta(minutes=minutes)).isoformat()
+            mark = RunMark(f"{number}-{age}", "deploy").stamp()
+            for kind, message in (("refresh", PASS_MARK), ("refresh", PASS_MARK), ("update", mark)):
+                yield {"kind": kind, "startTime": time, "result": "succeeded", "message": message}
+
+    def ask(stack, *words):
+        asked.append(stack)
+        size, page = (int(word.partition("=")[2]) for word in words[-2:])
+        return json.dumps(list(entries(stack))[size * (page - 1) : size * page])
+
+    monkeypatch.setattr(history, "ask", ask)
+    for name in ("check_backend_has", "full_name", "is_cloud"):
+        monkeypatch.setattr(history, name, lambda stack: None)
+
+    found = read(**{f"s{number}": history.History(number) for number in range(100)})
+
+    assert [run.id for run in found.runs] == [f"0-{each}" if busy else f"{each}-0" for each in range(20)]
+    assert len(asked) == commands

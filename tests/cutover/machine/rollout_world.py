@@ -64,6 +64,9 @@ class WatchedBackend(Backend):
 class RolloutWorld(ModelWorld):
     """`settings` is by step, and is set before `start`. `backend` is that of the last stack named."""
 
+    # The commit that the programs are in, where a subclass keeps commits.
+    head = None
+
     def __init__(self, monkeypatch):
         super().__init__(monkeypatch)
         self.settings, self.extensions = {}, Extensions()
@@ -87,7 +90,7 @@ class RolloutWorld(ModelWorld):
         for name in ENVIRONMENTS:
             for scope in scopes:
                 self.enter(name)
-                ModelWorld.bare_up(self, scope, self.digests(scope).stamp(None, targeted=False))
+                ModelWorld.bare_up(self, scope, self.digests(scope).stamp(self.head, targeted=False))
                 self.running[f"{scope}/{name}"] = self.digests(scope)
         self.enter("dev")
 
