@@ -86,7 +86,7 @@ class Holder:
         self._problems: dict[str, list[str]] = {}
 
     def hold(self, step: str, commit: str, run: str) -> None:
-        """Hold a step before it goes back to this commit, or mark it if the default branch has those files."""
+        """Hold a step before it goes back to this commit, or mark it if the default branch has them."""
         with self._lock:
             if step not in self._seen:
                 self._seen.add(step)

@@ -37,7 +37,7 @@ class Verified(Gate):
 
     def _how_to_go_back(self, step: StepRun) -> str:
         """Name the run that applied a version that this one has only checked, and so won't revert."""
-        if self.request.revert or not (step.applied and step.applied.is_only_checked):
+        if self.request.revert or not (step.applied and step.applied.needed_no_up):
             return ""
         updates = self.context.deployed.inventory.history(self.pipeline.stacks[step.id]).changes()
         first = version_of(next(updates), updates)[0][-1]

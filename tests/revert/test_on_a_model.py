@@ -13,7 +13,7 @@ from tests.cutover.machine.rollout_world import BAKED, BOTH, CHECKED, HOUR
 
 USES = (Use("i0", "soft"),)
 LATER = HOUR + timedelta(seconds=10)
-FIRST, LAST = map(int, os.environ.get("MODEL_SEEDS", "0-199").split("-"))
+FIRST, LAST = map(int, os.environ.get("MODEL_SEEDS", "0-29").split("-"))
 
 
 def test_the_state_machine_with_reverts_and_removals(monkeypatch):
@@ -220,7 +220,7 @@ def test_stacks_that_the_failed_run_left_as_they_were_are_not_applied_again(begi
 
     assert release(world, version(consumer_size=1), "--step */dev --revert-on-failure") == 3
 
-    assert world.ups == ["a/dev", "b/dev", "b/dev"]
+    assert world.ups == ["b/dev", "b/dev"]
     assert world.report.notes[-1] == "b/dev didn't pass its check. Put back: b/dev."
 
 

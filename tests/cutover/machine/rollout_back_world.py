@@ -1,5 +1,6 @@
 """The roll-out's world with commits, so that the `revert` verb and `removed` run on the model too."""
 
+import json
 from types import SimpleNamespace
 
 from msgspec.structs import replace
@@ -9,6 +10,7 @@ from pulumi_pipeline.engine.run import run
 from pulumi_pipeline.gates.gate import Objection
 from pulumi_pipeline.gates.hold import Held
 from pulumi_pipeline.model.layout import Pin
+from pulumi_pipeline.pulumi_cli.cli import NoSuchStack
 from pulumi_pipeline.repository.holds import Hold, Person
 from pulumi_pipeline.revert.holds import Holder
 from pulumi_pipeline.revert.run import revert
@@ -16,7 +18,7 @@ from pulumi_pipeline.rollout import on_failure
 from pulumi_pipeline.steps.stack.deploy import DeployRunner
 from pulumi_pipeline.workspace.pipeline import Pipeline
 from tests.cutover.machine.model_pulumi import EPOCH
-from tests.cutover.machine.model_world import NOWHERE
+from tests.cutover.machine.model_world import NOWHERE, flag
 from tests.cutover.machine.rollout_world import RolloutWorld
 
 
@@ -166,6 +168,18 @@ class BackWorld(RolloutWorld):
     def uids(self):
         return {each["uid"] for backend in self.backends.values() for each in backend.objects.values()}
 
+    def ask(self, stack, *arguments):
+        answer = super().ask(stack, *arguments)
+        if arguments[1] not in ("export", "history"):
+            rows = json.loads(answer)
+            return json.dumps(
+                [row for row in rows if row["name"].partition("/")[2] not in self.gone]
+            ).encode()
+        name = flag(arguments, "stack")[0].split("/")
+        if f"{name[1] if len(name) == 3 else stack.scope}/{name[-1]}" in self.gone:
+            raise NoSuchStack("It has been removed.")
+        return answer
+
     def up(self, stack, flags, place, terms, begun):
         self.updating_next = stack.id
         try:
@@ -205,6 +219,6 @@ class BackWorld(RolloutWorld):
         if step[0] in self.removed:
             return True
         if step in self.came_back and (step, self.running[step]) in self.has_proven:
-            passed = self.passed.get(step, EPOCH) >= (since or self.changed[step])
+            passed = self.passed.get(step, EPOCH) >= (since or self.changed.get(step, EPOCH))
             return passed or not (step in self.settings and self.settings[step].verify)
         return super().is_proven(step, since)
