@@ -1,10 +1,12 @@
 """Edits a state so that old copies come back, or are dropped where deleting them would delete the live one.
 
 A replace whose delete is still waiting leaves an old copy. If the change is then reverted, Pulumi makes a
-third object and deletes both others. With the two records swapped, it creates nothing, and deletes the newer.
+third object and deletes both others. With the mark on the other record, it deletes only the newer.
 """
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
+
+from msgspec.structs import replace
 
 from pulumi_pipeline.model.plan import Plan
 from pulumi_pipeline.model.report import ResourceChange
@@ -49,14 +51,30 @@ def as_change(op: str, copy: OldCopy, state: StateFile) -> ResourceChange:
     return ResourceChange("forget", urn, kind, name_in(urn), id=id, old_copy=True, reason=SAME_OBJECT)
 
 
+def with_newer_named(
+    changes: Iterable[ResourceChange], before: Plan, restored: Collection[OldCopy]
+) -> Iterator[ResourceChange]:
+    """Say of each delete of an object that a restore sets aside that it is the newer one.
+
+    `before` is the plan against the state as it is, in which that object is still the live one.
+    """
+    urns = {urn for urn, _ in restored}
+    newer = {(each.urn, each.id) for each in before.resources if each.op == "replace" and each.urn in urns}
+    for change in changes:
+        is_newer = change.op == "delete" and (change.urn, change.id) in newer
+        yield replace(change, reason="the newer object, which the restore sets aside") if is_newer else change
+
+
 def edited(state: StateFile, restored: Collection[OldCopy], dropped: Collection[OldCopy]) -> StateFile:
     """Return the state with some old copies made live, in their successors' places, and others left out."""
     records = [each for each in state.records if not (each.get("delete") and _key(each) in dropped)]
-    live = {each["urn"]: at for at, each in enumerate(records) if not each.get("delete")}
     for copy in restored:
         old = next(at for at, each in enumerate(records) if each.get("delete") and _key(each) == copy)
         back = {key: value for key, value in records[old].items() if key != "delete"}
-        records[old], records[live[copy[0]]] = records[live[copy[0]]] | {"delete": True}, back
+        # The newer one stays ahead of what depends on it, so that Pulumi deletes those first.
+        del records[old]
+        at = next(at for at, each in enumerate(records) if each["urn"] == copy[0] and not each.get("delete"))
+        records[at : at + 1] = back, records[at] | {"delete": True}
     return state.having(resources=list(_dependencies_first(records)))
 
 

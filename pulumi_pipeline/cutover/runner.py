@@ -50,7 +50,8 @@ class RestoringOperations(Rehearsal):
                     *(old_copies.as_change("restore", copy, state) for copy in restored),
                     *(old_copies.as_change("forget", copy, state) for copy in dropped),
                 )
-                return replace(trial, plan=replace(trial.plan, resources=(*edits, *trial.plan.resources)))
+                changes = old_copies.with_newer_named(trial.plan.resources, preview.plan, restored)
+                return replace(trial, plan=replace(trial.plan, resources=(*edits, *changes)))
             # One that is replaced only because another still is keeps its turn.
             for change in [each for each in still if not has_unknown(each.values)] or still:
                 ids[change.urn].pop(0)

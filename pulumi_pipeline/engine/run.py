@@ -344,7 +344,9 @@ class _Run:
                             queue.put(before.id, result.waits_for)
                         then(queue, board.steps[before.id], result)
                         if result.waits_for is None:
-                            hand_out(board.steps[before.id], has_advanced=result.state != before.state)
+                            # Deletes that a new plan still delays would only be planned again and again.
+                            is_delayed = (before.state, result.state) == ("stale", "awaiting")
+                            hand_out(board.steps[before.id], result.state != before.state and not is_delayed)
             except PipelineError:
                 # The run is over, so don't sit out the other previews.
                 for step in (*running.values(), *previewing.values()):

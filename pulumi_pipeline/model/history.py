@@ -25,6 +25,8 @@ UNSETTLED_MARK = "[pulumi-pipeline/1 unsettled]"
 CUT_SHORT_MARK = "[pulumi-pipeline/1 cut-short]"
 # Likewise where a gate that is asked after the update was waived. The run's mark names the gate.
 WAIVED_MARK = "[pulumi-pipeline/1 waived]"
+# Likewise where a cutover's first phase really failed, since Pulumi records each one as failed.
+FAILED_MARK = "[pulumi-pipeline/1 failed]"
 # Likewise where a failed create may have made its object. One such mark starts with this for each resource.
 LOST_CREATE_MARK = "[pulumi-pipeline/1 lost-create:"
 # Likewise where all that follows an update has passed. Every version of that record starts with this.
@@ -66,7 +68,7 @@ class RunMark(Struct, frozen=True, omit_defaults=True):
     follows: str = ""
     # For a stack with a check or a bake: "new", or "same" if its plan only finished the version before.
     version: str = ""
-    # For such a stack: the producers that it has stopped reading since it was last proven, one on each line.
+    # The producers that it has stopped reading since it was last proven, one on each line.
     left: str = ""
     # What Pulumi doesn't count: the old copies that the run restored, and those of earlier runs to delete.
     restored: int = 0

@@ -115,8 +115,11 @@ class Plan(Struct, frozen=True):
     @property
     def waiting_deletes(self) -> list[str]:
         """Name each object that the second phase of a cutover would delete."""
+        restored = {change.urn for change in self.resources if change.op == "restore"}
         return [
-            f"the old {change.name}" if change.op == "replace" or change.old_copy else change.name
+            f"the {'newer' if change.urn in restored else 'old'} {change.name}"
+            if change.op == "replace" or change.old_copy
+            else change.name
             for change in self.resources
             if change.delete_can_wait
         ]

@@ -99,7 +99,10 @@ def remarks_on(change: ResourceChange) -> str:
     facts = (
         (change.op == "forget" and not change.reason, "it leaves the state, and stays in the cloud"),
         (change.op == "restore", "its old copy becomes the live resource again"),
-        (change.old_copy and change.op != "restore", "an old copy, which an earlier replace left"),
+        (
+            change.old_copy and change.op != "restore" and not change.reason,
+            "an old copy, which an earlier replace left",
+        ),
         (change.version_only, "a provider's version only"),
         (change.forced_by, f"forced by {some(forcing)}"),
         (is_replace and "import" in change.options, "another object is imported in its place"),

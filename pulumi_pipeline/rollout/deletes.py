@@ -111,7 +111,7 @@ def _counts(pipeline: Pipeline, producer: str, consumer: str) -> bool:
 def downstream(context: RunContext, loss: Loss, users: Iterable[str]) -> list[Unproven]:
     """Return the unproven stacks among those that use the objects, have used them, or read one that has."""
     producer, pipeline = loss.stack, context.pipeline
-    if not _has_any_demands(pipeline):
+    if not has_any_demands(pipeline):
         return []
     inventory = context.deployed.inventory
     starts = {*users, *loss.awaited} - {producer.id}
@@ -131,7 +131,7 @@ def downstream(context: RunContext, loss: Loss, users: Iterable[str]) -> list[Un
     return [*as_deployed(context, counted, producer.id), *behind]
 
 
-def _has_any_demands(pipeline: Pipeline) -> bool:
+def has_any_demands(pipeline: Pipeline) -> bool:
     return any(each.verify or each.bake for each in pipeline.config.settings.values())
 
 
@@ -147,8 +147,9 @@ def _is_behind(context: RunContext, stack: Stack, producer: str) -> bool:
 
 def _former_readers(context: RunContext) -> dict[str, list[str]]:
     """Return, by producer, the stacks whose last update says that they have lately stopped reading it."""
-    config, inventory = context.pipeline.config, context.deployed.inventory
-    stacks = [stack for stack in context.readers().readable if demands_on(config, stack)]
+    inventory = context.deployed.inventory
+    # One with no check of its own may have passed the ids on to one that has.
+    stacks = context.pipeline.stacks_among(stack.id for stack in context.readers().readable)
     lasts = parallel_map(lambda stack: inventory.history(stack).last_change(), stacks)
     pairs = []
     for stack, last in zip(stacks, lasts, strict=True):
@@ -180,7 +181,7 @@ def still_unproven(context: RunContext, step: StepRun) -> list[Unproven]:
     It must cover each reason that a new plan would give, or the step would be planned again and again.
     """
     steps = {step.id, *step.ruling.waits_for} if step.id in context.pipeline.stacks else set()
-    if context.pipeline.is_removed(step.id) and _has_any_demands(context.pipeline):
+    if context.pipeline.is_removed(step.id) and has_any_demands(context.pipeline):
         # The stacks that used it no longer read it once they are applied, so no state shows them.
         steps = {each for each in _reached(context, steps) if _counts(context.pipeline, step.id, each)}
     found = (

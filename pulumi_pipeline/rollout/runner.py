@@ -11,6 +11,7 @@ from pulumi_pipeline.model.history import Pass, Update
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.plan import Plan
 from pulumi_pipeline.rollout import clock, command, versions
+from pulumi_pipeline.rollout.deletes import has_any_demands
 from pulumi_pipeline.rollout.standing import Standing, demands_on, standing
 from pulumi_pipeline.steps.context import RunContext
 from pulumi_pipeline.steps.runner import Applied, Result, Snapshot, StepRun
@@ -69,7 +70,8 @@ class VerifyingRunner(DeployRunner):
         }
         follows = " ".join(name for name, is_owed in owed.items() if is_owed)
         version = ("same" if last else "new") if self.demands else ""
-        context.promises[step.id] = follows, version, self._producers_left(step) if self.demands else ""
+        left = self._producers_left(step) if has_any_demands(context.pipeline) else ""
+        context.promises[step.id] = follows, version, left
         self._found, self._is_first_look, self._owes_record = None, True, bool(follows)
         return super().apply(step, run)
 

@@ -104,6 +104,7 @@ def test_a_reverted_cutover_ends_on_the_original_objects(prepared):
     assert [review.steps[step]["changes"] for step in ("network/dev", "data/dev")] == [
         {"restore": 1, "delete": 1}
     ] * 2
+    assert "the newer object, which the restore sets aside" in review.text
     assert estate.cloud.mutations == ["delete data/dev/db", "delete network/dev/vpc"]
     assert [each["uid"] for each in estate.cloud.contents] == original
 

@@ -194,3 +194,17 @@ def test_our_refresh_does_not_hide_an_update_that_left_no_history(prepared):
     assert estate.cli("refresh --all --yes").code == 0
 
     assert world.pending() == ["apps/dev"]
+
+
+def test_a_first_phase_that_fails_reads_as_failed_and_one_that_works_does_not(prepared):
+    estate = replace_the_network(prepared)
+    estate.cloud.fail("create network/dev/vpc", times=1)
+    estate.cloud.fail("update apps/dev/web", times=1)
+
+    for _ in range(2):
+        assert estate.cli("deploy --all").code == 1
+
+    rows = [
+        line for line in estate.cli("history --step network/dev").text.splitlines() if "network/dev" in line
+    ]
+    assert ("first phase" in rows[0], "failed" in rows[1]) == (True, True), rows

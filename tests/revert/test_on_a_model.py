@@ -13,7 +13,7 @@ from tests.cutover.machine.rollout_world import BAKED, BOTH, CHECKED, HOUR
 
 USES = (Use("i0", "soft"),)
 LATER = HOUR + timedelta(seconds=10)
-FIRST, LAST = map(int, os.environ.get("MODEL_SEEDS", "0-29").split("-"))
+FIRST, LAST = map(int, os.environ.get("MODEL_SEEDS", "0-199").split("-"))
 
 
 def test_the_state_machine_with_reverts_and_removals(monkeypatch):
@@ -254,5 +254,17 @@ def test_a_removed_stack_stands_until_its_former_consumer_has_passed(begin):
     world.removed, world.broken = {"a"}, {"b/dev"}
 
     assert release(world, {"i1": Item("b")}, "--pending") == 3
+
+    assert deploy(world, "--step a/dev") == 0 and objects(world, "i0")
+
+
+def test_a_removed_stack_waits_for_a_check_behind_a_former_reader_that_has_none(monkeypatch):
+    world, others = BackWorld(monkeypatch), {"i1": Item("b"), "i2": Item("c", (Use("i1", "soft"),))}
+    world.settings = {"c/dev": BAKED}
+    world.start(version() | {"i2": others["i2"]}, "abc")
+    assert deploy(world, "--pending --wait") == 0
+    world.removed = {"a"}
+
+    assert release(world, others | {"i2": Item("c", others["i2"].uses, size=1)}, "--pending") == 0
 
     assert deploy(world, "--step a/dev") == 0 and objects(world, "i0")

@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from pulumi_pipeline.model.errors import StepFailed
 from pulumi_pipeline.model.history import (
     CUT_SHORT_MARK,
+    FAILED_MARK,
     LOST_CREATE_MARK,
     PASS_MARK,
     UNSETTLED_MARK,
@@ -61,14 +62,15 @@ class History:
 
     def __iter__(self) -> Iterator[Update]:
         """Yield every entry, with what later annotations say of an update copied onto that update."""
-        unsettled = cut_short = False
+        unsettled = cut_short = failed = False
         runs: dict[str, RunMark] = {}
         passes: list[Pass] = []
         for update in self._as_recorded():
             if update.kind == "update":
                 run = update.run and runs.get(update.run.id, update.run)
                 own = [each for each in passes if each.update == update.time]
-                marked = replace(update, unsettled=unsettled, cut_short=cut_short, run=run)
+                cutover = "" if failed else update.cutover
+                marked = replace(update, unsettled=unsettled, cut_short=cut_short, run=run, cutover=cutover)
                 yield replace(marked, passed=own[0] if own else None, times_passed=len(own))
             else:
                 yield update
@@ -79,6 +81,7 @@ class History:
                 passes += [update.passed] if update.passed else []
             unsettled = update.kind == "refresh" and (unsettled or update.unsettled)
             cut_short = update.kind == "refresh" and (cut_short or update.cut_short)
+            failed = update.kind == "refresh" and (failed or FAILED_MARK in update.message)
 
     def _as_recorded(self) -> Iterator[Update]:
         for number in count(1):
@@ -146,7 +149,7 @@ def _update(entry: _Entry) -> Update:
     facts = entry.environment or {}
     digests, commit, targeted = read_stamp(entry.message)
     counts = {op: number for op, number in (entry.resource_changes or {}).items() if number and op != "same"}
-    annotations = (UNSETTLED_MARK, CUT_SHORT_MARK, WAIVED_MARK, LOST_CREATE_MARK, PASS_MARK)
+    annotations = (UNSETTLED_MARK, CUT_SHORT_MARK, WAIVED_MARK, FAILED_MARK, LOST_CREATE_MARK, PASS_MARK)
     has_targets = any(f"pulumi.flag.{flag}" in facts for flag in ("target", "exclude"))
     return Update(
         kind=entry.kind,

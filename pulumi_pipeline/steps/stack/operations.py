@@ -7,7 +7,14 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from pulumi_pipeline.model.errors import PipelineError, StepFailed, attempt
-from pulumi_pipeline.model.history import CUT_SHORT_MARK, UNSETTLED_MARK, WAIVED_MARK, Pass
+from pulumi_pipeline.model.history import (
+    CUT_SHORT_MARK,
+    FAILED_MARK,
+    UNSETTLED_MARK,
+    WAIVED_MARK,
+    Pass,
+    read_cutover,
+)
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.plan import Plan
 from pulumi_pipeline.model.report import STACK_TYPE, Drift, ResourceChange
@@ -230,8 +237,12 @@ class StackOperations(Previewer):
         left, state = self._what_is_left()
         if lost := lost_creates(begun, outcome, state):
             left = f"{lost_creates_advice(lost)}\n{left or ''}".strip()
-            message = f"A failed create may have made its object. {lost_creates_marks(lost)}"
+            message = f"A failed create may have made its object. {lost_creates_marks(lost)} {FAILED_MARK}"
             self._mark_despite_stop(message, "the next deploy won't know of that create")
+        # A refresh would clear pending operations, and those already show that it failed.
+        elif left == "" and read_cutover(self._last_message or ""):
+            message = f"The first phase before this did fail. {FAILED_MARK}"
+            self._mark_despite_stop(message, "that phase will read as if it had worked")
         error = type(outcome.error)(outcome.error.message, left or outcome.error.hint)
         # The outputs are only saved when the program ends.
         plan = Plan(outcome.plan.resources, drift=outcome.plan.drift)

@@ -17,6 +17,7 @@ from pulumi_pipeline.model.errors import PipelineError, StepFailed
 from pulumi_pipeline.model.history import Digests
 from pulumi_pipeline.model.layout import Project, Stack
 from pulumi_pipeline.model.listener import Listener
+from pulumi_pipeline.model.plan import Plan
 from pulumi_pipeline.model.request import Request, Selection
 from pulumi_pipeline.moves.rehearsal import Rehearsal
 from pulumi_pipeline.pulumi_cli.operations.operate import Outcome
@@ -87,6 +88,7 @@ class ModelWorld:
         patch("steps.stack.previews.read_stack_file", lambda estate, stack: {})
         patch("steps.stack.diff.why_unbound", lambda *_, exact: None)
         patch("steps.stack.operations.bound_up", self.up)
+        patch("steps.stack.operations.operate", self.mark)
         patch("steps.stack.operations.bound_destroy", self.destroy)
         patch("steps.stack.operations.learn_deployed", lambda *_: None)
         patch("engine.run.carry_out", carry_out)
@@ -330,6 +332,15 @@ class ModelWorld:
         )
         error = StepFailed(ending) if ending not in (None, "held") else None
         return Outcome(operation.plan, operation.reads, error, deletes_delayed=ending == "held")
+
+    def mark(self, stack, verb, flags, place):
+        """A refresh of nothing, which only adds to the history."""
+        if self.is_dead:
+            raise Killed
+        if stack.scope in self.backend.locked:
+            return Outcome(Plan(), {}, StepFailed("The stack is locked."))
+        self.backend.end(stack.scope, verb, True, flag(flags, "message")[0], True)
+        return Outcome(Plan(), {}, None)
 
     def destroy(self, stack, place, targets, message, planned, runs_program):
         backend, scope = self.backend, stack.scope

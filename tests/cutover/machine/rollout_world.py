@@ -10,10 +10,7 @@ from datetime import timedelta
 import msgspec
 
 from pulumi_pipeline.extensions.extensions import Extensions
-from pulumi_pipeline.model.errors import StepFailed
 from pulumi_pipeline.model.layout import Stack
-from pulumi_pipeline.model.plan import Plan
-from pulumi_pipeline.pulumi_cli.operations.operate import Outcome
 from pulumi_pipeline.workspace.config.keys import Config, Settings
 from pulumi_pipeline.workspace.pipeline import Pipeline
 from tests.cutover.machine import programs
@@ -74,7 +71,6 @@ class RolloutWorld(ModelWorld):
         monkeypatch.setattr("pulumi_pipeline.rollout.clock.now", lambda: self.now)
         monkeypatch.setattr("pulumi_pipeline.rollout.clock.sleep_until", self.sleep_until)
         monkeypatch.setattr("pulumi_pipeline.rollout.command.why_it_fails", self.check)
-        monkeypatch.setattr("pulumi_pipeline.steps.stack.operations.operate", self.mark)
 
     def start(self, items, scopes):
         self.scopes, self.ticks = scopes, 0
@@ -255,11 +251,5 @@ class RolloutWorld(ModelWorld):
             self.updating = None
 
     def mark(self, stack, verb, flags, place):
-        """A refresh of nothing, which only adds to the history."""
         self.enter(stack.name)
-        if self.is_dead:
-            raise Killed
-        if stack.scope in self.backend.locked:
-            return Outcome(Plan(), {}, StepFailed("The stack is locked."))
-        self.backend.end(stack.scope, verb, True, flag(flags, "message")[0], True)
-        return Outcome(Plan(), {}, None)
+        return super().mark(stack, verb, flags, place)
