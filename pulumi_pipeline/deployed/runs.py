@@ -199,15 +199,15 @@ def _result(update: Update) -> Result:
 
 
 def _changes(updates: list[Update]) -> dict[str, int]:
-    """Add up the counts. Reading a stack reference is no change, and a replace counts once."""
+    """Add up the counts. A stack's own record and its references aren't counted, and a replace counts once."""
     counts: dict[str, int] = {}
     for update in updates:
         for op, number in update.counts.items():
             if op in ("create", "import", "update", "replace", "delete"):
-                counts[op] = counts.get(op, 0) + number
+                counts[op] = counts.get(op, 0) + number - (op == update.own_record)
     last = next((each for each in reversed(updates) if each.kind == "update"), None)
     if last and last.run and last.run.restored:
         counts["restore"] = last.run.restored
     if last and last.run and last.run.old_copies and last.result == "succeeded":
         counts["delete"] = counts.get("delete", 0) + last.run.old_copies
-    return counts
+    return {op: number for op, number in counts.items() if number}

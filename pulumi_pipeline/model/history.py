@@ -129,6 +129,8 @@ class Update(Struct, frozen=True, kw_only=True):
     run: RunMark | None = None
     # By operation, how many resources Pulumi counted as changed.
     counts: dict[str, int] = {}
+    # The operation whose count includes the stack's own record, as in a first update or a destroy.
+    own_record: str = ""
     # It is a refresh of nothing, which only records something about the update before it.
     is_annotation: bool = False
     # The newest pass that is on record for it, and how many there are.

@@ -30,8 +30,12 @@ def what_is_lost(report: Report) -> Iterator[str]:
 
 
 def destinations(report: Report) -> Iterator[str]:
-    """Yield a sentence for each commit that steps go back to."""
+    """Yield a sentence for each commit that steps go back to, and one for the steps that only follow."""
     steps = report.revert.steps if report.revert else ()
     for commit, alike in grouped((step.commit, step) for step in steps).items():
         names, when = some((step.id for step in alike), _MOST_NAMED), max(step.applied for step in alike)
         yield f'Back to {commit[:7]}, "{alike[0].subject}", as applied on {clock_time(when)}: {names}.'
+    going_back = {step.id for step in steps}
+    others = [step.id for step in report.steps if step.has_changes and step.id not in going_back]
+    if steps and others:
+        yield f"Following with their own files: {some(others, _MOST_NAMED)}."

@@ -54,6 +54,8 @@ def test_another_clone_sees_each_run_with_its_steps_and_waivers(prepared):
         {"gate": "checkout", "why": 'INC-7: [urgent] "fix"', "steps": ["apps/dev", "network/dev"]}
     ]
     assert [(run["by"], run["marked"], len(run["steps"])) for run in bare] == [(None, False, 1)] * 2
+    # A first update also makes the stack's own record, which no plan counts.
+    assert [run["steps"][0]["changes"] for run in bare] == [{"create": 1}] * 2
     [message] = re.findall(
         r'"message": "(.*)"', max(estate.backend.rglob("apps/dev/*.history.json")).read_text()
     )

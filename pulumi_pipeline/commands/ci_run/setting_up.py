@@ -18,7 +18,7 @@ _WHEN_INCLUDED = (
     "Rename any job of yours that is called `preview` or `apply`, or GitLab merges it with ours."
 )
 _NEXT = {
-    "github": "On GitHub, make the environments `preview` and `apply`, and give each its credentials.",
+    "github": "On GitHub, make the environments `preview`, `sandbox` and `apply`, each with its credentials.",
     "gitlab": "On GitLab, add the variables and the schedule that its first lines name.",
 }
 

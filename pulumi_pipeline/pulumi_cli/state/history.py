@@ -151,6 +151,9 @@ def _update(entry: _Entry) -> Update:
     counts = {op: number for op, number in (entry.resource_changes or {}).items() if number and op != "same"}
     annotations = (UNSETTLED_MARK, CUT_SHORT_MARK, WAIVED_MARK, FAILED_MARK, LOST_CREATE_MARK, PASS_MARK)
     has_targets = any(f"pulumi.flag.{flag}" in facts for flag in ("target", "exclude"))
+    # Every later update counts the stack's own record as the same.
+    is_whole = not (has_targets and WHOLE_MARK not in entry.message) and entry.result == "succeeded"
+    own_record = {"update": "create", "destroy": "delete" * is_whole}.get(entry.kind, "")
     return Update(
         kind=entry.kind,
         result=entry.result,
@@ -164,6 +167,7 @@ def _update(entry: _Entry) -> Update:
         message=entry.message,
         has_changes=bool(counts),
         counts=counts,
+        own_record="" if (entry.resource_changes or {}).get("same") else own_record,
         run=read_run(entry.message),
         passed=read_pass(entry.message) if (entry.kind, entry.result) == ("refresh", "succeeded") else None,
         is_annotation=entry.kind == "refresh" and any(mark in entry.message for mark in annotations),

@@ -243,7 +243,7 @@ def _blocked_plan(preview: Preview) -> Plan | None:
 def _what_is_unknown(patches: dict[str, OutputPatch]) -> Iterator[str]:
     """Yield a note that names the unknown outputs, since a program may branch on one unseen."""
     if names := [f"`{name}` of {step}" for step, patch in sorted(patches.items()) for name in patch.unknown]:
-        yield f"Not known yet: {some(names)}. It may do more once that is, and is then previewed again."
+        yield f"Not known yet: {some(names)}. Once that is known, it is previewed again, and may do more."
 
 
 def _why_no_preview(read: list[StepRun], through_esc: list[StepRun]) -> str | None:

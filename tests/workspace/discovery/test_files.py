@@ -35,7 +35,7 @@ def test_each_way_of_saving_gives_the_clean_files_result(tmp_path, save):
     (tmp_path / "deploy/a/Pulumi.yaml").write_bytes(save(PROJECT))
     (tmp_path / "deploy/a/Pulumi.on.yaml").write_bytes(save(STACK))
 
-    assert config(tmp_path, save(CONFIG)).promotion == {"on": "1.10"}
+    assert config(tmp_path, save(CONFIG)).promotion == {"on": ("1.10",)}
     assert load_estate(tmp_path).stacks["a/on"].project.name == "1.10"
     assert parse_stack_file(save(STACK), "file") == {"config": {"a:text": "café"}}
 
