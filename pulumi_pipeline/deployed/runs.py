@@ -199,7 +199,7 @@ def _result(update: Update) -> Result:
 
 
 def _changes(updates: list[Update]) -> dict[str, int]:
-    """Add up the counts. A stack's own record and its references aren't counted, and a replace counts once."""
+    """Add up the counts. A replace counts once, and a stack's own record and its references don't count."""
     counts: dict[str, int] = {}
     for update in updates:
         for op, number in update.counts.items():

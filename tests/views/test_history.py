@@ -55,7 +55,8 @@ def test_another_clone_sees_each_run_with_its_steps_and_waivers(prepared):
     ]
     assert [(run["by"], run["marked"], len(run["steps"])) for run in bare] == [(None, False, 1)] * 2
     # A first update also makes the stack's own record, which no plan counts.
-    assert [run["steps"][0]["changes"] for run in bare] == [{"create": 1}] * 2
+    counts = {step["id"]: step["changes"] for run in bare for step in run["steps"]}
+    assert counts == {"network/dev": {}, "apps/dev": {"create": 1}}
     [message] = re.findall(
         r'"message": "(.*)"', max(estate.backend.rglob("apps/dev/*.history.json")).read_text()
     )
