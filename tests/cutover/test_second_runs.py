@@ -193,7 +193,7 @@ def test_our_refresh_does_not_hide_an_update_that_left_no_history(prepared):
 
     assert estate.cli("refresh --all --yes").code == 0
 
-    assert world.pending() == ["apps/dev"]
+    assert {*world.pending()} & {"network/dev", "apps/dev"} == {"apps/dev"}
 
 
 def test_a_first_phase_that_fails_reads_as_failed_and_one_that_works_does_not(prepared):

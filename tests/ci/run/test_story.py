@@ -47,6 +47,7 @@ def test_a_pull_request_gets_a_sandbox_is_applied_as_approved_and_is_cleared_awa
 def test_the_schedule_checks_a_stack_that_has_baked_and_then_applies_the_next_wave(estate, forge):
     estate.add_scope("app", 'Thing("main", size=1)', stacks=("staging", "prod"), vault=True)
     estate.up("app/staging", "app/prod")
+    estate.cloud.forget_calls()
     estate.configure(promotion={"prod": "staging"}, settings={"*/staging": {"verify": "true", "bake": "1ms"}})
     pull = reviewed(forge, {"deploy/app/__main__.py": PRELUDE + 'Thing("main", size=2)'})
     forge.merge(pull)
