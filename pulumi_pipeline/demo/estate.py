@@ -88,6 +88,8 @@ def write_shell(estate: DemoEstate) -> Path:
 def _variables(folder: Path) -> dict[str, str]:
     return {
         "PATH": os.pathsep.join([sysconfig.get_path("scripts"), os.environ.get("PATH", os.defpath)]),
+        # A restore saves a copy of the state there.
+        "XDG_STATE_HOME": str(folder / "state"),
         "DEMO_CLOUD": str(folder / "cloud"),
         "PULUMI_BACKEND_URL": f"file://{folder / 'backend'}",
         "PULUMI_CONFIG_PASSPHRASE": _PHRASE,

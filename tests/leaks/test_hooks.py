@@ -56,7 +56,7 @@ def test_pre_commit_run_reads_the_files_that_it_is_asked_about(hooked, tmp_path)
     (tmp_path / "outside.txt").write_text(OTHER_TOKEN)
     (hooked.root / "link").symlink_to(tmp_path)
     hooked.git("add", "link")
-    hooked.commit("--push", f"{TOKEN}\n")
+    hooked.commit("--push", f"{OTHER_TOKEN}\n")
     base = hooked.commit("a.txt", f"{TOKEN}\n")
     hooked.commit("clean.txt", "clean")
 

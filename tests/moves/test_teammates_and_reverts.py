@@ -39,7 +39,9 @@ def test_a_stopped_move_is_reported_and_pending_and_its_revert_moves_it_back(pre
     shim = estate.base / "shim/pulumi"
     shim.parent.mkdir()
     real = Path(shutil.which("pulumi"))
-    shim.write_text(KILLER.format(count=shim.with_name("count"), when="before", signal="TERM", pulumi=real))
+    shim.write_text(
+        KILLER.format(count=shim.with_name("count"), number=1, when="before", signal="TERM", pulumi=real)
+    )
     shim.chmod(0o755)
 
     stopped = estate.start(

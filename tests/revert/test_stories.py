@@ -287,7 +287,7 @@ def test_a_revert_that_was_killed_is_finished_and_not_turned_round(estate, is_re
 
     assert world.run("revert", ["dev"], "kill") == "killed"
     world.clear_faults()
-    assert estate.cli("deploy dev --dry").refused_by == (set() if is_reverted_in_git else {"hold"})
+    assert ("would put them back" in estate.cli("deploy dev --dry").reasons("hold")) != is_reverted_in_git
     run = estate.cli("revert dev")
 
     assert (run.code, estate.cloud["network/dev/web"]["size"]) == (0, 1)

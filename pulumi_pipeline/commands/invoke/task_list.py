@@ -18,8 +18,7 @@ def allow_long_names(footer: str = "") -> None:
 
     def print_columns(self: Program, tuples: Sequence[tuple[str, str | None]]) -> None:
         _print_columns(tuples)
-        if footer:
-            print(*wrap(footer, 79), sep="\n")
+        print("\n".join(wrap(footer, 79)))
 
     Program.print_columns = print_columns  # type: ignore[method-assign]
 
@@ -34,4 +33,4 @@ def _print_columns(tuples: Sequence[tuple[str, str | None]]) -> None:
         pieces = wrap(text or "", width - column)
         first = pieces.pop(0) if pieces and len(spec) <= column else ""
         lines += [f"{spec:{column}}{first}".rstrip(), *(" " * column + piece for piece in pieces)]
-    print("\n".join(lines), end="\n\n")
+    print("\n".join(lines))

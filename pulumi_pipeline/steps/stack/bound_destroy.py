@@ -11,7 +11,6 @@ from pulumi_pipeline.model.history import WHOLE_MARK
 from pulumi_pipeline.model.layout import Stack
 from pulumi_pipeline.model.listener import ResourceEnded
 from pulumi_pipeline.model.plan import Plan
-from pulumi_pipeline.model.report import STACK_TYPE
 from pulumi_pipeline.pulumi_cli.event_types import is_provider, name_in
 from pulumi_pipeline.pulumi_cli.operations.expired_credentials import DESTROY_RUNS_PROGRAM, RUN_PROGRAM
 from pulumi_pipeline.pulumi_cli.operations.operate import Outcome, StepEnvironment, operate
@@ -73,8 +72,9 @@ def bound_destroy(
     if planned is not None:
         # Pulumi refuses a dependent that isn't a target, and all descend from the stack's own record.
         urns = [each.urn for each in planned if is_targeted(targets, each.urn)]
-        urns = list(dict.fromkeys(urns or targets or [f"urn:pulumi:*::*::{STACK_TYPE}::*"]))
-        if sum(len(urn.encode()) + 20 for urn in urns) < os.sysconf("SC_ARG_MAX") // 2:
+        urns = list(dict.fromkeys(urns or targets))
+        # It also refuses any target in a stack that has never had an update.
+        if planned and sum(len(urn.encode()) + 20 for urn in urns) < os.sysconf("SC_ARG_MAX") // 2:
             mark = "" if targets else f" {WHOLE_MARK}"
             flags = [*(f"--target={urn}" for urn in urns), f"--message={message}{mark}"]
         elif unplanned := find_unplanned():

@@ -11,6 +11,7 @@ from pulumi_pipeline.model.errors import PipelineError, StepFailed, attempt
 from pulumi_pipeline.model.history import Digests, cutover_stamp, deployer_stamp
 from pulumi_pipeline.model.ids import StepId
 from pulumi_pipeline.model.plan import Plan
+from pulumi_pipeline.model.sandbox import read_record
 from pulumi_pipeline.model.values import has_sealed, same, without_secrets
 from pulumi_pipeline.pulumi_cli.backend import backend_identity, is_cloud
 from pulumi_pipeline.pulumi_cli.operations.recording import ApplyConstraints
@@ -68,6 +69,7 @@ class DeployRunner(DiffRunner):
         """Tell whether a whole update has applied these files and references, with nothing pending.
 
         Any refresh since then calls for an `up`, since it may have changed an id without counting that.
+        So does a sandbox's record, which would let the stack be destroyed as an expired copy.
         """
         deployed, stack = self._context.deployed, self._stack
 
@@ -76,6 +78,7 @@ class DeployRunner(DiffRunner):
             return (
                 newest is not None
                 and newest.kind == "update"
+                and read_record(newest.message, stack.name) is None
                 and not (deployed.why_pending(stack) or deployed.was_left_halfway(stack))
                 and basis.reads.keys() == self._inventory.summary(stack).references.keys()
             )
