@@ -13,7 +13,7 @@ from pulumi_pipeline.model.plan import Plan
 from pulumi_pipeline.model.report import STACK_TYPE, ResourceChange
 from tests.cutover.machine.model_pulumi import REFERENCE, name_of, urn
 from tests.cutover.machine.model_world import ModelWorld
-from tests.cutover.test_labels import ARN, SUBNET
+from tests.deployed.test_labels import ARN, SUBNET
 
 READS_A = urn("b", REFERENCE, "organization/a/dev")
 SERVICE = "kubernetes:core/v1:Service"
