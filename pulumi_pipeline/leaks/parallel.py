@@ -1,5 +1,6 @@
 """Splits a long list of files among processes, since one Python matches on one core."""
 
+import gc
 import os
 import signal
 from collections.abc import Callable, Sequence
@@ -30,9 +31,12 @@ def map_batches(scan: Callable[[Sequence[T]], R], items: Sequence[T]) -> list[R]
         )
     except (OSError, NotImplementedError):  # Some sandboxes have no semaphores.
         return [scan(items)]
+    # A fork must not collect this process's garbage: a finalizer may wait for a thread that the fork lacks.
+    gc.freeze()
     try:
         return list(pool.map(scan, (items[at : at + _BATCH] for at in range(0, len(items), _BATCH))))
     except BrokenProcessPool:
         raise PipelineError("A process was killed, so not every file was scanned.", "Run it again.") from None
     finally:
         pool.shutdown(cancel_futures=True)
+        gc.unfreeze()

@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -38,3 +39,28 @@ class OnesOnly:
 
     def __getitem__(self, batch):
         return 1
+
+
+FINALIZED = []
+
+
+class Garbage:
+    def __del__(self):
+        FINALIZED.append(os.getpid())
+
+
+def finalized_here(batch):
+    gc.collect()
+    return FINALIZED.count(os.getpid())
+
+
+def test_a_process_runs_no_finalizer_of_its_parents_garbage():
+    gc.disable()
+    try:
+        cycle = Garbage()
+        cycle.itself = cycle
+        del cycle
+
+        assert set(map_batches(finalized_here, range(1000))) == {0}
+    finally:
+        gc.enable()
