@@ -4,7 +4,7 @@ import threading
 
 import pytest
 
-from pulumi_pipeline.system.cache import cache_directory
+from tests.engine.test_order import own_cache  # noqa: F401
 from tests.support.cloud import wait_until
 from tests.support.estates import two_levels
 from tests.support.fake_runner import Script
@@ -14,14 +14,6 @@ from pulumi_pipeline import namespace
 
 ns = namespace(on_outputs=lambda step, outputs: print(f"hook of {step}: {sorted(outputs.items())}"))
 """
-
-
-@pytest.fixture(autouse=True)
-def own_cache(tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    cache_directory.cache_clear()
-    yield
-    cache_directory.cache_clear()
 
 
 def once(script, event):

@@ -151,8 +151,9 @@ def _update(entry: _Entry) -> Update:
     counts = {op: number for op, number in (entry.resource_changes or {}).items() if number and op != "same"}
     annotations = (UNSETTLED_MARK, CUT_SHORT_MARK, WAIVED_MARK, FAILED_MARK, LOST_CREATE_MARK, PASS_MARK)
     has_targets = any(f"pulumi.flag.{flag}" in facts for flag in ("target", "exclude"))
-    # Every later update counts the stack's own record as the same.
-    is_whole = not (has_targets and WHOLE_MARK not in entry.message) and entry.result == "succeeded"
+    targeted = targeted or (has_targets and not (entry.kind == "destroy" and WHOLE_MARK in entry.message))
+    is_whole = entry.result == "succeeded" and not targeted
+    # A first update makes the stack's own record. Every later one counts it as the same.
     own_record = {"update": "create", "destroy": "delete" * is_whole}.get(entry.kind, "")
     return Update(
         kind=entry.kind,
@@ -172,7 +173,7 @@ def _update(entry: _Entry) -> Update:
         passed=read_pass(entry.message) if (entry.kind, entry.result) == ("refresh", "succeeded") else None,
         is_annotation=entry.kind == "refresh" and any(mark in entry.message for mark in annotations),
         dirty=not commit and facts.get("git.dirty") == "true",
-        targeted=targeted or (has_targets and not (entry.kind == "destroy" and WHOLE_MARK in entry.message)),
+        targeted=targeted,
         digests=digests,
         config_keys=tuple(entry.config or ()),
         unsettled=entry.kind == "refresh" and UNSETTLED_MARK in entry.message,
